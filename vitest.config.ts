@@ -1,0 +1,11 @@
+import { defineConfig } from 'vitest/config';
+
+// The timeouts only end a hang. No test asserts how fast this machine is.
+export default defineConfig({
+  test: {
+    testTimeout: 120_000,
+    hookTimeout: 60_000,
+    expect: { poll: { timeout: 40_000, interval: 25 } },
+    projects: [{ extends: true, test: { name: 'unit', include: ['test/**/*.test.ts'], exclude: ['test/system/**'] } }],
+  },
+});
