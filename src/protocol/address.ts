@@ -1,0 +1,29 @@
+export const DEFAULT_PORT = 7946;
+
+export interface Address {
+  readonly host: string;
+  readonly port: number;
+}
+
+const HOST_AND_PORT =
+  /^(?:\[(?<ipv6>[\da-f:.]{2,45}(?:%[\w.-]{1,16})?)\]|(?<name>[\w.-]{1,253}))(?::(?<port>\d{1,5}))?$/i;
+
+/** Reads `host:port` or `[ipv6]:port`. The port may be left out only when there is a default. */
+export function parseAddress(text: string, defaultPort?: number): Address | undefined {
+  const parts = HOST_AND_PORT.exec(text)?.groups;
+  const host = parts?.ipv6 ?? parts?.name;
+  const port = Number(parts?.port ?? defaultPort);
+  return host !== undefined && port <= 65_535 ? { host, port } : undefined;
+}
+
+export function formatAddress({ host, port }: Address): string {
+  return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;
+}
+
+export function isDialable(addr: string): boolean {
+  return (parseAddress(addr)?.port ?? 0) > 0;
+}
+
+export function isWildcard(host: string): boolean {
+  return host === '0.0.0.0' || /^[0:]+$/.test(host);
+}

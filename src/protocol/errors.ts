@@ -1,0 +1,63 @@
+export type ErrorCode =
+  | 'ACTOR_FAILED'
+  | 'ADDRESS_IN_USE'
+  | 'ADDRESS_UNAVAILABLE'
+  | 'CONFIG_INVALID'
+  | 'DATA_DIR_IN_USE'
+  | 'DUPLICATE_ID'
+  | 'INTERNAL'
+  | 'INVALID_ARGUMENT'
+  | 'JOIN_FAILED'
+  | 'LIMIT_EXCEEDED'
+  | 'MEMBER_NOT_DEAD'
+  | 'NOT_RUNNING'
+  | 'STATE_DAMAGED'
+  | 'STOPPED'
+  | 'STORAGE_FAILED'
+  | 'TIMEOUT'
+  | 'UNKNOWN_MEMBER';
+
+/** An error as plain data, which survives a thread, a socket or a log. */
+export interface Failure {
+  readonly code: ErrorCode;
+  readonly message: string;
+}
+
+/** An expected failure. The `code` is stable; the message names the cause and the mend. */
+export class ForgeError extends Error implements Failure {
+  override readonly name = 'ForgeError';
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+
+  static from({ code, message }: Failure): ForgeError {
+    return new ForgeError(code, message);
+  }
+}
+
+export type Outcome<Value = unknown> = { readonly value: Value } | { readonly failure: Failure };
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function failureOf(error: unknown): Failure {
+  if (error instanceof ForgeError) return { code: error.code, message: error.message };
+  return { code: 'INTERNAL', message: `${messageOf(error)}. This is a bug: please report it.` };
+}
+
+export function unwrap<Value>(outcome: Outcome<Value>): Value {
+  if ('failure' in outcome) throw ForgeError.from(outcome.failure);
+  return outcome.value;
+}
+
+export async function outcomeOf<Value>(work: () => Value | Promise<Value>): Promise<Outcome<Value>> {
+  try {
+    return { value: await work() };
+  } catch (error) {
+    return { failure: failureOf(error) };
+  }
+}

@@ -1,0 +1,89 @@
+import type { Timer } from '../timers.js';
+import type { Context } from './context.js';
+import type { Watch } from './watch.js';
+import type { Watches } from './watches.js';
+
+/** While a probe is unanswered. Otherwise phi can start nothing, and one tick for each heartbeat will do. */
+const URGENT_TICK_MS = 40;
+/** A tick that takes longer was lost with its thread. */
+const TICK_DEADLINE_MS = 2000;
+
+interface OpenTick {
+  readonly tick: number;
+  readonly atMs: number;
+  readonly ids: readonly string[];
+}
+
+/** Hands every peer's figures to the detector, one tick at a time, and names the subjects that it finds silent. */
+export class Assessor {
+  readonly #context: Context;
+  readonly #watches: Watches;
+  readonly #onSilent: (watch: Watch) => void;
+  #open: OpenTick | undefined;
+  #ticks = 0;
+  #timer: Timer | undefined;
+
+  constructor(context: Context, watches: Watches, onSilent: (watch: Watch) => void) {
+    this.#context = context;
+    this.#watches = watches;
+    this.#onSilent = onSilent;
+    this.#scheduleTick();
+  }
+
+  hurry(): void {
+    if (!this.#open) this.#tickAfter(0);
+  }
+
+  assessed(tick: number, phis: Float64Array): void {
+    const { contacts, settings } = this.#context;
+    if (tick !== this.#open?.tick) return;
+    const { atMs, ids } = this.#open;
+    this.#open = undefined;
+    for (const [index, id] of ids.entries()) {
+      const phi = phis[index] ?? 0;
+      const contact = contacts.get(id);
+      // No silence at the tick's time: a heartbeat has come since, and this result is stale.
+      if (!contact?.arrivals?.silenceMs(atMs)) continue;
+      contact.peakPhi = Math.max(contact.peakPhi, phi);
+      const watch = this.#watches.get(id);
+      if (watch && phi > settings.detector.threshold && this.#awaitsPhi(watch)) this.#onSilent(watch);
+    }
+    this.#scheduleTick();
+  }
+
+  #tick(): void {
+    const { runtime, contacts } = this.#context;
+    for (const watch of this.#watches.all()) {
+      const isPastFallback = !watch.arrivals.fit && watch.arrivals.isSuspect(runtime.nowMs);
+      if (isPastFallback && this.#awaitsPhi(watch)) this.#onSilent(watch);
+    }
+
+    const ids: string[] = [];
+    const figures: number[] = [];
+    for (const [id, { arrivals }] of contacts) {
+      if (!arrivals?.fit) continue;
+      ids.push(id);
+      figures.push(arrivals.silenceMs(runtime.nowMs), arrivals.fit.meanMs, arrivals.fit.stdDevMs);
+    }
+    this.#open = ids.length > 0 ? { tick: ++this.#ticks, atMs: runtime.nowMs, ids } : undefined;
+    if (this.#open) runtime.perform({ type: 'assess', tick: this.#open.tick, figures: Float64Array.from(figures) });
+    this.#scheduleTick();
+  }
+
+  /** Its probe is unanswered, and this node has not reported it yet. */
+  #awaitsPhi({ unansweredSinceMs, target }: Watch): boolean {
+    const { runtime, table } = this.#context;
+    return unansweredSinceMs !== undefined && !table.get(target.id)?.reports.some(({ by }) => by === runtime.self.id);
+  }
+
+  #scheduleTick(): void {
+    if (this.#open) this.#tickAfter(TICK_DEADLINE_MS);
+    else if (this.#watches.all().some((watch) => this.#awaitsPhi(watch))) this.#tickAfter(URGENT_TICK_MS);
+    else this.#tickAfter(this.#context.settings.detector.heartbeatIntervalMs);
+  }
+
+  #tickAfter(delayMs: number): void {
+    this.#timer?.cancel();
+    this.#timer = this.#context.runtime.afterAbout(delayMs, () => this.#tick());
+  }
+}

@@ -1,0 +1,85 @@
+import { ForgeError } from '../errors.js';
+import { reasonProblem, refuseIf, tagsProblem } from '../limits.js';
+import { datagramTo, streamTo } from '../network.js';
+import { DONE, type Reply } from '../runtime.js';
+import { quote } from '../text.js';
+import type { Context } from './context.js';
+import type { MembershipCommand } from './io.js';
+import type { Parts } from './parts.js';
+import { buried, isLive, type Tags } from './record.js';
+
+/** Carries out what an operator asks. A command that is refused has changed nothing. */
+export function obey(context: Context, parts: Parts, command: MembershipCommand, reply: Reply): void {
+  switch (command.type) {
+    case 'cordon':
+    case 'uncordon':
+      requireKnown(context, command.id);
+      setCordon(context, parts, command.id, command.type === 'cordon' ? command.reason : undefined);
+      break;
+    case 'forget':
+      forget(context, parts, command.id);
+      break;
+    case 'setTags':
+      setTags(parts, command.tags);
+      break;
+    case 'editTags': {
+      const kept = Object.entries(context.table.self.tags).filter(([key]) => !command.remove.includes(key));
+      setTags(parts, { ...Object.fromEntries(kept), ...command.set });
+      reply({ value: context.table.self.tags });
+      return;
+    }
+    case 'setReady':
+      parts.ownRecord.update({ ready: command.ready });
+      break;
+    case 'setSeeds':
+      parts.dialler.setSeeds(command.seeds);
+      break;
+    case 'leave':
+      leave(context, parts);
+      break;
+    case 'join':
+      parts.dialler.join(command.seeds, reply);
+      return;
+  }
+  reply(DONE);
+}
+
+/** After a restart of the whole cluster, a member that is still down is known by its cordon alone. */
+export function requireKnown({ table }: Context, id: string): void {
+  if (table.visible(id) || table.isCordoned(id)) return;
+  throw new ForgeError('UNKNOWN_MEMBER', `No member has the id ${quote(id)}. "forge-cli node ls" lists them.`);
+}
+
+/** With no reason, lifts it. */
+function setCordon({ table }: Context, { relay }: Parts, id: string, reason: string | undefined): void {
+  refuseIf('The reason', reasonProblem(reason ?? ''));
+  const version = Math.min((table.cordon(id)?.version ?? 0) + 1, Number.MAX_SAFE_INTEGER);
+  relay.spreadCordon({ id, version, cordoned: reason !== undefined, reason: reason ?? '' });
+}
+
+function forget(context: Context, parts: Parts, id: string): void {
+  requireKnown(context, id);
+  const record = context.table.get(id);
+  if (isLive(record)) {
+    throw new ForgeError(
+      'MEMBER_NOT_DEAD',
+      `${quote(id)} is ${record.status}, and only a DEAD member can be forgotten. Stop it first.`,
+    );
+  }
+  if (record) parts.relay.spread(buried(record, 'forgotten'));
+  if (context.table.isCordoned(id)) setCordon(context, parts, id, undefined);
+}
+
+function setTags({ ownRecord }: Parts, tags: Tags): void {
+  refuseIf('The tags', tagsProblem(tags));
+  ownRecord.update({ tags });
+}
+
+/** The watchers hear it first-hand, before they see the port close. The streams are for when datagrams are lost. */
+function leave({ table }: Context, { relay, ownRecord, watches }: Parts): void {
+  const watchers = table.watchersOf(table.self.id);
+  table.merge(buried(table.self, 'left'));
+  if (!ownRecord.isAnnounced) return;
+  for (const { id, addr } of watchers) relay.tell(datagramTo(addr), id, table.self);
+  for (const { target } of watches.all()) relay.tell(streamTo(target.addr), target.id, table.self);
+}

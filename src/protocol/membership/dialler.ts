@@ -1,0 +1,150 @@
+import { ForgeError } from '../errors.js';
+import { ANYONE, STREAM_DEADLINE_MS, streamTo } from '../network.js';
+import { backoff, choose, shuffled } from '../random.js';
+import type { Reply } from '../runtime.js';
+import type { Context } from './context.js';
+import type { Exchange } from './exchange.js';
+import type { Graveyard } from './graveyard.js';
+import type { RememberedPeers } from './remembered.js';
+import type { Rounds } from './rounds.js';
+import { Seeds } from './seeds.js';
+
+const DIAL_INTERVAL_MS = 1000;
+const RESOLVE_INTERVAL_MS = 5000;
+/** One dial in this many goes by stream, for networks that block datagrams. */
+const STREAM_DIAL_EVERY = 4;
+const EAGER_DIALS = 3;
+const EAGER_BASE_MS = 100;
+const NOT_JOINED_AFTER_MS = 2000;
+const JOIN_DEADLINE_MS = STREAM_DEADLINE_MS + 1000;
+const MAX_OPEN_JOINS = 8;
+const PROBLEMS_NAMED = 5;
+
+export interface JoinResult {
+  /** The ids of the nodes that answered. */
+  readonly reached: readonly string[];
+  /** What was wrong with each address that did not. */
+  readonly problems: readonly string[];
+}
+
+export interface DiallerParts {
+  readonly exchange: Exchange;
+  readonly rounds: Rounds;
+  readonly graveyard: Graveyard;
+  readonly remembered: RememberedPeers;
+}
+
+/** Calls the nodes that are not in this node's cluster: eagerly until it has joined, then slowly for ever, so that islands merge. */
+export class Dialler {
+  readonly #context: Context;
+  readonly #parts: DiallerParts;
+  readonly #joins = new Map<Seeds, Reply>();
+  #seeds: Seeds;
+  #hasJoined = false;
+  #dials = 0;
+
+  constructor(context: Context, parts: DiallerParts, seeds: readonly string[]) {
+    const { runtime } = context;
+    this.#context = context;
+    this.#parts = parts;
+    this.#seeds = new Seeds(context, seeds);
+    this.#dialEagerly(0, runtime.nowMs);
+    runtime.every(DIAL_INTERVAL_MS, () => this.#dialSlowly());
+    runtime.every(RESOLVE_INTERVAL_MS, () => this.#seeds.resolve());
+  }
+
+  get hasJoined(): boolean {
+    return this.#hasJoined;
+  }
+
+  joined(): void {
+    this.#hasJoined = true;
+  }
+
+  setSeeds(seeds: readonly string[]): void {
+    this.#seeds = new Seeds(this.#context, seeds);
+  }
+
+  /** Calls these seeds once, and answers with what came of it. */
+  join(seeds: readonly string[], reply: Reply): void {
+    if (this.#joins.size >= MAX_OPEN_JOINS) {
+      throw new ForgeError('LIMIT_EXCEEDED', `${MAX_OPEN_JOINS} joins are under way. Wait for one to end.`);
+    }
+    const list = new Seeds(this.#context, seeds);
+    this.#joins.set(list, reply);
+    this.#context.runtime.after(JOIN_DEADLINE_MS, () => this.#endJoin(list));
+  }
+
+  resolved(seed: string, addrs: readonly string[]): void {
+    this.note((list) => {
+      const added = list.resolved(seed, addrs);
+      if (list !== this.#seeds) for (const addr of added) this.#parts.exchange.begin(streamTo(addr), ANYONE);
+      else if (!this.#hasJoined) this.#exchangeWithSome(added);
+    });
+  }
+
+  /** Lets every list of seeds take note of something. */
+  note(update: (list: Seeds) => void): void {
+    update(this.#seeds);
+    for (const list of this.#joins.keys()) {
+      update(list);
+      if (list.isSettled) this.#endJoin(list);
+    }
+  }
+
+  #endJoin(list: Seeds): void {
+    const result: JoinResult = { reached: list.reached(), problems: list.problems() };
+    const why = summarise(result.problems) || 'that address is this node itself (name another)';
+    const message = `Could not join: ${why}.`;
+    this.#joins.get(list)?.(
+      result.reached.length > 0 ? { value: result } : { failure: { code: 'JOIN_FAILED', message } },
+    );
+    this.#joins.delete(list);
+  }
+
+  #dialEagerly(failures: number, sinceMs: number): void {
+    const { runtime } = this.#context;
+    if (this.#hasJoined) return;
+    const lost = this.#parts.remembered.lost().map(({ addr }) => addr);
+    this.#exchangeWithSome([...new Set([...this.#seeds.outsiders(), ...lost])]);
+    const problems = summarise(this.#seeds.problems());
+    if (problems && runtime.nowMs - sinceMs >= NOT_JOINED_AFTER_MS) {
+      runtime.warn('NOT_JOINED', `This node has not joined a cluster, and keeps trying: ${problems}.`);
+    }
+    const delayMs = backoff(runtime.random, failures, EAGER_BASE_MS, DIAL_INTERVAL_MS);
+    runtime.after(delayMs, () => this.#dialEagerly(failures + 1, sinceMs));
+  }
+
+  #exchangeWithSome(addrs: readonly string[]): void {
+    let dialled = 0;
+    for (const addr of shuffled(this.#context.runtime.random, addrs)) {
+      this.#parts.exchange.begin(streamTo(addr), ANYONE);
+      if (++dialled === EAGER_DIALS) break;
+    }
+  }
+
+  /** One from each pool, so that a few members behind a partition are not lost among hundreds that crashed or left. */
+  #dialSlowly(): void {
+    const { runtime, table } = this.#context;
+    const { graveyard, remembered, rounds } = this.#parts;
+    if (!this.#hasJoined) return;
+    const dead = graveyard.records();
+    const silent = dead.filter(({ verdict }) => verdict === 'silent');
+    const gone = [
+      ...dead.filter(({ verdict }) => verdict !== 'silent'),
+      ...remembered.lost().filter(({ id }) => !table.get(id)),
+    ];
+    const via = ++this.#dials % STREAM_DIAL_EVERY === 0 ? 'stream' : 'datagram';
+    const addrs = [
+      choose(runtime.random, this.#seeds.outsiders()),
+      choose(runtime.random, silent)?.addr,
+      choose(runtime.random, gone)?.addr,
+    ];
+    for (const addr of new Set(addrs)) if (addr) rounds.offer({ via, addr }, ANYONE);
+  }
+}
+
+function summarise(problems: readonly string[]): string {
+  const more = problems.length > PROBLEMS_NAMED ? [`and ${problems.length - PROBLEMS_NAMED} more`] : [];
+  return [...problems.slice(0, PROBLEMS_NAMED), ...more].join('; ');
+}

@@ -1,0 +1,53 @@
+import type { Route } from '../network.js';
+import type { Context } from './context.js';
+import type { Graveyard } from './graveyard.js';
+import type { ViewPage } from './messages.js';
+import type { OwnRecord } from './own-record.js';
+import { paginate, type WeighedPage } from './pages.js';
+
+/** Small enough that reading one page never holds up a heartbeat. */
+const PAGE_BYTES = 32 * 1024;
+const PAGE_GAP_MS = 15;
+const MAX_VIEWS_UNDER_WAY = 8;
+
+/** Sends whole views over streams: a snapshot is taken at once, and goes out page by page. */
+export class Exchange {
+  readonly #context: Context;
+  readonly #graveyard: Graveyard;
+  readonly #ownRecord: OwnRecord;
+  #underWay = 0;
+
+  constructor(context: Context, graveyard: Graveyard, ownRecord: OwnRecord) {
+    this.#context = context;
+    this.#graveyard = graveyard;
+    this.#ownRecord = ownRecord;
+  }
+
+  begin(route: Route, to: string): void {
+    this.#sendView('gossipRequest', route, to);
+  }
+
+  respond(route: Route, to: string): void {
+    this.#sendView('gossipResponse', route, to);
+  }
+
+  #sendView(type: ViewPage['type'], route: Route, to: string): void {
+    const { runtime, table } = this.#context;
+    // The peer's next round asks again.
+    if (this.#underWay >= MAX_VIEWS_UNDER_WAY) return;
+    const records = table.records().filter(({ id }) => this.#ownRecord.isAnnounced || id !== runtime.self.id);
+    const pages = paginate(
+      records.map((record) => this.#graveyard.rumourOf(record)),
+      table.cordons(),
+      PAGE_BYTES,
+    );
+    const send = ({ view, cordons }: WeighedPage): void => {
+      const next = pages.next();
+      runtime.send(route, to, { type, view, cordons, isLast: next.done === true });
+      if (next.done) this.#underWay--;
+      else runtime.afterAbout(PAGE_GAP_MS, () => send(next.value));
+    };
+    this.#underWay++;
+    send(pages.next().value);
+  }
+}

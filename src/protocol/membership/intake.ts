@@ -1,0 +1,108 @@
+import { MAX_MEMBERS } from '../limits.js';
+import type { Route } from '../network.js';
+import type { Context } from './context.js';
+import type { Graveyard } from './graveyard.js';
+import type { News, Rumour, ViewPage } from './messages.js';
+import type { OwnRecord } from './own-record.js';
+import { type Cordon, isLive, type MemberRecord, suspected } from './record.js';
+import type { Relay } from './relay.js';
+import type { Strangers } from './strangers.js';
+import type { Suspicions } from './suspicions.js';
+
+/** How long after its first whole view a node still takes its peers' word for who exists. */
+const NEWCOMER_MS = 10_000;
+/** How long after a stall the packets that queued up meanwhile may still be arriving. */
+const BACKLOG_MS = 1000;
+
+export interface IntakeParts {
+  readonly relay: Relay;
+  readonly graveyard: Graveyard;
+  readonly suspicions: Suspicions;
+  readonly strangers: Strangers;
+  readonly ownRecord: OwnRecord;
+}
+
+/** Decides when what other nodes say is merged: at once, after a hearing, after a probe, or never. */
+export class Intake {
+  readonly #context: Context;
+  readonly #parts: IntakeParts;
+  #firstViewAtMs: number | undefined;
+  #backlogUntilMs = Number.NEGATIVE_INFINITY;
+
+  constructor(context: Context, parts: IntakeParts) {
+    this.#context = context;
+    this.#parts = parts;
+  }
+
+  get hasReadView(): boolean {
+    return this.#firstViewAtMs !== undefined;
+  }
+
+  expectBacklog(): void {
+    this.#backlogUntilMs = this.#context.runtime.nowMs + BACKLOG_MS;
+  }
+
+  read(page: News | ViewPage, route: Route, from: string): void {
+    const { runtime, table } = this.#context;
+    const { ownRecord, relay, strangers } = this.#parts;
+    const isFresh = page.type === 'news' && runtime.nowMs >= this.#backlogUntilMs;
+    if (page.type !== 'news') this.#firstViewAtMs ??= runtime.nowMs;
+    const isNewcomer = runtime.nowMs - (this.#firstViewAtMs ?? Number.NEGATIVE_INFINITY) < NEWCOMER_MS;
+
+    for (const rumour of page.view) {
+      const { record } = rumour;
+      if (record.id === runtime.self.id) ownRecord.hear(record, route, from);
+      else if (table.get(record.id)) this.#update(rumour, isFresh);
+      else if (record.status === 'DEAD') this.#enterDead(rumour, isNewcomer);
+      else if (record.status === 'SUSPECT' || !this.#hasRoom()) continue;
+      else if (isFresh || record.id === from) relay.spread(record);
+      // Everyone else knows these already, so they are not passed on.
+      else if (isNewcomer) table.merge(record);
+      else strangers.vet(record, route, from);
+    }
+    for (const cordon of page.cordons) if (this.#wants(cordon)) relay.spreadCordon(cordon);
+    if (page.type !== 'news' && page.isLast) ownRecord.viewRead(route, from);
+  }
+
+  #update(rumour: Rumour, isFresh: boolean): void {
+    const { relay, graveyard, suspicions } = this.#parts;
+    const { record } = rumour;
+    if (record.status === 'DEAD' && isLive(this.#context.table.get(record.id)) && needsHearing(record, isFresh)) {
+      suspicions.holdForHearing(rumour);
+    } else if (record.status === 'SUSPECT' && !isFresh) {
+      // Reports of unknown age may come from the far side of a partition, and must not shorten the wait.
+      relay.spread(suspected(record));
+    } else if (relay.spread(record)) {
+      graveyard.backdate(rumour);
+    }
+  }
+
+  /** An unknown DEAD member has most likely been reaped here, and must not come back. */
+  #enterDead(rumour: Rumour, isNewcomer: boolean): void {
+    const { table, settings } = this.#context;
+    const isWanted = table.isCordoned(rumour.record.id) || (isNewcomer && rumour.deadForMs < settings.reapAfterMs);
+    if (isWanted && table.size < MAX_MEMBERS && table.merge(rumour.record)) this.#parts.graveyard.backdate(rumour);
+  }
+
+  #hasRoom(): boolean {
+    if (this.#parts.graveyard.makeRoom()) return true;
+    this.#context.runtime.warn(
+      'TABLE_FULL',
+      `The table holds ${MAX_MEMBERS} members, the limit, so new ones are turned away. Split the cluster.`,
+    );
+    return false;
+  }
+
+  /** A lifted cordon of a member that is gone would only be reaped again. */
+  #wants({ id, cordoned }: Cordon): boolean {
+    const { table } = this.#context;
+    return (
+      table.cordon(id) !== undefined || table.get(id) !== undefined || (cordoned && table.cordonCount < MAX_MEMBERS)
+    );
+  }
+}
+
+/** A member's own goodbye is certain, and so is a crash that was witnessed just now. */
+function needsHearing({ verdict }: MemberRecord, isFresh: boolean): boolean {
+  return verdict !== 'left' && !(verdict === 'refused' && isFresh);
+}

@@ -1,0 +1,151 @@
+import { datagramTo, type Route } from '../network.js';
+import { backoff } from '../random.js';
+import type { Timer } from '../timers.js';
+import type { Context } from './context.js';
+import type { Ack, Ping, PingFor } from './messages.js';
+import type { Peer } from './record.js';
+
+/** One boot instance of a member. An answer from any other does not count. */
+export interface Target extends Peer {
+  readonly boot: number;
+}
+
+export type Path = Route['via'] | 'indirect';
+
+export interface Echo {
+  readonly path: Path;
+  readonly roundTripMs: number;
+  readonly uptimeMs: number;
+}
+
+export interface ProbeListener {
+  /** Called once, and ends the probe. */
+  answered(echo: Echo): void;
+  /** Called once, when every path has had its chance. The probe goes on, ever slower, until cancelled. */
+  unanswered(): void;
+  /** Called for every answer, late ones too. */
+  echoed?(echo: Echo): void;
+}
+
+export interface Probe {
+  cancel(): void;
+}
+
+interface Pending {
+  readonly target: Target | undefined;
+  readonly path: Path;
+  readonly sentAtMs: number;
+  readonly onAck: (echo: Echo, ack: Ack) => void;
+}
+
+/** A lost packet is the usual cause, so the first retry troubles nobody else. */
+const DIRECT_ATTEMPTS = 2;
+const ATTEMPTS_UNTIL_UNANSWERED = 6;
+const QUICK_ATTEMPTS = 12;
+const HELPERS = 3;
+const MIN_RETRY_MS = 80;
+const NONCE_LIFETIME_MS = 10_000;
+const MAX_PENDING = 4096;
+
+/** Pings, and matches answers to them. Only the echo of a fresh nonce counts, so a replayed answer proves nothing. */
+export class Prober {
+  readonly #context: Context;
+  readonly #startedAtMs: number;
+  readonly #pending = new Map<number, Pending>();
+  readonly #restarts = new Set<() => void>();
+
+  constructor(context: Context, startedAtMs: number) {
+    this.#context = context;
+    this.#startedAtMs = startedAtMs;
+  }
+
+  get uptimeMs(): number {
+    return Math.floor(this.#context.runtime.nowMs - this.#startedAtMs);
+  }
+
+  ping(target: Target, via: Route['via'], onAck: (echo: Echo) => void): void {
+    const nonce = this.#expect(target, via, onAck);
+    this.#context.runtime.send({ via, addr: target.addr }, target.id, { type: 'ping', nonce });
+  }
+
+  /** Pings until answered: directly, then also through other members and over a stream. */
+  probe(target: Target, listener: ProbeListener): Probe {
+    const { runtime, contacts, settings } = this.#context;
+    const { heartbeatIntervalMs } = settings.detector;
+    const retryMs = Math.max(Math.min(MIN_RETRY_MS, heartbeatIntervalMs / 4), 2 * contacts.roundTripMs(target.id));
+    let timer: Timer | undefined;
+
+    const cancel = (): boolean => {
+      timer?.cancel();
+      return this.#restarts.delete(restart);
+    };
+    const onAck = (echo: Echo): void => {
+      listener.echoed?.(echo);
+      if (cancel()) listener.answered(echo);
+    };
+    const attempt = (count: number): void => {
+      const slowMs =
+        count < QUICK_ATTEMPTS ? 0 : backoff(runtime.random, count - QUICK_ATTEMPTS, retryMs, heartbeatIntervalMs);
+      timer = runtime.afterAbout(retryMs + slowMs, () => attempt(count + 1));
+      if (count === ATTEMPTS_UNTIL_UNANSWERED) listener.unanswered();
+      if (!this.#restarts.has(restart)) return;
+      this.ping(target, 'datagram', onAck);
+      if (count >= DIRECT_ATTEMPTS) this.#pingThroughOthers(target, onAck);
+      if (count % ATTEMPTS_UNTIL_UNANSWERED === DIRECT_ATTEMPTS) this.ping(target, 'stream', onAck);
+    };
+    const restart = (): void => {
+      timer?.cancel();
+      attempt(0);
+    };
+
+    this.#restarts.add(restart);
+    restart();
+    return { cancel };
+  }
+
+  onPing({ nonce }: Ping, from: string, route: Route): void {
+    const { runtime } = this.#context;
+    runtime.send(route, from, { type: 'ack', nonce, boot: runtime.self.boot, uptimeMs: this.uptimeMs });
+  }
+
+  onPingFor({ nonce, id, addr }: PingFor, from: string, route: Route): void {
+    const { runtime } = this.#context;
+    const ownNonce = this.#expect(undefined, 'datagram', (_, ack) => runtime.send(route, from, { ...ack, nonce }));
+    runtime.send(datagramTo(addr), id, { type: 'ping', nonce: ownNonce });
+  }
+
+  onAck(ack: Ack): void {
+    const pending = this.#pending.get(ack.nonce);
+    if (!pending || (pending.target && pending.target.boot !== ack.boot)) return;
+    this.#pending.delete(ack.nonce);
+    const roundTripMs = this.#context.runtime.nowMs - pending.sentAtMs;
+    if (roundTripMs <= NONCE_LIFETIME_MS)
+      pending.onAck({ path: pending.path, roundTripMs, uptimeMs: ack.uptimeMs }, ack);
+  }
+
+  /** After this node's own stall: answers that waited in its queue would measure the stall, not the peer. */
+  startAfresh(): void {
+    this.#pending.clear();
+    for (const restart of this.#restarts) restart();
+  }
+
+  #pingThroughOthers(target: Target, onAck: (echo: Echo) => void): void {
+    const { runtime, table } = this.#context;
+    const { id, addr } = target;
+    const nonce = this.#expect(target, 'indirect', onAck);
+    for (const helper of table.sampleAlive(runtime.random, HELPERS, id)) {
+      runtime.send(datagramTo(helper.addr), helper.id, { type: 'pingFor', nonce, id, addr });
+    }
+  }
+
+  #expect(target: Target | undefined, path: Path, onAck: Pending['onAck']): number {
+    const { nowMs, random } = this.#context.runtime;
+    for (const [nonce, { sentAtMs }] of this.#pending) {
+      if (nowMs - sentAtMs <= NONCE_LIFETIME_MS && this.#pending.size < MAX_PENDING) break;
+      this.#pending.delete(nonce);
+    }
+    const nonce = Math.floor(random() * 2 ** 32);
+    this.#pending.set(nonce, { target, path, sentAtMs: nowMs, onAck });
+    return nonce;
+  }
+}

@@ -1,0 +1,119 @@
+import { MAX_DATAGRAM_BYTES, MAX_NAME_BYTES } from '../limits.js';
+import { type Route, streamTo } from '../network.js';
+import { byteLength } from '../text.js';
+import type { Timer } from '../timers.js';
+import type { Context } from './context.js';
+import type { Graveyard } from './graveyard.js';
+import type { Rumour } from './messages.js';
+import { paginate, type WeighedPage } from './pages.js';
+import type { Cordon, MemberRecord } from './record.js';
+import type { Watches } from './watches.js';
+
+const BATCH_MS = 50;
+/** A crash is several reports and a verdict in quick succession, and none should wait for a batch. */
+const BURST = 4;
+const PACKETS_PER_BATCH = 4;
+/** The seal, the envelope's field tags and the recipient's id. */
+const HEADER_BYTES = 64 + MAX_NAME_BYTES;
+
+/** Floods each change along the rings: at once while changes are few, in batches under a packet budget when not. */
+export class Relay {
+  readonly #context: Context;
+  readonly #watches: Watches;
+  readonly #graveyard: Graveyard;
+  readonly #pageBytes: number;
+  /** Ids only, so that a record that changes again is sent once, and the queue never outgrows the table. */
+  readonly #records = new Set<string>();
+  readonly #cordons = new Set<string>();
+  #spentUntilMs = Number.NEGATIVE_INFINITY;
+  #timer: Timer | undefined;
+  #heardAtMs = Number.NEGATIVE_INFINITY;
+  #isHeld = false;
+
+  constructor(context: Context, watches: Watches, graveyard: Graveyard) {
+    const { cluster, id } = context.runtime.self;
+    this.#context = context;
+    this.#watches = watches;
+    this.#graveyard = graveyard;
+    this.#pageBytes = MAX_DATAGRAM_BYTES - HEADER_BYTES - byteLength(cluster) - byteLength(id);
+  }
+
+  /** Merges a record and, if it was news here, passes it on. */
+  spread(record: MemberRecord): boolean {
+    const isNews = this.#context.table.merge(record);
+    if (isNews) this.enqueue(record.id);
+    return isNews;
+  }
+
+  spreadCordon(cordon: Cordon): void {
+    if (this.#context.table.mergeCordon(cordon)) this.#cordons.add(cordon.id);
+  }
+
+  enqueue(id: string): void {
+    this.#records.add(id);
+  }
+
+  /** Sends one record straight to one node. */
+  tell(route: Route, to: string, record: MemberRecord): void {
+    for (const page of paginate([this.#graveyard.rumourOf(record)], [], this.#pageBytes)) this.#send(route, to, page);
+  }
+
+  /** A node that hears nobody is more likely deaf than right, so it keeps its reports until it hears someone. */
+  holdUnlessHeardSince(sinceMs: number): void {
+    this.#isHeld ||= this.#heardAtMs < sinceMs;
+  }
+
+  heardSomeone(): void {
+    this.#heardAtMs = this.#context.runtime.nowMs;
+    this.#isHeld = false;
+  }
+
+  discard(): void {
+    this.#records.clear();
+  }
+
+  flush(): void {
+    const { runtime } = this.#context;
+    if (this.#isHeld || this.#timer || this.#records.size + this.#cordons.size === 0) return;
+    if (this.#spentUntilMs - runtime.nowMs < BURST * BATCH_MS) this.#sendBatch();
+    if (this.#records.size + this.#cordons.size === 0) return;
+    // Every step ends with a flush, so waking is enough.
+    this.#timer = runtime.afterAbout(BATCH_MS, () => {
+      this.#timer = undefined;
+    });
+  }
+
+  #sendBatch(): void {
+    const { runtime } = this.#context;
+    const watches = this.#watches.all();
+    let packets = 0;
+    this.#spentUntilMs = Math.max(this.#spentUntilMs, runtime.nowMs) + BATCH_MS;
+    for (const page of paginate(this.#queuedRumours(), this.#queuedCordons(), this.#pageBytes)) {
+      for (const { record } of page.view) this.#records.delete(record.id);
+      for (const { id } of page.cordons) this.#cordons.delete(id);
+      if (page.bytes > 0) for (const { route, target } of watches) this.#send(route, target.id, page);
+      if (++packets === PACKETS_PER_BATCH) break;
+    }
+  }
+
+  *#queuedRumours(): Generator<Rumour> {
+    for (const id of this.#records) {
+      const record = this.#context.table.get(id);
+      if (record) yield this.#graveyard.rumourOf(record);
+      else this.#records.delete(id);
+    }
+  }
+
+  *#queuedCordons(): Generator<Cordon> {
+    for (const id of this.#cordons) {
+      const cordon = this.#context.table.cordon(id);
+      if (cordon) yield cordon;
+      else this.#cordons.delete(id);
+    }
+  }
+
+  #send(route: Route, to: string, { view, cordons, bytes }: WeighedPage): void {
+    const isTooLarge = route.via === 'datagram' && bytes > this.#pageBytes;
+    this.#context.runtime.send(isTooLarge ? streamTo(route.addr) : route, to, { type: 'news', view, cordons });
+  }
+}

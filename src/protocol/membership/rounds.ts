@@ -1,0 +1,56 @@
+import { ANYONE, datagramTo, type Message, type Route, streamTo } from '../network.js';
+import { choose } from '../random.js';
+import type { Context } from './context.js';
+import type { Exchange } from './exchange.js';
+import type { Digest } from './messages.js';
+import { isLive } from './record.js';
+import type { Watches } from './watches.js';
+
+/** The records that a node offers in exchanges each round. A larger table waits longer between them. */
+const RECORDS_PER_ROUND = 1000;
+
+/** Gossip rounds, which repair what the relay loses. A round opens with digests, and whole views cross if they differ. */
+export class Rounds {
+  readonly #context: Context;
+  readonly #watches: Watches;
+  readonly #exchange: Exchange;
+  #credit = RECORDS_PER_ROUND;
+
+  constructor(context: Context, watches: Watches, exchange: Exchange) {
+    this.#context = context;
+    this.#watches = watches;
+    this.#exchange = exchange;
+    context.runtime.every(context.settings.gossip.intervalMs, () => this.run());
+  }
+
+  run(): void {
+    const { runtime, table, settings } = this.#context;
+    this.#credit = Math.min(RECORDS_PER_ROUND, this.#credit + RECORDS_PER_ROUND);
+    for (const { id, addr } of table.sampleAlive(runtime.random, settings.gossip.fanout))
+      this.offer(datagramTo(addr), id);
+    const blocked = choose(
+      runtime.random,
+      this.#watches.all().filter(({ route }) => route.via === 'stream'),
+    );
+    if (blocked) this.offer(blocked.route, blocked.target.id);
+  }
+
+  offer(route: Route, to: string, isReply = false): void {
+    this.#context.runtime.send(route, to, { type: 'digest', hash: this.#context.table.digest, isReply });
+  }
+
+  onDigest({ hash, isReply }: Digest, { from, to, boot }: Message<unknown>, route: Route): void {
+    const { runtime, table, contacts, settings } = this.#context;
+    const sender = table.get(from);
+    const isKnown = isLive(sender) && sender.boot === boot;
+    if (!isReply) {
+      if (isKnown && !this.#watches.get(from))
+        contacts.of(from).arrivalsOf('gossip', settings.detector).heartbeat(runtime.nowMs);
+      // The caller opens the exchange, on its own budget: a seed could not afford to for a thousand joiners.
+      if (hash !== table.digest || to === ANYONE) this.offer(route, from, true);
+    } else if (hash !== table.digest && this.#credit > 0) {
+      this.#credit -= Math.max(table.size, RECORDS_PER_ROUND / settings.gossip.fanout);
+      this.#exchange.begin(streamTo(isKnown ? sender.addr : route.addr), from);
+    }
+  }
+}

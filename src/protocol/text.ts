@@ -1,0 +1,19 @@
+/** By code unit, so that every node sorts alike whatever its locale. */
+export function compareText(a: string, b: string): number {
+  return a < b ? -1 : a > b ? 1 : 0;
+}
+
+export function byId(a: { readonly id: string }, b: { readonly id: string }): number {
+  return compareText(a.id, b.id);
+}
+
+const utf8 = new TextEncoder();
+
+export function byteLength(text: string): number {
+  return /^[ -~]*$/.test(text) ? text.length : utf8.encode(text).length;
+}
+
+/** Users' text inside one of our sentences: quoted, on one line, and of bounded length. */
+export function quote(text: string): string {
+  return JSON.stringify(text.length > 140 ? `${text.slice(0, 140)}…` : text);
+}
