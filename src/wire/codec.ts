@@ -1,0 +1,67 @@
+import { create, fromBinary, type MessageInitShape, toBinary } from '@bufbuild/protobuf';
+import { isDialable } from '../protocol/address.js';
+import { nameProblem } from '../protocol/limits.js';
+import type { MembershipBody } from '../protocol/membership/messages.js';
+import { ANYONE, type Message } from '../protocol/network.js';
+import { type Envelope, EnvelopeSchema } from './gen/envelope_pb.js';
+import { pageFromWire, pageToWire } from './pages.js';
+import { demand, Refusal } from './refusal.js';
+
+export const WIRE_VERSION = 1;
+
+export type Body = MembershipBody;
+
+export function encode({ body, ...header }: Message<Body>): Uint8Array {
+  const envelope = toBinary(EnvelopeSchema, create(EnvelopeSchema, { ...header, body: bodyToWire(body) }));
+  const bytes = new Uint8Array(1 + envelope.length);
+  bytes[0] = WIRE_VERSION;
+  bytes.set(envelope, 1);
+  return bytes;
+}
+
+/** Returns nothing for a kind of message that a later version has added. Throws a `Refusal`, and nothing else. */
+export function decode(bytes: Uint8Array): Message<Body> | undefined {
+  if (bytes[0] !== WIRE_VERSION) throw new Refusal('version');
+  const { cluster, from, boot, to, body: wireBody } = parse(bytes.subarray(1));
+  demand(!nameProblem(cluster) && !nameProblem(from) && (to === ANYONE || !nameProblem(to)));
+  const body = bodyFromWire(wireBody);
+  return body && { cluster, from, boot, to, body };
+}
+
+function parse(bytes: Uint8Array): Envelope {
+  try {
+    return fromBinary(EnvelopeSchema, bytes, { readUnknownFields: false });
+  } catch {
+    throw new Refusal('malformed');
+  }
+}
+
+type WireBody = MessageInitShape<typeof EnvelopeSchema>['body'];
+
+function bodyToWire(body: Body): WireBody {
+  return { case: body.type, value: 'view' in body ? { ...body, ...pageToWire(body) } : body } as WireBody;
+}
+
+function bodyFromWire({ case: type, value }: Envelope['body']): Body | undefined {
+  switch (type) {
+    case 'ping':
+      return { type, nonce: value.nonce };
+    case 'pingFor':
+      demand(!nameProblem(value.id) && isDialable(value.addr));
+      return { type, nonce: value.nonce, id: value.id, addr: value.addr };
+    case 'ack':
+      demand(Number.isFinite(value.uptimeMs));
+      return { type, nonce: value.nonce, boot: value.boot, uptimeMs: value.uptimeMs };
+    case 'digest':
+      return { type, hash: value.hash, isReply: value.isReply };
+    case 'news':
+      return { type, ...pageFromWire(value) };
+    case 'gossipRequest':
+    case 'gossipResponse':
+      return { type, ...pageFromWire(value), isLast: value.isLast };
+    case 'wrongCluster':
+      return { type };
+    default:
+      return undefined;
+  }
+}

@@ -1,0 +1,44 @@
+import { MAX_FRAME_BYTES } from '../protocol/limits.js';
+import { Refusal } from './refusal.js';
+
+export const FRAME_HEADER_BYTES = 4;
+
+/** A 32-bit big-endian length, then the payload. An empty frame only acknowledges what was received. */
+export function frame(payload: Uint8Array): Buffer {
+  const framed = Buffer.allocUnsafe(FRAME_HEADER_BYTES + payload.length);
+  framed.writeUInt32BE(payload.length);
+  framed.set(payload, FRAME_HEADER_BYTES);
+  return framed;
+}
+
+/** Cuts a stream into payloads, holding at most one frame and one chunk. */
+export class FrameReader {
+  #chunks: Buffer[] = [];
+  #heldBytes = 0;
+  #neededBytes = FRAME_HEADER_BYTES;
+
+  get isMidFrame(): boolean {
+    return this.#heldBytes > 0;
+  }
+
+  /** Throws a `Refusal` as soon as a length is over the limit. */
+  read(chunk: Buffer): Buffer[] {
+    this.#chunks.push(chunk);
+    this.#heldBytes += chunk.length;
+    if (this.#heldBytes < this.#neededBytes) return [];
+
+    const payloads: Buffer[] = [];
+    let rest = this.#chunks.length === 1 ? chunk : Buffer.concat(this.#chunks);
+    for (;;) {
+      const length = rest.length < FRAME_HEADER_BYTES ? 0 : rest.readUInt32BE();
+      if (length > MAX_FRAME_BYTES) throw new Refusal('oversized');
+      this.#neededBytes = FRAME_HEADER_BYTES + length;
+      if (rest.length < this.#neededBytes) break;
+      payloads.push(rest.subarray(FRAME_HEADER_BYTES, this.#neededBytes));
+      rest = rest.subarray(this.#neededBytes);
+    }
+    this.#chunks = rest.length > 0 ? [rest] : [];
+    this.#heldBytes = rest.length;
+    return payloads;
+  }
+}
