@@ -1,0 +1,37 @@
+import { type Timer, Timers } from '../protocol/timers.js';
+
+export type Duration = number | `${number}${'ms' | 's' | 'm' | 'h'}`;
+
+const UNIT_MS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
+
+export function toMs(duration: Duration): number {
+  if (typeof duration === 'number') return duration;
+  return Number.parseFloat(duration) * UNIT_MS[duration.replace(/^[\d.]+/, '') as keyof typeof UNIT_MS];
+}
+
+/** True time, which only the simulator and its checkers can read. */
+export class Clock {
+  readonly #timers = new Timers();
+  #nowMs = 0;
+
+  get nowMs(): number {
+    return this.#nowMs;
+  }
+
+  at(atMs: number, action: () => void): Timer {
+    return this.#timers.at(Math.max(atMs, this.#nowMs), action);
+  }
+
+  after(delayMs: number, action: () => void): Timer {
+    return this.at(this.#nowMs + delayMs, action);
+  }
+
+  runFor(durationMs: number): void {
+    const endMs = this.#nowMs + durationMs;
+    while (this.#timers.nextMs <= endMs) {
+      this.#nowMs = this.#timers.nextMs;
+      this.#timers.runDue(this.#nowMs);
+    }
+    this.#nowMs = endMs;
+  }
+}

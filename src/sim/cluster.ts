@@ -1,0 +1,235 @@
+import { DEFAULT_PORT } from '../protocol/address.js';
+import { LEAVE_LINGER_MS, type MemberChange } from '../protocol/membership/io.js';
+import type { Status } from '../protocol/membership/record.js';
+import { DEFAULT_SETTINGS, type MembershipSettings } from '../protocol/membership/settings.js';
+import type { Route } from '../protocol/network.js';
+import type { Random } from '../protocol/random.js';
+import type { Warning } from '../protocol/runtime.js';
+import { Clock, type Duration, toMs } from './clock.js';
+import { LAN, Links, type Weather } from './links.js';
+import { Network } from './network.js';
+import { Disk, type NodeEvent, type NodeSpec, SimNode, type World } from './node.js';
+import { seededRandom } from './seeded.js';
+
+export interface ClusterOptions {
+  readonly seed: number;
+  readonly settings?: Partial<MembershipSettings>;
+  readonly weather?: Partial<Weather>;
+}
+
+export interface Sighting<Event = NodeEvent> {
+  readonly atMs: number;
+  readonly by: string;
+  readonly event: Event;
+}
+
+/** A cluster on a virtual clock and network. Nodes are named by their hosts, which are also their ids unless told otherwise. */
+export class Cluster implements World {
+  readonly clock = new Clock();
+  readonly random: Random;
+  readonly network: Network;
+  readonly settings: MembershipSettings;
+  /** What each seed name resolves to. */
+  readonly dns = new Map<string, readonly string[]>();
+  readonly observers = new Set<(node: SimNode, event: NodeEvent) => void>();
+  readonly #nodes = new Map<string, SimNode>();
+  #sightings: Sighting[] | undefined;
+  #addrs = 0;
+
+  constructor({ seed, settings, weather }: ClusterOptions) {
+    this.random = seededRandom(seed);
+    this.network = new Network(this.clock, new Links(this.random));
+    this.settings = { ...DEFAULT_SETTINGS, ...settings };
+    this.setWeather(weather ?? {});
+  }
+
+  resolve(seed: string): readonly string[] {
+    return /^\d/.test(seed) ? [seed] : (this.dns.get(seed) ?? []);
+  }
+
+  observe(node: SimNode, event: NodeEvent): void {
+    this.#sightings?.push({ atMs: this.clock.nowMs, by: node.host, event });
+    for (const observer of this.observers) observer(node, event);
+  }
+
+  node(host: string): SimNode {
+    const node = this.#nodes.get(host);
+    if (!node) throw new Error(`No node was started on ${host}`);
+    return node;
+  }
+
+  /** The latest node on each host, up or not. */
+  get nodes(): SimNode[] {
+    return [...this.#nodes.values()];
+  }
+
+  get up(): SimNode[] {
+    return this.nodes.filter((node) => node.isUp);
+  }
+
+  freshAddr(): string {
+    this.#addrs++;
+    return `10.0.${this.#addrs >> 8}.${this.#addrs & 255}:${DEFAULT_PORT}`;
+  }
+
+  /** Starts a node, by default with the first node as its seed. On a host used before, it has the same address, disk and settings. */
+  start(host: string, changes: Partial<NodeSpec> = {}): this {
+    const earlier = this.#nodes.get(host);
+    const addr = changes.addr ?? earlier?.addr ?? this.freshAddr();
+    const [first] = this.#nodes.values();
+    const blank = {
+      id: host,
+      host,
+      cluster: 'forge',
+      seeds: [first?.addr ?? addr],
+      tags: {},
+      settings: this.settings,
+      drift: 0,
+    };
+    earlier?.end(false);
+    const node = new SimNode(this, { ...blank, disk: new Disk(), ...earlier?.spec, addr, advertise: addr, ...changes });
+    this.#nodes.set(host, node);
+    node.begin();
+    return this;
+  }
+
+  /** Starts n1, n2 and so on, all in the same instant. */
+  startAll(count: number): this {
+    for (let n = 1; n <= count; n++) this.start(`n${n}`);
+    return this;
+  }
+
+  /** kill -9: the host stays up. */
+  kill(host: string): this {
+    this.node(host).end(false);
+    return this;
+  }
+
+  /** The host goes silent without a word. */
+  powerOff(host: string): this {
+    this.node(host).end(true);
+    return this;
+  }
+
+  /** SIGTERM. */
+  stop(host: string): this {
+    const node = this.node(host);
+    node.ask({ type: 'leave' });
+    this.clock.after(LEAVE_LINGER_MS, () => node.end(false));
+    return this;
+  }
+
+  pause(host: string): this {
+    this.node(host).process.pause();
+    return this;
+  }
+
+  resume(host: string): this {
+    this.node(host).process.resume();
+    return this;
+  }
+
+  /** Drops what `from` sends to `to`. A missing side means every host. */
+  cut({
+    from,
+    to,
+    ...rest
+  }: {
+    from?: readonly string[];
+    to?: readonly string[];
+    via?: Route['via'];
+    delayMs?: number;
+  }): this {
+    this.network.links.cuts.add({ ...rest, from: from && new Set(from), to: to && new Set(to) });
+    return this;
+  }
+
+  split(side: readonly string[], otherSide: readonly string[]): this {
+    return this.cut({ from: side, to: otherSide }).cut({ from: otherSide, to: side });
+  }
+
+  isolate(host: string): this {
+    return this.cut({ from: [host] }).cut({ to: [host] });
+  }
+
+  heal(): this {
+    this.network.links.cuts.clear();
+    return this;
+  }
+
+  setWeather(weather: Partial<Weather>): this {
+    this.network.links.weather = { ...LAN, ...weather };
+    return this;
+  }
+
+  runFor(duration: Duration): this {
+    this.clock.runFor(toMs(duration));
+    return this;
+  }
+
+  /** How long it took until the condition held, or Infinity if it did not within the limit. */
+  timeUntil(condition: () => boolean, limit: Duration, stepMs = 10): number {
+    const startMs = this.clock.nowMs;
+    while (!condition()) {
+      if (this.clock.nowMs - startMs >= toMs(limit)) return Number.POSITIVE_INFINITY;
+      this.clock.runFor(stepMs);
+    }
+    return this.clock.nowMs - startMs;
+  }
+
+  /** Every node that is up holds exactly those nodes live, and all of them ALIVE. */
+  isWhole(): boolean {
+    const { up } = this;
+    return (
+      up.every(({ membership }) => membership.table.liveCount === up.length) &&
+      up.every(({ membership }) => up.every(({ id }) => membership.table.get(id)?.status === 'ALIVE'))
+    );
+  }
+
+  /** Whether every other node that is up holds this member in one of these statuses. */
+  allHold(id: string, ...statuses: (Status | undefined)[]): boolean {
+    return this.up.every((node) => node.id === id || statuses.includes(node.membership.table.get(id)?.status));
+  }
+
+  /** Keeps the events from now on, and forgets the earlier ones. */
+  record(): this {
+    this.#sightings = [];
+    return this;
+  }
+
+  get sightings(): readonly Sighting[] {
+    if (!this.#sightings) throw new Error('Call record() first');
+    return this.#sightings;
+  }
+
+  changes({ by, of }: { by?: string; of?: string } = {}): MemberChange[] {
+    return this.#eventsBy(by).filter(
+      (event): event is MemberChange => event.event === 'member' && (of ?? event.id) === event.id,
+    );
+  }
+
+  statusesSeen(filter: { by?: string; of?: string } = {}): Status[] {
+    return this.changes(filter).map(({ status }) => status);
+  }
+
+  warnings(by?: string): Warning[] {
+    return this.#eventsBy(by).filter((event) => event.event === 'warning');
+  }
+
+  #eventsBy(by: string | undefined): NodeEvent[] {
+    return this.sightings.filter((sighting) => (by ?? sighting.by) === sighting.by).map(({ event }) => event);
+  }
+}
+
+/** A cluster that has formed and been steady for a while, recording its events from then on. */
+export function simulate({
+  nodes,
+  steadyFor = '15s',
+  ...options
+}: ClusterOptions & { nodes: number; steadyFor?: Duration }): Cluster {
+  const cluster = new Cluster(options).startAll(nodes);
+  if (cluster.timeUntil(() => cluster.isWhole(), '2m', 250) === Number.POSITIVE_INFINITY) {
+    throw new Error(`${nodes} nodes did not form a cluster within two minutes`);
+  }
+  return cluster.runFor(steadyFor).record();
+}

@@ -1,0 +1,53 @@
+import type { Route } from '../protocol/network.js';
+import type { Random } from '../protocol/random.js';
+
+/** How every link behaves. */
+export interface Weather {
+  /** The chance that a packet is lost. */
+  readonly loss: number;
+  /** The chance that a datagram arrives twice. */
+  readonly duplication: number;
+  /** One way. */
+  readonly delayMs: number;
+  /** Up to this much more or less, drawn for each packet, which also reorders datagrams. */
+  readonly jitterMs: number;
+}
+
+export const LAN: Weather = { loss: 0, duplication: 0, delayMs: 0.5, jitterMs: 0.25 };
+
+/** Stops, or with `delayMs` only holds up, the packets from one set of hosts to another. A missing set means all. */
+export interface Cut {
+  readonly from?: ReadonlySet<string>;
+  readonly to?: ReadonlySet<string>;
+  readonly via?: Route['via'];
+  readonly delayMs?: number;
+}
+
+/** Decides the fate of single packets between hosts. */
+export class Links {
+  weather = LAN;
+  readonly cuts = new Set<Cut>();
+  readonly #random: Random;
+
+  constructor(random: Random) {
+    this.#random = random;
+  }
+
+  /** How long a packet sent now takes, or nothing if it is lost. */
+  transitMs(from: string, to: string, via: Route['via']): number | undefined {
+    const { loss, delayMs, jitterMs } = this.weather;
+    if (from === to) return 0.05;
+    let heldMs = 0;
+    for (const cut of this.cuts) {
+      if (cut.from?.has(from) === false || cut.to?.has(to) === false || (cut.via ?? via) !== via) continue;
+      if (cut.delayMs === undefined) return undefined;
+      heldMs += cut.delayMs;
+    }
+    if (loss > 0 && this.#random() < loss) return undefined;
+    return heldMs + Math.max(0.05, delayMs + (2 * this.#random() - 1) * jitterMs);
+  }
+
+  duplicates(): boolean {
+    return this.weather.duplication > 0 && this.#random() < this.weather.duplication;
+  }
+}

@@ -1,0 +1,103 @@
+import type { Machine, Tick } from '../protocol/runtime.js';
+import type { Timer } from '../protocol/timers.js';
+import type { Clock } from './clock.js';
+
+/** About what a socket's receive buffer holds. */
+const MAX_QUEUED_DATAGRAMS = 256;
+
+/** One run of a program: it has its own clock, and can be paused, slowed and ended. */
+export class Process {
+  /** How long each piece of work waits for the CPU. */
+  lagMs: (() => number) | undefined;
+  readonly #clock: Clock;
+  readonly #clockOffsetMs: number;
+  readonly #clockRate: number;
+  #state: 'running' | 'paused' | 'ended' = 'running';
+  #dueTimers: (() => void)[] = [];
+  #queued: (() => void)[] = [];
+  #busyUntilMs = 0;
+
+  constructor(clock: Clock, clockOffsetMs: number, drift: number) {
+    this.#clock = clock;
+    this.#clockOffsetMs = clockOffsetMs;
+    this.#clockRate = 1 + drift;
+  }
+
+  get state(): 'running' | 'paused' | 'ended' {
+    return this.#state;
+  }
+
+  get nowMs(): number {
+    return this.#clockOffsetMs + this.#clock.nowMs * this.#clockRate;
+  }
+
+  /** The true time at which this process's clock shows `localMs`. */
+  trueMs(localMs: number): number {
+    return (localMs - this.#clockOffsetMs) / this.#clockRate;
+  }
+
+  at(localMs: number, action: () => void): Timer {
+    // A hair late, so that rounding never wakes a machine just before its time.
+    return this.#clock.at(this.trueMs(localMs) + 1e-3, () => this.run(action, 'timer'));
+  }
+
+  run(work: () => void, kind?: 'timer' | 'datagram'): void {
+    if (this.lagMs) this.#busyUntilMs = Math.max(this.#busyUntilMs, this.#clock.nowMs + this.lagMs());
+    if (this.#busyUntilMs >= this.#clock.nowMs) this.#clock.at(this.#busyUntilMs, () => this.#runNow(work, kind));
+    else this.#runNow(work, kind);
+  }
+
+  pause(): void {
+    if (this.#state === 'running') this.#state = 'paused';
+  }
+
+  /** As Node does after SIGCONT, it fires its timers before it reads what has queued up. */
+  resume(): void {
+    if (this.#state !== 'paused') return;
+    const backlog = [...this.#dueTimers.splice(0), ...this.#queued.splice(0)];
+    this.#state = 'running';
+    for (const work of backlog) this.#runNow(work);
+  }
+
+  end(): void {
+    this.#state = 'ended';
+    this.#dueTimers = [];
+    this.#queued = [];
+  }
+
+  #runNow(work: () => void, kind?: 'timer' | 'datagram'): void {
+    if (this.#state === 'running') work();
+    else if (this.#state === 'ended') return;
+    else if (kind === 'timer') this.#dueTimers.push(work);
+    else if (kind !== 'datagram' || this.#queued.length < MAX_QUEUED_DATAGRAMS) this.#queued.push(work);
+  }
+}
+
+/** Stands in for an actor: it steps a machine on a process's clock, and wakes it when it asks. */
+export class Driver<Input, Effect> {
+  readonly #process: Process;
+  readonly #machine: Machine<Input, Effect>;
+  readonly #perform: (effect: Effect) => void;
+  #wakeAtMs = Number.POSITIVE_INFINITY;
+  #timer: Timer | undefined;
+
+  constructor(process: Process, machine: Machine<Input, Effect>, perform: (effect: Effect) => void) {
+    this.#process = process;
+    this.#machine = machine;
+    this.#perform = perform;
+  }
+
+  step(input: Input | Tick): void {
+    for (const effect of this.#machine.step(input, this.#process.nowMs)) {
+      if (this.#process.state !== 'ended') this.#perform(effect);
+    }
+    const { wakeAtMs } = this.#machine;
+    if (wakeAtMs >= this.#wakeAtMs) return;
+    this.#timer?.cancel();
+    this.#wakeAtMs = wakeAtMs;
+    this.#timer = this.#process.at(wakeAtMs, () => {
+      this.#wakeAtMs = Number.POSITIVE_INFINITY;
+      this.step({ type: 'tick' });
+    });
+  }
+}
