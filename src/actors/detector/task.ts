@@ -1,0 +1,1 @@
+export { phiOfEach as default } from '../../protocol/membership/phi.js';

@@ -1,0 +1,106 @@
+import { type MessagePort, workerData } from 'node:worker_threads';
+import { expose } from 'comlink';
+import { LRUCache } from 'lru-cache';
+import type { MembershipEffect, MembershipInput } from '../../protocol/membership/io.js';
+import type { DetectorFigures, Member } from '../../protocol/membership/listing.js';
+import { Membership, type MembershipOptions } from '../../protocol/membership/membership.js';
+import { Channel } from '../channel.js';
+import type { DetectorPool } from '../detector/pool.js';
+import { Driver } from '../driver.js';
+import { endpointOf } from '../endpoint.js';
+import type { NetworkOrder } from '../network/actor.js';
+import type { Console, Evaluation } from './console.js';
+
+/** What the host's thread is told. `overflow` means that it fell so far behind that events were dropped. */
+export type MembershipReport =
+  Extract<MembershipEffect, { type: 'emit' | 'persist' | 'answer' | 'halt' }> | { readonly type: 'overflow' };
+
+/** About 65,000 events. */
+const REPORT_QUEUE_BYTES = 16 * 1024 * 1024;
+const MAX_REPL_SESSIONS = 8;
+
+/** Owns the table. It takes one message at a time, and answers pings itself, so a stuck actor is not seen as alive. */
+export class MembershipActor {
+  readonly #network = new Channel<MembershipInput, NetworkOrder>((input) => this.#driver.step(input));
+  readonly #host = new Channel<MembershipInput, MembershipReport>(
+    (input) => this.#driver.step(input),
+    REPORT_QUEUE_BYTES,
+  );
+  readonly #consoles = new LRUCache<string, Console>({ max: MAX_REPL_SESSIONS });
+  #options!: MembershipOptions;
+  #membership!: Membership;
+  #driver!: Driver<MembershipInput, MembershipEffect>;
+  #detector: DetectorPool | undefined;
+
+  start(options: MembershipOptions, host: MessagePort): void {
+    this.#options = options;
+    this.#membership = new Membership(options, Math.random, performance.now());
+    this.#driver = new Driver(this.#membership, (effect) => this.#perform(effect));
+    this.#host.attach(host);
+    this.#driver.step({ type: 'tick' });
+  }
+
+  attachNetwork(port: MessagePort): void {
+    this.#network.attach(port);
+    this.#driver.step({ type: 'networkReset' });
+  }
+
+  members(): Member[] {
+    return this.#membership.members(performance.now());
+  }
+
+  detectorFigures(): DetectorFigures[] {
+    return this.#membership.detectorFigures(performance.now());
+  }
+
+  async evaluate(session: string, code: string, colors: boolean): Promise<Evaluation> {
+    return (await this.#console(session)).evaluate(code, colors);
+  }
+
+  async complete(session: string, path: string): Promise<string[]> {
+    return (await this.#console(session)).complete(path);
+  }
+
+  #perform(effect: MembershipEffect): void {
+    switch (effect.type) {
+      case 'send':
+      case 'resolve':
+        this.#network.post(
+          effect,
+          'message' in effect && 'view' in effect.message.body ? 64 * effect.message.body.view.length : 0,
+        );
+        break;
+      case 'keep':
+        this.#network.postLatest(effect.type, effect);
+        break;
+      case 'assess':
+        void this.#assess(effect.tick, effect.figures);
+        break;
+      case 'emit':
+        if (!this.#host.post(effect)) this.#host.postLatest('overflow', { type: 'overflow' });
+        break;
+      default:
+        this.#host.postLatest(effect.type === 'answer' ? effect.ticket : effect.type, effect);
+    }
+  }
+
+  /** The pool starts with the first tick, which keeps it out of the node's start-up time. */
+  async #assess(tick: number, figures: Float64Array): Promise<void> {
+    const { DetectorPool } = await import('../detector/pool.js');
+    this.#detector ??= new DetectorPool((error) => {
+      throw error;
+    });
+    const phis = await this.#detector.assess(figures);
+    if (phis) this.#driver.step({ type: 'assessed', tick, phis });
+  }
+
+  async #console(session: string): Promise<Console> {
+    const { Console } = await import('./console.js');
+    const console =
+      this.#consoles.get(session) ?? new Console(this.#membership, this.#options.id, this.#options.settings);
+    this.#consoles.set(session, console);
+    return console;
+  }
+}
+
+expose(new MembershipActor(), endpointOf(workerData));

@@ -1,0 +1,156 @@
+import type { Socket } from 'node:net';
+import { type RefusalCause, STREAM_DEADLINE_MS, type StreamEnd } from '../../protocol/network.js';
+import { FrameReader, frame } from '../../wire/frames.js';
+import { Refusal } from '../../wire/refusal.js';
+import type { Psk } from './psk.js';
+import { setUserTimeout } from './user-timeout.js';
+
+const MAX_UNSENT_BYTES = 4 * 1024 * 1024;
+/** Most frames are answered by then, and need no receipt of their own. */
+const RECEIPT_DELAY_MS = 500;
+/** Finds the idle streams of a host that vanished. */
+const KEEP_ALIVE_MS = 30_000;
+const RECEIPT = frame(new Uint8Array());
+
+export interface ConnectionListener {
+  /** May throw a `Refusal`, which ends the connection. */
+  received(payload: Buffer): void;
+  refused(cause: RefusalCause): void;
+  /** Called once, unless it was closed from this side. */
+  ended(end: StreamEnd): void;
+}
+
+/**
+ * One framed stream. Whatever is written must be answered within the deadline, by a message or an empty
+ * frame, and a frame once begun must be finished within it, so no half-open connection lingers on any platform.
+ */
+export class Connection {
+  readonly #listener: ConnectionListener;
+  readonly #reader = new FrameReader();
+  #socket: Socket;
+  /** Frames wait here until the peer has proved its key. */
+  #held: Buffer[] | undefined;
+  #heldBytes = 0;
+  #hasHeard = false;
+  #isOver = false;
+  #answerDeadline: NodeJS.Timeout | undefined;
+  #frameDeadline: NodeJS.Timeout | undefined;
+  #receiptTimer: NodeJS.Timeout | undefined;
+
+  constructor(socket: Socket, side: 'client' | 'server', psk: Psk | undefined, listener: ConnectionListener) {
+    this.#listener = listener;
+    this.#socket = socket;
+    this.#watch(socket);
+    if (side === 'server') {
+      this.#awaitFrame();
+      this.#open(psk && ((raw) => psk.server(raw)));
+      return;
+    }
+    this.#held = [];
+    this.#awaitAnswer();
+    socket.once('connect', () => {
+      this.#open(psk && ((raw) => psk.client(raw)));
+      if (psk) this.#socket.once('secureConnect', () => this.#release());
+      else this.#release();
+    });
+  }
+
+  write(payload: Uint8Array): void {
+    const framed = frame(payload);
+    if (this.#isOver) return;
+    this.#awaitAnswer();
+    if (this.#heldBytes + this.#socket.writableLength > MAX_UNSENT_BYTES) {
+      this.#end('unreachable');
+    } else if (this.#held) {
+      this.#held.push(framed);
+      this.#heldBytes += framed.length;
+    } else {
+      this.#send(framed);
+    }
+  }
+
+  close(): void {
+    this.#isOver = true;
+    for (const timer of [this.#answerDeadline, this.#frameDeadline, this.#receiptTimer]) clearTimeout(timer);
+    this.#socket.destroy();
+  }
+
+  #open(secure: ((raw: Socket) => Socket) | undefined): void {
+    this.#socket.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_MS);
+    setUserTimeout(this.#socket, STREAM_DEADLINE_MS);
+    if (secure) {
+      this.#socket = secure(this.#socket);
+      this.#watch(this.#socket);
+    }
+    this.#socket.on('data', (chunk: Buffer) => this.#read(chunk));
+  }
+
+  #watch(socket: Socket): void {
+    socket.on('error', (error: NodeJS.ErrnoException) => {
+      if (error.code?.startsWith('ERR_SSL')) this.#listener.refused('unauthenticated');
+      this.#end(this.#endFor(error.code));
+    });
+    socket.on('close', () => this.#end(this.#endFor('ECONNRESET')));
+  }
+
+  #endFor(code = ''): StreamEnd {
+    if (code === 'ECONNREFUSED') return 'refused';
+    if (code !== 'ECONNRESET' && code !== 'EPIPE' && !code.startsWith('ERR_SSL')) return 'unreachable';
+    return this.#hasHeard ? 'closed' : 'rejected';
+  }
+
+  #release(): void {
+    const held = this.#held ?? [];
+    this.#held = undefined;
+    this.#heldBytes = 0;
+    this.#send(Buffer.concat(held));
+  }
+
+  #send(bytes: Buffer): void {
+    clearTimeout(this.#receiptTimer);
+    this.#receiptTimer = undefined;
+    this.#socket.write(bytes);
+  }
+
+  #read(chunk: Buffer): void {
+    clearTimeout(this.#answerDeadline);
+    this.#answerDeadline = undefined;
+    try {
+      for (const payload of this.#reader.read(chunk)) this.#take(payload);
+      if (this.#reader.isMidFrame) this.#awaitFrame();
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      this.#refuse(error.cause);
+    }
+  }
+
+  #take(payload: Buffer): void {
+    if (this.#isOver) return;
+    if (payload.length > 0) {
+      this.#listener.received(payload);
+      this.#receiptTimer ??= setTimeout(() => this.#send(RECEIPT), RECEIPT_DELAY_MS);
+    }
+    this.#hasHeard = true;
+    clearTimeout(this.#frameDeadline);
+    this.#frameDeadline = undefined;
+  }
+
+  #awaitAnswer(): void {
+    this.#answerDeadline ??= setTimeout(() => this.#end('unreachable'), STREAM_DEADLINE_MS);
+  }
+
+  #awaitFrame(): void {
+    this.#frameDeadline ??= setTimeout(() => this.#refuse('slow'), STREAM_DEADLINE_MS);
+  }
+
+  #refuse(cause: RefusalCause): void {
+    if (!this.#isOver) this.#listener.refused(cause);
+    this.#end(cause === 'slow' ? 'unreachable' : 'rejected');
+  }
+
+  #end(end: StreamEnd): void {
+    if (this.#isOver) return;
+    this.close();
+    this.#listener.ended(end);
+  }
+}

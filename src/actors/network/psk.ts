@@ -1,0 +1,36 @@
+import type { Socket } from 'node:net';
+import { connect, createSecureContext, TLSSocket, type TLSSocketOptions } from 'node:tls';
+import { derive, fingerprint } from '../../wire/keys.js';
+
+/** TLS 1.3 under a pre-shared key. The caller names its key by fingerprint, so several can be valid at once. */
+export class Psk {
+  readonly #secrets: Map<string, Buffer>;
+  readonly #identity: string;
+  // An external key needs a SHA-256 suite. Without the empty `ca`, a client would also trust any public certificate.
+  readonly #secureContext = createSecureContext({ ca: [], minVersion: 'TLSv1.3', ciphers: 'TLS_AES_128_GCM_SHA256' });
+
+  constructor(keys: readonly [string, ...string[]]) {
+    this.#secrets = new Map(keys.map((key) => [fingerprint(key), derive(key, 'stream')]));
+    this.#identity = fingerprint(keys[0]);
+  }
+
+  /** Emits `secureConnect` when both sides have proved the key. */
+  client(socket: Socket): TLSSocket {
+    return connect({
+      socket,
+      secureContext: this.#secureContext,
+      pskCallback: () => ({ identity: this.#identity, psk: this.#secrets.get(this.#identity) as Buffer }),
+      checkServerIdentity: () => undefined,
+    });
+  }
+
+  /** It has no certificate, so a handshake without the key fails. */
+  server(socket: Socket): TLSSocket {
+    const pskCallback = (_: TLSSocket, identity: string): Buffer | null => this.#secrets.get(identity) ?? null;
+    return new TLSSocket(socket, {
+      isServer: true,
+      secureContext: this.#secureContext,
+      pskCallback,
+    } as TLSSocketOptions);
+  }
+}

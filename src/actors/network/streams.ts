@@ -1,0 +1,128 @@
+import { Socket } from 'node:net';
+import { LRUCache } from 'lru-cache';
+import { type Address, parseAddress } from '../../protocol/address.js';
+import { type RefusalCause, type Route, STREAM_IDLE_MS, type StreamEnd, streamTo } from '../../protocol/network.js';
+import { Connection } from './connection.js';
+import type { Names } from './names.js';
+import type { Psk } from './psk.js';
+import { sourceOf } from './sockets.js';
+
+/** Past each limit, the stream that has been quiet for longest is closed. */
+export const MAX_DIALLED = 256;
+export const MAX_ACCEPTED = 1024;
+/** Accepted, with no valid message yet. They have their own limit, so that strangers never crowd out members. */
+export const MAX_UNPROVEN = 256;
+
+export interface StreamsListener {
+  /** May throw a `Refusal`. */
+  received(payload: Buffer, route: Route): void;
+  refused(cause: RefusalCause, addr: string): void;
+  ended(addr: string, end: StreamEnd): void;
+}
+
+interface Dialled {
+  readonly connection: Connection;
+  readonly idleTimer: NodeJS.Timeout;
+}
+
+/** Every TCP connection of a node: one for each address that it dials, and those that it has accepted. */
+export class Streams {
+  kept: readonly string[] = [];
+  readonly #localAddress: string | undefined;
+  readonly #names: Names;
+  readonly #listener: StreamsListener;
+  readonly #unproven = this.#acceptedPool(MAX_UNPROVEN);
+  readonly #accepted = this.#acceptedPool(MAX_ACCEPTED);
+  readonly #dialled = new LRUCache<string, Dialled>({
+    max: MAX_DIALLED,
+    dispose: ({ connection, idleTimer }, addr, reason) => {
+      connection.close();
+      clearTimeout(idleTimer);
+      if (reason === 'evict') this.#listener.ended(addr, 'unreachable');
+    },
+  });
+  #psk: Psk | undefined;
+  #connections = 0;
+
+  constructor(localAddress: string | undefined, names: Names, listener: StreamsListener) {
+    this.#localAddress = localAddress;
+    this.#names = names;
+    this.#listener = listener;
+  }
+
+  get count(): number {
+    return this.#unproven.size + this.#accepted.size + this.#dialled.size;
+  }
+
+  /** When a key is withdrawn, so is every stream that may have been opened with it. Members dial again at once. */
+  secure(psk: Psk | undefined, isKeyWithdrawn: boolean): void {
+    this.#psk = psk;
+    if (!isKeyWithdrawn) return;
+    for (const addr of [...this.#dialled.keys()]) this.#listener.ended(addr, 'unreachable');
+    for (const connection of [...this.#unproven.values(), ...this.#accepted.values()]) connection.close();
+    for (const pool of [this.#dialled, this.#unproven, this.#accepted]) pool.clear();
+  }
+
+  send(route: Route, payload: Uint8Array): void {
+    if (route.connection !== undefined) {
+      this.#accepted.get(route.connection)?.write(payload);
+    } else {
+      const { connection, idleTimer } = this.#dialled.get(route.addr) ?? this.#dial(route.addr);
+      idleTimer.refresh();
+      connection.write(payload);
+    }
+  }
+
+  accept(socket: Socket): void {
+    const id = ++this.#connections;
+    const addr = sourceOf(socket.remoteAddress ?? 'unknown', socket.remotePort ?? 0);
+    const connection = new Connection(socket, 'server', this.#psk, {
+      received: (payload) => {
+        this.#listener.received(payload, { via: 'stream', addr, connection: id });
+        this.#unproven.delete(id);
+        this.#accepted.set(id, connection);
+      },
+      refused: (cause) => this.#listener.refused(cause, addr),
+      ended: () => this.#unproven.delete(id) || this.#accepted.delete(id),
+    });
+    this.#unproven.set(id, connection);
+  }
+
+  #dial(addr: string): Dialled {
+    const { host, port } = parseAddress(addr) as Address;
+    const socket = new Socket();
+    const idleTimer = setTimeout(
+      () => (this.kept.includes(addr) ? idleTimer.refresh() : this.#dialled.delete(addr)),
+      STREAM_IDLE_MS,
+    );
+    const connection = new Connection(socket, 'client', this.#psk, {
+      received: (payload) => {
+        idleTimer.refresh();
+        this.#listener.received(payload, streamTo(addr));
+      },
+      refused: (cause) => this.#listener.refused(cause, addr),
+      ended: (end) => {
+        this.#dialled.delete(addr);
+        this.#listener.ended(addr, end);
+      },
+    });
+    this.#dialled.set(addr, { connection, idleTimer });
+    this.#names.first(host, (ip) => {
+      if (!ip) socket.destroy(new Error(`${host} does not resolve`));
+      // From the bound address, so that a node on loopback cannot leave it.
+      else if (!socket.destroyed) socket.connect({ host: ip, port, localAddress: this.#localAddress });
+    });
+    return { connection, idleTimer };
+  }
+
+  #acceptedPool(max: number): LRUCache<number, Connection> {
+    return new LRUCache({
+      max,
+      dispose: (connection, _, reason) => {
+        if (reason !== 'evict') return;
+        connection.close();
+        this.#listener.refused('overloaded', 'many connections');
+      },
+    });
+  }
+}

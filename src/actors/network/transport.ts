@@ -1,0 +1,122 @@
+import { isIPv4 } from 'node:net';
+import { type Address, formatAddress, isWildcard, parseAddress } from '../../protocol/address.js';
+import { MAX_DATAGRAM_BYTES } from '../../protocol/limits.js';
+import { datagramTo, type Message, type RefusalCause, type Route, type StreamEnd } from '../../protocol/network.js';
+import { type Body, decode, encode } from '../../wire/codec.js';
+import { Refusal } from '../../wire/refusal.js';
+import { Sealer } from '../../wire/seal.js';
+import { Names } from './names.js';
+import { Psk } from './psk.js';
+import { type Sockets, sourceOf } from './sockets.js';
+import { Streams } from './streams.js';
+
+export interface TransportListener {
+  /** Returns false when there is no room for it. */
+  received(message: Message<Body>, route: Route, bytes: number): boolean;
+  refused(cause: RefusalCause, addr: string): void;
+  streamEnded(addr: string, end: StreamEnd): void;
+}
+
+export interface Traffic {
+  readonly sent: Record<Route['via'], { messages: number; bytes: number }>;
+  readonly received: Record<Route['via'], { messages: number; bytes: number }>;
+  readonly refused: Partial<Record<RefusalCause, number>>;
+  readonly openStreams: number;
+}
+
+const zero = (): Traffic['sent'] => ({ datagram: { messages: 0, bytes: 0 }, stream: { messages: 0, bytes: 0 } });
+
+/** Messages in and out of one port. Nothing is decoded before it is authenticated. */
+export class Transport {
+  readonly #sockets: Sockets;
+  readonly #listener: TransportListener;
+  readonly #names: Names;
+  readonly #streams: Streams;
+  readonly #counts = { sent: zero(), received: zero(), refused: {} as Traffic['refused'] };
+  #keys: readonly string[] = [];
+  #sealer: Sealer | undefined;
+
+  constructor(sockets: Sockets, keys: readonly string[], listener: TransportListener) {
+    const { tcp, udp, host, family } = sockets;
+    this.#sockets = sockets;
+    this.#listener = listener;
+    this.#names = new Names(host === '::' ? 0 : family);
+    this.#streams = new Streams(isWildcard(host) ? undefined : host, this.#names, {
+      received: (payload, route) => this.#receive(payload, route),
+      refused: (cause, addr) => this.#refused(cause, addr),
+      ended: listener.streamEnded,
+    });
+    this.setKeys(keys);
+    tcp.on('connection', (socket) => this.#streams.accept(socket));
+    udp.on('message', (bytes, { address, port }) => this.#receiveDatagram(bytes, sourceOf(address, port)));
+    // A failed send or accept is a lost packet, which the protocol expects.
+    for (const socket of [tcp, udp]) socket.on('error', () => undefined);
+  }
+
+  get traffic(): Traffic {
+    return { ...this.#counts, openStreams: this.#streams.count };
+  }
+
+  setKeys(keys: readonly string[]): void {
+    const [first, ...others] = keys;
+    if (first === undefined || keys.join() === this.#keys.join()) return;
+    this.#sealer = new Sealer([first, ...others]);
+    this.#streams.secure(
+      new Psk([first, ...others]),
+      this.#keys.some((key) => !keys.includes(key)),
+    );
+    this.#keys = keys;
+  }
+
+  keep(addrs: readonly string[]): void {
+    this.#streams.kept = addrs;
+  }
+
+  async resolve(seed: string): Promise<string[]> {
+    const { host, port } = parseAddress(seed) as Address;
+    return (await this.#names.all(host)).map((ip) => formatAddress({ host: ip, port }));
+  }
+
+  send(route: Route, message: Message<Body>): void {
+    const payload = encode(message);
+    this.#count('sent', route, payload);
+    if (route.via === 'stream') this.#streams.send(route, payload);
+    else this.#sendDatagram(route.addr, this.#sealer?.seal(payload) ?? payload);
+  }
+
+  #sendDatagram(addr: string, bytes: Uint8Array): void {
+    const { udp, family } = this.#sockets;
+    const to = parseAddress(addr);
+    if (!to?.port) return;
+    this.#names.first(
+      to.host,
+      (ip) => ip && udp.send(bytes, to.port, family === 6 && isIPv4(ip) ? `::ffff:${ip}` : ip),
+    );
+  }
+
+  #receiveDatagram(bytes: Buffer, addr: string): void {
+    try {
+      if (bytes.length > MAX_DATAGRAM_BYTES) throw new Refusal('oversized');
+      this.#receive(this.#sealer?.open(bytes) ?? bytes, datagramTo(addr));
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      this.#refused(error.cause, addr);
+    }
+  }
+
+  #receive(payload: Buffer, route: Route): void {
+    const message = decode(payload);
+    this.#count('received', route, payload);
+    if (message && !this.#listener.received(message, route, payload.length)) throw new Refusal('overloaded');
+  }
+
+  #refused(cause: RefusalCause, addr: string): void {
+    this.#counts.refused[cause] = (this.#counts.refused[cause] ?? 0) + 1;
+    this.#listener.refused(cause, addr);
+  }
+
+  #count(direction: 'sent' | 'received', { via }: Route, payload: Uint8Array): void {
+    this.#counts[direction][via].messages++;
+    this.#counts[direction][via].bytes += payload.length;
+  }
+}

@@ -1,0 +1,24 @@
+import type { Socket } from 'node:net';
+
+const IPPROTO_TCP = 6;
+const TCP_USER_TIMEOUT = 18;
+
+// Node has no call for this option. koffi is optional: without it, or off Linux, the stream's own deadline stands alone.
+const koffi = process.platform === 'linux' ? await import('koffi').catch(() => undefined) : undefined;
+const libc = koffi?.default.load(null);
+const setsockopt = libc?.func('int setsockopt(int, int, int, const uint32_t *, uint32_t)');
+const getsockopt = libc?.func('int getsockopt(int, int, int, _Out_ uint32_t *, _Inout_ uint32_t *)');
+
+function descriptorOf(socket: Socket): number {
+  return (socket as Socket & { _handle?: { fd: number } })._handle?.fd ?? -1;
+}
+
+/** Has the kernel end a connection whose data stays unacknowledged, rather than retransmit for a quarter of an hour. */
+export function setUserTimeout(socket: Socket, timeoutMs: number): void {
+  setsockopt?.(descriptorOf(socket), IPPROTO_TCP, TCP_USER_TIMEOUT, [timeoutMs], 4);
+}
+
+export function readUserTimeoutMs(socket: Socket): number | undefined {
+  const value: [number] = [0];
+  return getsockopt?.(descriptorOf(socket), IPPROTO_TCP, TCP_USER_TIMEOUT, value, [4]) === 0 ? value[0] : undefined;
+}

@@ -1,0 +1,67 @@
+import { MessageChannel, Worker } from 'node:worker_threads';
+import { type Remote, wrap } from 'comlink';
+import { ForgeError, messageOf } from '../protocol/errors.js';
+import { deadlineAfter } from './deadline.js';
+import { endpointOf } from './endpoint.js';
+import { THREAD_OPTIONS } from './thread-options.js';
+
+const CALL_DEADLINE_MS = 20_000;
+
+/** One actor's worker thread. A call to it fails, rather than hangs, if the thread dies or is stuck. */
+export class Thread<Api> {
+  readonly worker: Worker;
+  readonly #name: string;
+  readonly #remote: Remote<Api>;
+  readonly #rejects = new Set<(error: ForgeError) => void>();
+  #death: ForgeError | undefined;
+
+  constructor(name: string, onDeath: (error: ForgeError) => void) {
+    this.#name = name;
+    const { port1, port2 } = new MessageChannel();
+    this.worker = new Worker(new URL(`./${name}/actor.js`, import.meta.url), {
+      ...THREAD_OPTIONS,
+      name: `forge-${name}`,
+      workerData: port2,
+      transferList: [port2],
+    });
+    this.#remote = wrap<Api>(endpointOf(port1));
+    const died = (cause: string): void => {
+      if (this.#death) return;
+      onDeath(this.#fail(new ForgeError('ACTOR_FAILED', `The ${name} actor stopped (${cause}). Try again.`)));
+    };
+    this.worker.on('error', (error) => died(messageOf(error)));
+    this.worker.on('exit', (code) => died(`exit code ${code}`));
+  }
+
+  call<Result extends Promise<unknown>>(invoke: (api: Remote<Api>) => Result): Promise<Awaited<Result>> {
+    if (this.#death) return Promise.reject(this.#death);
+    return new Promise((resolve, reject) => {
+      const fail = (error: unknown): void => {
+        settle();
+        reject(error);
+      };
+      const settle = (): void => {
+        clearTimeout(deadline);
+        this.#rejects.delete(fail);
+      };
+      const deadline = deadlineAfter(CALL_DEADLINE_MS, () =>
+        fail(
+          new ForgeError('TIMEOUT', `The ${this.#name} actor did not answer. Look for a starved CPU, and try again.`),
+        ),
+      );
+      this.#rejects.add(fail);
+      Promise.resolve(invoke(this.#remote)).then(resolve, fail).finally(settle);
+    });
+  }
+
+  async terminate(reason: ForgeError): Promise<void> {
+    this.#fail(reason);
+    await this.worker.terminate();
+  }
+
+  #fail(error: ForgeError): ForgeError {
+    this.#death ??= error;
+    for (const reject of this.#rejects) reject(error);
+    return error;
+  }
+}

@@ -1,0 +1,94 @@
+import { BlockList, isIP, isIPv6 } from 'node:net';
+import { hostname } from 'node:os';
+import { resolve } from 'node:path';
+import { type Address, isWildcard, parseAddress } from '../protocol/address.js';
+import type { Tags } from '../protocol/membership/record.js';
+import type { MembershipSettings } from '../protocol/membership/settings.js';
+import { check } from './check.js';
+import { configError, readText, type Source } from './file.js';
+import { configSchema, keysSchema } from './schema.js';
+
+/** Settings that have been checked, with every default filled in and every path made absolute. */
+export interface Config {
+  readonly id: string;
+  readonly cluster: string;
+  readonly bind: Address;
+  /** Port 0 stands for the bound port. */
+  readonly advertise: string | undefined;
+  readonly seeds: readonly string[];
+  readonly keys: readonly string[];
+  readonly tags: Tags;
+  readonly dataDir: string | undefined;
+  readonly logLevel: string;
+  readonly membership: MembershipSettings;
+}
+
+const loopback = new BlockList();
+loopback.addSubnet('127.0.0.0', 8);
+loopback.addAddress('::1', 'ipv6');
+
+export function isLoopback(host: string): boolean {
+  return host === 'localhost' || (isIP(host) > 0 && loopback.check(host, isIPv6(host) ? 'ipv6' : 'ipv4'));
+}
+
+export function resolveConfig(source: Source): Config {
+  const refuse = (key: string, problem: string): Error =>
+    configError(source.originOf(key), problem.replace(/(?<![.?])$/, '.'));
+  const options = check(configSchema, source.values, refuse);
+  const { id = hostname(), cluster, advertise, seeds, tags, dataDir, logLevel, keyFile } = options;
+  const { gossip, detector, suspectTimeoutMs, majorityGraceMs, reapAfterMs } = options;
+  const bind = parseAddress(options.bind) as Address;
+
+  if (keyFile && options.keys) throw refuse('keyFile', '"keys" and "keyFile" are both set. Keep one');
+  const keys = keyFile ? readKeyFile(resolve(source.baseDir, keyFile)) : (options.keys ?? []);
+  if (keys.length === 0 && !isLoopback(bind.host)) {
+    throw refuse(
+      'bind',
+      `"bind" is ${options.bind}, which is not loopback, so it needs a key. Run "forge-cli keygen", and put the key in "keys" on every node`,
+    );
+  }
+  if (isWildcard(advertise ? (parseAddress(advertise) as Address).host : bind.host)) {
+    throw refuse(
+      'advertise',
+      'peers cannot dial a wildcard address. Set "advertise" to the host:port at which they reach this node',
+    );
+  }
+  if (detector.minSamples > detector.windowSize) {
+    throw refuse('detector', '"detector.minSamples" is over "detector.windowSize", so phi would never count. Lower it');
+  }
+  if (detector.fallbackTimeoutMs < 2 * detector.heartbeatIntervalMs) {
+    throw refuse(
+      'detector',
+      '"detector.fallbackTimeoutMs" must be at least twice "detector.heartbeatIntervalMs". Raise it',
+    );
+  }
+
+  return {
+    id,
+    cluster,
+    bind: { ...bind, host: bind.host === 'localhost' ? '127.0.0.1' : bind.host },
+    advertise,
+    seeds,
+    keys,
+    tags,
+    dataDir: dataDir && resolve(source.baseDir, dataDir),
+    logLevel,
+    // A majority never makes the wait longer.
+    membership: {
+      gossip,
+      detector,
+      suspectTimeoutMs,
+      majorityGraceMs: Math.min(majorityGraceMs, suspectTimeoutMs),
+      reapAfterMs,
+    },
+  };
+}
+
+function readKeyFile(path: string): string[] {
+  const mend = 'Make it with "forge-cli keygen > FILE", or correct "keyFile".';
+  const keys = readText(path, mend).replace(/#.*/g, '').split(/\s+/).filter(Boolean);
+  if (keys.length === 0) throw configError(path, `it holds no key. ${mend}`);
+  return check(keysSchema, keys, (index, problem) =>
+    configError(path, `${problem.replace(/^"\[\d+]"/, `key ${Number(index) + 1}`)}.`),
+  );
+}

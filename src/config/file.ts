@@ -1,0 +1,116 @@
+import { closeSync, openSync, readSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { dirname, resolve } from 'node:path';
+import jsonc from 'jsonc-parser';
+import { ForgeError, messageOf } from '../protocol/errors.js';
+import { quote } from '../protocol/text.js';
+
+const MAX_FILE_BYTES = 1024 * 1024;
+
+/** Settings that have been read but not yet checked. */
+export interface Source {
+  readonly values: Readonly<Record<string, unknown>>;
+  /** What relative paths start from. */
+  readonly baseDir: string;
+  /** Where a key was set, for a message about it. */
+  originOf(key: string): string;
+}
+
+const list = (text: string): string[] => text.split(/[\s,]+/).filter(Boolean);
+
+const ENVIRONMENT: Record<string, readonly [variable: string, parse: (text: string) => unknown]> = {
+  id: ['FORGE_ID', String],
+  bind: ['FORGE_BIND', String],
+  advertise: ['FORGE_ADVERTISE', String],
+  seeds: ['FORGE_SEEDS', list],
+  keys: ['FORGE_KEYS', list],
+  dataDir: ['FORGE_DATA_DIR', (path) => resolve(path)],
+};
+
+export function configError(origin: string, problem: string): ForgeError {
+  return new ForgeError('CONFIG_INVALID', `${origin}: ${problem}`);
+}
+
+/** A node.json, with the environment laid over it and the daemon's defaults under it. */
+export function readSource(path: string, env: NodeJS.ProcessEnv = process.env): Source {
+  const overrides = Object.entries(ENVIRONMENT).flatMap(([key, [variable, parse]]) => {
+    const text = env[variable]?.trim();
+    return text ? [[key, parse(text)] as const] : [];
+  });
+  const overridden = Object.fromEntries(overrides);
+  const text = readText(path, 'Name a config file with --config; one that holds {} will do.');
+  const values: Record<string, unknown> = {
+    id: hostname(),
+    logLevel: 'info',
+    ...parseObject(path, text),
+    ...overridden,
+  };
+  if (overridden.keys) values.keyFile = undefined;
+  // An id is free text, and must not lead out of .forge/.
+  const folder = encodeURIComponent(String(values.id).toWellFormed()).replace(/^\./, '%2E');
+  return {
+    values: { dataDir: `.forge/${folder}`, ...values },
+    baseDir: dirname(resolve(path)),
+    originOf: (key) => (key in overridden && ENVIRONMENT[key]?.[0]) || path,
+  };
+}
+
+export function readText(path: string, mend: string): string {
+  const buffer = Buffer.allocUnsafe(MAX_FILE_BYTES + 1);
+  let length: number;
+  try {
+    const descriptor = openSync(path, 'r');
+    try {
+      length = readSync(descriptor, buffer);
+    } finally {
+      closeSync(descriptor);
+    }
+  } catch (error) {
+    const isMissing = (error as NodeJS.ErrnoException).code === 'ENOENT';
+    throw configError(
+      path,
+      `${isMissing ? 'there is no such file' : `it cannot be read (${messageOf(error)})`}. ${mend}`,
+    );
+  }
+  if (length > MAX_FILE_BYTES) throw configError(path, `it is over the limit of 1 MiB. ${mend}`);
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(buffer.subarray(0, length));
+  } catch {
+    throw configError(path, 'it is not UTF-8 text. Save it as UTF-8.');
+  }
+}
+
+function parseObject(path: string, text: string): Record<string, unknown> {
+  const at = (offset: number): string => {
+    const lines = text.slice(0, offset).split(/\r\n?|\n/);
+    return `${path}:${lines.length}:${(lines.at(-1)?.length ?? 0) + 1}`;
+  };
+  const keysByDepth: Set<string>[] = [];
+  const options = { allowTrailingComma: true };
+  jsonc.visit(
+    text,
+    {
+      onObjectBegin: () => void keysByDepth.push(new Set()),
+      onObjectEnd: () => void keysByDepth.pop(),
+      onObjectProperty: (key, offset) => {
+        if (key === '__proto__') throw configError(at(offset), '"__proto__" cannot be a key. Rename it.');
+        if (keysByDepth.at(-1)?.has(key)) throw configError(at(offset), `${quote(key)} is set twice. Remove one.`);
+        keysByDepth.at(-1)?.add(key);
+      },
+      onError: (code, offset) => {
+        const problem = jsonc
+          .printParseErrorCode(code)
+          .replace(/\B[A-Z]/g, ' $&')
+          .toLowerCase();
+        throw configError(
+          at(offset),
+          `${problem}. Write JSON in UTF-8, with straight double quotes; comments and trailing commas are fine.`,
+        );
+      },
+    },
+    options,
+  );
+  const value: unknown = jsonc.parse(text, [], options);
+  if (typeof value === 'object' && value && !Array.isArray(value)) return value as Record<string, unknown>;
+  throw configError(path, 'it must hold one object, such as { "id": "n1" }.');
+}

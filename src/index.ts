@@ -1,0 +1,25 @@
+import { DOORS } from './admin/doors.js';
+import type { NodeOptions } from './config/schema.js';
+import { ForgeNode } from './node.js';
+
+export type { NodeOptions } from './config/schema.js';
+export type { NodeEvent } from './events.js';
+export type { ForgeNode } from './node.js';
+export { type ErrorCode, ForgeError } from './protocol/errors.js';
+export type { MemberChange } from './protocol/membership/io.js';
+export type { Member } from './protocol/membership/listing.js';
+export type { Status, Tags } from './protocol/membership/record.js';
+export type { Warning } from './protocol/runtime.js';
+
+/**
+ * Starts a node in this process, on threads of its own, and resolves once it is listening.
+ *
+ * @example
+ * const node = await startNode({ id: 'n2', bind: '127.0.0.1:7947', seeds: ['127.0.0.1:7946'] });
+ * node.on('member', ({ id, status }) => console.log(id, status));
+ * await node.joined();
+ */
+export function startNode(options: NodeOptions = {}): Promise<ForgeNode> {
+  const source = { values: options, baseDir: process.cwd(), originOf: () => 'startNode' };
+  return ForgeNode.start(() => source, DOORS);
+}

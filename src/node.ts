@@ -1,0 +1,314 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import * as z from 'zod';
+import type { Evaluation } from './actors/membership/console.js';
+import { Supervisor } from './actors/supervisor.js';
+import { check } from './config/check.js';
+import { type Config, resolveConfig } from './config/config.js';
+import type { Source } from './config/file.js';
+import { seedsSchema } from './config/schema.js';
+import { NodeEmitter, type NodeEvent } from './events.js';
+import { Log } from './log.js';
+import { ForgeError, messageOf } from './protocol/errors.js';
+import { refuseIf, tagsProblem } from './protocol/limits.js';
+import type { JoinResult } from './protocol/membership/dialler.js';
+import { BLANK_STATE, LEAVE_LINGER_MS, type MembershipCommand, type SavedState } from './protocol/membership/io.js';
+import type { DetectorFigures, Member } from './protocol/membership/listing.js';
+import type { Tags } from './protocol/membership/record.js';
+import { claimDataDir } from './storage/claim.js';
+import { StateFile } from './storage/state-file.js';
+
+/** The longest that a goodbye, or the last write, may hold up a stop. */
+const STOP_STEP_MS = 1000;
+const STORAGE_WARNING_GAP_MS = 60_000;
+const RELOADABLE: readonly string[] = ['keys', 'tags', 'seeds', 'logLevel'];
+
+/** Opens a way into a node, such as the control socket, and returns how to close it. */
+export type Door = (node: ForgeNode, config: Config) => Promise<(() => Promise<void>) | undefined>;
+
+export interface Reloaded {
+  readonly changed: readonly string[];
+  /** Settings that differ too, but take effect only at a restart. */
+  readonly needRestart: readonly string[];
+}
+
+/** A running node. `startNode` makes one. */
+export class ForgeNode extends NodeEmitter implements AsyncDisposable {
+  readonly #readSource: () => Source;
+  readonly #supervisor: Supervisor;
+  readonly #stateFile: StateFile | undefined;
+  /** Run in reverse when the node stops. */
+  readonly #closers: (() => Promise<void>)[];
+  #config: Config;
+  #hasJoined = false;
+  #warnedOfStorageAtMs = Number.NEGATIVE_INFINITY;
+  #stopping: Promise<void> | undefined;
+  #stopReason: ForgeError | undefined;
+
+  /** @internal */
+  static async start(readSource: () => Source, doors: readonly Door[]): Promise<ForgeNode> {
+    const config = resolveConfig(readSource());
+    const release = config.dataDir ? await claimDataDir(config.dataDir) : undefined;
+    const stateFile = config.dataDir ? new StateFile(config.dataDir, config) : undefined;
+    const saved = await stateFile?.load().catch(async (error) => {
+      await release?.();
+      throw error;
+    });
+    const node = new ForgeNode(readSource, config, stateFile, saved ?? BLANK_STATE, release ? [release] : []);
+    try {
+      await node.#begin(saved ?? BLANK_STATE, doors);
+    } catch (error) {
+      await node.#tearDown(stoppedError());
+      throw error;
+    }
+    return node;
+  }
+
+  private constructor(
+    readSource: () => Source,
+    config: Config,
+    stateFile: StateFile | undefined,
+    saved: SavedState,
+    closers: (() => Promise<void>)[],
+  ) {
+    super(new Log());
+    this.#readSource = readSource;
+    this.#config = config;
+    this.#stateFile = stateFile;
+    this.#closers = closers;
+    this.#supervisor = new Supervisor(config, saved, {
+      event: (event) => this.#take(event),
+      persist: (state) => stateFile?.save(state).catch((error) => this.#warnOfStorage(error)),
+      halt: (error) => void this.#stop(error),
+    });
+  }
+
+  get id(): string {
+    return this.#config.id;
+  }
+
+  /** Where peers dial this node. With port 0 in `bind`, it has the port that was picked. */
+  get addr(): string {
+    return this.#supervisor.addr;
+  }
+
+  about(): { id: string; addr: string; cluster: string; joined: boolean } {
+    return { id: this.id, addr: this.addr, cluster: this.#config.cluster, joined: this.#hasJoined };
+  }
+
+  /** Resolves once a peer has answered and this node's id has proved to be free. */
+  joined({ signal }: { signal?: AbortSignal } = {}): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const settle = (): void => {
+        this.off('joined', settle).off('stopped', settle);
+        signal?.removeEventListener('abort', settle);
+        if (this.#stopReason) reject(this.#stopReason);
+        else if (this.#hasJoined) resolve();
+        else reject(signal?.reason);
+      };
+      this.on('joined', settle).on('stopped', settle);
+      signal?.addEventListener('abort', settle);
+      if (this.#stopReason || this.#hasJoined || signal?.aborted) settle();
+    });
+  }
+
+  /** Every member, this node included, sorted by id. */
+  async members(): Promise<Member[]> {
+    return this.#running.membership.call((membership) => membership.members());
+  }
+
+  async detectorFigures(): Promise<DetectorFigures[]> {
+    return this.#running.membership.call((membership) => membership.detectorFigures());
+  }
+
+  /** Announces maintenance on any known member. It lasts through restarts, until `uncordon`. */
+  async cordon(id: string, options: { reason?: string } = {}): Promise<void> {
+    const { reason = '' } = argument('The options', z.strictObject({ reason: z.string().optional() }), options);
+    await this.#askDurably({ type: 'cordon', id: memberId(id), reason });
+  }
+
+  async uncordon(id: string): Promise<void> {
+    await this.#askDurably({ type: 'uncordon', id: memberId(id) });
+  }
+
+  /** Drops a DEAD member, and its cordon, from every node's table. */
+  async forget(id: string): Promise<void> {
+    await this.#askDurably({ type: 'forget', id: memberId(id) });
+  }
+
+  /** Replaces all of this node's tags. */
+  async setTags(tags: Tags): Promise<void> {
+    await this.#running.ask({ type: 'setTags', tags: checkedTags(tags) });
+  }
+
+  /** Sets some tags and removes others in one change, and resolves with all of them. */
+  async editTags(set: Tags, remove: readonly string[] = []): Promise<Tags> {
+    return this.#running.ask({
+      type: 'editTags',
+      set: checkedTags(set),
+      remove: argument('The keys to remove', z.array(z.string()), remove),
+    });
+  }
+
+  /** Tells the cluster whether this node wants work. */
+  async setReady(ready: boolean): Promise<void> {
+    await this.#running.ask({ type: 'setReady', ready: argument('Readiness', z.boolean(), ready) });
+  }
+
+  /** Calls these addresses now. Rejects with `JOIN_FAILED` if none answers. */
+  async join(addrs: readonly string[]): Promise<JoinResult> {
+    return this.#running.ask({ type: 'join', seeds: argument('The addresses', seedsSchema.min(1), addrs) });
+  }
+
+  /** Reads the settings again, and applies the keys, tags, seeds and log level. If any setting is bad, nothing changes. */
+  async reload(): Promise<Reloaded> {
+    const before = this.#config;
+    const read = resolveConfig(this.#readSource());
+    if ((read.keys.length === 0) !== (before.keys.length === 0)) {
+      throw new ForgeError(
+        'CONFIG_INVALID',
+        'A reload cannot add the first key or remove the last. Restart the cluster for that. Nothing was changed.',
+      );
+    }
+    const differing = (Object.keys(read) as (keyof Config)[]).filter(
+      (key) => !isDeepStrictEqual(read[key], before[key]),
+    );
+    const { keys, tags, seeds, logLevel } = read;
+    this.#config = { ...before, keys, tags, seeds, logLevel };
+    await Promise.all([
+      this.#running.setKeys(keys),
+      this.log.setLevel(logLevel),
+      // Tags that were set at run time stay, unless the file's have been edited.
+      differing.includes('tags') && this.setTags(tags),
+      differing.includes('seeds') && this.#running.ask({ type: 'setSeeds', seeds }),
+    ]);
+    const reloaded = {
+      changed: differing.filter((key) => RELOADABLE.includes(key)),
+      needRestart: differing.filter((key) => !RELOADABLE.includes(key)),
+    };
+    this.log.write('info', { event: 'reloaded', ...reloaded });
+    return reloaded;
+  }
+
+  /** @internal */
+  async evaluate(session: string, code: string, colors: boolean): Promise<Evaluation> {
+    return this.#running.membership.call((membership) => membership.evaluate(session, code, colors));
+  }
+
+  /** @internal */
+  async complete(session: string, path: string): Promise<string[]> {
+    return this.#running.membership.call((membership) => membership.complete(session, path));
+  }
+
+  /** @internal */
+  get supervisor(): Supervisor {
+    return this.#supervisor;
+  }
+
+  /** @internal */
+  warn(error: ForgeError): void {
+    this.log.write('error', { event: 'error', code: error.code, message: error.message });
+  }
+
+  /** Tells the cluster that this node is going, then frees every thread and port. */
+  stop(): Promise<void> {
+    return this.#stop(undefined);
+  }
+
+  /** Stops the node for good. */
+  leave(): Promise<void> {
+    return this.stop();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.stop();
+  }
+
+  get #running(): Supervisor {
+    if (this.#stopReason) throw stoppedError();
+    return this.#supervisor;
+  }
+
+  async #begin(saved: SavedState, doors: readonly Door[]): Promise<void> {
+    await Promise.all([this.#supervisor.bind(), this.log.setLevel(this.#config.logLevel)]);
+    // A disk that cannot be written stops the start, before any peer has heard of this node.
+    await this.#stateFile?.save(saved);
+    for (const open of doors) {
+      const close = await open(this, this.#config);
+      if (close) this.#closers.push(close);
+    }
+    await this.#supervisor.begin();
+    this.log.write('info', { event: 'ready', id: this.id, addr: this.addr });
+    setImmediate(() => this.releaseEvents());
+  }
+
+  #take(event: NodeEvent): void {
+    if (event.event === 'joined' && this.#hasJoined) return;
+    if (event.event === 'joined') this.#hasJoined = true;
+    this.publish(event);
+  }
+
+  async #askDurably(command: MembershipCommand): Promise<void> {
+    await this.#running.ask(command);
+    await this.#stateFile?.flush().catch((error) => {
+      throw new ForgeError(
+        'STORAGE_FAILED',
+        `The change is in effect and the cluster has been told, but it was not saved here. ${messageOf(error)}`,
+      );
+    });
+  }
+
+  #warnOfStorage(error: unknown): void {
+    if (performance.now() - this.#warnedOfStorageAtMs < STORAGE_WARNING_GAP_MS) return;
+    this.#warnedOfStorageAtMs = performance.now();
+    this.publish({ event: 'warning', code: 'STORAGE_FAILED', message: messageOf(error) });
+  }
+
+  #stop(error: ForgeError | undefined): Promise<void> {
+    this.#stopReason ??= error ?? stoppedError();
+    this.#stopping ??= (async () => {
+      // A node that must stop says no goodbye: under a taken id, it would bury the rightful holder.
+      if (!error)
+        await atMost(
+          STOP_STEP_MS,
+          this.#supervisor.ask({ type: 'leave' }).then(() => sleep(LEAVE_LINGER_MS)),
+        );
+      await this.#tearDown(error ?? stoppedError());
+      this.releaseEvents();
+      this.publishStopped(error);
+    })();
+    return this.#stopping;
+  }
+
+  async #tearDown(reason: ForgeError): Promise<void> {
+    await Promise.all([this.#supervisor.stop(reason), atMost(STOP_STEP_MS, this.#stateFile?.flush())]);
+    for (const close of this.#closers.toReversed()) await close();
+  }
+}
+
+function stoppedError(): ForgeError {
+  return new ForgeError('STOPPED', 'This node has stopped. Start a new one.');
+}
+
+/** Waits for the work to end, well or badly, but no longer than the limit. */
+function atMost(limitMs: number, work: Promise<unknown> | undefined): Promise<unknown> {
+  return Promise.race([work?.catch(() => undefined), sleep(limitMs, undefined, { ref: false })]);
+}
+
+function argument<Schema extends z.ZodType>(name: string, schema: Schema, value: unknown): z.output<Schema> {
+  return check(
+    schema,
+    value,
+    (_, problem) => new ForgeError('INVALID_ARGUMENT', `${name}: ${problem}. Nothing was changed.`),
+  );
+}
+
+function memberId(id: string): string {
+  return argument('The member id', z.string(), id);
+}
+
+function checkedTags(tags: Tags): Tags {
+  const copy = argument('The tags', z.record(z.string(), z.string()), tags);
+  refuseIf('The tags', tagsProblem(tags));
+  return copy;
+}

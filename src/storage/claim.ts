@@ -1,0 +1,48 @@
+import { randomBytes } from 'node:crypto';
+import { chmod, mkdir, readdir, rm } from 'node:fs/promises';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { ForgeError } from '../protocol/errors.js';
+import { storageError } from './storage-error.js';
+import { connectTo, listenAt, runDirOf } from './unix-sockets.js';
+
+/**
+ * Takes a data directory for this process, and returns how to give it back. A claim is a listening socket: the
+ * kernel ends it with a killed process and keeps it for a paused one, which no lock file with a timeout can do.
+ * Each process listens first and looks for others second, so two that race can never both win.
+ */
+export async function claimDataDir(dataDir: string): Promise<() => Promise<void>> {
+  const runDir = runDirOf(dataDir);
+  const ownName = `${randomBytes(4).toString('hex')}.claim`;
+  const server = createServer((socket) => socket.destroy());
+  const release = async (): Promise<void> => {
+    server.close();
+    await rm(join(runDir, ownName), { force: true }).catch(() => undefined);
+  };
+  try {
+    await mkdir(runDir, { recursive: true, mode: 0o700 });
+    await chmod(runDir, 0o700);
+    await listenAt(server, join(runDir, ownName));
+    for (const name of await readdir(runDir)) {
+      if (!name.endsWith('.claim') || name === ownName) continue;
+      if (await isHeld(join(runDir, name))) {
+        throw new ForgeError(
+          'DATA_DIR_IN_USE',
+          `Another node is running in ${dataDir}. Stop it, or give this one its own "dataDir".`,
+        );
+      }
+      await rm(join(runDir, name), { force: true });
+    }
+    return release;
+  } catch (error) {
+    await release();
+    throw error instanceof ForgeError ? error : storageError('use', dataDir, error);
+  }
+}
+
+function isHeld(path: string): Promise<boolean> {
+  return connectTo(path).then(
+    (socket) => Boolean(socket.destroy()),
+    ({ code }: NodeJS.ErrnoException) => code !== 'ECONNREFUSED' && code !== 'ENOENT' && code !== 'ENOTSOCK',
+  );
+}

@@ -1,0 +1,41 @@
+import { once } from 'node:events';
+import { mkdtemp, rm, symlink } from 'node:fs/promises';
+import { connect, type Server, type Socket } from 'node:net';
+import { tmpdir } from 'node:os';
+import { basename, dirname, join } from 'node:path';
+
+/** The shortest limit among Unix systems. Node cuts a longer path without a word. */
+const MAX_PATH_BYTES = 103;
+
+/** Mode 0700: whoever can open a socket in it controls the node. */
+export function runDirOf(dataDir: string): string {
+  return join(dataDir, 'run');
+}
+
+export function controlSocketOf(dataDir: string): string {
+  return join(runDirOf(dataDir), 'control.sock');
+}
+
+export function listenAt(server: Server, path: string): Promise<unknown> {
+  return withShortPath(path, (shortPath) => once(server.listen(shortPath), 'listening'));
+}
+
+export function connectTo(path: string): Promise<Socket> {
+  return withShortPath(path, async (shortPath) => {
+    const socket = connect(shortPath);
+    await once(socket, 'connect');
+    return socket;
+  });
+}
+
+/** Reaches a deep socket through a private link that lasts only for the call, so the socket itself stays in place. */
+async function withShortPath<Result>(path: string, use: (shortPath: string) => Promise<Result>): Promise<Result> {
+  if (Buffer.byteLength(path) <= MAX_PATH_BYTES) return use(path);
+  const scratch = await mkdtemp(join(tmpdir().length < 60 ? tmpdir() : '/tmp', 'forge-'));
+  try {
+    await symlink(dirname(path), join(scratch, 'd'));
+    return await use(join(scratch, 'd', basename(path)));
+  } finally {
+    await rm(scratch, { recursive: true });
+  }
+}
