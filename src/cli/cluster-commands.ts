@@ -1,0 +1,56 @@
+import type { Command } from 'commander';
+import { printable } from '../printable.js';
+import { eventLine } from './event-line.js';
+import { show } from './output.js';
+import { configOption, type NodeFlags, nodeCommand, withExamples, withNode } from './program.js';
+
+export function addClusterCommands(program: Command): void {
+  withExamples(program.command('agent').description('run a node until SIGTERM or SIGINT'), 'agent --config node.json')
+    .addOption(configOption())
+    .action(async ({ config }: NodeFlags) => (await import('./daemon.js')).runDaemon(config));
+
+  nodeCommand(
+    program,
+    'join <addr...>',
+    'join the cluster that these nodes are in',
+    'join 10.0.0.1:7946 10.0.0.2',
+  ).action(async (addrs: string[], flags: NodeFlags) => {
+    const result = await withNode(flags, (node) => node.call('join', addrs));
+    show(flags, result, ({ reached, problems }) =>
+      [`Joined through ${reached.join(', ')}.`, ...problems.map((problem) => `But ${problem}.`)]
+        .map(printable)
+        .join('\n'),
+    );
+  });
+
+  nodeCommand(program, 'leave', 'stop the node for good', 'leave --config n2.json').action(async (flags: NodeFlags) => {
+    await withNode(flags, (node) => node.call('leave'));
+    show(flags, { left: true }, () => 'The node has left the cluster and stopped.');
+  });
+
+  nodeCommand(program, 'events', 'print each event as it happens', 'events --json').action((flags: NodeFlags) =>
+    withNode(flags, async (node) => {
+      for await (const event of node.events()) show(flags, event, eventLine);
+    }),
+  );
+
+  nodeCommand(program, 'reload', 'read the keys, tags, seeds and log level again', 'reload').action(
+    async (flags: NodeFlags) => {
+      show(flags, await withNode(flags, (node) => node.call('reload')), ({ changed, needRestart }) => {
+        const pending = needRestart.length > 0 ? ` Only a restart changes: ${needRestart.join(', ')}.` : '';
+        return `Reloaded. Changed: ${changed.join(', ') || 'nothing'}.${pending}`;
+      });
+    },
+  );
+
+  withExamples(program.command('repl').description('look inside the live membership actor'), 'repl')
+    .addOption(configOption())
+    .action((flags: NodeFlags) => withNode(flags, async (node) => (await import('./repl.js')).runRepl(node)));
+
+  withExamples(program.command('keygen').description('print a new cluster key'), 'keygen > cluster.key')
+    .option('--json', 'print JSON')
+    .action(async (flags: NodeFlags) => {
+      const { generateKey } = await import('../wire/keys.js');
+      show(flags, { key: generateKey() }, ({ key }) => key);
+    });
+}

@@ -1,0 +1,25 @@
+import type { NodeEvent } from '../events.js';
+import { printable } from '../printable.js';
+import { notesText, STATUS_STYLES, tagsText } from './member-table.js';
+import { paint } from './output.js';
+
+export function eventLine(event: NodeEvent): string {
+  return `${paint('dim', new Date().toISOString())}  ${event.event.padEnd(7)}  ${details(event)}`.trimEnd();
+}
+
+function details(event: NodeEvent): string {
+  switch (event.event) {
+    case 'member': {
+      const from = event.previous && event.previous !== event.status ? `${event.previous} → ` : '';
+      const why = `(${event.reason}${event.planned ? ', planned' : ''})`;
+      const rest = [why, event.addr, tagsText(event.tags), notesText(event)].filter(Boolean).join('  ');
+      return `${printable(event.id)}  ${from}${paint(STATUS_STYLES[event.status], event.status)} ${printable(rest)}`;
+    }
+    case 'reaped':
+      return printable(event.id);
+    case 'warning':
+      return `${paint('yellow', event.code)}: ${printable(event.message)}`;
+    case 'joined':
+      return '';
+  }
+}

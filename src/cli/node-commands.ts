@@ -1,0 +1,93 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import type { Client } from '../admin/client.js';
+import { printable } from '../printable.js';
+import { ForgeError } from '../protocol/errors.js';
+import type { Member } from '../protocol/membership/listing.js';
+import { STATUSES, type Status } from '../protocol/membership/record.js';
+import { memberTable, tagsText } from './member-table.js';
+import { show } from './output.js';
+import { type NodeFlags, nodeCommand, withNode } from './program.js';
+import { watchMembers } from './watch.js';
+
+type Pair = readonly [key: string, value: string];
+
+interface ListFlags extends NodeFlags {
+  readonly status?: Status[];
+  readonly tag?: Pair[];
+  readonly watch?: boolean;
+}
+
+export function addNodeCommands(program: Command): void {
+  const node = program.command('node').description('list members, and take them out for maintenance');
+
+  nodeCommand(
+    node,
+    'ls',
+    'list the members',
+    'node ls --status suspect,dead',
+    'node ls --tag zone=a --json',
+    'node ls --watch',
+  )
+    .option('--status <status>', 'only ALIVE, SUSPECT or DEAD ones; may be repeated', addStatuses)
+    .option('--tag <key=value>', 'only those with this tag; may be repeated', addPair)
+    .option('-w, --watch', 'keep the list current')
+    .action((flags: ListFlags) =>
+      withNode(flags, async (client) => {
+        if (flags.watch) await watchMembers(() => list(client, flags), memberTable, flags.json);
+        else show(flags, await list(client, flags), memberTable);
+      }),
+    );
+
+  nodeCommand(node, 'cordon <id>', 'announce maintenance on a member', 'node cordon n2 --reason "new disks"')
+    .option('--reason <text>', 'why, for everyone to see')
+    .action(async (id: string, flags: NodeFlags & { reason?: string }) => {
+      await withNode(flags, (client) => client.call('cordon', id, { reason: flags.reason }));
+      show(flags, { id, cordoned: true }, () => `${printable(id)} is cordoned.`);
+    });
+
+  nodeCommand(node, 'uncordon <id>', 'end a member’s maintenance', 'node uncordon n2').action(
+    async (id: string, flags: NodeFlags) => {
+      await withNode(flags, (client) => client.call('uncordon', id));
+      show(flags, { id, cordoned: false }, () => `${printable(id)} is no longer cordoned.`);
+    },
+  );
+
+  nodeCommand(node, 'tag', 'set or delete this node’s tags', 'node tag zone=a role=db', 'node tag --delete role')
+    .argument('[key=value...]', 'tags to set', addPair)
+    .option('--delete <key>', 'a tag to remove; may be repeated', (key: string, keys: string[] = []) => [...keys, key])
+    .action(async (pairs: Pair[], flags: NodeFlags & { delete?: string[] }) => {
+      if (pairs.length === 0 && !flags.delete) {
+        throw new ForgeError('INVALID_ARGUMENT', 'Name a tag to set, as key=value, or one to remove, with --delete.');
+      }
+      const tags = await withNode(flags, (client) =>
+        client.call('editTags', Object.fromEntries(pairs), flags.delete ?? []),
+      );
+      show(flags, { tags }, () => `Tags: ${printable(tagsText(tags)) || 'none'}`);
+    });
+
+  nodeCommand(node, 'forget <id>', 'drop a DEAD member, and its cordon, everywhere', 'node forget n9').action(
+    async (id: string, flags: NodeFlags) => {
+      await withNode(flags, (client) => client.call('forget', id));
+      show(flags, { id, forgotten: true }, () => `${printable(id)} is forgotten.`);
+    },
+  );
+}
+
+async function list(client: Client, { status = [...STATUSES], tag = [] }: ListFlags): Promise<Member[]> {
+  const members = await client.call('members');
+  return members.filter(
+    (member) => status.includes(member.status) && tag.every(([key, value]) => member.tags[key] === value),
+  );
+}
+
+function addStatuses(text: string, earlier: Status[] = []): Status[] {
+  const statuses = text.split(',').map((word) => STATUSES.find((status) => status === word.trim().toUpperCase()));
+  if (statuses.includes(undefined)) throw new InvalidArgumentError('Use ALIVE, SUSPECT or DEAD.');
+  return [...earlier, ...(statuses as Status[])];
+}
+
+function addPair(text: string, earlier: Pair[] = []): Pair[] {
+  const split = text.indexOf('=');
+  if (split < 1) throw new InvalidArgumentError('Write it as key=value.');
+  return [...earlier, [text.slice(0, split), text.slice(split + 1)]];
+}

@@ -1,0 +1,34 @@
+import { styleText } from 'node:util';
+import { printable } from '../printable.js';
+import { type ErrorCode, failureOf } from '../protocol/errors.js';
+
+const USAGE_CODES: readonly ErrorCode[] = ['CONFIG_INVALID', 'INVALID_ARGUMENT'];
+
+export type Style = Parameters<typeof styleText>[0];
+
+export const hasColor = process.stdout.isTTY === true && !process.env.NO_COLOR && process.stdout.hasColors();
+
+export function paint(style: Style, text: string): string {
+  return hasColor ? styleText(style, text) : text;
+}
+
+export function print(text: string): void {
+  process.stdout.write(`${text}\n`);
+}
+
+export function printJson(value: unknown): void {
+  print(printable(JSON.stringify(value)));
+}
+
+/** Prints a result as JSON or, for a person, as `render` makes it. `render` makes users' text printable. */
+export function show<Value>({ json }: { json?: boolean }, value: Value, render: (value: Value) => string): void {
+  if (json) printJson(value);
+  else print(render(value));
+}
+
+/** One line on standard error, and exit code 2 for bad usage or configuration, or else 1. */
+export function reportFailure(error: unknown): void {
+  const { code, message } = failureOf(error);
+  process.stderr.write(`${code}: ${printable(message)}\n`);
+  process.exitCode = USAGE_CODES.includes(code) ? 2 : 1;
+}

@@ -1,0 +1,73 @@
+import { createRequire } from 'node:module';
+import { resolve } from 'node:path';
+import { Command, CommanderError, Option } from 'commander';
+import { Client } from '../admin/client.js';
+import { readSource } from '../config/file.js';
+import { ForgeError } from '../protocol/errors.js';
+import { reportFailure } from './output.js';
+
+export interface NodeFlags {
+  readonly config: string;
+  readonly json?: boolean;
+}
+
+export function newProgram(name: string, description: string): Command {
+  const { version } = createRequire(import.meta.url)('../../package.json');
+  return new Command(name)
+    .description(description)
+    .version(version)
+    .enablePositionalOptions()
+    .exitOverride()
+    .configureOutput({ outputError: () => undefined });
+}
+
+export function configOption(): Option {
+  return new Option('-c, --config <file>', "the node's config file").env('FORGE_CONFIG').default('node.json');
+}
+
+export function withExamples(command: Command, ...examples: string[]): Command {
+  return command.addHelpText('after', `\nExamples:\n${examples.map((example) => `  forge-cli ${example}`).join('\n')}`);
+}
+
+/** A command that talks to a running node. Its examples are what follows `forge-cli`. */
+export function nodeCommand(parent: Command, usage: string, description: string, ...examples: string[]): Command {
+  const command = parent
+    .command(usage)
+    .description(description)
+    .addOption(configOption())
+    .option('--json', 'print JSON');
+  return withExamples(command, ...examples);
+}
+
+/**
+ * Finds the node from `dataDir` alone, so that a half-edited file never locks its operator out, and the
+ * schema is not loaded. Only when no node is there is the file checked, since a mistake in it may be why.
+ */
+export async function withNode<Result>({ config }: NodeFlags, use: (node: Client) => Promise<Result>): Promise<Result> {
+  const source = readSource(config);
+  try {
+    return await use(new Client(resolve(source.baseDir, String(source.values.dataDir))));
+  } catch (error) {
+    if (error instanceof ForgeError && error.code === 'NOT_RUNNING')
+      (await import('../config/config.js')).resolveConfig(source);
+    throw error;
+  }
+}
+
+export async function run(program: Command): Promise<void> {
+  try {
+    await program.parseAsync();
+  } catch (error) {
+    if (!(error instanceof CommanderError)) reportFailure(error);
+    else if (error.exitCode === 0) return;
+    else if (error.code === 'commander.help') process.exitCode = 2;
+    else reportFailure(new ForgeError('INVALID_ARGUMENT', `${usageProblem(error)} See --help.`));
+  }
+}
+
+function usageProblem({ message }: CommanderError): string {
+  return message
+    .replace(/^error: /, '')
+    .replaceAll('\n', ' ')
+    .replace(/(?<![.)])$/, '.');
+}

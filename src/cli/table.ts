@@ -1,0 +1,30 @@
+import stringWidth from 'string-width';
+import textTable from 'text-table';
+import { printable } from '../printable.js';
+import { paint, type Style } from './output.js';
+
+export interface Column<Row> {
+  readonly title: string;
+  readonly isNumber?: boolean;
+  text(row: Row): string;
+  style?(row: Row): Style | undefined;
+}
+
+export function table<Row>(rows: readonly Row[], columns: readonly Column<Row>[]): string {
+  const cell = (row: Row, column: Column<Row>): string => {
+    const style = column.style?.(row);
+    const text = printable(column.text(row));
+    return style ? paint(style, text) : text;
+  };
+  const lines = [
+    columns.map(({ title }) => paint('dim', title)),
+    ...rows.map((row) => columns.map((column) => cell(row, column))),
+  ];
+  return textTable(lines, { align: columns.map(({ isNumber }) => (isNumber ? 'r' : 'l')), stringLength: stringWidth });
+}
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${Math.round(ms)}ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(1)}s`;
+  return ms < 3_600_000 ? `${Math.floor(ms / 60_000)}m` : `${(ms / 3_600_000).toFixed(1)}h`;
+}
