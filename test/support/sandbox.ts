@@ -1,0 +1,99 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { basename, join } from 'node:path';
+import { afterAll, test as plainTest } from 'vitest';
+import { type NodeOptions, startNode } from '../../dist/index.js';
+import { Daemon, type Settings, whole } from './daemon.js';
+import { type Launch, Program, ROOT } from './program.js';
+
+/** Timings for tests that wait for silence to be noticed, where the defaults are not the point. */
+export const BRISK = {
+  gossip: { intervalMs: 250 },
+  detector: { heartbeatIntervalMs: 250, fallbackTimeoutMs: 1500 },
+  majorityGraceMs: 1500,
+  suspectTimeoutMs: 4000,
+} satisfies NodeOptions;
+
+/** A temporary folder and everything that a test starts, all gone when the test ends. */
+export class Sandbox {
+  readonly dir = mkdtempSync(join(tmpdir(), 'forge-test-'));
+  /** A cluster name of its own: the kernel may hand a dead node's port to another test's node. */
+  readonly defaults = { cluster: basename(this.dir), bind: '127.0.0.1:0' };
+  readonly #cleanups: (() => unknown)[] = [];
+  #folders = 0;
+
+  defer(cleanup: () => unknown) {
+    this.#cleanups.push(cleanup);
+  }
+
+  write(name: string, content: string | Uint8Array) {
+    writeFileSync(join(this.dir, name), content);
+    return join(this.dir, name);
+  }
+
+  /** Runs Node with these arguments. */
+  run(args: string[], launch?: Launch) {
+    const program = new Program(args, { cwd: this.dir, ...launch });
+    this.defer(() => {
+      program.child.stdout.resume();
+      return program.end('SIGKILL');
+    });
+    return program;
+  }
+
+  cli(args: string[], launch?: Launch) {
+    return this.run([join(ROOT, 'dist/cli.js'), ...args], launch).exited;
+  }
+
+  /** A daemon's folder. Nothing runs until its `start`. */
+  daemon(settings: Settings) {
+    return new Daemon(this, join(this.dir, String(++this.#folders)), { ...this.defaults, ...settings });
+  }
+
+  /** Daemons n1, n2 and so on, once they all see each other. n1 is the seed. */
+  async cluster(size: number, settings: NodeOptions = {}) {
+    const seed = await this.daemon({ ...settings, id: 'n1' }).start();
+    const others = Array.from({ length: size - 1 }, (_, index) =>
+      this.daemon({ ...settings, id: `n${index + 2}`, seeds: [seed.addr] }).start(),
+    );
+    const daemons = [seed, ...(await Promise.all(others))];
+    await whole(daemons);
+    return daemons;
+  }
+
+  /** A node embedded in the test's own process. */
+  async node(options: NodeOptions) {
+    const node = await startNode({ ...this.defaults, ...options });
+    this.defer(() => node.stop());
+    return node;
+  }
+
+  async close() {
+    await Promise.all(this.#cleanups.map((cleanup) => cleanup()));
+    rmSync(this.dir, { recursive: true, force: true });
+  }
+}
+
+/**
+ * @example
+ * test('a killed node is DEAD', async ({ sandbox }) => {
+ *   const [n1, n2, n3] = await sandbox.cluster(3);
+ *   await n3.process.end('SIGKILL');
+ *   await allSee([n1, n2], 'n3', { status: 'DEAD' });
+ * });
+ */
+export const test = plainTest.extend<{ sandbox: Sandbox }>({
+  // biome-ignore lint/correctness/noEmptyPattern: vitest reads a fixture's needs from this pattern.
+  sandbox: async ({}, use) => {
+    const sandbox = new Sandbox();
+    await use(sandbox);
+    await sandbox.close();
+  },
+});
+
+/** One sandbox for a whole file or `describe`, to share a cluster. */
+export function sharedSandbox() {
+  const sandbox = new Sandbox();
+  afterAll(() => sandbox.close());
+  return sandbox;
+}
