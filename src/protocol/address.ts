@@ -21,7 +21,8 @@ export function formatAddress({ host, port }: Address): string {
 }
 
 export function isDialable(addr: string): boolean {
-  return (parseAddress(addr)?.port ?? 0) > 0;
+  const port = Number(addr.slice(addr.lastIndexOf(':') + 1));
+  return HOST_AND_PORT.test(addr) && addr.includes(':') && port > 0 && port <= 65_535;
 }
 
 export function isWildcard(host: string): boolean {

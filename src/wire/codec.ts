@@ -13,7 +13,7 @@ export type Body = MembershipBody;
 
 export function encode({ body, ...header }: Message<Body>): Uint8Array {
   const envelope = toBinary(EnvelopeSchema, create(EnvelopeSchema, { ...header, body: bodyToWire(body) }));
-  const bytes = new Uint8Array(1 + envelope.length);
+  const bytes = Buffer.allocUnsafe(1 + envelope.length);
   bytes[0] = WIRE_VERSION;
   bytes.set(envelope, 1);
   return bytes;

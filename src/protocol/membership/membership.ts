@@ -36,6 +36,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
   readonly #context: Context;
   readonly #parts: Parts;
   #isUnsaved = false;
+  #hasLeft = false;
 
   /** Its first effects come with the first step. */
   constructor(options: MembershipOptions, random: Random, nowMs: number) {
@@ -86,10 +87,6 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
       this.#settle();
     }
     return runtime.takeEffects();
-  }
-
-  get #hasLeft(): boolean {
-    return this.#context.table.self.status === 'DEAD';
   }
 
   #refuse(input: MembershipInput | Tick): MembershipEffect[] {
@@ -164,7 +161,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
         break;
       case 'gossipRequest':
         intake.read(body, route, from);
-        if (body.isLast) exchange.respond(route, from);
+        exchange.onRequest(body, route, from);
         break;
       case 'gossipResponse':
         intake.read(body, route, from);
@@ -251,6 +248,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
     const { graveyard, suspicions, watches, remembered } = this.#parts;
     graveyard.recordChanged(id, before, after);
     suspicions.recordChanged(id, before, after);
+    if (id === runtime.self.id) this.#hasLeft = !isLive(after);
     if (before && after) watches.recordChanged(before, after);
     if (after && (id === runtime.self.id || remembered.recordChanged(after))) this.#isUnsaved = true;
 

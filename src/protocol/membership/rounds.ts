@@ -8,12 +8,14 @@ import type { Watches } from './watches.js';
 
 /** The records that a node offers in exchanges each round. A larger table waits longer between them. */
 const RECORDS_PER_ROUND = 1000;
+const SECOND_LOOK_MS = 150;
 
 /** Gossip rounds, which repair what the relay loses. A round opens with digests, and whole views cross if they differ. */
 export class Rounds {
   readonly #context: Context;
   readonly #watches: Watches;
   readonly #exchange: Exchange;
+  readonly #secondLooks = new Set<string>();
   #credit = RECORDS_PER_ROUND;
 
   constructor(context: Context, watches: Watches, exchange: Exchange) {
@@ -49,8 +51,20 @@ export class Rounds {
       // The caller opens the exchange, on its own budget: a seed could not afford to for a thousand joiners.
       if (hash !== table.digest || to === ANYONE) this.offer(route, from, true);
     } else if (hash !== table.digest && this.#credit > 0) {
+      if (isKnown && !this.#secondLooks.delete(from)) {
+        this.#lookAgain(route, from);
+        return;
+      }
       this.#credit -= Math.max(table.size, RECORDS_PER_ROUND / settings.gossip.fanout);
       this.#exchange.begin(streamTo(isKnown ? sender.addr : route.addr), from);
     }
+  }
+
+  /** Digests mostly differ because news is on its way, and one change is not worth a whole view. */
+  #lookAgain(route: Route, to: string): void {
+    const { runtime, settings } = this.#context;
+    this.#secondLooks.add(to);
+    runtime.afterAbout(SECOND_LOOK_MS, () => this.offer(route, to));
+    runtime.after(2 * SECOND_LOOK_MS + settings.gossip.intervalMs, () => this.#secondLooks.delete(to));
   }
 }

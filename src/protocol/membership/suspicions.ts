@@ -1,4 +1,3 @@
-import { datagramTo } from '../network.js';
 import type { Timer } from '../timers.js';
 import type { Context } from './context.js';
 import type { Graveyard } from './graveyard.js';
@@ -6,24 +5,20 @@ import type { Rumour } from './messages.js';
 import { buried, type MemberRecord, suspected } from './record.js';
 import type { Relay } from './relay.js';
 import { majorityOf, sentence } from './status.js';
+import { Summonses } from './summonses.js';
 
 const HEARING_MS = 2000;
-/** By then the relay has brought most refutations, and most majorities. */
-const FIRST_SUMMONS_MS = 750;
-const SUMMONS_GAP_MS = 250;
-const SUMMONSES_PER_HEARING = 4;
-const MAX_SUMMONSES = 12;
-const SUMMONS_TICK_MS = 100;
-const SUMMONSES_PER_TICK = 16;
 const VERDICT_JITTER_MS = 25;
+/** How far into the suspect timeout a node checks that it has not merely missed the refutation. */
+const LAST_CALL = 0.75;
 
 interface Suspicion {
-  sinceMs: number;
-  summonses: number;
-  summonAtMs: number;
+  readonly sinceMs: number;
   /** Another node's verdict, waiting for its hearing here. */
   heldVerdict?: Rumour;
-  timer?: Timer;
+  summons: 'unsent' | 'sent' | 'unanswered';
+  verdictTimer?: Timer;
+  lastCallTimer?: Timer;
 }
 
 /** Takes each suspect to DEAD when its time is up, and gives it a hearing before another node's verdict counts. */
@@ -32,12 +27,13 @@ export class Suspicions {
   readonly #relay: Relay;
   readonly #graveyard: Graveyard;
   readonly #open = new Map<string, Suspicion>();
-  #summonsTimer: Timer | undefined;
+  readonly #summonses: Summonses;
 
   constructor(context: Context, relay: Relay, graveyard: Graveyard) {
     this.#context = context;
     this.#relay = relay;
     this.#graveyard = graveyard;
+    this.#summonses = new Summonses(context, relay);
   }
 
   get majority(): number {
@@ -51,13 +47,9 @@ export class Suspicions {
   }
 
   recordChanged(id: string, before: MemberRecord | undefined, after: MemberRecord | undefined): void {
-    if (after?.status !== 'SUSPECT' || after.incarnation !== before?.incarnation) {
-      this.#open.get(id)?.timer?.cancel();
-      this.#open.delete(id);
-    }
-    if (after?.status !== 'SUSPECT') return;
-    if (!this.#open.has(id)) this.#open.set(id, this.#begin());
-    this.#review(id);
+    if (after?.status !== 'SUSPECT') this.#close(id);
+    else if (before?.status !== 'SUSPECT' || before.incarnation !== after.incarnation) this.#begin(id);
+    else this.#review(id);
   }
 
   /**
@@ -75,15 +67,25 @@ export class Suspicions {
 
   /** After this node's own stall, a refutation may be waiting unread. */
   startAfresh(): void {
-    for (const [id, suspicion] of this.#open) {
-      Object.assign(suspicion, this.#begin());
-      this.#review(id);
-    }
+    for (const [id, { heldVerdict }] of [...this.#open]) this.#begin(id, heldVerdict);
   }
 
-  #begin(): Suspicion {
-    const { nowMs } = this.#context.runtime;
-    return { sinceMs: nowMs, summonses: 0, summonAtMs: nowMs + FIRST_SUMMONS_MS };
+  #begin(id: string, heldVerdict?: Rumour): void {
+    const { runtime, settings } = this.#context;
+    const suspicion: Suspicion = { sinceMs: runtime.nowMs, heldVerdict, summons: 'unsent' };
+    suspicion.lastCallTimer = runtime.after(LAST_CALL * settings.suspectTimeoutMs, () => this.#summon(id, suspicion));
+    this.#close(id);
+    this.#open.set(id, suspicion);
+    this.#review(id);
+  }
+
+  #close(id: string): void {
+    const suspicion = this.#open.get(id);
+    if (!suspicion) return;
+    suspicion.verdictTimer?.cancel();
+    suspicion.lastCallTimer?.cancel();
+    this.#summonses.withdraw(id);
+    this.#open.delete(id);
   }
 
   /** Sets the timer for whichever comes first: this node's own verdict, or the end of a hearing. */
@@ -91,37 +93,29 @@ export class Suspicions {
     const { runtime, table, settings } = this.#context;
     const suspicion = this.#open.get(id) as Suspicion;
     const record = table.get(id) as MemberRecord;
+    const { heldVerdict, sinceMs, summons } = suspicion;
     const { verdict, afterMs } = sentence(record.reports, this.majority, settings);
-    const { heldVerdict, sinceMs, summonses } = suspicion;
-    const isHeard = heldVerdict && (record.reports.length >= this.majority || summonses >= SUMMONSES_PER_HEARING);
-    const isHeldFirst = isHeard && HEARING_MS < afterMs;
-    const dueMs = sinceMs + (isHeldFirst ? HEARING_MS : afterMs);
+    const isCredible = record.reports.length >= this.majority || summons === 'unanswered';
+    if (heldVerdict && !isCredible) this.#summon(id, suspicion);
+    const isHeldFirst = heldVerdict && isCredible && HEARING_MS < afterMs;
+    const waitMs = isHeldFirst ? HEARING_MS : afterMs;
 
-    suspicion.timer?.cancel();
-    suspicion.timer = runtime.timers.at(dueMs + (afterMs && runtime.random() * VERDICT_JITTER_MS), () => {
-      if (!isHeldFirst) this.#relay.spread(buried(record, verdict));
-      if (heldVerdict && this.#relay.spread(heldVerdict.record)) this.#graveyard.backdate(heldVerdict);
-    });
-    this.#summonsTimer ??= runtime.afterAbout(SUMMONS_TICK_MS, () => this.#summon());
+    suspicion.verdictTimer?.cancel();
+    suspicion.verdictTimer = runtime.timers.at(
+      sinceMs + waitMs + (waitMs && runtime.random() * VERDICT_JITTER_MS),
+      () => {
+        if (!isHeldFirst) this.#relay.spread(buried(record, verdict));
+        if (heldVerdict && this.#relay.spread(heldVerdict.record)) this.#graveyard.backdate(heldVerdict);
+      },
+    );
   }
 
-  /** Tells doubtful suspects the rumour directly, in case this node only missed the refutation. */
-  #summon(): void {
-    const { runtime, table } = this.#context;
-    const doubtful = [...this.#open].filter(
-      ([id, { summonses }]) =>
-        summonses < MAX_SUMMONSES && (table.get(id) as MemberRecord).reports.length < this.majority,
-    );
-    const due = doubtful
-      .filter(([, { summonAtMs }]) => summonAtMs <= runtime.nowMs)
-      .sort(([, a], [, b]) => a.summonAtMs - b.summonAtMs);
-    for (const [id, suspicion] of due.slice(0, SUMMONSES_PER_TICK)) {
-      const record = table.get(id) as MemberRecord;
-      this.#relay.tell(datagramTo(record.addr), id, record);
-      const isUrgent = ++suspicion.summonses < SUMMONSES_PER_HEARING;
-      suspicion.summonAtMs = runtime.nowMs + SUMMONS_GAP_MS * (isUrgent ? 1 : 3);
+  #summon(id: string, suspicion: Suspicion): void {
+    if (suspicion.summons !== 'unsent') return;
+    suspicion.summons = 'sent';
+    this.#summonses.issue(id, () => {
+      suspicion.summons = 'unanswered';
       this.#review(id);
-    }
-    this.#summonsTimer = doubtful.length > 0 ? runtime.afterAbout(SUMMONS_TICK_MS, () => this.#summon()) : undefined;
+    });
   }
 }
