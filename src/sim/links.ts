@@ -47,6 +47,13 @@ export class Links {
     return heldMs + Math.max(0.05, delayMs + (2 * this.#random() - 1) * jitterMs);
   }
 
+  /** Whether a cut stands between two hosts, in either direction. */
+  isCut(a: string, b: string): boolean {
+    const joins = ({ from, to }: Cut, sender: string, receiver: string): boolean =>
+      from?.has(sender) !== false && to?.has(receiver) !== false;
+    return [...this.cuts].some((cut) => joins(cut, a, b) || joins(cut, b, a));
+  }
+
   duplicates(): boolean {
     return this.weather.duplication > 0 && this.#random() < this.weather.duplication;
   }

@@ -42,8 +42,6 @@ export class Port {
 export class Network {
   tap: Tap | undefined;
   readonly #ports = new Map<string, Port>();
-  /** Hosts that are switched off: they neither answer nor refuse. */
-  readonly #darkAddrs = new Set<string>();
   #connections = 0;
 
   constructor(
@@ -54,20 +52,19 @@ export class Network {
   bind(endpoint: Endpoint): Port {
     const port = new Port(endpoint);
     this.#ports.set(endpoint.addr, port);
-    this.#darkAddrs.delete(endpoint.addr);
     return port;
   }
 
   /** When only the process dies, its kernel closes its streams. When the host is lost, nobody is told. */
   unbind(port: Port, isHostLost: boolean): void {
     port.isOpen = false;
-    if (isHostLost) this.#darkAddrs.add(port.endpoint.addr);
+    if (isHostLost) this.#ports.delete(port.endpoint.addr);
     else for (const stream of [...port.dialled.values(), ...port.accepted.values()]) stream.close(port);
   }
 
   /** The last port bound at this address, open or not, unless its host is gone. */
   portAt(addr: string): Port | undefined {
-    return this.#darkAddrs.has(addr) ? undefined : this.#ports.get(addr);
+    return this.#ports.get(addr);
   }
 
   send(port: Port, route: Route, message: Message<Body>): void {

@@ -1,0 +1,101 @@
+import { resolveConfig } from '../config/config.js';
+import { readSource } from '../config/file.js';
+import { ForgeError } from '../protocol/errors.js';
+import { DEFAULT_SETTINGS } from '../protocol/membership/settings.js';
+import { CHAOS, type ChaosName, replayCommand } from '../sim/chaos/catalogue.js';
+import type { ExperimentName } from '../sim/experiments.js';
+import { runSeeds, runTrial } from '../sim/pool.js';
+import { show } from './output.js';
+import { withProgress } from './progress.js';
+import type { SimulateFlags } from './simulate-command.js';
+import { table } from './table.js';
+
+const OVERVIEW: readonly ExperimentName[] = ['idle', 'change', 'crash', 'silent', 'pause'];
+const COMMON_FLAGS = ['scenario', 'seed', 'json'];
+const CHAOS_FLAGS = ['seeds', 'trace'];
+
+const TITLES: Record<string, string> = {
+  formedMs: 'All start at once, until whole',
+  packetsPerNodeSecond: 'Idle: packets sent per node per second',
+  bytesPerNodeSecond: 'Idle: bytes sent per node per second',
+  falseSuspicionsPerNodeHour: 'Idle: false suspicions per node-hour',
+  falseDeaths: 'Idle: healthy nodes declared DEAD',
+  changeMs: 'Tag change, until on every node',
+  crashDeadMs: 'Crash, until DEAD everywhere',
+  silentSuspectMs: 'Silent host loss, until SUSPECT everywhere',
+  silentDeadMs: 'Silent host loss, until DEAD everywhere',
+  pauseClearedMs: '3 s pause, from waking until ALIVE everywhere',
+  pauseDeaths: '3 s pause: nodes declared DEAD',
+  healedMs: 'Healed partition, until whole',
+  ownSideDeaths: 'Partition: nodes declared DEAD by their own side',
+};
+
+/** `null`: it never happened. */
+interface Summary {
+  readonly median: number | null;
+  readonly worst: number | null;
+  readonly trials: number;
+}
+
+export async function simulate(flags: SimulateFlags, givenFlags: readonly string[]): Promise<void> {
+  const isChaos = flags.scenario in CHAOS;
+  const misplaced = givenFlags.find((name) => !COMMON_FLAGS.includes(name) && CHAOS_FLAGS.includes(name) !== isChaos);
+  if (misplaced) {
+    const why = isChaos ? ', where the seed picks the cluster and its faults' : '';
+    throw new ForgeError(
+      'INVALID_ARGUMENT',
+      `--${misplaced} does not apply to --scenario ${flags.scenario}${why}. Leave it out.`,
+    );
+  }
+  if (flags.trace && flags.seeds > 1)
+    throw new ForgeError('INVALID_ARGUMENT', '--trace shows one seed. Leave out --seeds.');
+  await (isChaos ? checkSeeds(flags.scenario as ChaosName, flags) : measureCluster(flags));
+}
+
+async function measureCluster(flags: SimulateFlags): Promise<void> {
+  const { scenario, nodes, seed, trials, loss, delay: delayMs, jitter: jitterMs = delayMs / 2 } = flags;
+  const settings = flags.config ? resolveConfig(readSource(flags.config)).membership : DEFAULT_SETTINGS;
+  const experiments = scenario === 'overview' ? OVERVIEW : [scenario as ExperimentName];
+  const weather = { loss, delayMs, jitterMs };
+  const trial = { nodes, seed, trials, idleMs: flags.seconds * 1000, weather, settings, experiments };
+  const samples = await withProgress((onProgress) => runTrial(trial, onProgress));
+  const results = Object.fromEntries(Object.entries(samples).map(([name, values]) => [name, summarise(values)]));
+
+  show(flags, { scenario, nodes, seed, ...weather, results }, () => {
+    const rows = table(Object.entries(results), [
+      { title: 'MEASURE', text: ([name]) => TITLES[name] ?? name },
+      { title: 'MEDIAN', isNumber: true, text: ([name, { median }]) => figure(name, median) },
+      { title: 'WORST', isNumber: true, text: ([name, { worst, trials }]) => (trials > 1 ? figure(name, worst) : '') },
+    ]);
+    return `${nodes} nodes, ${+(loss * 100).toFixed(2)}% loss, ${delayMs} ± ${jitterMs} ms each way, seed ${seed}\n\n${rows}`;
+  });
+}
+
+function summarise(values: readonly number[]): Summary {
+  const sorted = values.toSorted((a, b) => a - b).map((value) => (Number.isFinite(value) ? +value.toFixed(3) : null));
+  return { median: sorted[sorted.length >> 1] ?? null, worst: sorted.at(-1) ?? null, trials: sorted.length };
+}
+
+function figure(name: string, value: number | null): string {
+  if (value === null) return 'never';
+  return name.endsWith('Ms') ? `${(value / 1000).toFixed(3)} s` : String(+value.toFixed(value < 100 ? 1 : 0));
+}
+
+async function checkSeeds(name: ChaosName, flags: SimulateFlags): Promise<void> {
+  const endings = await withProgress((onProgress) =>
+    runSeeds(name, flags.seed, flags.seeds, flags.trace === true, onProgress),
+  );
+  const failures = endings.flatMap(({ seed, violation }) =>
+    violation ? { seed, violation, replay: replayCommand(name, seed) } : [],
+  );
+  const faults = endings.reduce((sum, ending) => sum + ending.faults, 0);
+  const { trace, traceHash } = (endings.length === 1 && endings[0]) || {};
+  show(flags, { scenario: name, seeds: endings.length, faults, failures, traceHash, trace }, () =>
+    [
+      ...(trace ?? []),
+      ...failures.map(({ seed, violation, replay }) => `Seed ${seed} failed. ${violation}\n  Replay: ${replay}`),
+      `${endings.length - failures.length} of ${endings.length} seeds passed, with ${faults} faults${traceHash ? `, trace ${traceHash}` : ''}.`,
+    ].join('\n'),
+  );
+  if (failures.length > 0) process.exitCode = 1;
+}

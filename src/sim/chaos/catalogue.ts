@@ -1,0 +1,9 @@
+import { membershipChaos } from './membership-chaos.js';
+
+export const CHAOS = { chaos: membershipChaos };
+
+export type ChaosName = keyof typeof CHAOS;
+
+export function replayCommand(name: ChaosName, seed: number): string {
+  return `forge-cli simulate --scenario ${name} --seed ${seed} --trace`;
+}

@@ -1,0 +1,131 @@
+import { choose, type Random, shuffled } from '../../protocol/random.js';
+import type { Cluster } from '../cluster.js';
+import type { Cut } from '../links.js';
+import { Disk, type SimNode } from '../node.js';
+import { between } from '../seeded.js';
+
+/** Strikes, and returns what it did in words and how to undo it. Nothing, if it cannot strike just now. */
+export type Fault = (cluster: Cluster) => { readonly what: string; undo?(): void } | undefined;
+
+const MAX_HOSTS = 24;
+
+function onOneNode(strike: (cluster: Cluster, node: SimNode) => ReturnType<Fault>): Fault {
+  return (cluster) => {
+    const node = choose(
+      cluster.random,
+      cluster.up.filter(({ process }) => process.state === 'running'),
+    );
+    return node && strike(cluster, node);
+  };
+}
+
+function cutting(what: string, cluster: Cluster, ...cuts: Cut[]): ReturnType<Fault> {
+  const { links } = cluster.network;
+  for (const cut of cuts) links.cuts.add(cut);
+  return { what, undo: () => cuts.forEach((cut) => void links.cuts.delete(cut)) };
+}
+
+function twoSides(cluster: Cluster): [Set<string>, Set<string>] {
+  const hosts = [
+    ...shuffled(
+      cluster.random,
+      cluster.nodes.map(({ host }) => host),
+    ),
+  ];
+  const size = 1 + Math.floor(cluster.random() * (hosts.length - 1));
+  return [new Set(hosts.slice(0, size)), new Set(hosts.slice(size))];
+}
+
+function ending(how: 'kill' | 'powerOff' | 'stop', comeback: 'same' | 'blank' | 'moved'): Fault {
+  return onOneNode((cluster, { host, spec, addr }) => {
+    if (comeback === 'moved' && spec.seeds.includes(addr)) return undefined;
+    cluster[how](host);
+    const changes = {
+      same: () => ({}),
+      blank: () => ({ disk: new Disk() }),
+      moved: () => ({ addr: cluster.freshAddr() }),
+    };
+    return { what: `${how} ${host}, to come back ${comeback}`, undo: () => cluster.start(host, changes[comeback]()) };
+  });
+}
+
+function weather(what: string, draw: (random: Random) => Partial<Cluster['network']['links']['weather']>): Fault {
+  return ({ network: { links }, random }) => {
+    const change = draw(random);
+    const before = Object.fromEntries(Object.entries(links.weather).filter(([key]) => key in change));
+    links.weather = { ...links.weather, ...change };
+    return {
+      what: `${what} ${JSON.stringify(change)}`,
+      undo: () => Object.assign(links, { weather: { ...links.weather, ...before } }),
+    };
+  };
+}
+
+const names = (hosts: ReadonlySet<string>): string => [...hosts].join(' ');
+
+export const FAULTS = {
+  loss: weather('loss', (random) => ({ loss: between(random, 0, 0.3) })),
+  duplication: weather('duplication', (random) => ({ duplication: between(random, 0, 0.3) })),
+  delay: weather('delay', (random) => {
+    const delayMs = between(random, 1, 100);
+    return { delayMs, jitterMs: between(random, 0, delayMs) };
+  }),
+  partition: (cluster) => {
+    const [a, b] = twoSides(cluster);
+    return cutting(`split ${names(a)} | ${names(b)}`, cluster, { from: a, to: b }, { from: b, to: a });
+  },
+  oneWayPartition: (cluster) => {
+    const [from, to] = twoSides(cluster);
+    return cutting(`cut ${names(from)} > ${names(to)}`, cluster, { from, to });
+  },
+  cutLink: (cluster) => {
+    const [from, to] = twoSides(cluster).map((side) => new Set([...side].slice(0, 1))) as [Set<string>, Set<string>];
+    return cutting(`cut ${names(from)} > ${names(to)}`, cluster, { from, to });
+  },
+  udpBlock: onOneNode((cluster, { host }) => {
+    const hosts = cluster.random() < 0.7 ? new Set([host]) : undefined;
+    return cutting(
+      `block UDP of ${hosts ? host : 'all'}`,
+      cluster,
+      { from: hosts, via: 'datagram' },
+      { to: hosts, via: 'datagram' },
+    );
+  }),
+  crash: ending('kill', 'same'),
+  crashAndMove: ending('kill', 'moved'),
+  hostLoss: ending('powerOff', 'same'),
+  diskLoss: ending('powerOff', 'blank'),
+  restart: ending('stop', 'same'),
+  pause: onOneNode((_, { host, process }) => {
+    process.pause();
+    return { what: `pause ${host}`, undo: () => process.resume() };
+  }),
+  slowNode: onOneNode(({ random }, { host, process }) => {
+    const worstMs = between(random, 20, 900);
+    process.lagMs = () => random() ** 3 * worstMs;
+    return {
+      what: `slow ${host} by up to ${Math.round(worstMs)} ms`,
+      undo: () => Object.assign(process, { lagMs: undefined }),
+    };
+  }),
+  churn: (cluster) => {
+    const host = `visitor${cluster.nodes.length}`;
+    if (cluster.nodes.length >= MAX_HOSTS) return undefined;
+    const how = choose(cluster.random, ['kill', 'powerOff', 'stop'] as const) ?? 'kill';
+    const { process } = cluster.start(host).node(host);
+    return { what: `start ${host}, to ${how} later`, undo: () => process.state !== 'ended' && cluster[how](host) };
+  },
+  operator: onOneNode(({ random, nodes }, node) => {
+    const { id } = choose(random, nodes) as SimNode;
+    const commands = [
+      { type: 'cordon', id, reason: `by ${node.id}` },
+      { type: 'uncordon', id },
+      { type: 'forget', id },
+      { type: 'setTags', tags: { draw: random().toFixed(3) } },
+      { type: 'setReady', ready: random() < 0.5 },
+    ] as const;
+    const command = choose(random, commands) ?? commands[0];
+    node.ask(command);
+    return { what: `${node.host}: ${JSON.stringify(command)}` };
+  }),
+} satisfies Record<string, Fault>;

@@ -1,0 +1,42 @@
+import { DEFAULT_SETTINGS } from '../../protocol/membership/settings.js';
+import { Cluster } from '../cluster.js';
+import { between } from '../seeded.js';
+import { FAULTS } from './faults.js';
+import { MembershipCheckers } from './membership-checkers.js';
+import { type Ending, Story, Violation } from './story.js';
+
+const FAULTS_MS = 30_000;
+const CONVERGENCE_LIMIT_MS = 45_000;
+const QUIET_MS = 3000;
+const MAX_DRIFT = 0.02;
+
+/** Strikes a small cluster with a seeded mix of faults while checkers watch, then heals it and demands one view. */
+export function membershipChaos(seed: number, keepsTrace = false): Ending {
+  // One run in four reaps within its faults.
+  const cluster = new Cluster({
+    seed,
+    settings: { reapAfterMs: seed % 4 === 0 ? 8000 : DEFAULT_SETTINGS.reapAfterMs },
+  });
+  const { random } = cluster;
+  const story = new Story(cluster, keepsTrace);
+  const checkers = new MembershipCheckers(cluster);
+
+  return story.tell(seed, () => {
+    const size = 2 + Math.floor(random() * (random() < 0.1 ? 14 : 7));
+    for (let n = 1; n <= size; n++) cluster.start(`n${n}`, { drift: between(random, -MAX_DRIFT, MAX_DRIFT) });
+    cluster.runFor(between(random, 0, 6000));
+    story.strikeFor(FAULTS_MS, Object.values(FAULTS), () => checkers.noteTrouble());
+
+    let agreedSinceMs = Number.POSITIVE_INFINITY;
+    const staysAgreed = (): boolean => {
+      agreedSinceMs = checkers.disagreement() ? Number.POSITIVE_INFINITY : Math.min(agreedSinceMs, cluster.clock.nowMs);
+      return cluster.clock.nowMs - agreedSinceMs >= QUIET_MS;
+    };
+    cluster.timeUntil(staysAgreed, CONVERGENCE_LIMIT_MS, 500);
+    const disagreement = checkers.disagreement();
+    if (disagreement) throw new Violation('all views agree after healing', disagreement);
+    checkers.checkEventsAddUp();
+    const halted = cluster.nodes.find(({ failure }) => failure);
+    if (halted) throw new Violation('no node stops itself', `${halted.host}: ${halted.failure?.message}`);
+  });
+}
