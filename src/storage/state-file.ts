@@ -1,12 +1,12 @@
-import { open, readFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
-import writeFileAtomic from 'write-file-atomic';
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import * as z from 'zod';
 import { isDialable } from '../protocol/address.js';
 import { ForgeError } from '../protocol/errors.js';
 import { nameProblem, reasonProblem } from '../protocol/limits.js';
 import { BLANK_STATE, type SavedState } from '../protocol/membership/io.js';
 import { quote } from '../protocol/text.js';
+import { replaceFile } from './replace-file.js';
 import { storageError } from './storage-error.js';
 
 const FORMAT_VERSION = 1;
@@ -79,10 +79,7 @@ export class StateFile {
     const text = JSON.stringify({ formatVersion: FORMAT_VERSION, ...this.#owner, ...this.#unwritten }, null, 2);
     this.#nextWrite = undefined;
     try {
-      await writeFileAtomic(this.#path, `${text}\n`, { mode: 0o600 });
-      // The rename is durable only once its directory is.
-      const directory = await open(dirname(this.#path));
-      await directory.sync().finally(() => directory.close());
+      await replaceFile(this.#path, `${text}\n`);
     } catch (error) {
       throw storageError('write', this.#path, error);
     }
