@@ -54,16 +54,27 @@ export class Channel<In, Out> {
     this.#link = undefined;
   }
 
+  /** For when the far end has died: what was meant for it is dropped, and later items wait for the next port. */
+  reset(): void {
+    this.close();
+    this.#takeBatch();
+  }
+
+  #takeBatch(): Out[] {
+    const batch = [...this.#queue, ...this.#latest.values()];
+    this.#queue = [];
+    this.#queuedBytes = 0;
+    this.#latest.clear();
+    return batch;
+  }
+
   #flushSoon(): void {
     const link = this.#link;
     if (!link || link.isBusy || this.#queue.length + this.#latest.size === 0) return;
     link.isBusy = true;
     queueMicrotask(async () => {
-      const batch = [...this.#queue, ...this.#latest.values()];
-      this.#queue = [];
-      this.#queuedBytes = 0;
-      this.#latest.clear();
-      await (link.inbox as (batch: Out[]) => Promise<void>)(batch);
+      if (link !== this.#link) return;
+      await (link.inbox as (batch: Out[]) => Promise<void>)(this.#takeBatch());
       link.isBusy = false;
       this.#flushSoon();
     });

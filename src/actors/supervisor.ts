@@ -54,7 +54,10 @@ export class Supervisor {
     this.membership = this.#supervise(
       'membership',
       (thread) => this.#setUpMembership(thread),
-      (error) => this.#tickets.failAll(error),
+      (error) => {
+        this.#channel.reset();
+        this.#tickets.failAll(error);
+      },
     );
   }
 
