@@ -20,6 +20,8 @@ export class Psk {
       socket,
       secureContext: this.#secureContext,
       pskCallback: () => ({ identity: this.#identity, psk: this.#secrets.get(this.#identity) as Buffer }),
+      // Said aloud, or NODE_TLS_REJECT_UNAUTHORIZED=0 would let any certificate stand in for the key.
+      rejectUnauthorized: true,
       checkServerIdentity: () => undefined,
     });
   }
