@@ -14,16 +14,18 @@ detector()     gaps, phi and round trip for each peer that was heard; detector(i
 watchers(id)   who watches a member
 self, settings, digest, and _ for the last result
 
-Each gives a fresh copy, so nothing here can change the node. A line may run for ${TIME_LIMIT_MS} ms.`;
+Each gives a fresh copy, so nothing here can change the node. A line may run for ${TIME_LIMIT_MS} ms.
+It shares the node's memory, and one huge allocation, such as Array(1e9).fill(0), cannot be cut short.`;
 
 export interface Evaluation {
   readonly kind: 'value' | 'error' | 'incomplete';
   readonly text: string;
 }
 
-// A rejected promise of the operator's is not ours, and must not end this thread.
+// A rejected promise of the operator's is not ours, and must not end this thread. Only `import()` makes one in our realm.
 process.on('unhandledRejection', (reason, promise) => {
-  if (promise instanceof Promise) throw reason;
+  const isOurs = promise instanceof Promise && reason instanceof Error;
+  if (isOurs && !(reason as NodeJS.ErrnoException).code?.startsWith('ERR_VM_DYNAMIC_IMPORT')) throw reason;
 });
 
 /** The REPL's side inside the membership actor: it runs an operator's lines between two messages, on copies of the state. */
