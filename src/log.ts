@@ -26,18 +26,15 @@ export class Log {
 
   #writeLine(line: string): void {
     if (process.stdout.writableLength > MAX_UNWRITTEN_BYTES) {
-      this.#droppedLines++;
+      if (this.#droppedLines++ === 0) process.stdout.once('drain', () => this.#reportDropped());
       return;
     }
     process.stdout.write(`${printable(line.trimEnd())}\n`);
-    const dropped = this.#droppedLines;
+  }
+
+  #reportDropped(): void {
+    const message = `${this.#droppedLines} log lines were dropped. Read standard output faster.`;
     this.#droppedLines = 0;
-    if (dropped > 0) {
-      this.write('warn', {
-        event: 'warning',
-        code: 'EVENTS_DROPPED',
-        message: `${dropped} log lines were dropped. Read standard output faster.`,
-      });
-    }
+    this.write('warn', { event: 'warning', code: 'EVENTS_DROPPED', message });
   }
 }
