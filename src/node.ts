@@ -1,10 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import type { Evaluation } from './actors/membership/console.js';
 import { Supervisor } from './actors/supervisor.js';
 import { check } from './config/check.js';
-import { type Config, resolveConfig } from './config/config.js';
+import { type Config, differingSettings, resolveConfig } from './config/config.js';
 import type { Source } from './config/file.js';
 import { seedsSchema } from './config/schema.js';
 import { NodeEmitter, type NodeEvent } from './events.js';
@@ -170,9 +169,7 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
         'A reload cannot add the first key or remove the last. Restart the cluster for that. Nothing was changed.',
       );
     }
-    const differing = (Object.keys(read) as (keyof Config)[]).filter(
-      (key) => !isDeepStrictEqual(read[key], before[key]),
-    );
+    const differing = differingSettings(before, read);
     const { keys, tags, seeds, logLevel } = read;
     this.#config = { ...before, keys, tags, seeds, logLevel };
     await Promise.all([

@@ -1,6 +1,7 @@
 import { BlockList, isIP, isIPv6 } from 'node:net';
 import { hostname } from 'node:os';
 import { resolve } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { type Address, isWildcard, parseAddress } from '../protocol/address.js';
 import type { Tags } from '../protocol/membership/record.js';
 import type { MembershipSettings } from '../protocol/membership/settings.js';
@@ -82,6 +83,12 @@ export function resolveConfig(source: Source): Config {
       reapAfterMs,
     },
   };
+}
+
+/** By the names that they have in node.json. */
+export function differingSettings(a: Config, b: Config): string[] {
+  const flat = ({ membership, ...rest }: Config): Record<string, unknown> => ({ ...rest, ...membership });
+  return Object.keys(flat(b)).filter((key) => !isDeepStrictEqual(flat(a)[key], flat(b)[key]));
 }
 
 function readKeyFile(path: string): string[] {

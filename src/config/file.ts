@@ -6,6 +6,7 @@ import { ForgeError, messageOf } from '../protocol/errors.js';
 import { quote } from '../protocol/text.js';
 
 const MAX_FILE_BYTES = 1024 * 1024;
+const MAX_DEPTH = 16;
 
 /** Settings that have been read but not yet checked. */
 export interface Source {
@@ -47,7 +48,10 @@ export function readSource(path: string, env: NodeJS.ProcessEnv = process.env): 
   };
   if (overridden.keys) values.keyFile = undefined;
   // An id is free text, and must not lead out of .forge/.
-  const folder = encodeURIComponent(String(values.id).toWellFormed()).replace(/^\./, '%2E');
+  const folder = encodeURIComponent(typeof values.id === 'string' ? values.id.toWellFormed() : '').replace(
+    /^\./,
+    '%2E',
+  );
   return {
     values: { dataDir: `.forge/${folder}`, ...values },
     baseDir: dirname(resolve(path)),
@@ -81,17 +85,25 @@ export function readText(path: string, mend: string): string {
 }
 
 function parseObject(path: string, text: string): Record<string, unknown> {
+  if (!text.trim()) throw configError(path, 'it is empty. Write {} for the defaults.');
   const at = (offset: number): string => {
     const lines = text.slice(0, offset).split(/\r\n?|\n/);
     return `${path}:${lines.length}:${(lines.at(-1)?.length ?? 0) + 1}`;
   };
   const keysByDepth: Set<string>[] = [];
+  const descend = (offset: number): void => {
+    if (keysByDepth.push(new Set()) > MAX_DEPTH)
+      throw configError(at(offset), 'no setting is nested this deep. Close the brackets.');
+  };
+  const ascend = (): void => void keysByDepth.pop();
   const options = { allowTrailingComma: true };
   jsonc.visit(
     text,
     {
-      onObjectBegin: () => void keysByDepth.push(new Set()),
-      onObjectEnd: () => void keysByDepth.pop(),
+      onObjectBegin: descend,
+      onArrayBegin: descend,
+      onObjectEnd: ascend,
+      onArrayEnd: ascend,
       onObjectProperty: (key, offset) => {
         if (key === '__proto__') throw configError(at(offset), '"__proto__" cannot be a key. Rename it.');
         if (keysByDepth.at(-1)?.has(key)) throw configError(at(offset), `${quote(key)} is set twice. Remove one.`);
