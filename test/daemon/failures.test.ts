@@ -1,22 +1,54 @@
+import { networkInterfaces } from 'node:os';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect } from 'vitest';
 import { generateKey } from '../../dist/wire/keys.js';
 import { allSee, whole } from '../support/daemon.js';
+import { eventually } from '../support/eventually.js';
+import { ROOT } from '../support/program.js';
 import { BRISK, test } from '../support/sandbox.js';
 
+const hasIpv6 = Object.values(networkInterfaces()).some((entries) => entries.some(({ address }) => address === '::1'));
+const HOUR_MS = 3_600_000;
+
 describe.concurrent('real daemons', () => {
+  test('never suspect a node whose host blocks its main thread for 20 s', async ({ sandbox }) => {
+    const [n1] = await sandbox.cluster(1);
+    const options = { ...sandbox.defaults, id: 'host', seeds: [n1.addr] };
+    const host = sandbox.script(`
+      import { startNode } from 'forge-cluster';
+      const node = await startNode(${JSON.stringify(options)});
+      await node.joined();
+      const asked = [node.members(), node.setReady(true)];
+      await new Promise(setImmediate);
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20_500);
+      await Promise.all(asked);
+      await node.stop();`);
+
+    expect(await host.exited).toMatchObject({ code: 0, stderr: '' });
+    await n1.logged({ id: 'host', reason: 'left' });
+    expect(n1.statusesOf('host')).toEqual(['ALIVE', 'DEAD']);
+  });
+
   test.for([
     ['without a key', {}],
-    ['with a key', { keys: [generateKey()] }],
+    [
+      `with a key, on ${hasIpv6 ? 'IPv6' : 'IPv4'},`,
+      { keys: [generateKey()], bind: hasIpv6 ? '[::1]:0' : '127.0.0.1:0' },
+    ],
   ] as const)('%s find a crash, and take the node back with its cordon', async ([, settings], { sandbox }) => {
-    const [n1, n2, n3] = await sandbox.cluster(3, settings);
+    const [n1, n2, n3] = await sandbox.cluster(3, { ...settings, detector: { heartbeatIntervalMs: 250 } });
     await n1.control.call('cordon', 'n3', { reason: 'new disks' });
     await allSee([n2, n3], 'n3', { cordoned: true });
     const before = await n1.member('n3');
 
+    // A crash is told from silence by a stream that a watcher holds open.
+    await eventually(async () => {
+      for (const witness of [n1, n2]) expect((await witness.member('n3')).phi).not.toBeNull();
+    });
     await n3.process.end('SIGKILL');
     for (const witness of [n1, n2]) {
-      expect(await witness.logged({ id: 'n3', status: 'DEAD' })).toMatchObject({ planned: true });
+      expect(await witness.logged({ id: 'n3', status: 'DEAD' })).toMatchObject({ reason: 'refused', planned: true });
     }
 
     await n3.start();
@@ -41,5 +73,38 @@ describe.concurrent('real daemons', () => {
     expect(n1.statusesOf('n3')).toEqual(['ALIVE', 'SUSPECT', 'DEAD', 'ALIVE']);
     await sleep(BRISK.detector.fallbackTimeoutMs);
     expect([n3.statusesOf('n1'), n3.statusesOf('n2')]).toEqual([['ALIVE'], ['ALIVE']]);
+  });
+
+  test('forgive a pause that is shorter than the grace', async ({ sandbox }) => {
+    const [n1, n2] = await sandbox.cluster(2, { ...BRISK, majorityGraceMs: 60_000, suspectTimeoutMs: 60_000 });
+    n2.process.signal('SIGSTOP');
+    await n1.logged({ id: 'n2', status: 'SUSPECT' });
+    n2.process.signal('SIGCONT');
+
+    await n1.logged({ id: 'n2', status: 'ALIVE', reason: 'refuted' });
+    expect(n1.statusesOf('n2')).not.toContain('DEAD');
+  });
+
+  test('take no notice of a wall clock that is years off, and jumps by hours', async ({ sandbox }) => {
+    const [n1] = await sandbox.cluster(1);
+    const n2 = sandbox.daemon({ id: 'n2', seeds: [n1.addr] });
+    const withClock = (offsetMs: number) => ({
+      nodeFlags: ['--require', join(ROOT, 'test/daemon/wrong-clock.cjs')],
+      env: { CLOCK_OFFSET_MS: String(offsetMs) },
+    });
+    await n2.start(withClock(100_000 * HOUR_MS));
+    await whole([n1, n2]);
+    const clockOfActor = Number(
+      (await n2.control.call('evaluate', '', 'members.constructor("return Date.now()")()', false)).text,
+    );
+    expect(clockOfActor - Date.now()).toBeGreaterThan(99_000 * HOUR_MS);
+    await sleep(4000);
+    expect(n2.statusesOf('n1')).toEqual(['ALIVE']);
+    expect((await n2.member('n1')).lastHeardMs).toBeLessThan(60_000);
+    expect((await n2.process.end()).code).toBe(0);
+
+    await n2.start(withClock(-100_000 * HOUR_MS));
+    await n1.sees('n2', { status: 'ALIVE', addr: n2.addr });
+    expect(n1.statusesOf('n2')).toEqual(['ALIVE', 'DEAD', 'ALIVE']);
   });
 });

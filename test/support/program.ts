@@ -1,4 +1,4 @@
-import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
+import { type ChildProcessWithoutNullStreams, execFileSync, spawn } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { expect } from 'vitest';
@@ -11,6 +11,8 @@ export interface Launch {
   env?: NodeJS.ProcessEnv;
   /** Flags for Node itself, such as a memory cap. */
   nodeFlags?: string[];
+  /** Arguments for the shell's `ulimit`, such as `-f 1`. */
+  ulimit?: string;
 }
 
 export interface Exit {
@@ -29,8 +31,10 @@ export class Program {
   stdout = '';
   stderr = '';
 
-  constructor(args: string[], { cwd, env, nodeFlags = [] }: Launch = {}) {
-    this.child = spawn(process.execPath, [...nodeFlags, ...args], { cwd, env: { ...inherited, ...env } });
+  constructor(args: string[], { cwd, env, nodeFlags = [], ulimit }: Launch = {}) {
+    const limited = ulimit ? ['sh', '-c', `ulimit ${ulimit} && exec "$@"`, 'sh'] : [];
+    const [command, ...rest] = [...limited, process.execPath, ...nodeFlags, ...args];
+    this.child = spawn(command, rest, { cwd, env: { ...inherited, ...env } });
     this.child.stdin.on('error', () => undefined);
     for (const name of ['stdout', 'stderr'] as const) {
       this.child[name].setEncoding('utf8').on('data', (text) => {
@@ -56,13 +60,18 @@ export class Program {
       .map((line) => JSON.parse(line));
   }
 
-  /** The most memory that it has ever held. Linux only. */
+  /** The most memory that it has ever held or, where the system keeps no such figure, what it holds now. */
   get peakRssMb() {
-    return Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${this.child.pid}/status`, 'utf8'))?.[1]) / 1024;
+    const kilobytes =
+      process.platform === 'linux'
+        ? /VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${this.child.pid}/status`, 'utf8'))?.[1]
+        : execFileSync('ps', ['-o', 'rss=', '-p', String(this.child.pid)], { encoding: 'utf8' });
+    return Number(kilobytes) / 1024;
   }
 
+  /** Waits for the text to be among the latest output. */
   printed(text: string | RegExp) {
-    return eventually(() => expect(this.stdout).toMatch(text));
+    return eventually(() => expect(this.stdout.slice(-20_000)).toMatch(text));
   }
 
   signal(name: NodeJS.Signals) {

@@ -41,6 +41,11 @@ export class Sandbox {
     return program;
   }
 
+  /** Runs a module's source as a program that can import 'forge-cluster'. */
+  script(source: string, launch?: Launch) {
+    return this.run(['--input-type=module', '--eval', source], { cwd: ROOT, ...launch });
+  }
+
   cli(args: string[], launch?: Launch) {
     return this.run([join(ROOT, 'dist/cli.js'), ...args], launch).exited;
   }

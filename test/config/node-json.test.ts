@@ -1,0 +1,111 @@
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { resolveConfig } from '../../dist/config/config.js';
+import { readSource } from '../../dist/config/file.js';
+import { generateKey } from '../../dist/wire/keys.js';
+import { ROOT } from '../support/program.js';
+import { sharedSandbox } from '../support/sandbox.js';
+
+const sandbox = sharedSandbox();
+const [KEY, OTHER_KEY] = [generateKey(), generateKey()];
+
+function load(content: string | Uint8Array | object, env = {}) {
+  const isFile = typeof content === 'string' || content instanceof Uint8Array;
+  return resolveConfig(readSource(sandbox.write('node.json', isFile ? content : JSON.stringify(content)), env));
+}
+
+const refusal = (says: string) =>
+  expect.objectContaining({ code: 'CONFIG_INVALID', message: expect.stringContaining(says) });
+
+test('{} is a whole configuration', () => {
+  expect(load('{}')).toMatchObject({
+    id: hostname(),
+    cluster: 'forge',
+    bind: { host: '127.0.0.1', port: 7946 },
+    dataDir: join(sandbox.dir, '.forge', hostname()),
+    logLevel: 'info',
+    membership: { detector: { threshold: 8, windowSize: 100 }, suspectTimeoutMs: 10_000, majorityGraceMs: 4000 },
+  });
+});
+
+test('the node.json that is shipped is valid', () => {
+  expect(resolveConfig(readSource(join(ROOT, 'node.json'), {})).id).toBe('n1');
+});
+
+describe('as people save it', () => {
+  const clean = `{\n  "id": "né",\n  "seeds": ["db:7946"],\n  "keys": ["${KEY}"]\n}\n`;
+
+  test.for([
+    ['a byte-order mark', `\ufeff${clean}`],
+    ['CRLF', clean.replaceAll('\n', '\r\n')],
+    ['comments', `// The first node.\n${clean.replace(',', ', /* not "n2" */')}`],
+    ['trailing commas', clean.replace('"]\n', '",],\n')],
+    ['a seed without a port', clean.replace(':7946', '')],
+    ['a seed with spaces around it', clean.replace('db:7946', ' db:7946 ')],
+    ['a key with a trailing newline', clean.replace(KEY, `${KEY}\\n`)],
+  ])('with %s, it means the same', ([, text]) => {
+    expect(text).not.toBe(clean);
+    expect(load(text)).toEqual(load(clean));
+  });
+
+  test('a key file may have a byte-order mark, CRLF, comments and blank lines', () => {
+    sandbox.write('cluster.key', `\ufeff${KEY}\r\n\r\n# The old one:\r\n${OTHER_KEY}\r\n`);
+    expect(load({ keyFile: 'cluster.key' }).keys).toEqual([KEY, OTHER_KEY]);
+  });
+});
+
+test('the environment overrides the file, and is named when it is at fault', () => {
+  const env = {
+    FORGE_ID: 'n2',
+    FORGE_SEEDS: 'a, b:1',
+    FORGE_KEYS: `${KEY}\n`,
+    FORGE_BIND: '[::1]:0',
+    FORGE_ADVERTISE: '',
+  };
+  expect(load({ id: 'n1', keyFile: 'missing.key' }, env)).toMatchObject({
+    id: 'n2',
+    seeds: ['a:7946', 'b:1'],
+    keys: [KEY],
+    bind: { host: '::1', port: 0 },
+  });
+  expect(() => load({}, { FORGE_BIND: '7946' })).toThrow(refusal('FORGE_BIND: "bind" must be host:port'));
+});
+
+test('an id never leads out of .forge', () => {
+  expect(load({ id: '../..' }).dataDir).toBe(join(sandbox.dir, '.forge', '%2E.%2F..'));
+});
+
+test.for([
+  ['a missing comma', '{\r\n  "id": "n1"\r\n  "seeds": []\r\n}', 'node.json:3:3: comma expected'],
+  ['curly quotes', '{ “id”: “n1” }', 'straight double quotes'],
+  ['a key set twice', '{ "id": "a", "id": "b" }', '"id" is set twice'],
+  ['a list', '[]', 'one object'],
+  ['nothing', '', 'it is empty'],
+  ['Latin-1', Buffer.from('{ "id": "né" }', 'latin1'), 'Save it as UTF-8'],
+  ['UTF-16', Buffer.from('\ufeff{}', 'utf16le'), 'Save it as UTF-8'],
+  ['over 1 MiB', ' '.repeat(2 ** 20 + 1), '1 MiB'],
+  ['endless nesting', '['.repeat(100_000), 'nested'],
+  ['a misspelt key', { detector: { treshold: 9 } }, '"detector.treshold" is not a setting: did you mean "threshold"?'],
+  ['a number as text', { reapAfterMs: '1h' }, '"reapAfterMs" must be a'],
+  ['a number as a tag', { tags: { rack: 7 } }, '"tags.rack" must be'],
+  ['an object as the id', { id: { toString: 1 } }, '"id" must be'],
+  ['one seed outside a list', { seeds: 'a:1' }, '"seeds" must be a'],
+  ['a port out of range', { seeds: ['a:1', 'b:65536'] }, '"seeds[1]" must be host:port'],
+  ['an open address without a key', { bind: '10.0.0.1' }, 'forge-cli keygen'],
+  ['a wildcard with nothing to advertise', { bind: '[::]', keys: [KEY] }, 'Set "advertise"'],
+  ['both keys and a key file', { keys: [KEY], keyFile: 'cluster.key' }, 'Keep one'],
+  ['a missing key file', { keyFile: 'missing.key' }, 'missing.key: there is no such file'],
+  ['more samples than the window holds', { detector: { windowSize: 2 } }, 'phi would never count'],
+] as const)('%s is refused, with the mend', ([, content, says]) => {
+  expect(() => load(content)).toThrow(refusal(says));
+});
+
+test('a bad key is never repeated in the message', () => {
+  const short = KEY.slice(4);
+  sandbox.write('short.key', short);
+  for (const settings of [{ keys: [short] }, { keyFile: 'short.key' }]) {
+    expect(() => load(settings)).toThrow(refusal('32 bytes'));
+    expect(() => load(settings)).not.toThrow(short);
+  }
+});

@@ -1,0 +1,88 @@
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { describe, expect } from 'vitest';
+import { CALLS } from '../../dist/admin/calls.js';
+import { encode } from '../../dist/wire/codec.js';
+import { frame } from '../../dist/wire/frames.js';
+import { generateKey } from '../../dist/wire/keys.js';
+import { Sealer } from '../../dist/wire/seal.js';
+import { eventually } from '../support/eventually.js';
+import { dial, hungUp, scriptedPeer } from '../support/peer.js';
+import { test } from '../support/sandbox.js';
+import { damaged, message } from '../wire/messages.js';
+
+const seed = Number(process.env.FUZZ_SEED ?? 1);
+const HTTP_REQUEST = Buffer.from('GET / HTTP/1.1\r\nHost: node\r\n\r\n');
+const KEY = generateKey();
+
+describe.concurrent(`fuzzed with FUZZ_SEED=${seed}`, () => {
+  // The messages are from random clusters, so none is acted on, and no damaged address is ever dialled.
+  test.for([
+    ['without a key', []],
+    ['with a key', [KEY]],
+  ])('a port %s refuses and counts, while heartbeats go on', async ([, keys], { sandbox }) => {
+    const node = await sandbox.node({ id: 'a', keys });
+    const witness = await sandbox.node({ id: 'b', keys, seeds: [node.addr] });
+    await Promise.all([node.joined(), witness.joined()]);
+    const events = [];
+    for (const each of [node, witness]) each.on('event', (event) => events.push(event));
+    const peer = await scriptedPeer(sandbox);
+    const sealer = new Sealer([KEY]);
+
+    for (const bytes of fc.sample(damaged(message.map(encode)), { seed, numRuns: 1000 })) {
+      await peer.sendRaw(node.addr, bytes);
+      await peer.sendRaw(node.addr, sealer.seal(bytes));
+    }
+    const frames = fc
+      .array(message, { minLength: 1, maxLength: 2 })
+      .map((all) => Buffer.concat(all.map(encode).map(frame)));
+    for (const bytes of [HTTP_REQUEST, ...fc.sample(damaged(frames), { seed, numRuns: 200 })]) {
+      await hungUp((await dial(sandbox, node.addr)).end(bytes));
+    }
+
+    const { refused } = await node.supervisor.network.call((network) => network.traffic());
+    expect(Object.keys(refused)).toEqual(
+      expect.arrayContaining(['oversized', 'malformed', 'version', ...keys.map(() => 'unauthenticated')]),
+    );
+    await witness.setTags({ still: 'here' });
+    await eventually(async () =>
+      expect(await node.members()).toMatchObject([{ id: 'a' }, { tags: { still: 'here' } }]),
+    );
+    expect(events.filter(({ code, status = 'ALIVE' }) => code === 'ACTOR_RESTARTED' || status !== 'ALIVE')).toEqual([]);
+    expect(events.filter(({ code }) => code === 'BAD_TRAFFIC').length).toBeLessThanOrEqual(2);
+  });
+
+  test('the control socket answers bad requests with coded errors, and the node goes on', async ({ sandbox }) => {
+    const [n1] = await sandbox.cluster(1);
+    const ask = async (bytes: Uint8Array | string) => {
+      const socket = await dial(sandbox, join(n1.dataDir, 'run/control.sock'));
+      return hungUp(socket.end(bytes));
+    };
+    const post = (name: string, body: string) =>
+      `POST /${name} HTTP/1.1\r\nHost: node\r\nContent-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`;
+    // `leave` would end the test, and `join` would dial whatever a random string resolves to.
+    const name = fc.constantFrom(...CALLS.filter((call) => call !== 'leave' && call !== 'join'), 'constructor');
+    const args = fc.array(fc.oneof(fc.constantFrom('n1', {}, []), fc.jsonValue({ maxDepth: 2 })), { maxLength: 3 });
+    const call = fc.tuple(name, args);
+
+    for (const [method, values] of fc.sample(call, { seed, numRuns: 400 })) {
+      const error = await n1.control.call(method, ...values).then(
+        () => undefined,
+        (error) => error,
+      );
+      expect(error?.code, `${method} ${JSON.stringify(values)}: ${error}`).toBeOneOf([
+        undefined,
+        'INVALID_ARGUMENT',
+        'UNKNOWN_MEMBER',
+        'MEMBER_NOT_DEAD',
+      ]);
+    }
+    const request = call.map(([method, values]) => Buffer.from(post(method, JSON.stringify(values))));
+    for (const bytes of fc.sample(damaged(request), { seed, numRuns: 300 })) await ask(bytes);
+    await ask(post('editTags', '['.repeat(60_000) + ']'.repeat(60_000)));
+    await expect(n1.control.call('cordon', 'x'.repeat(128 * 1024))).rejects.toMatchObject({ code: 'LIMIT_EXCEEDED' });
+
+    expect(await n1.members()).toMatchObject([{ id: 'n1', status: 'ALIVE' }]);
+    expect(n1.events({ code: 'ACTOR_RESTARTED' })).toEqual([]);
+  });
+});

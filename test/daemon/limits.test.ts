@@ -1,0 +1,114 @@
+import { join } from 'node:path';
+import { describe, expect } from 'vitest';
+import { MAX_MEMBERS, MAX_TAG_BYTES } from '../../dist/protocol/limits.js';
+import { encode } from '../../dist/wire/codec.js';
+import { frame } from '../../dist/wire/frames.js';
+import type { Daemon } from '../support/daemon.js';
+import { eventually } from '../support/eventually.js';
+import { dial, hungUp, scriptedPeer } from '../support/peer.js';
+import { type Sandbox, test } from '../support/sandbox.js';
+
+/** The cap holds for each thread's heap. Resident memory also counts buffers, which no cap bounds. */
+const CAPPED = { nodeFlags: ['--max-old-space-size=96'] };
+const MAX_RSS_MB = 320;
+const FULL_TAGS = { k: 'v'.repeat(MAX_TAG_BYTES - 1) };
+
+async function expectUnharmed(daemon: Daemon) {
+  expect(await daemon.control.call('editTags', { still: 'here' })).toEqual({ still: 'here' });
+  expect(daemon.events({ code: 'ACTOR_RESTARTED' })).toEqual([]);
+  expect(daemon.process.peakRssMb).toBeLessThan(MAX_RSS_MB);
+}
+
+/** Makes one member change this many times, each an event of over 512 bytes. */
+async function churn(sandbox: Sandbox, daemon: Daemon, changes: number) {
+  const peer = await scriptedPeer(sandbox);
+  for (let done = 0; done < changes; done += 200) {
+    const view = Array.from({ length: 200 }, (_, index) =>
+      peer.rumour('busy', { incarnation: done + index + 1, tags: FULL_TAGS, ready: index % 2 === 0 }),
+    );
+    await eventually(async () => {
+      peer.send('stream', daemon.addr, { type: 'news', view, cordons: [] });
+      expect((await daemon.member('busy'))?.incarnation).toBe(done + 200);
+    });
+  }
+}
+
+describe.concurrent('under a memory cap, a daemon', () => {
+  test('holds 20,000 members with the largest tags, lists them, and turns the next away', async ({ sandbox }) => {
+    const n1 = await sandbox.daemon({ id: 'n1' }).start(CAPPED);
+    const { addr } = n1;
+    const peer = await scriptedPeer(sandbox);
+    const socket = await dial(sandbox, addr);
+    for (let first = 0; first < MAX_MEMBERS + 200; first += 200) {
+      const view = Array.from({ length: 200 }, (_, index) => peer.rumour(`m${first + index}`, { tags: FULL_TAGS }));
+      socket.write(frame(encode(peer.message({ type: 'news', view, cordons: [] }))));
+      const awaited = first < MAX_MEMBERS ? `"m${first}"` : 'TABLE_FULL';
+      await eventually(() => expect(n1.process.stdout.slice(-400_000).includes(awaited)).toBe(true));
+    }
+
+    expect(await n1.json('node', 'ls')).toHaveLength(MAX_MEMBERS);
+    await expectUnharmed(n1);
+  });
+
+  test('outlasts a thousand idle connections, and hangs up on them all', async ({ sandbox }) => {
+    const n1 = await sandbox.daemon({ id: 'n1' }).start(CAPPED);
+    const n2 = await sandbox.daemon({ id: 'n2', seeds: [n1.addr] }).start();
+    await n2.sees('n1');
+    const { addr } = n1;
+    const almostAFrame = frame(new Uint8Array(128 * 1024)).subarray(0, -1);
+    const ends = [];
+    for (let count = 0; count < 1000; count++) {
+      const socket = await dial(sandbox, addr);
+      if (count % 2) socket.write(almostAFrame);
+      ends.push(hungUp(socket));
+    }
+
+    await Promise.all(ends);
+    await expectUnharmed(n1);
+    expect([n1.statusesOf('n2'), n2.statusesOf('n1')]).toEqual([['ALIVE'], ['ALIVE']]);
+  });
+
+  test('sheds a flood of the frames that cost most to decode', async ({ sandbox }) => {
+    const n1 = await sandbox.daemon({ id: 'n1' }).start(CAPPED);
+    const peer = await scriptedPeer(sandbox);
+    // Field 9 of the envelope, 120,000 bytes long, holding 60,000 empty records.
+    const empties = Buffer.concat([Buffer.from([0x4a, 0xc0, 0xa9, 0x07]), Buffer.alloc(120_000, '0a00', 'hex')]);
+    const bomb = frame(Buffer.concat([encode(peer.message({ type: 'wrongCluster' })), empties]));
+    const sockets = await Promise.all(Array.from({ length: 20 }, () => dial(sandbox, n1.addr)));
+
+    await Promise.all(sockets.map((socket) => hungUp(socket.end(bomb))));
+    await n1.logged({ code: 'BAD_TRAFFIC' });
+    await expectUnharmed(n1);
+  });
+
+  test('goes on when its log and an events reader are never read, and says what it dropped', async ({ sandbox }) => {
+    const n1 = await sandbox.daemon({ id: 'n1' }).start(CAPPED);
+    const reader = await dial(sandbox, join(n1.dataDir, 'run/control.sock'));
+    reader.write('GET /events HTTP/1.1\r\nHost: node\r\n\r\n');
+    n1.process.child.stdout.pause();
+
+    await churn(sandbox, n1, 10_000);
+    expect((await hungUp(reader)).length).toBeLessThan(10_000 * MAX_TAG_BYTES);
+    n1.process.child.stdout.resume();
+    await n1.logged({ code: 'EVENTS_DROPPED' });
+    await expectUnharmed(n1);
+  });
+
+  test('exits on SIGTERM although its log is full', async ({ sandbox }) => {
+    const n1 = await sandbox.daemon({ id: 'n1' }).start(CAPPED);
+    n1.process.child.stdout.pause();
+    await churn(sandbox, n1, 1000);
+
+    n1.process.signal('SIGTERM');
+    await eventually(() => expect(n1.process.child.exitCode).toBe(0));
+  });
+
+  test('goes on when its log is closed', async ({ sandbox }) => {
+    const n1 = await sandbox.daemon({ id: 'n1' }).start(CAPPED);
+    n1.process.child.stdout.destroy();
+    await churn(sandbox, n1, 1000);
+
+    await expectUnharmed(n1);
+    expect(await n1.process.end()).toMatchObject({ code: 0, stderr: '' });
+  });
+});
