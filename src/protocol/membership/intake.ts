@@ -79,8 +79,8 @@ export class Intake {
 
   /** An unknown DEAD member has most likely been reaped here, and must not come back. */
   #enterDead(rumour: Rumour, isNewcomer: boolean): void {
-    const { table, settings } = this.#context;
-    const isWanted = table.isCordoned(rumour.record.id) || (isNewcomer && rumour.deadForMs < settings.reapAfterMs);
+    const { table } = this.#context;
+    const isWanted = isNewcomer || table.isCordoned(rumour.record.id);
     if (isWanted && table.size < MAX_MEMBERS && table.merge(rumour.record)) this.#parts.graveyard.backdate(rumour);
   }
 
