@@ -1,0 +1,117 @@
+import { describe, expect, test } from 'vitest';
+import { Cluster, simulate } from '../../src/sim/cluster.js';
+
+const hosts = (from, to) => Array.from({ length: to - from + 1 }, (_, n) => `n${from + n}`);
+const suspicions = (cluster) =>
+  new Set(
+    cluster
+      .changes()
+      .filter((c) => c.status === 'SUSPECT')
+      .map((c) => `${c.id} ${c.incarnation}`),
+  );
+
+describe.each([1, 2, 3])('seed %i', (seed) => {
+  test('a node that can send but hears nothing goes DEAD alone, and stays so', () => {
+    const cluster = simulate({ nodes: 7, seed })
+      .cut({ to: ['n7'] })
+      .runFor('2m');
+    for (const by of hosts(1, 6)) {
+      expect(cluster.changes({ by }).map(({ id, status }) => `${id} ${status}`)).toEqual(['n7 SUSPECT', 'n7 DEAD']);
+    }
+  });
+
+  test.each([3, 7])('one cut link among %i nodes raises no suspicion, one way or both', (nodes) => {
+    const cluster = simulate({ nodes, seed })
+      .cut({ from: ['n1'], to: ['n2'] })
+      .runFor('1m');
+    expect(cluster.split(['n1'], ['n2']).runFor('1m').changes()).toEqual([]);
+  });
+
+  test.each([
+    ['one node', ['n2']],
+    ['every node', undefined],
+  ])('with UDP blocked for %s nobody is suspected, news spreads, and the cause is named', (_, blocked) => {
+    const cluster = simulate({ nodes: 12, seed })
+      .cut({ from: blocked, via: 'datagram' })
+      .cut({ to: blocked, via: 'datagram' });
+    cluster.runFor('30s').node('n2').ask({ type: 'cordon', id: 'n3', reason: '' });
+    cluster.runFor('250ms');
+    expect(cluster.changes()).toMatchObject(hosts(1, 12).map(() => ({ id: 'n3', status: 'ALIVE', cordoned: true })));
+    expect(cluster.warnings('n2')).toMatchObject([{ code: 'UDP_BLOCKED' }]);
+    expect(cluster.start('n13').runFor('10s').isWhole()).toBe(true);
+  });
+
+  test('with TCP blocked nobody is suspected', () => {
+    expect(simulate({ nodes: 5, seed }).cut({ via: 'stream' }).runFor('1m').changes()).toEqual([]);
+  });
+
+  test('a stream that is closed and refused while pings are answered is no crash', () => {
+    const cluster = simulate({ nodes: 5, seed });
+    for (const end of ['closed', 'refused'])
+      for (const node of cluster.up) node.streamEnded(cluster.node('n2').addr, end);
+    expect(cluster.runFor('5s').changes()).toEqual([]);
+  });
+
+  test('a refusal with no stream closing before it is no crash', () => {
+    const cluster = simulate({ nodes: 5, seed }).pause('n2');
+    for (const node of cluster.up) node.streamEnded(cluster.node('n2').addr, 'refused');
+    expect(cluster.runFor('400ms').changes()).toEqual([]);
+  });
+
+  test('30% loss buries nobody', () => {
+    expect(simulate({ nodes: 10, seed }).setWeather({ loss: 0.3 }).runFor('4m').statusesSeen()).not.toContain('DEAD');
+  });
+
+  test('150 ms round trips with 50 ms of jitter raise no suspicion', () => {
+    const cluster = new Cluster({ seed, weather: { delayMs: 75, jitterMs: 25 } }).record().startAll(8).runFor('2m');
+    expect([cluster.isWhole(), suspicions(cluster).size]).toEqual([true, 0]);
+  });
+});
+
+test('10% loss raises under one suspicion per node-hour', () => {
+  expect(suspicions(simulate({ nodes: 12, seed: 1 }).setWeather({ loss: 0.1 }).runFor('10m')).size).toBeLessThan(2);
+});
+
+describe('a half-and-half split', () => {
+  const sides = [hosts(1, 6), hosts(7, 12)];
+  const ownSideBurials = (cluster) =>
+    cluster.sightings.filter(
+      ({ by, event }) => event.status === 'DEAD' && sides[0].includes(by) === sides[0].includes(event.id),
+    );
+
+  test.each([1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 60])(
+    'healed after %i s is whole within 3 s, and buries no neighbour',
+    (seconds) => {
+      const cluster = simulate({ nodes: 12, seed: seconds, steadyFor: '6s' })
+        .split(...sides)
+        .runFor(`${seconds}s`);
+      expect(cluster.heal().runFor('3s').isWhole()).toBe(true);
+      expect(ownSideBurials(cluster.runFor('12s'))).toEqual([]);
+    },
+  );
+
+  test.each([1, 2, 3])('held past reaping is whole within 10 s, with no seed to help (seed %i)', (seed) => {
+    const cluster = simulate({ nodes: 12, seed, settings: { reapAfterMs: 10_000 } });
+    for (const node of cluster.up) node.ask({ type: 'setSeeds', seeds: [] });
+    cluster.split(...sides).runFor('45s');
+    expect(cluster.up.map((node) => node.members().length)).toEqual(Array(12).fill(6));
+    expect(cluster.heal().runFor('10s').isWhole()).toBe(true);
+    expect(ownSideBurials(cluster)).toEqual([]);
+  });
+});
+
+test('a dead node’s replayed packets do not delay its verdict', () => {
+  const cluster = simulate({ nodes: 5, seed: 1 });
+  const captured = [];
+  cluster.network.tap = (bytes, { from }, route) => {
+    if (from === 'n2' && route.via === 'datagram') captured.push([route.addr, bytes]);
+    return bytes;
+  };
+  const { port } = cluster.runFor('10s').powerOff('n2').node('n2');
+  for (let step = 0; step < 24; step++) {
+    for (const [addr, bytes] of captured) cluster.network.sendDatagram(port, addr, bytes);
+    cluster.runFor('250ms');
+  }
+  expect(captured.length).toBeGreaterThan(50);
+  expect(cluster.statusesSeen({ by: 'n1' })).toEqual(['SUSPECT', 'DEAD']);
+});

@@ -1,0 +1,40 @@
+import { expect, test } from 'vitest';
+import { CHAOS, replayCommand } from '../../src/sim/chaos/catalogue.js';
+import { firstCatch, mutant } from './mutant.js';
+
+test('a quick batch of seeds breaks no rule', () => {
+  for (let seed = 1; seed <= 100; seed++)
+    expect(CHAOS.chaos(seed).violation, replayCommand('chaos', seed)).toBeUndefined();
+});
+
+test('the same seed gives the same trace, and another seed another', () => {
+  expect(CHAOS.chaos(7, true)).toEqual(CHAOS.chaos(7, true));
+  expect(CHAOS.chaos(7).traceHash).not.toBe(CHAOS.chaos(8).traceHash);
+});
+
+test.each([
+  [
+    'the merge rule',
+    'membership/merge.js',
+    'return order > 0 ? held : heard;',
+    'return heard;',
+    /^views only move forward/,
+  ],
+  [
+    'the refutation',
+    'membership/intake.js',
+    'ownRecord.hear(record, route, from);',
+    'continue;',
+    /^all views agree after healing/,
+  ],
+  [
+    'the hearing',
+    'membership/intake.js',
+    'suspicions.holdForHearing(rumour);',
+    'relay.spread(record);',
+    /^no healthy neighbour is buried/,
+  ],
+])('the checkers notice when %s is broken', async (_, file, original, replacement, caughtBy) => {
+  const { chaos } = await mutant(file, original, replacement);
+  expect(firstCatch(chaos, caughtBy, 200)).toMatch(caughtBy);
+});
