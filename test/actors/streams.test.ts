@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { createServer as createTlsServer } from 'node:tls';
 import { describe, expect } from 'vitest';
 import { Connection } from '../../dist/actors/network/connection.js';
-import { MAX_ACCEPTED, MAX_UNPROVEN } from '../../dist/actors/network/streams.js';
+import { MAX_ACCEPTED, MAX_DIALLED, MAX_UNPROVEN } from '../../dist/actors/network/streams.js';
 import { readUserTimeoutMs } from '../../dist/actors/network/user-timeout.js';
 import { encode } from '../../dist/wire/codec.js';
 import { frame } from '../../dist/wire/frames.js';
@@ -101,6 +101,14 @@ describe.concurrent('with keys, a stream', () => {
     await expect(n1.control.call('join', [addr])).rejects.toMatchObject({ code: 'JOIN_FAILED' });
     expect(told).toBe('');
   });
+});
+
+test('dialled streams are bounded', async ({ sandbox }) => {
+  const peer = await scriptedPeer(sandbox);
+  const addrs = await Promise.all(Array.from({ length: MAX_DIALLED + 10 }, () => listen(sandbox)));
+  for (const addr of addrs) peer.send('stream', addr, PING);
+  expect(peer.transport.traffic.openStreams).toBe(MAX_DIALLED);
+  expect(peer.ends).toEqual(Array(10).fill('unreachable'));
 });
 
 test('accepted streams are bounded, and strangers never crowd out members', async ({ sandbox }) => {

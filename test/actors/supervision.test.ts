@@ -18,6 +18,7 @@ describe.concurrent('an actor that dies', () => {
     const warnings = [];
     a.on('warning', ({ code }) => warnings.push(code));
 
+    await a.members();
     await a.supervisor[name].thread.worker.terminate();
     await a.editTags({ after: 'yes' });
     await b.setTags({ heard: 'yes' });

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeAll, describe, expect, test } from 'vitest';
 import type { Daemon } from '../support/daemon.js';
-import { ROOT } from '../support/program.js';
+import { AS_TERMINAL, ROOT } from '../support/program.js';
 import { sharedSandbox } from '../support/sandbox.js';
 
 const [TAB, UP, ENTER, CTRL_C, CTRL_D] = ['\t', '\x1b[A', '\r', '\x03', '\x04'];
@@ -28,15 +28,8 @@ describe('the REPL', () => {
     return exit.stdout.trimEnd().split('\n');
   }
 
-  /** Node cannot open a terminal, so the pipes are told that they are one. */
   async function interactive() {
-    const asTerminal =
-      'Object.assign(process.stdout, { isTTY: true, hasColors: () => false }); process.stdin.isTTY = true';
-    const repl = sandbox.run([join(ROOT, 'dist/cli.js'), 'repl'], {
-      cwd: n1.dir,
-      nodeFlags: ['--import', `data:text/javascript,${asTerminal}`],
-      env: { TERM: 'xterm' },
-    });
+    const repl = sandbox.run([join(ROOT, 'dist/cli.js'), 'repl'], { cwd: n1.dir, ...AS_TERMINAL });
     await repl.printed('n1> ');
     const type = (keys: string, awaited: string | RegExp = '') => {
       repl.stdout = '';
@@ -107,8 +100,7 @@ describe('the REPL', () => {
 
   test('completes names, drops a line on Ctrl-C, and recalls history in the next session', async () => {
     const first = await interactive();
-    await first.type('settings.detector.thr');
-    await first.repl.printed('thr');
+    await first.type('settings.detector.thr', 'thr');
     await first.type(TAB, 'eshold');
     await first.type(ENTER, /8\n/);
     await first.type('half a line', 'line');

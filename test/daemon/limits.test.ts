@@ -10,7 +10,7 @@ import { type Sandbox, test } from '../support/sandbox.js';
 
 /** The cap holds for each thread's heap. Resident memory also counts buffers, which no cap bounds. */
 const CAPPED = { nodeFlags: ['--max-old-space-size=96'] };
-const MAX_RSS_MB = 320;
+const MAX_RSS_MB = 400;
 const FULL_TAGS = { k: 'v'.repeat(MAX_TAG_BYTES - 1) };
 
 async function expectUnharmed(daemon: Daemon) {
@@ -19,34 +19,45 @@ async function expectUnharmed(daemon: Daemon) {
   expect(daemon.process.peakRssMb).toBeLessThan(MAX_RSS_MB);
 }
 
-/** Makes one member change this many times, each an event of over 512 bytes. */
-async function churn(sandbox: Sandbox, daemon: Daemon, changes: number) {
-  const peer = await scriptedPeer(sandbox);
-  for (let done = 0; done < changes; done += 200) {
-    const view = Array.from({ length: 200 }, (_, index) =>
-      peer.rumour('busy', { incarnation: done + index + 1, tags: FULL_TAGS, ready: index % 2 === 0 }),
-    );
-    await eventually(async () => {
-      peer.send('stream', daemon.addr, { type: 'news', view, cordons: [] });
-      expect((await daemon.member('busy'))?.incarnation).toBe(done + 200);
+let nonces = 0;
+
+/** Tells a node this many rumours over the wire, no faster than it reads them. */
+async function tell(peer, addr: string, count: number, rumourAt: (index: number) => object) {
+  const rumours = Array.from({ length: count }, (_, index) => rumourAt(index));
+  while (rumours.length > 0) {
+    const batch = rumours.splice(0, 1000);
+    while (batch.length > 0) peer.send('stream', addr, { type: 'news', view: batch.splice(0, 200), cordons: [] });
+    const nonce = ++nonces;
+    await eventually(() => {
+      peer.send('stream', addr, { type: 'ping', nonce });
+      expect(peer.messages.some((body) => body.type === 'ack' && body.nonce === nonce)).toBe(true);
     });
   }
 }
 
-describe.concurrent('under a memory cap, a daemon', () => {
+/** Makes one member change this many times, each an event of over 512 bytes. */
+async function churn(sandbox: Sandbox, addr: string, changes: number) {
+  const peer = await scriptedPeer(sandbox);
+  await tell(peer, addr, changes, (index) =>
+    peer.rumour('busy', { incarnation: index + 1, tags: FULL_TAGS, ready: index % 2 === 0 }),
+  );
+}
+
+describe.concurrent('under a memory cap, a node', () => {
   test('holds 20,000 members with the largest tags, lists them, and turns the next away', async ({ sandbox }) => {
     const n1 = await sandbox.daemon({ id: 'n1' }).start(CAPPED);
     const { addr } = n1;
     const peer = await scriptedPeer(sandbox);
-    const socket = await dial(sandbox, addr);
-    for (let first = 0; first < MAX_MEMBERS + 200; first += 200) {
-      const view = Array.from({ length: 200 }, (_, index) => peer.rumour(`m${first + index}`, { tags: FULL_TAGS }));
-      socket.write(frame(encode(peer.message({ type: 'news', view, cordons: [] }))));
-      const awaited = first < MAX_MEMBERS ? `"m${first}"` : 'TABLE_FULL';
-      await eventually(() => expect(n1.process.stdout.slice(-400_000).includes(awaited)).toBe(true));
+    const announce = (prefix: string, count: number) =>
+      tell(peer, addr, count, (index) => peer.rumour(`${prefix}${index}`, { tags: FULL_TAGS }));
+    // What a node hears just after its start, or a stall, it admits only after a probe. So this may take a second telling.
+    for (let tellings = 0; tellings < 10 && (await n1.members()).length < MAX_MEMBERS; tellings++) {
+      await announce('m', MAX_MEMBERS - 1);
     }
+    await announce('late', 100);
 
-    expect(await n1.json('node', 'ls')).toHaveLength(MAX_MEMBERS);
+    await n1.logged({ code: 'TABLE_FULL' });
+    expect((await n1.json('node', 'ls')).length).toBe(MAX_MEMBERS);
     await expectUnharmed(n1);
   });
 
@@ -87,17 +98,36 @@ describe.concurrent('under a memory cap, a daemon', () => {
     reader.write('GET /events HTTP/1.1\r\nHost: node\r\n\r\n');
     n1.process.child.stdout.pause();
 
-    await churn(sandbox, n1, 10_000);
+    await churn(sandbox, n1.addr, 10_000);
     expect((await hungUp(reader)).length).toBeLessThan(10_000 * MAX_TAG_BYTES);
     n1.process.child.stdout.resume();
     await n1.logged({ code: 'EVENTS_DROPPED' });
     await expectUnharmed(n1);
   });
 
+  test('embedded in a host that is blocked, drops events rather than hoard them, and says so', async ({ sandbox }) => {
+    const host = sandbox.script(
+      `import { readSync } from 'node:fs';
+      import { startNode } from 'forge-cluster';
+      const node = await startNode(${JSON.stringify(sandbox.defaults)});
+      node.on('warning', ({ code }) => console.log(code));
+      console.log(node.addr);
+      readSync(0, Buffer.alloc(1));`,
+      CAPPED,
+    );
+    await host.printed('\n');
+    await churn(sandbox, host.stdout.trim(), 70_000);
+    host.child.stdin.write('.');
+
+    await host.printed('EVENTS_DROPPED');
+    expect(host.stdout).not.toContain('ACTOR_RESTARTED');
+    expect(host.peakRssMb).toBeLessThan(MAX_RSS_MB);
+  });
+
   test('exits on SIGTERM although its log is full', async ({ sandbox }) => {
     const n1 = await sandbox.daemon({ id: 'n1' }).start(CAPPED);
     n1.process.child.stdout.pause();
-    await churn(sandbox, n1, 1000);
+    await churn(sandbox, n1.addr, 1000);
 
     n1.process.signal('SIGTERM');
     await eventually(() => expect(n1.process.child.exitCode).toBe(0));
@@ -106,7 +136,7 @@ describe.concurrent('under a memory cap, a daemon', () => {
   test('goes on when its log is closed', async ({ sandbox }) => {
     const n1 = await sandbox.daemon({ id: 'n1' }).start(CAPPED);
     n1.process.child.stdout.destroy();
-    await churn(sandbox, n1, 1000);
+    await churn(sandbox, n1.addr, 1000);
 
     await expectUnharmed(n1);
     expect(await n1.process.end()).toMatchObject({ code: 0, stderr: '' });

@@ -1,5 +1,6 @@
 import { describe, expect } from 'vitest';
 import { ForgeError, startNode } from '../../dist/index.js';
+import { generateKey } from '../../dist/wire/keys.js';
 import { eventually } from '../support/eventually.js';
 import { bindAndRelease, listen } from '../support/peer.js';
 import { test } from '../support/sandbox.js';
@@ -53,6 +54,8 @@ describe.concurrent('startNode', () => {
       [() => startNode({ sedes: [] }), 'CONFIG_INVALID'],
       [() => startNode(null), 'CONFIG_INVALID'],
       [() => sandbox.node({ bind: node.addr }), 'ADDRESS_IN_USE'],
+      // An address that is reserved for documentation is no machine's own.
+      [() => sandbox.node({ bind: '192.0.2.1:0', keys: [generateKey()] }), 'ADDRESS_UNAVAILABLE'],
       [() => sandbox.node({ dataDir: sandbox.dir }), 'DATA_DIR_IN_USE'],
       [() => node.cordon('nobody'), 'UNKNOWN_MEMBER'],
       [() => node.cordon(7), 'INVALID_ARGUMENT'],

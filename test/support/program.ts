@@ -6,6 +6,15 @@ import { eventually } from './eventually.js';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 
+/** Node cannot open a terminal, so this tells a process that its pipes are one. */
+export const AS_TERMINAL: Launch = {
+  nodeFlags: [
+    '--import',
+    'data:text/javascript,process.stdin.isTTY = true; Object.assign(process.stdout, { isTTY: true, hasColors: () => false })',
+  ],
+  env: { TERM: 'xterm' },
+};
+
 export interface Launch {
   cwd?: string;
   env?: NodeJS.ProcessEnv;
