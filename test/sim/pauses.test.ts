@@ -66,3 +66,8 @@ test('clocks that run 5% apart, from any starting point, change nothing', () => 
   expect(accused(cluster.runFor('5m'))).toEqual([]);
   expect(cluster.isWhole()).toBe(true);
 });
+
+test('a crash just after the watchers stood still is still DEAD at once', () => {
+  const cluster = simulate({ nodes: 3, seed: 1 }).pause('n1').pause('n2').runFor('1s').resume('n1').resume('n2');
+  expect(cluster.runFor('100ms').kill('n3').runFor('250ms').allHold('n3', 'DEAD')).toBe(true);
+});

@@ -42,6 +42,7 @@ export class Dialler {
   #seeds: Seeds;
   #hasJoined = false;
   #dials = 0;
+  #pageReadAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(context: Context, parts: DiallerParts, seeds: readonly string[]) {
     const { runtime } = context;
@@ -59,6 +60,11 @@ export class Dialler {
 
   joined(): void {
     this.#hasJoined = true;
+  }
+
+  /** A large view takes seconds, and asking for more meanwhile would only slow it. */
+  viewArriving(): void {
+    this.#pageReadAtMs = this.#context.runtime.nowMs;
   }
 
   setSeeds(seeds: readonly string[]): void {
@@ -105,14 +111,15 @@ export class Dialler {
   #dialEagerly(failures: number, sinceMs: number): void {
     const { runtime } = this.#context;
     if (this.#hasJoined) return;
+    const delayMs = backoff(runtime.random, failures, EAGER_BASE_MS, DIAL_INTERVAL_MS);
+    runtime.after(delayMs, () => this.#dialEagerly(failures + 1, sinceMs));
+    if (runtime.nowMs - this.#pageReadAtMs < STREAM_DEADLINE_MS) return;
     const lost = this.#parts.remembered.lost().map(({ addr }) => addr);
     this.#exchangeWithSome([...new Set([...this.#seeds.outsiders(), ...lost])]);
     const problems = summarise(this.#seeds.problems());
     if (problems && runtime.nowMs - sinceMs >= NOT_JOINED_AFTER_MS) {
       runtime.warn('NOT_JOINED', `This node has not joined a cluster, and keeps trying: ${problems}.`);
     }
-    const delayMs = backoff(runtime.random, failures, EAGER_BASE_MS, DIAL_INTERVAL_MS);
-    runtime.after(delayMs, () => this.#dialEagerly(failures + 1, sinceMs));
   }
 
   #exchangeWithSome(addrs: readonly string[]): void {

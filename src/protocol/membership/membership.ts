@@ -166,6 +166,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
       case 'gossipResponse':
         intake.read(body, route, from);
         if (body.isLast) dialler.note((seeds) => seeds.answered(route.addr, from));
+        else dialler.viewArriving();
         break;
     }
   }
@@ -211,17 +212,19 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
       'OWN_STALL',
       `This node stood still for at least ${Math.round(lateMs)} ms. Look for a pause, swapping or a starved CPU.`,
     );
-    // What it was about to pass on may have been reaped elsewhere by now.
-    if (lateMs > settings.reapAfterMs) this.#parts.relay.discard();
+    // What it was about to pass on, and what waits in its sockets, may have been reaped elsewhere by now.
+    if (lateMs > settings.reapAfterMs) {
+      this.#parts.relay.discard();
+      this.#parts.intake.expectBacklog();
+    }
     this.#startAfresh();
   }
 
   #startAfresh(): void {
-    const { prober, watches, suspicions, intake } = this.#parts;
+    const { prober, watches, suspicions } = this.#parts;
     prober.startAfresh();
     watches.startAfresh();
     suspicions.startAfresh();
-    intake.expectBacklog();
   }
 
   /** Does once for a whole step what need not be done for each change in it. */
