@@ -2,20 +2,28 @@ export type ErrorCode =
   | 'ACTOR_FAILED'
   | 'ADDRESS_IN_USE'
   | 'ADDRESS_UNAVAILABLE'
+  | 'COMMAND_FAILED'
   | 'CONFIG_INVALID'
   | 'DATA_DIR_IN_USE'
   | 'DUPLICATE_ID'
   | 'INTERNAL'
   | 'INVALID_ARGUMENT'
   | 'JOIN_FAILED'
+  | 'LEASE_LOST'
+  | 'LEASE_RELEASED'
   | 'LIMIT_EXCEEDED'
   | 'MEMBER_NOT_DEAD'
+  | 'NO_QUORUM'
   | 'NOT_RUNNING'
+  | 'NOT_SUPPORTED'
+  | 'OUTCOME_UNKNOWN'
+  | 'QUORUM_OFF'
   | 'STATE_DAMAGED'
   | 'STOPPED'
   | 'STORAGE_FAILED'
   | 'TIMEOUT'
-  | 'UNKNOWN_MEMBER';
+  | 'UNKNOWN_MEMBER'
+  | 'VOTER_CHANGE_REFUSED';
 
 /** An error as plain data, which survives a thread, a socket or a log. */
 export interface Failure {

@@ -24,3 +24,8 @@ export function* shuffled<Item>(random: Random, items: readonly Item[]): Generat
     swapped.set(slot, swapped.get(taken) ?? taken);
   }
 }
+
+/** 32 bits, and never zero. */
+export function drawId(random: Random): number {
+  return 1 + Math.floor(random() * (2 ** 32 - 1));
+}

@@ -38,9 +38,13 @@ export type WarningCode =
   | 'ACTOR_RESTARTED'
   | 'NOT_JOINED'
   | 'OWN_STALL'
+  | 'QUORUM_CONFLICT'
+  | 'QUORUM_NOT_FOUNDED'
   | 'STORAGE_FAILED'
   | 'TABLE_FULL'
+  | 'TIMEOUT_TOO_TIGHT'
   | 'UDP_BLOCKED'
+  | 'VOTER_STORE_LOST'
   | 'WRONG_CLUSTER';
 
 /** Something that an operator should mend, although the node goes on. */

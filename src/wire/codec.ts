@@ -9,7 +9,12 @@ import { demand, Refusal } from './refusal.js';
 
 export const WIRE_VERSION = 1;
 
-export type Body = MembershipBody;
+export interface QuorumBody {
+  readonly type: 'quorum';
+  readonly bytes: Uint8Array;
+}
+
+export type Body = MembershipBody | QuorumBody;
 
 export function encode({ body, ...header }: Message<Body>): Uint8Array {
   const envelope = toBinary(EnvelopeSchema, create(EnvelopeSchema, { ...header, body: bodyToWire(body) }));
@@ -39,6 +44,7 @@ function parse(bytes: Uint8Array): Envelope {
 type WireBody = MessageInitShape<typeof EnvelopeSchema>['body'];
 
 function bodyToWire(body: Body): WireBody {
+  if (body.type === 'quorum') return { case: body.type, value: body.bytes };
   return { case: body.type, value: 'view' in body ? { ...body, ...pageToWire(body) } : body } as WireBody;
 }
 
@@ -61,6 +67,9 @@ function bodyFromWire({ case: type, value }: Envelope['body']): Body | undefined
       return { type, ...pageFromWire(value), isLast: value.isLast };
     case 'wrongCluster':
       return { type };
+    case 'quorum':
+      // A copy: a view would drag its whole buffer along to the next thread.
+      return { type, bytes: Uint8Array.from(value) };
     default:
       return undefined;
   }

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file envelope.proto.
  */
 export const file_envelope: GenFile = /*@__PURE__*/
-  fileDesc("Cg5lbnZlbG9wZS5wcm90bxIIZm9yZ2UudjEijQMKCEVudmVsb3BlEg8KB2NsdXN0ZXIYASABKAkSDAoEZnJvbRgCIAEoCRIMCgRib290GAMgASgHEgoKAnRvGAQgASgJEh4KBHBpbmcYBSABKAsyDi5mb3JnZS52MS5QaW5nSAASJQoIcGluZ19mb3IYBiABKAsyES5mb3JnZS52MS5QaW5nRm9ySAASHAoDYWNrGAcgASgLMg0uZm9yZ2UudjEuQWNrSAASIgoGZGlnZXN0GAggASgLMhAuZm9yZ2UudjEuRGlnZXN0SAASHgoEbmV3cxgJIAEoCzIOLmZvcmdlLnYxLk5ld3NIABIxCg5nb3NzaXBfcmVxdWVzdBgKIAEoCzIXLmZvcmdlLnYxLkdvc3NpcFJlcXVlc3RIABIzCg9nb3NzaXBfcmVzcG9uc2UYCyABKAsyGC5mb3JnZS52MS5Hb3NzaXBSZXNwb25zZUgAEi8KDXdyb25nX2NsdXN0ZXIYDCABKAsyFi5mb3JnZS52MS5Xcm9uZ0NsdXN0ZXJIAEIGCgRib2R5YgZwcm90bzM", [file_membership]);
+  fileDesc("Cg5lbnZlbG9wZS5wcm90bxIIZm9yZ2UudjEinwMKCEVudmVsb3BlEg8KB2NsdXN0ZXIYASABKAkSDAoEZnJvbRgCIAEoCRIMCgRib290GAMgASgHEgoKAnRvGAQgASgJEh4KBHBpbmcYBSABKAsyDi5mb3JnZS52MS5QaW5nSAASJQoIcGluZ19mb3IYBiABKAsyES5mb3JnZS52MS5QaW5nRm9ySAASHAoDYWNrGAcgASgLMg0uZm9yZ2UudjEuQWNrSAASIgoGZGlnZXN0GAggASgLMhAuZm9yZ2UudjEuRGlnZXN0SAASHgoEbmV3cxgJIAEoCzIOLmZvcmdlLnYxLk5ld3NIABIxCg5nb3NzaXBfcmVxdWVzdBgKIAEoCzIXLmZvcmdlLnYxLkdvc3NpcFJlcXVlc3RIABIzCg9nb3NzaXBfcmVzcG9uc2UYCyABKAsyGC5mb3JnZS52MS5Hb3NzaXBSZXNwb25zZUgAEi8KDXdyb25nX2NsdXN0ZXIYDCABKAsyFi5mb3JnZS52MS5Xcm9uZ0NsdXN0ZXJIABIQCgZxdW9ydW0YDSABKAxIAEIGCgRib2R5YgZwcm90bzM", [file_membership]);
 
 /**
  * Every datagram and every stream frame is one byte of format version, then one envelope.
@@ -94,6 +94,14 @@ export type Envelope = Message<"forge.v1.Envelope"> & {
      */
     value: WrongCluster;
     case: "wrongCluster";
+  } | {
+    /**
+     * A QuorumPayload. It stays bytes here, so that a node with no quorum needs no schema for it.
+     *
+     * @generated from field: bytes quorum = 13;
+     */
+    value: Uint8Array;
+    case: "quorum";
   } | { case: undefined; value?: undefined };
 };
 

@@ -1,0 +1,112 @@
+import { ANYONE, type Route, streamTo } from '../network.js';
+import { choose } from '../random.js';
+import { quote } from '../text.js';
+import type { Context } from './context.js';
+import { KnownRoster } from './known-roster.js';
+import { IDS_PER_CHANGE } from './ledger.js';
+import type { Bulletin, Notice, RosterPage, RosterRequest } from './messages.js';
+
+const REPAIR_INTERVAL_MS = 2000;
+/** A fetch that has been silent this long is given up for another source. */
+const FETCH_PATIENCE_MS = 1000;
+
+function compareBulletins(a: Bulletin, b: Bulletin): number {
+  return a.generation - b.generation || a.term - b.term || a.index - b.index;
+}
+
+/** Spreads the leader's bulletin and the committed roster between ring neighbours, so that members put no steady load on the leader. */
+export class Bulletins {
+  readonly roster: KnownRoster;
+  readonly #context: Context;
+  #latest: Bulletin | undefined;
+  #isNews = false;
+  #told: readonly string[] = [];
+  #fetch: { readonly from: string; heardAtMs: number; epoch: number; ids: string[] } | undefined;
+
+  constructor(context: Context) {
+    const { runtime, directory } = context;
+    this.#context = context;
+    this.roster = new KnownRoster((event) => runtime.emit(event));
+    runtime.every(REPAIR_INTERVAL_MS, () => {
+      const addr = choose(runtime.random, directory.neighbours);
+      if (addr) this.#tell(streamTo(addr), ANYONE);
+    });
+  }
+
+  get latest(): Bulletin | undefined {
+    return this.#latest;
+  }
+
+  post(bulletin: Bulletin): void {
+    if (this.#latest && compareBulletins(bulletin, this.#latest) <= 0) return;
+    this.#latest = bulletin;
+    this.#isNews = true;
+  }
+
+  learnRoster(epoch: number, ids: Iterable<string>): void {
+    if (this.roster.learn(epoch, ids)) this.#isNews = true;
+  }
+
+  onNotice({ bulletin, epoch }: Notice, from: string, route: Route): void {
+    const { runtime } = this.#context;
+    if (bulletin.generation === this.#latest?.generation && bulletin.group !== this.#latest.group) {
+      const mend =
+        'Leases are not safe until one side is stopped, and its nodes restarted with empty data directories.';
+      runtime.warn(
+        'QUORUM_CONFLICT',
+        `${quote(from)} follows another quorum, founded or recovered apart from this one. ${mend}`,
+      );
+      return;
+    }
+    this.post(bulletin);
+    if (compareBulletins(bulletin, this.#latest as Bulletin) < 0 || epoch < this.roster.epoch) this.#tell(route, from);
+    if (
+      epoch <= this.roster.epoch ||
+      runtime.nowMs - (this.#fetch?.heardAtMs ?? Number.NEGATIVE_INFINITY) < FETCH_PATIENCE_MS
+    )
+      return;
+    this.#fetch = { from, heardAtMs: runtime.nowMs, epoch, ids: [] };
+    runtime.send(route, from, { type: 'rosterRequest', offset: 0 });
+  }
+
+  onRosterRequest({ offset }: RosterRequest, from: string, route: Route): void {
+    const { epoch, ids } = this.roster;
+    const end = offset + IDS_PER_CHANGE;
+    this.#context.runtime.send(route, from, {
+      type: 'rosterPage',
+      epoch,
+      offset,
+      ids: ids.slice(offset, end),
+      isLast: end >= ids.length,
+    });
+  }
+
+  onRosterPage({ epoch, offset, ids, isLast }: RosterPage, from: string, route: Route): void {
+    const { runtime } = this.#context;
+    const fetch = this.#fetch;
+    if (fetch?.from !== from || offset !== fetch.ids.length) return;
+    // Pages of two epochs must never be joined.
+    const isTorn = offset > 0 && epoch !== fetch.epoch;
+    Object.assign(fetch, { heardAtMs: runtime.nowMs, epoch, ids: isTorn ? [] : [...fetch.ids, ...ids] });
+    if (isTorn || !isLast) {
+      runtime.send(route, from, { type: 'rosterRequest', offset: fetch.ids.length });
+    } else {
+      this.#fetch = undefined;
+      this.learnRoster(epoch, fetch.ids);
+    }
+  }
+
+  /** Tells every neighbour what is new here, and a new neighbour everything. */
+  flush(): void {
+    const { neighbours, hasJoined } = this.#context.directory;
+    if (!hasJoined || (!this.#isNews && neighbours === this.#told)) return;
+    for (const addr of neighbours) if (this.#isNews || !this.#told.includes(addr)) this.#tell(streamTo(addr), ANYONE);
+    this.#isNews = false;
+    this.#told = neighbours;
+  }
+
+  #tell(route: Route, to: string): void {
+    if (this.#latest)
+      this.#context.runtime.send(route, to, { type: 'notice', bulletin: this.#latest, epoch: this.roster.epoch });
+  }
+}

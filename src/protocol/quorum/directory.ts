@@ -1,0 +1,101 @@
+import type { MembershipEffect } from '../membership/io.js';
+import type { Status } from '../membership/record.js';
+
+/** All that the quorum learns from gossip. Of the updates with one `key`, only the latest matters. */
+export type ViewUpdate = { readonly type: 'view'; readonly key: string } & (
+  | { readonly kind: 'member'; readonly id: string; readonly addr: string; readonly status: Status }
+  | { readonly kind: 'reaped'; readonly id: string }
+  | { readonly kind: 'cordons'; readonly ids: readonly string[] }
+  | { readonly kind: 'neighbours'; readonly addrs: readonly string[] }
+  | { readonly kind: 'joined' }
+);
+
+export function viewUpdateOf(effect: MembershipEffect): ViewUpdate | undefined {
+  const type = 'view';
+  if (effect.type === 'keep') return { type, key: 'neighbours', kind: 'neighbours', addrs: effect.addrs };
+  if (effect.type === 'persist') {
+    return {
+      type,
+      key: 'cordons',
+      kind: 'cordons',
+      ids: effect.state.cordons.filter(({ cordoned }) => cordoned).map(({ id }) => id),
+    };
+  }
+  if (effect.type !== 'emit') return undefined;
+  const { event } = effect;
+  if (event.event === 'member')
+    return { type, key: `/${event.id}`, kind: 'member', id: event.id, addr: event.addr, status: event.status };
+  if (event.event === 'reaped') return { type, key: `/${event.id}`, kind: 'reaped', id: event.id };
+  return event.event === 'joined' ? { type, key: 'joined', kind: 'joined' } : undefined;
+}
+
+interface Listing {
+  readonly addr: string;
+  readonly status: Status;
+  readonly sinceMs: number;
+}
+
+/** Gossip's report, as the quorum holds it: where members are, and who seems alive. No safety rests on it. */
+export class Directory {
+  readonly #listings = new Map<string, Listing>();
+  #cordoned: ReadonlySet<string> = new Set();
+  #neighbours: readonly string[] = [];
+  #hasJoined = false;
+
+  /** Until then this node's id may turn out to be taken, so it must not speak as a voter. */
+  get hasJoined(): boolean {
+    return this.#hasJoined;
+  }
+
+  /** The addresses to which this node keeps streams open. */
+  get neighbours(): readonly string[] {
+    return this.#neighbours;
+  }
+
+  update(update: ViewUpdate, nowMs: number): void {
+    switch (update.kind) {
+      case 'member': {
+        const { id, addr, status } = update;
+        const before = this.#listings.get(id);
+        this.#listings.set(id, { addr, status, sinceMs: before?.status === status ? before.sinceMs : nowMs });
+        break;
+      }
+      case 'reaped':
+        this.#listings.delete(update.id);
+        break;
+      case 'cordons':
+        this.#cordoned = new Set(update.ids);
+        break;
+      case 'neighbours':
+        this.#neighbours = update.addrs;
+        break;
+      case 'joined':
+        this.#hasJoined = true;
+    }
+  }
+
+  addrOf(id: string): string | undefined {
+    return this.#hasJoined ? this.#listings.get(id)?.addr : undefined;
+  }
+
+  statusOf(id: string): Status | undefined {
+    return this.#listings.get(id)?.status;
+  }
+
+  /** When this node saw it take its present status. */
+  sinceMs(id: string): number | undefined {
+    return this.#listings.get(id)?.sinceMs;
+  }
+
+  isAlive(id: string): boolean {
+    return this.statusOf(id) === 'ALIVE';
+  }
+
+  isCordoned(id: string): boolean {
+    return this.#cordoned.has(id);
+  }
+
+  alive(): string[] {
+    return [...this.#listings.keys()].filter((id) => this.isAlive(id));
+  }
+}

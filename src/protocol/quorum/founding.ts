@@ -1,0 +1,82 @@
+import { streamTo } from '../network.js';
+import { shuffled } from '../random.js';
+import { quote } from '../text.js';
+import type { Context } from './context.js';
+import type { Voter } from './ledger.js';
+import type { HelloReply } from './messages.js';
+
+const ROUND_MS = 100;
+const SLOW_ROUND_MS = 500;
+const QUICK_ROUNDS = 20;
+/** Members that are not listed are asked too: every listed voter may have been replaced since the founding. */
+const WITNESSES = 3;
+
+export interface FoundingListener {
+  /** This node is ready to speak, and knows of no quorum. */
+  isBlank(): boolean;
+  found(voters: readonly Voter[]): void;
+}
+
+/**
+ * An emptied disk looks like a first boot, so a quorum is founded only when every listed voter answers that it is
+ * blank. They all ask, so that each can say what it is waiting for, but only the first by id founds.
+ */
+export class Founding {
+  readonly #context: Context;
+  readonly #listed: readonly string[];
+  readonly #listener: FoundingListener;
+  readonly #replies = new Map<string, Pick<HelloReply, 'store' | 'knowsOfQuorum' | 'listedVoters'>>();
+  #rounds = 0;
+
+  constructor(context: Context, store: number, listener: FoundingListener) {
+    const { runtime, settings } = context;
+    this.#context = context;
+    this.#listed = settings.voters.toSorted();
+    this.#listener = listener;
+    this.#replies.set(runtime.self.id, { store, knowsOfQuorum: false, listedVoters: settings.voters });
+    if (this.#listed.includes(runtime.self.id)) this.#round();
+  }
+
+  onReply(reply: HelloReply, from: string): void {
+    if (this.#listed.includes(from) || (reply.knowsOfQuorum && this.#replies.size < 2 * this.#listed.length))
+      this.#replies.set(from, reply);
+  }
+
+  /** What keeps the quorum from being founded, as far as this node knows. */
+  obstacle(): string | undefined {
+    const replies = [...this.#replies];
+    const [witness] = replies.find(([, { knowsOfQuorum }]) => knowsOfQuorum) ?? [];
+    if (witness)
+      return `${quote(witness)} knows of a quorum already, so no second one is founded. If it has lost its majority for good, run "forge-cli quorum recover" on a voter that is left.`;
+    const [dissenter] =
+      replies.find(([, { listedVoters }]) => listedVoters.toSorted().join('\n') !== this.#listed.join('\n')) ?? [];
+    if (dissenter) return `${quote(dissenter)} lists other voters. Set the same "quorum.voters" on every node.`;
+    const isAsking = this.#listed.includes(this.#context.runtime.self.id);
+    const missing = this.#listed.filter((id) =>
+      isAsking ? !this.#replies.get(id)?.store : !this.#context.directory.isAlive(id),
+    );
+    return missing.length > 0
+      ? `The quorum is founded once every listed voter has been started. Start ${missing.map(quote).join(', ')}, with the same "quorum".`
+      : undefined;
+  }
+
+  #round(): void {
+    const { runtime, directory } = this.#context;
+    const { id, boot } = runtime.self;
+    const isBlank = this.#listener.isBlank();
+    runtime.afterAbout(this.#rounds < QUICK_ROUNDS ? ROUND_MS : SLOW_ROUND_MS, () => this.#round());
+    if (!isBlank) return;
+    if (this.#rounds++ > 0 && id === this.#listed[0] && !this.obstacle()) {
+      this.#listener.found(
+        this.#listed.map((listedId) => ({ id: listedId, store: this.#replies.get(listedId)?.store as number })),
+      );
+      return;
+    }
+    const others = directory.alive().filter((other) => !this.#listed.includes(other));
+    for (const asked of [...this.#listed, ...[...shuffled(runtime.random, others)].slice(0, WITNESSES)]) {
+      const addr = directory.addrOf(asked);
+      if (addr && asked !== id)
+        runtime.send(streamTo(addr), asked, { type: 'hello', boot, needsStore: this.#listed.includes(asked) });
+    }
+  }
+}

@@ -1,0 +1,91 @@
+import { ForgeError } from '../errors.js';
+import { requireLeaseTerms } from './holder.js';
+import { LeaseDesk } from './lease-desk.js';
+import type { Request, Respond } from './messages.js';
+import { RosterDesk } from './roster-desk.js';
+import type { Tenure } from './tenure.js';
+import { VoterDesk } from './voter-desk.js';
+
+/** Entries that may wait for a majority at once. */
+const MAX_UNCOMMITTED = 20_000;
+
+/** Serves every member's requests for one tenure. */
+export class Office {
+  readonly tenure: Tenure;
+  readonly roster: RosterDesk;
+  readonly voters: VoterDesk;
+  readonly #leases: LeaseDesk;
+  /** By caller and serial, so that a request that is sent again takes no more room. */
+  readonly #unanswered = new Map<string, Respond>();
+
+  constructor(tenure: Tenure) {
+    this.tenure = tenure;
+    this.#leases = new LeaseDesk(tenure);
+    this.roster = new RosterDesk(tenure);
+    this.voters = new VoterDesk(tenure);
+  }
+
+  serve(request: Request, from: string, send: Respond): void {
+    const { log, commit } = this.tenure.replica;
+    const key = `${request.caller} ${request.serial}`;
+    const respond: Respond = (result) => {
+      this.#unanswered.get(key)?.(result);
+      this.#unanswered.delete(key);
+    };
+    this.#unanswered.set(key, send);
+    // Some requests are dropped for a later one with the same aim, and their callers have long given up.
+    for (const oldest of this.#unanswered.keys())
+      if (this.#unanswered.size <= 2 * MAX_UNCOMMITTED || !this.#unanswered.delete(oldest)) break;
+    try {
+      if (log.lastIndex - commit >= MAX_UNCOMMITTED && request.call.type !== 'renew') {
+        throw new ForgeError(
+          'NO_QUORUM',
+          'The voters are too far behind to take more changes. Look at their disks, and try again.',
+        );
+      }
+      this.#dispatch(request, from, respond);
+    } catch (error) {
+      if (!(error instanceof ForgeError)) throw error;
+      respond({ type: 'failed', code: error.code, message: error.message });
+    }
+  }
+
+  /** Sends every caller that is still waiting on to the next leader. */
+  close(): void {
+    this.tenure.end();
+    for (const send of this.#unanswered.values()) send({ type: 'notLeader', mayHaveActed: true });
+    this.#unanswered.clear();
+  }
+
+  #dispatch({ call, isRetry }: Request, from: string, respond: Respond): void {
+    switch (call.type) {
+      case 'acquire':
+        requireLeaseTerms(call, this.tenure.context.settings.maxLeaseTtlMs);
+        this.#leases.acquire(call, from, respond);
+        break;
+      case 'renew':
+        this.#leases.renew(call, respond);
+        break;
+      case 'release':
+        this.#leases.release(call, respond);
+        break;
+      case 'listLeases':
+        respond({ type: 'leases', leases: this.#leases.list(call.after) });
+        break;
+      case 'evict':
+        this.roster.evict(call.id, isRetry, respond);
+        break;
+      case 'leaveRoster':
+        this.roster.leave(from, respond);
+        break;
+      case 'transfer':
+        this.voters.transfer(call.id, call.awayFrom, respond);
+        break;
+      case 'addVoter':
+        this.voters.add(call.id, respond);
+        break;
+      case 'removeVoter':
+        this.voters.remove(call.id, isRetry, respond);
+    }
+  }
+}

@@ -1,0 +1,288 @@
+import { ForgeError } from '../errors.js';
+import { ANYONE, type Message, type Route, streamTo } from '../network.js';
+import type { Random } from '../random.js';
+import { DONE, type Identity, type Machine, type Reply, Runtime, type Tick } from '../runtime.js';
+import { Bulletins } from './bulletins.js';
+import { Caller } from './caller.js';
+import type { Context } from './context.js';
+import { Directory } from './directory.js';
+import { Founding } from './founding.js';
+import type { QuorumCommand, QuorumEffect, QuorumInput, QuorumStatus, Roster } from './io.js';
+import type { Hello, QuorumPayload, Request, Respond } from './messages.js';
+import { Office } from './office.js';
+import { Raft } from './raft/raft.js';
+import { BLANK, type Stored } from './raft/stored.js';
+import { genesis, planRecovery } from './recovery.js';
+import type { RaftSettings } from './settings.js';
+import { Standing } from './standing.js';
+import { Tenure } from './tenure.js';
+
+export interface QuorumOptions extends Identity {
+  readonly settings: RaftSettings;
+  /** Without one it can hold leases and read the roster, but never vote. */
+  readonly hasDisk: boolean;
+  readonly stored: Stored | undefined;
+}
+
+/** How long a node that has met nobody waits for a twin, or an earlier quorum, to show itself before it acts alone. */
+const ALONE_MS = 1500;
+const FOUNDING_PATIENCE_MS = 5000;
+
+/** One node's part in the quorum, voter or not. It routes each input to the part that decides on it. */
+export class Quorum implements Machine<QuorumInput, QuorumEffect> {
+  readonly raft: Raft;
+  readonly #context: Context;
+  readonly #hasDisk: boolean;
+  readonly #startedAtMs: number;
+  readonly #bulletins: Bulletins;
+  readonly #standing: Standing;
+  readonly #founding: Founding;
+  readonly #caller: Caller;
+  #office: Office | undefined;
+  #leader: string | undefined;
+  #leaderTerm = 0;
+  #isRetired = false;
+  #onSucceeded: (() => void) | undefined;
+
+  constructor({ cluster, id, boot, settings, hasDisk, stored }: QuorumOptions, random: Random, nowMs: number) {
+    const context: Context = {
+      runtime: new Runtime({ cluster, id, boot }, random, nowMs),
+      settings,
+      directory: new Directory(),
+    };
+    this.#context = context;
+    this.#hasDisk = hasDisk;
+    this.#startedAtMs = nowMs;
+    this.raft = new Raft(context, stored, () => this.#isAwake && !this.#isRetired && this.#standing.isVoter);
+    this.#bulletins = new Bulletins(context);
+    this.#standing = new Standing(context, this.raft, this.#bulletins);
+    this.#caller = new Caller(context, (leader, request) => this.#sendRequest(leader, request));
+    this.#founding = new Founding(context, this.raft.replica.hard.store, {
+      isBlank: () => this.#isAwake && !this.#standing.knowsOfQuorum,
+      found: (voters) => this.raft.found(settings.generation, genesis(settings.generation, voters, [])),
+    });
+    context.runtime.every(settings.electionTimeoutMs, () => this.#warnIfStuck());
+  }
+
+  get wakeAtMs(): number {
+    return this.#context.runtime.timers.nextMs;
+  }
+
+  status(): QuorumStatus {
+    return this.#standing.describe(this.#founding);
+  }
+
+  roster(): Roster {
+    return this.#bulletins.roster.describe();
+  }
+
+  step(input: QuorumInput | Tick, nowMs: number): QuorumEffect[] {
+    const { runtime } = this.#context;
+    runtime.nowMs = nowMs;
+    // Timers first: after a pause, a lease that has run out must end before anything is answered.
+    runtime.timers.runDue(nowMs);
+    this.#handle(input);
+    this.#settle();
+    return runtime.takeEffects();
+  }
+
+  get #isAwake(): boolean {
+    const { runtime, directory } = this.#context;
+    return directory.hasJoined || runtime.nowMs - this.#startedAtMs >= ALONE_MS;
+  }
+
+  #handle(input: QuorumInput | Tick): void {
+    const { runtime, directory } = this.#context;
+    switch (input.type) {
+      case 'received':
+        this.#receive(input.message, input.route);
+        break;
+      case 'view':
+        directory.update(input, runtime.nowMs);
+        this.#office?.roster.viewChanged();
+        break;
+      case 'stored':
+        this.raft.replica.stored();
+        break;
+      case 'storeFailed':
+        this.raft.replica.storeFailed(input.problem);
+        break;
+      case 'command':
+        runtime.obey(input.ticket, (reply) => this.#obey(input.command, reply));
+    }
+  }
+
+  #receive({ cluster, from, to, body }: Message<QuorumPayload>, route: Route): void {
+    const { runtime, directory } = this.#context;
+    const { self } = runtime;
+    if (!directory.hasJoined || cluster !== self.cluster || from === self.id || (to !== self.id && to !== ANYONE))
+      return;
+    switch (body.type) {
+      case 'raft':
+        if (this.#hasDisk) this.raft.receive(body, from, route);
+        break;
+      case 'request':
+        this.#serve(body, from, (result) =>
+          runtime.send(route, from, { type: 'response', caller: body.caller, serial: body.serial, result }),
+        );
+        break;
+      case 'response':
+        this.#caller.onResponse(body);
+        break;
+      case 'hello':
+        this.#answerHello(body, from, route);
+        break;
+      case 'helloReply':
+        if (body.boot !== self.boot) break;
+        this.#founding.onReply(body, from);
+        if (this.#office?.tenure.isValid) this.#office.voters.onHelloReply(body, from);
+        break;
+      case 'notice':
+        this.#bulletins.onNotice(body, from, route);
+        break;
+      case 'rosterRequest':
+        this.#bulletins.onRosterRequest(body, from, route);
+        break;
+      case 'rosterPage':
+        this.#bulletins.onRosterPage(body, from, route);
+    }
+  }
+
+  #obey(command: QuorumCommand, reply: Reply): void {
+    switch (command.type) {
+      case 'status':
+        reply({ value: this.status() });
+        break;
+      case 'roster':
+        reply({ value: this.roster() });
+        break;
+      case 'recover':
+        this.#recover(command.isConfirmed, reply);
+        break;
+      case 'retire':
+        this.#retire(reply);
+        break;
+      case 'transfer':
+        this.#caller.call({ ...command, awayFrom: this.#leader ?? '' }, reply);
+        break;
+      default:
+        this.#caller.call(command, reply);
+    }
+  }
+
+  /** A leader answers once its successor has been heard, so that it stays to vote for it. */
+  #retire(reply: Reply): void {
+    const { runtime, settings } = this.#context;
+    this.#isRetired = true;
+    if (!this.raft.leadership || this.#onSucceeded) {
+      reply(DONE);
+      return;
+    }
+    const deadline = runtime.after(settings.electionTimeoutMs, () => this.#onSucceeded?.());
+    this.#onSucceeded = () => {
+      this.#onSucceeded = undefined;
+      deadline.cancel();
+      reply(DONE);
+    };
+  }
+
+  #recover(isConfirmed: boolean, reply: Reply): void {
+    const { replica } = this.raft;
+    if (!this.#hasDisk)
+      throw new ForgeError(
+        'VOTER_CHANGE_REFUSED',
+        'This node has no "dataDir", which a voter needs. Run this on one that has.',
+      );
+    const plan = planRecovery(this.#context, this.raft, this.#standing);
+    const self = { id: this.#context.runtime.self.id, store: replica.hard.store };
+    if (isConfirmed) this.raft.found(plan.generation, genesis(plan.generation, [self], this.#bulletins.roster.ids));
+    replica.whenDurable(() => reply({ value: plan }));
+  }
+
+  #sendRequest(leader: string, request: Request): void {
+    const { runtime, directory } = this.#context;
+    const { caller, serial } = request;
+    const addr = directory.addrOf(leader);
+    if (leader === runtime.self.id)
+      this.#serve(request, leader, (result) => this.#caller.onResponse({ type: 'response', caller, serial, result }));
+    else if (addr) runtime.send(streamTo(addr), leader, request);
+  }
+
+  #serve(request: Request, from: string, respond: Respond): void {
+    if (this.#office?.tenure.isValid) this.#office.serve(request, from, respond);
+    else respond({ type: 'notLeader', mayHaveActed: false });
+  }
+
+  #answerHello({ boot, needsStore }: Hello, from: string, route: Route): void {
+    const { runtime, settings } = this.#context;
+    const { replica } = this.raft;
+    const offersStore = needsStore && this.#hasDisk;
+    if (offersStore && replica.hard.promiseMs === 0) replica.update({ promiseMs: settings.electionTimeoutMs });
+    replica.whenDurable(() => {
+      const { generation, group, store } = replica.hard;
+      const { knowsOfQuorum } = this.#standing;
+      runtime.send(route, from, {
+        type: 'helloReply',
+        boot,
+        generation,
+        group,
+        store: offersStore ? store : 0,
+        knowsOfQuorum,
+        listedVoters: settings.voters,
+      });
+    });
+  }
+
+  #settle(): void {
+    const { hard, ledger } = this.raft.replica;
+    if (hard.group !== BLANK && !hard.isSuperseded && this.#standing.generation > hard.generation)
+      this.raft.supersede();
+    this.#keepOffice();
+    this.#followLeader();
+    this.#keepOffice();
+    if (ledger.roster.size > 0) this.#bulletins.learnRoster(ledger.epoch, ledger.roster);
+    this.#bulletins.flush();
+    this.raft.settle();
+    // If it still leads, nobody could take over.
+    if (this.#leader) this.#onSucceeded?.();
+  }
+
+  /** Keeps an office open exactly while this node may serve, and gives it up if this node is cordoned or stopping. */
+  #keepOffice(): void {
+    const { runtime, directory } = this.#context;
+    const { leadership, replica } = this.raft;
+    if (this.#office?.tenure.isValid && (this.#isRetired || directory.isCordoned(runtime.self.id)))
+      this.#office.voters.handOver();
+    if (this.#office && !this.#office.tenure.isValid) {
+      this.#office.close();
+      this.#office = undefined;
+    }
+    // An office starts from the ledger, so nothing that an earlier one proposed may still be open.
+    if (!leadership?.isServing || (!this.#office && replica.commit < replica.log.lastIndex)) return;
+    this.#office ??= new Office(new Tenure(this.#context, replica, leadership));
+    const { generation, group, term } = replica.hard;
+    const { voters } = replica.ledger;
+    const posted = this.#bulletins.latest;
+    if (posted?.term !== term || posted.voters !== voters) {
+      this.#bulletins.post({ generation, group, term, index: replica.commit, leader: runtime.self.id, voters });
+    }
+  }
+
+  #followLeader(): void {
+    const { leader, term } = this.#standing;
+    if (leader === this.#leader && (!leader || term === this.#leaderTerm)) return;
+    this.#leader = leader;
+    this.#leaderTerm = term;
+    this.#context.runtime.emit({ event: 'leader', leader: leader ?? null, term });
+    this.#caller.leaderChanged(leader);
+  }
+
+  #warnIfStuck(): void {
+    const { runtime } = this.#context;
+    const { lostStore, knowsOfQuorum } = this.#standing;
+    const isOverdue = !knowsOfQuorum && runtime.nowMs - this.#startedAtMs > FOUNDING_PATIENCE_MS;
+    const obstacle = isOverdue && this.#founding.obstacle();
+    if (lostStore) runtime.warn('VOTER_STORE_LOST', lostStore);
+    else if (obstacle) runtime.warn('QUORUM_NOT_FOUNDED', obstacle);
+  }
+}

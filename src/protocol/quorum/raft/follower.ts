@@ -1,0 +1,47 @@
+import type { Change } from '../ledger.js';
+import type { Append, Progress, SnapshotPart } from './messages.js';
+import type { Replica } from './replica.js';
+
+type Position = Pick<Progress, 'isMatch' | 'index' | 'snapshotOffset'>;
+
+/** Copies the leader's log. */
+export class Follower {
+  readonly #replica: Replica;
+  #incoming: { readonly index: number; readonly term: number; readonly changes: Change[] } | undefined;
+
+  constructor(replica: Replica) {
+    this.#replica = replica;
+  }
+
+  append({ prevIndex, prevTerm, entries, commit }: Append): Position {
+    const replica = this.#replica;
+    const { log } = replica;
+    // What is committed matches every leader's log, even where it has been compacted away.
+    if (prevIndex > replica.commit && log.termAt(prevIndex) !== prevTerm) {
+      return { isMatch: false, index: prevIndex > log.lastIndex ? log.lastIndex : replica.commit, snapshotOffset: 0 };
+    }
+    for (const [offset, entry] of entries.entries()) {
+      const index = prevIndex + 1 + offset;
+      // Only a conflict truncates: a late, shorter append must not undo a later one that was acknowledged.
+      if (index > replica.commit && log.termAt(index) !== entry.term) log.put(index, entry);
+    }
+    const index = prevIndex + entries.length;
+    replica.commitTo(Math.min(commit, index));
+    return { isMatch: true, index, snapshotOffset: 0 };
+  }
+
+  snapshotPart({ index, lastTerm, offset, changes, isLast }: SnapshotPart, term: number): Position {
+    const replica = this.#replica;
+    if (index > replica.commit) {
+      if (this.#incoming?.index !== index || this.#incoming.term !== term)
+        this.#incoming = { index, term, changes: [] };
+      const held = this.#incoming.changes;
+      const isNext = offset === held.length;
+      if (isNext) held.push(...changes);
+      if (!isNext || !isLast) return { isMatch: false, index: replica.commit, snapshotOffset: held.length };
+      replica.restore({ index, term: lastTerm, changes: held });
+    }
+    this.#incoming = undefined;
+    return { isMatch: true, index, snapshotOffset: 0 };
+  }
+}

@@ -1,0 +1,163 @@
+import type { Timer } from '../../timers.js';
+import type { Context } from '../context.js';
+import type { Change, Voter } from '../ledger.js';
+import { BEATS_PER_TIMEOUT } from '../settings.js';
+import type { Progress } from './messages.js';
+import type { Replica } from './replica.js';
+import { Replication } from './replication.js';
+
+/** One term as leader: it replicates, commits, and lasts only as long as a majority's promises. */
+export class Leadership {
+  readonly #context: Context;
+  readonly #replica: Replica;
+  readonly #stepDown: (standAgain: boolean) => void;
+  readonly #followers = new Map<string, Replication>();
+  readonly #proposals = new Map<number, () => void>();
+  readonly #firstIndex: number;
+  /** A newcomer that is sent the log, and does not count yet. */
+  #learner: Voter | undefined;
+  #durableIndex = 0;
+  #flushingIndex = 0;
+  #handover: { readonly to: Replication; isTold: boolean } | undefined;
+  #isOver = false;
+  #heartbeatTimer: Timer | undefined;
+  #quorumTimer: Timer | undefined;
+
+  constructor(context: Context, replica: Replica, stepDown: (standAgain: boolean) => void) {
+    this.#context = context;
+    this.#replica = replica;
+    this.#stepDown = stepDown;
+    this.#followVoters();
+    // Entries of earlier terms commit only under one of this term.
+    this.#firstIndex = this.propose({ type: 'noop' });
+    this.#heartbeatTimer = context.runtime.afterAbout(context.settings.heartbeatMs, () => this.#heartbeat());
+    this.#quorumTimer = context.runtime.after(context.settings.electionTimeoutMs, () => this.#checkQuorum());
+  }
+
+  /** No other leader can be elected before this. A handover gives it up for the rest of the term. */
+  get leaseUntilMs(): number {
+    return this.#isOver || this.#handover ? Number.NEGATIVE_INFINITY : this.#promisedUntilMs;
+  }
+
+  /** It holds the lease, and its ledger has all that earlier leaders decided. */
+  get isServing(): boolean {
+    return this.#context.runtime.nowMs < this.leaseUntilMs && this.#replica.commit >= this.#firstIndex;
+  }
+
+  get followers(): Replication[] {
+    return [...this.#followers.values()];
+  }
+
+  follower(id: string): Replication | undefined {
+    return this.#followers.get(id);
+  }
+
+  /** Returns the entry's index. `onApplied` is never called if this leadership ends first. */
+  propose(change: Change, onApplied?: () => void): number {
+    const { log, hard } = this.#replica;
+    log.put(log.lastIndex + 1, { term: hard.term, change });
+    if (onApplied) this.#proposals.set(log.lastIndex, onApplied);
+    if (change.type === 'voters') this.#followVoters();
+    return log.lastIndex;
+  }
+
+  setLearner(learner: Voter | undefined): void {
+    this.#learner = learner;
+    this.#followVoters();
+  }
+
+  handOver(to: Replication): void {
+    const { runtime, settings } = this.#context;
+    this.#handover = { to, isTold: false };
+    this.#quorumTimer?.cancel();
+    this.#quorumTimer = runtime.afterAbout(settings.electionTimeoutMs / 2, () => this.#stepDown(true));
+  }
+
+  onProgress(progress: Progress, from: Voter): void {
+    const follower = this.#followers.get(from.id);
+    if (follower?.voter.store !== from.store) return;
+    follower.onProgress(progress);
+    this.#advanceCommit();
+  }
+
+  /** Called at the end of a step, so that its proposals share one append and one flush. */
+  settle(): void {
+    const replica = this.#replica;
+    const { lastIndex } = replica.log;
+    if (lastIndex > this.#flushingIndex) {
+      this.#flushingIndex = lastIndex;
+      replica.whenDurable(() => {
+        this.#durableIndex = lastIndex;
+        this.#advanceCommit();
+      });
+    }
+    for (const follower of this.#followers.values()) follower.sendPending();
+    if (this.#handover?.isTold === false && this.#handover.to.match === lastIndex) {
+      this.#handover.isTold = true;
+      replica.send(this.#handover.to.voter, { type: 'timeoutNow' });
+    }
+  }
+
+  end(): void {
+    this.#isOver = true;
+    this.#heartbeatTimer?.cancel();
+    this.#quorumTimer?.cancel();
+  }
+
+  get #promisedUntilMs(): number {
+    return this.#majorityValue(Number.POSITIVE_INFINITY, (follower) => follower.promisedUntilMs);
+  }
+
+  #majorityValue(own: number, measure: (follower: Replication) => number): number {
+    const replica = this.#replica;
+    return replica.majorityValue((voter) =>
+      replica.isSelf(voter) ? own : measure(this.#followers.get(voter.id) as Replication),
+    );
+  }
+
+  #advanceCommit(): void {
+    const replica = this.#replica;
+    const index = this.#majorityValue(this.#durableIndex, ({ match }) => match);
+    if (this.#isOver || index < this.#firstIndex) return;
+    while (replica.commit < index) {
+      replica.commitTo(replica.commit + 1);
+      const onApplied = this.#proposals.get(replica.commit);
+      this.#proposals.delete(replica.commit);
+      onApplied?.();
+    }
+  }
+
+  #heartbeat(): void {
+    const { runtime, settings } = this.#context;
+    const { electionTimeoutMs, heartbeatMs } = settings;
+    this.#heartbeatTimer = runtime.afterAbout(heartbeatMs, () => this.#heartbeat());
+    for (const follower of this.#followers.values()) follower.heartbeat();
+    const roundTripMs = -this.#majorityValue(0, (follower) => -(follower.roundTripMs ?? 0));
+    if (electionTimeoutMs >= BEATS_PER_TIMEOUT * roundTripMs) return;
+    const advice = `Set "quorum.electionTimeoutMs" to ${Math.ceil((2 * BEATS_PER_TIMEOUT * roundTripMs) / 100) * 100} or more on every node.`;
+    runtime.warn(
+      'TIMEOUT_TOO_TIGHT',
+      `A majority takes ${Math.round(roundTripMs)} ms to answer, over a fifth of the election timeout. ${advice}`,
+    );
+  }
+
+  #checkQuorum(): void {
+    const { runtime, settings } = this.#context;
+    const untilMs = Math.min(this.#promisedUntilMs, runtime.nowMs + settings.electionTimeoutMs);
+    if (untilMs > runtime.nowMs) this.#quorumTimer = runtime.timers.at(untilMs, () => this.#checkQuorum());
+    else this.#stepDown(false);
+  }
+
+  #followVoters(): void {
+    const replica = this.#replica;
+    const wanted = [...replica.log.voters, ...(this.#learner ? [this.#learner] : [])].filter(
+      (voter) => !replica.isSelf(voter),
+    );
+    for (const [id, { voter }] of this.#followers) {
+      if (!wanted.some((other) => other.id === id && other.store === voter.store)) this.#followers.delete(id);
+    }
+    for (const voter of wanted) {
+      if (!this.#followers.has(voter.id)) this.#followers.set(voter.id, new Replication(this.#context, replica, voter));
+    }
+  }
+}

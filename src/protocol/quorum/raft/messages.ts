@@ -1,0 +1,69 @@
+import type { Change } from '../ledger.js';
+import type { Entry, Lineage } from './stored.js';
+
+/** A pre-vote asks about the term that the candidate would take, and changes nothing on either side. */
+export interface VoteRequest {
+  readonly type: 'voteRequest';
+  readonly isPreVote: boolean;
+  /** The last term's leader gave up its lease for this election, so nobody need wait for it. */
+  readonly isHandover: boolean;
+  readonly lastIndex: number;
+  readonly lastTerm: number;
+}
+
+/** A refusal for any reason but a stale term is silent. */
+export interface VoteGranted {
+  readonly type: 'voteGranted';
+  readonly isPreVote: boolean;
+}
+
+export interface Append {
+  readonly type: 'append';
+  readonly prevIndex: number;
+  readonly prevTerm: number;
+  readonly entries: readonly Entry[];
+  readonly commit: number;
+  /** On the leader's clock, and echoed: its lease counts from here. */
+  readonly sentAtMs: number;
+}
+
+export interface SnapshotPart {
+  readonly type: 'snapshotPart';
+  readonly index: number;
+  readonly lastTerm: number;
+  readonly offset: number;
+  readonly changes: readonly Change[];
+  readonly isLast: boolean;
+  readonly sentAtMs: number;
+}
+
+/** Answers an append or a part of a snapshot, and promises to vote for nobody for `promiseMs`. */
+export interface Progress {
+  readonly type: 'progress';
+  /** The logs match up to `index`. Otherwise `index` is where the leader should look next. */
+  readonly isMatch: boolean;
+  readonly index: number;
+  /** How much of a snapshot it holds. */
+  readonly snapshotOffset: number;
+  readonly sentAtMs: number;
+  readonly promiseMs: number;
+}
+
+export type RaftPayload =
+  | VoteRequest
+  | VoteGranted
+  | Append
+  | SnapshotPart
+  | Progress
+  /** The recipient is to take over at once. */
+  | { readonly type: 'timeoutNow' }
+  /** Refuses a message of an earlier term aloud. */
+  | { readonly type: 'staleTerm' };
+
+export interface RaftBody extends Lineage {
+  readonly type: 'raft';
+  readonly fromStore: number;
+  readonly toStore: number;
+  readonly term: number;
+  readonly payload: RaftPayload;
+}

@@ -1,0 +1,78 @@
+import { ForgeError } from '../errors.js';
+import { MAX_MEMBERS } from '../limits.js';
+import { quote } from '../text.js';
+import type { Directory } from './directory.js';
+
+/** After a mass outage its members come back one by one, and the last must not be evicted for being last. */
+const SETTLE_MS = 30_000;
+/** How long a member that has asked to leave may still look ALIVE. */
+const DEPARTURE_MS = 10_000;
+
+export interface RosterEdit {
+  readonly admit: readonly string[];
+  readonly evict: readonly string[];
+}
+
+/** Why nobody is evicted automatically just now, if that is so. */
+export function evictionPause(roster: ReadonlySet<string>, directory: Directory): string | undefined {
+  const down = [...roster].filter((id) => !directory.isAlive(id)).length;
+  if (3 * down <= roster.size) return undefined;
+  return `Automatic eviction is paused: ${down} of the roster's ${roster.size} members are down, which is over a third. Bring them back, or run "forge-cli roster evict ID" for each that is gone for good.`;
+}
+
+/** An ALIVE member would be admitted again at once. */
+export function requireEvictable(id: string, roster: ReadonlySet<string>, directory: Directory): void {
+  if (!roster.has(id))
+    throw new ForgeError(
+      'UNKNOWN_MEMBER',
+      `${quote(id)} is not on the roster. "forge-cli roster ls" lists those that are.`,
+    );
+  const status = directory.statusOf(id) ?? 'DEAD';
+  if (status === 'DEAD') return;
+  throw new ForgeError(
+    'MEMBER_NOT_DEAD',
+    `${quote(id)} is ${status}, and only a DEAD member can be evicted. Run "forge-cli leave" on it.`,
+  );
+}
+
+/** Who should enter and leave the roster. Whichever node keeps the roster makes one of these for its time in that office. */
+export class RosterPolicy {
+  readonly #directory: Directory;
+  readonly #evictAfterMs: number;
+  readonly #departedAtMs = new Map<string, number>();
+  /** For members that gossip has reaped, or has never known. */
+  #deadSinceMs = new Map<string, number>();
+  #pausedAtMs: number;
+
+  constructor(directory: Directory, evictAfterMs: number, nowMs: number) {
+    this.#directory = directory;
+    this.#evictAfterMs = evictAfterMs;
+    this.#pausedAtMs = nowMs;
+  }
+
+  /** It has left the roster at its own wish, and is about to stop. */
+  departed(id: string, nowMs: number): void {
+    this.#departedAtMs.set(id, nowMs);
+  }
+
+  /** At most `limit` ids in all. Nothing, if the roster is as it should be. */
+  nextEdit(roster: ReadonlySet<string>, limit: number, nowMs: number): RosterEdit | undefined {
+    const directory = this.#directory;
+    for (const [id, atMs] of this.#departedAtMs) {
+      if (nowMs - atMs > DEPARTURE_MS || (directory.sinceMs(id) ?? nowMs) > atMs) this.#departedAtMs.delete(id);
+    }
+    const newcomers = directory.alive().filter((id) => !roster.has(id) && !this.#departedAtMs.has(id));
+    const admit = newcomers.slice(0, Math.min(limit, MAX_MEMBERS - roster.size));
+    const evict = this.#overdue(roster, nowMs).slice(0, limit - admit.length);
+    return admit.length + evict.length > 0 ? { admit, evict } : undefined;
+  }
+
+  #overdue(roster: ReadonlySet<string>, nowMs: number): string[] {
+    const directory = this.#directory;
+    const dead = [...roster].filter((id) => (directory.statusOf(id) ?? 'DEAD') === 'DEAD' && !directory.isCordoned(id));
+    this.#deadSinceMs = new Map(dead.map((id) => [id, directory.sinceMs(id) ?? this.#deadSinceMs.get(id) ?? nowMs]));
+    if (evictionPause(roster, directory)) this.#pausedAtMs = nowMs;
+    if (nowMs - this.#pausedAtMs < Math.min(SETTLE_MS, this.#evictAfterMs)) return [];
+    return dead.filter((id) => nowMs - (this.#deadSinceMs.get(id) as number) >= this.#evictAfterMs);
+  }
+}
