@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { withExamples } from './program.js';
 
 const EXPERIMENTS = ['idle', 'change', 'crash', 'silent', 'pause', 'partition'] as const;
-const SCENARIOS = ['overview', ...EXPERIMENTS, 'chaos'] as const;
+const SCENARIOS = ['overview', ...EXPERIMENTS, 'chaos', 'quorum-chaos'] as const;
 
 export interface SimulateFlags {
   readonly scenario: (typeof SCENARIOS)[number];
@@ -24,7 +24,7 @@ export function addSimulateCommand(program: Command): void {
     .command('simulate')
     .description('see what your settings do, on a virtual clock and network')
     .addOption(
-      new Option('--scenario <name>', 'what to try; chaos checks a random mix of faults')
+      new Option('--scenario <name>', 'what to try; the chaos ones check a random mix of faults')
         .choices(SCENARIOS)
         .default('overview'),
     )

@@ -1,20 +1,24 @@
 import { DEFAULT_PORT } from '../protocol/address.js';
-import { LEAVE_LINGER_MS, type MemberChange } from '../protocol/membership/io.js';
+import type { MemberChange } from '../protocol/membership/io.js';
 import type { Status } from '../protocol/membership/record.js';
 import { DEFAULT_SETTINGS, type MembershipSettings } from '../protocol/membership/settings.js';
-import type { Route } from '../protocol/network.js';
+import type { Message, Route } from '../protocol/network.js';
+import type { QuorumPayload } from '../protocol/quorum/messages.js';
+import { COMPACT_AFTER_ENTRIES, DEFAULT_QUORUM_SETTINGS, type RaftSettings } from '../protocol/quorum/settings.js';
 import type { Random } from '../protocol/random.js';
 import type { Warning } from '../protocol/runtime.js';
 import { Clock, type Duration, toMs } from './clock.js';
+import { Disk } from './disk.js';
 import { LAN, Links, type Weather } from './links.js';
 import { Network } from './network.js';
-import { Disk, type NodeEvent, type NodeSpec, SimNode, type World } from './node.js';
+import { type NodeEvent, type NodeSpec, SimNode, type World } from './node.js';
 import { seededRandom } from './seeded.js';
 
 export interface ClusterOptions {
   readonly seed: number;
   readonly settings?: Partial<MembershipSettings>;
   readonly weather?: Partial<Weather>;
+  readonly quorum?: Partial<RaftSettings> & Pick<RaftSettings, 'voters'>;
 }
 
 export interface Sighting<Event = NodeEvent> {
@@ -32,11 +36,15 @@ export class Cluster implements World {
   /** What each seed name resolves to. */
   readonly dns = new Map<string, readonly string[]>();
   readonly observers = new Set<(node: SimNode, event: NodeEvent) => void>();
+  onSent: ((node: SimNode, message: Message<QuorumPayload>) => void) | undefined;
+  onStep: ((node: SimNode) => void) | undefined;
+  readonly #quorum: RaftSettings | undefined;
   readonly #nodes = new Map<string, SimNode>();
   #sightings: Sighting[] | undefined;
   #addrs = 0;
 
-  constructor({ seed, settings, weather }: ClusterOptions) {
+  constructor({ seed, settings, weather, quorum }: ClusterOptions) {
+    this.#quorum = quorum && { ...DEFAULT_QUORUM_SETTINGS, compactAfterEntries: COMPACT_AFTER_ENTRIES, ...quorum };
     this.random = seededRandom(seed);
     this.network = new Network(this.clock, new Links(this.random));
     this.settings = { ...DEFAULT_SETTINGS, ...settings };
@@ -50,6 +58,14 @@ export class Cluster implements World {
   observe(node: SimNode, event: NodeEvent): void {
     this.#sightings?.push({ atMs: this.clock.nowMs, by: node.host, event });
     for (const observer of this.observers) observer(node, event);
+  }
+
+  sent(node: SimNode, message: Message<QuorumPayload>): void {
+    this.onSent?.(node, message);
+  }
+
+  stepped(node: SimNode): void {
+    this.onStep?.(node);
   }
 
   node(host: string): SimNode {
@@ -87,7 +103,15 @@ export class Cluster implements World {
       drift: 0,
     };
     earlier?.end(false);
-    const node = new SimNode(this, { ...blank, disk: new Disk(), ...earlier?.spec, addr, advertise: addr, ...changes });
+    const node = new SimNode(this, {
+      ...blank,
+      disk: new Disk(),
+      quorum: this.#quorum,
+      ...earlier?.spec,
+      addr,
+      advertise: addr,
+      ...changes,
+    });
     this.#nodes.set(host, node);
     node.begin();
     return this;
@@ -113,9 +137,7 @@ export class Cluster implements World {
 
   /** SIGTERM. */
   stop(host: string): this {
-    const node = this.node(host);
-    node.ask({ type: 'leave' });
-    this.clock.after(LEAVE_LINGER_MS, () => node.end(false));
+    this.node(host).stop();
     return this;
   }
 

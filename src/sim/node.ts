@@ -1,29 +1,31 @@
-import type { Failure, Outcome } from '../protocol/errors.js';
-import {
-  BLANK_STATE,
-  type MembershipCommand,
-  type MembershipEffect,
-  type MembershipEvent,
-  type MembershipInput,
-  type SavedState,
+import type { Failure } from '../protocol/errors.js';
+import type {
+  MembershipCommand,
+  MembershipEffect,
+  MembershipEvent,
+  MembershipInput,
 } from '../protocol/membership/io.js';
+import { LEAVE_LINGER_MS } from '../protocol/membership/io.js';
 import type { Member } from '../protocol/membership/listing.js';
 import { Membership } from '../protocol/membership/membership.js';
 import { phiOfEach } from '../protocol/membership/phi.js';
 import type { Tags } from '../protocol/membership/record.js';
 import type { MembershipSettings } from '../protocol/membership/settings.js';
 import type { Message, Route, StreamEnd } from '../protocol/network.js';
+import { viewUpdateOf } from '../protocol/quorum/directory.js';
+import type { QuorumEvent } from '../protocol/quorum/io.js';
+import type { QuorumPayload } from '../protocol/quorum/messages.js';
+import type { RaftSettings } from '../protocol/quorum/settings.js';
 import type { Random } from '../protocol/random.js';
 import type { Warning } from '../protocol/runtime.js';
 import type { Body } from '../wire/codec.js';
+import { unpack } from '../wire/quorum-codec.js';
+import { type Call, Calls } from './calls.js';
 import type { Clock } from './clock.js';
+import type { Disk } from './disk.js';
 import type { Endpoint, Network, Port } from './network.js';
 import { Driver, Process } from './process.js';
-
-/** What outlasts a process. */
-export class Disk {
-  state: SavedState = BLANK_STATE;
-}
+import { SimQuorum } from './quorum.js';
 
 export interface NodeSpec {
   readonly id: string;
@@ -37,9 +39,10 @@ export interface NodeSpec {
   /** 0.01 is a clock that runs 1% fast. */
   readonly drift: number;
   readonly disk: Disk;
+  readonly quorum: RaftSettings | undefined;
 }
 
-export type NodeEvent = MembershipEvent | Warning;
+export type NodeEvent = MembershipEvent | QuorumEvent | Warning;
 
 /** What a node needs of the cluster around it. */
 export interface World {
@@ -48,11 +51,8 @@ export interface World {
   readonly random: Random;
   resolve(seed: string): readonly string[];
   observe(node: SimNode, event: NodeEvent): void;
-}
-
-/** Where the answer to a command will be, once it has come. */
-export interface Call {
-  outcome?: Outcome;
+  sent(node: SimNode, message: Message<QuorumPayload>): void;
+  stepped(node: SimNode): void;
 }
 
 const THREAD_HOP_MS = 0.2;
@@ -69,8 +69,8 @@ export class SimNode implements Endpoint {
   failure: Failure | undefined;
   readonly #world: World;
   readonly #driver: Driver<MembershipInput, MembershipEffect>;
-  readonly #calls = new Map<number, Call>();
-  #tickets = 0;
+  readonly #calls = new Calls();
+  readonly #quorum: SimQuorum | undefined;
 
   constructor(
     world: World,
@@ -94,6 +94,12 @@ export class SimNode implements Endpoint {
     };
     this.membership = new Membership(options, random, nowMs);
     this.#driver = new Driver(this.process, this.membership, (effect) => this.#perform(effect));
+    this.#quorum = spec.quorum && new SimQuorum(world, this, spec.quorum);
+  }
+
+  get quorum(): SimQuorum {
+    if (!this.#quorum) throw new Error(`${this.host} has no quorum`);
+    return this.#quorum;
   }
 
   get id(): string {
@@ -113,19 +119,35 @@ export class SimNode implements Endpoint {
   }
 
   ask(command: MembershipCommand): Call {
-    const call: Call = {};
-    const ticket = ++this.#tickets;
-    this.#calls.set(ticket, call);
-    this.#feed({ type: 'command', ticket, command });
-    return call;
+    return this.#calls.open((ticket) => this.#feed({ type: 'command', ticket, command }));
   }
 
   receive(message: Message<Body>, route: Route): void {
-    this.#feed({ type: 'received', message, route }, route.via === 'datagram' ? 'datagram' : undefined);
+    const { body } = message;
+    if (body.type === 'quorum') {
+      const unpacked = unpack({ ...message, body });
+      if (!unpacked) throw new Error('A quorum payload did not survive the codec');
+      this.#quorum?.feed({ type: 'received', message: unpacked, route });
+    } else {
+      this.#feed(
+        { type: 'received', message: { ...message, body }, route },
+        route.via === 'datagram' ? 'datagram' : undefined,
+      );
+    }
   }
 
   streamEnded(addr: string, end: StreamEnd): void {
     this.#feed({ type: 'streamEnded', addr, end });
+  }
+
+  /** SIGTERM: it hands over what it leads, says goodbye, and ends. */
+  stop(): void {
+    const leave = (): void => {
+      this.ask({ type: 'leave' });
+      this.#world.clock.after(LEAVE_LINGER_MS, () => this.end(false));
+    };
+    if (this.#quorum) this.#quorum.ask({ type: 'retire' }, leave);
+    else leave();
   }
 
   end(isHostLost: boolean): void {
@@ -143,6 +165,8 @@ export class SimNode implements Endpoint {
   }
 
   #perform(effect: MembershipEffect): void {
+    const update = this.#quorum && viewUpdateOf(effect);
+    if (update) this.#quorum?.feed(update);
     switch (effect.type) {
       case 'send':
         this.#world.network.send(this.port, effect.route, effect.message);
@@ -163,8 +187,7 @@ export class SimNode implements Endpoint {
         this.#world.observe(this, effect.event);
         break;
       case 'answer':
-        (this.#calls.get(effect.ticket) as Call).outcome = effect.outcome;
-        this.#calls.delete(effect.ticket);
+        this.#calls.answer(effect);
         break;
       case 'halt':
         this.failure = effect.failure;

@@ -78,19 +78,27 @@ export class Driver<Input, Effect> {
   readonly #process: Process;
   readonly #machine: Machine<Input, Effect>;
   readonly #perform: (effect: Effect) => void;
+  readonly #afterStep: (() => void) | undefined;
   #wakeAtMs = Number.POSITIVE_INFINITY;
   #timer: Timer | undefined;
 
-  constructor(process: Process, machine: Machine<Input, Effect>, perform: (effect: Effect) => void) {
+  constructor(
+    process: Process,
+    machine: Machine<Input, Effect>,
+    perform: (effect: Effect) => void,
+    afterStep?: () => void,
+  ) {
     this.#process = process;
     this.#machine = machine;
     this.#perform = perform;
+    this.#afterStep = afterStep;
   }
 
   step(input: Input | Tick): void {
     for (const effect of this.#machine.step(input, this.#process.nowMs)) {
       if (this.#process.state !== 'ended') this.#perform(effect);
     }
+    this.#afterStep?.();
     const { wakeAtMs } = this.#machine;
     if (wakeAtMs >= this.#wakeAtMs) return;
     this.#timer?.cancel();

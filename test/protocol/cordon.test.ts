@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { simulate } from '../../src/sim/cluster.js';
-import { Disk } from '../../src/sim/node.js';
+import { Disk } from '../../src/sim/disk.js';
 
 const cordon = { type: 'cordon', id: 'n2', reason: 'new disks' };
 const listed = (cluster, id) => cluster.up.map((node) => node.members().find((member) => member.id === id));

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { Cluster, simulate } from '../../src/sim/cluster.js';
-import { Disk } from '../../src/sim/node.js';
+import { Disk } from '../../src/sim/disk.js';
 
 const NAME = 'forge.test:7946';
 const hosts = ['n1', 'n2', 'n3', 'n4'];

@@ -1,6 +1,7 @@
 import { membershipChaos } from './membership-chaos.js';
+import { quorumChaos } from './quorum-chaos.js';
 
-export const CHAOS = { chaos: membershipChaos };
+export const CHAOS = { chaos: membershipChaos, 'quorum-chaos': quorumChaos };
 
 export type ChaosName = keyof typeof CHAOS;
 

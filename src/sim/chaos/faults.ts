@@ -1,7 +1,8 @@
 import { choose, type Random, shuffled } from '../../protocol/random.js';
 import type { Cluster } from '../cluster.js';
+import { Disk } from '../disk.js';
 import type { Cut } from '../links.js';
-import { Disk, type SimNode } from '../node.js';
+import type { SimNode } from '../node.js';
 import { between } from '../seeded.js';
 
 /** Strikes, and returns what it did in words and how to undo it. Nothing, if it cannot strike just now. */
@@ -9,7 +10,7 @@ export type Fault = (cluster: Cluster) => { readonly what: string; undo?(): void
 
 const MAX_HOSTS = 24;
 
-function onOneNode(strike: (cluster: Cluster, node: SimNode) => ReturnType<Fault>): Fault {
+export function onOneNode(strike: (cluster: Cluster, node: SimNode) => ReturnType<Fault>): Fault {
   return (cluster) => {
     const node = choose(
       cluster.random,
@@ -19,7 +20,7 @@ function onOneNode(strike: (cluster: Cluster, node: SimNode) => ReturnType<Fault
   };
 }
 
-function cutting(what: string, cluster: Cluster, ...cuts: Cut[]): ReturnType<Fault> {
+export function cutting(what: string, cluster: Cluster, ...cuts: Cut[]): ReturnType<Fault> {
   const { links } = cluster.network;
   for (const cut of cuts) links.cuts.add(cut);
   return { what, undo: () => cuts.forEach((cut) => void links.cuts.delete(cut)) };

@@ -1,0 +1,65 @@
+import { choose } from '../../protocol/random.js';
+import { Cluster } from '../cluster.js';
+import type { SimNode } from '../node.js';
+import type { SimLease } from '../quorum.js';
+import { between } from '../seeded.js';
+import { QuorumCheckers } from './quorum-checkers.js';
+import { quorumFaults } from './quorum-faults.js';
+import { type Ending, Story, Violation } from './story.js';
+
+const FAULTS_MS = 20_000;
+const PROGRESS_LIMIT_MS = 45_000;
+const NAMES = ['a', 'b'];
+
+/** Strikes a quorum with a seeded mix of faults while its members fight over leases, then heals it and demands progress. */
+export function quorumChaos(seed: number, keepsTrace = false): Ending {
+  const voters = ['n1', 'n2', 'n3', 'n4', 'n5'].slice(0, [3, 3, 3, 5, 3, 2, 3, 1, 4, 3, 5][seed % 11]);
+  const maxClockDrift = [0.01, 0.05, 0.2][seed % 3] as number;
+  const cluster = new Cluster({
+    seed,
+    quorum: { voters, maxClockDrift, evictAfterMs: 4000, compactAfterEntries: seed % 2 ? 8 : 2000 },
+  });
+  const { random, clock } = cluster;
+  const story = new Story(cluster, keepsTrace);
+  const checkers = new QuorumCheckers(cluster);
+
+  const contend = (node: SimNode, name: string): SimLease =>
+    node.quorum.acquire(name, Math.round(between(random, 300, 3000)), (lease) => {
+      story.note(`${node.host} holds ${name} with ${lease.token}`);
+      checkers.granted(lease);
+      clock.after(10 * 500 ** random(), () => lease.release());
+    });
+  const keepBusy = (untilMs: number): void => {
+    const node = choose(random, cluster.up);
+    const lease = node && contend(node, choose(random, NAMES) as string);
+    clock.after(between(random, 0, 8000), () => lease?.token === undefined && lease?.release());
+    if (clock.nowMs < untilMs) clock.after(between(random, 0, 1000), () => keepBusy(untilMs));
+  };
+
+  return story.tell(seed, () => {
+    // Most clocks are at one limit or the other, which is where a missing margin shows.
+    const drift = (): number => maxClockDrift * (choose(random, [-1, -1, 1, 1, between(random, -1, 1)]) as number);
+    for (const host of [...voters, 'member']) cluster.start(host, { drift: drift() });
+    cluster.runFor(between(random, 0, 3000));
+    keepBusy(clock.nowMs + FAULTS_MS);
+    const mayLoseDisk = voters.length >= 3 && random() < 0.5;
+    story.strikeFor(
+      FAULTS_MS,
+      quorumFaults(mayLoseDisk, () => checkers.excuseLeader()),
+      () => undefined,
+    );
+
+    const last = cluster.up.map((node) => contend(node, `last of ${node.host}`));
+    const rosterOf = ({ quorum }: SimNode): string => JSON.stringify(quorum.machine.roster());
+    const lacking = (): string | undefined => {
+      if (last.some(({ token }) => token === undefined)) return 'not every member was granted a lease';
+      if (new Set(cluster.up.map(rosterOf)).size > 1) return `the rosters differ: ${cluster.up.map(rosterOf)}`;
+      return cluster.node('n1').quorum.machine.roster().members.length === cluster.up.length
+        ? undefined
+        : 'the roster is not whole';
+    };
+    cluster.timeUntil(() => !lacking(), PROGRESS_LIMIT_MS, 250);
+    const lack = lacking();
+    if (lack) throw new Violation('progress returns after healing', lack);
+  });
+}

@@ -1,0 +1,170 @@
+import type { Message } from '../../protocol/network.js';
+import type { QuorumPayload } from '../../protocol/quorum/messages.js';
+import type { Cluster } from '../cluster.js';
+import type { SimNode } from '../node.js';
+import type { SimLease } from '../quorum.js';
+import { Violation } from './story.js';
+
+// These judge from the wire, the disks, the logs and true time. They share no logic with the protocol.
+
+/** Longer than a stream takes to be dialled again after a fault. */
+const CALM_MS = 6000;
+
+/** Watches every step of every node's quorum, throughout a run. */
+export class QuorumCheckers {
+  readonly #cluster: Cluster;
+  /** Each of these maps holds facts that may be seen again and again, but never differently. */
+  readonly #leaders = new Map<string, string>();
+  readonly #votes = new Map<string, string>();
+  readonly #entries = new Map<string, string>();
+  readonly #committed = new Map<string, string>();
+  readonly #ledgers = new Map<string, string>();
+  readonly #seen = new Map<SimNode, { lastIndex: number; lastTerm: number; commit: number }>();
+  readonly #lastLeases = new Map<string, SimLease>();
+  #highestCommit = 0;
+  #reign:
+    | { readonly node: SimNode; readonly term: number; readonly highestTerm: number; calmSinceMs: number }
+    | undefined;
+
+  constructor(cluster: Cluster) {
+    this.#cluster = cluster;
+    cluster.onSent = (node, message) => this.#checkMessage(node, message);
+    cluster.onStep = (node) => {
+      this.#checkLog(node);
+      this.#checkLeaderLease(node);
+      this.#checkReign();
+    };
+  }
+
+  /** Call whenever a holder is told that it has a lease. */
+  granted(lease: SimLease): void {
+    const last = this.#lastLeases.get(lease.name);
+    if (last?.isValid) {
+      throw new Violation(
+        'no two leases on a name overlap',
+        `${last.node.host} and ${lease.node.host} both hold ${lease.name}`,
+      );
+    }
+    if ((last?.token ?? 0) >= (lease.token ?? 0)) {
+      throw new Violation('tokens only rise', `${lease.name} went from ${last?.token} to ${lease.token}`);
+    }
+    this.#lastLeases.set(lease.name, lease);
+  }
+
+  /** Call when an operator does something that may rightly end a reign. */
+  excuseLeader(): void {
+    if (this.#reign) this.#reign.calmSinceMs = this.#cluster.clock.nowMs;
+  }
+
+  #checkMessage(node: SimNode, { body, to }: Message<QuorumPayload>): void {
+    if (body.type !== 'raft') return;
+    const { payload, term, group, fromStore } = body;
+    if (payload.type === 'append') agree(this.#leaders, `term ${term} of ${group}`, node.id, 'one leader per term');
+    if (!('isPreVote' in payload) || payload.isPreVote) return;
+    const candidate = payload.type === 'voteGranted' ? to : node.id;
+    const onDisk = node.spec.disk.raft?.hard;
+    agree(this.#votes, `the vote of store ${fromStore} in term ${term}`, candidate, 'no vote is cast twice');
+    if (!onDisk || onDisk.term < term || (onDisk.term === term && onDisk.votedFor !== candidate)) {
+      throw new Violation('a vote survives a power cut', `${node.host} voted in term ${term} before its disk said so`);
+    }
+  }
+
+  #checkLog(node: SimNode): void {
+    const { log, commit, ledger, hard } = node.quorum.machine.raft.replica;
+    const { lastIndex, lastTerm } = log;
+    const seen = this.#seen.get(node) ?? { lastIndex: 0, lastTerm: 0, commit: 0 };
+    if (seen.lastIndex === lastIndex && seen.lastTerm === lastTerm && seen.commit === commit) return;
+    this.#seen.set(node, { lastIndex, lastTerm, commit });
+
+    for (let index = Math.max(seen.commit, log.snapshot.index) + 1; index <= lastIndex; index++) {
+      const entry = log.at(index);
+      const content = `${canonical(entry)} after term ${log.termAt(index - 1)}`;
+      agree(this.#entries, `entry ${index} of term ${entry?.term} of ${hard.group}`, content, 'logs match');
+      if (index <= commit)
+        agree(this.#committed, `entry ${index} of ${hard.group}`, content, 'nothing committed is lost');
+    }
+    const state = canonical([
+      ledger.epoch,
+      [...ledger.roster].sort(),
+      [...ledger.leases.values()].map(canonical).sort(),
+      ledger.voters,
+    ]);
+    agree(this.#ledgers, `the ledger at ${commit} of ${hard.group}`, state, 'nothing committed is lost');
+    this.#highestCommit = Math.max(this.#highestCommit, commit);
+  }
+
+  #checkLeaderLease(node: SimNode): void {
+    if (!node.quorum.holdsLease) return;
+    const rival = this.#cluster.up.find((other) => other !== node && other.quorum.holdsLease);
+    if (rival) throw new Violation('no two leader leases overlap', `${node.host} and ${rival.host} both hold one`);
+    const { log, hard } = node.quorum.machine.raft.replica;
+    if (log.lastIndex < this.#highestCommit) {
+      throw new Violation(
+        'nothing committed is lost',
+        `${node.host} leads with ${log.lastIndex} of ${this.#highestCommit} entries`,
+      );
+    }
+    if (this.#reign?.node === node && this.#reign.term === hard.term) return;
+    const highestTerm = Math.max(...this.#cluster.nodes.map(({ quorum }) => quorum.machine.raft.replica.hard.term));
+    this.#reign = { node, term: hard.term, highestTerm, calmSinceMs: this.#cluster.clock.nowMs };
+  }
+
+  /** What Pre-Vote is for: a voter that was cut off must not, on its return, unseat a leader that is doing well. */
+  #checkReign(): void {
+    const reign = this.#reign;
+    if (!reign) return;
+    const { nowMs } = this.#cluster.clock;
+    if (!this.#isCalm(reign.node)) reign.calmSinceMs = nowMs;
+    if (reign.node.quorum.holdsLease) return;
+    this.#reign = undefined;
+    if (nowMs - reign.calmSinceMs < CALM_MS || reign.node.quorum.machine.raft.replica.hard.term === reign.term) return;
+    // A campaign that won its pre-vote before this reign began, and was cut off halfway, is within the rules.
+    if (reign.highestTerm > reign.term) return;
+    throw new Violation(
+      'a healthy leader is not unseated',
+      `${reign.node.host} lost term ${reign.term} with a majority beside it`,
+    );
+  }
+
+  #isCalm(leader: SimNode): boolean {
+    const { links } = this.#cluster.network;
+    const { voters } = leader.quorum.machine.raft.replica.log;
+    const isWell = ({ process, spec, host }: SimNode): boolean =>
+      process.state === 'running' &&
+      !process.lagMs &&
+      spec.disk.flushMs < 50 &&
+      !spec.disk.isFull &&
+      (host === leader.host || !links.isCut(host, leader.host));
+    const well = voters.filter(({ id }) => isWell(this.#cluster.node(id)));
+    return links.weather.loss === 0 && isWell(leader) && 2 * well.length > voters.length;
+  }
+}
+
+function agree(facts: Map<string, string>, subject: string, value: string, rule: string): void {
+  const known = facts.get(subject) ?? value;
+  if (known !== value) throw new Violation(rule, `${subject} was ${known}, and is now ${value}`);
+  facts.set(subject, value);
+}
+
+const KEYS = [
+  'term',
+  'change',
+  'type',
+  'name',
+  'holder',
+  'claim',
+  'ttlMs',
+  'token',
+  'admit',
+  'evict',
+  'epoch',
+  'voters',
+  'id',
+  'store',
+  'isOn',
+];
+
+/** The same text whatever order the fields were set in. */
+function canonical(value: unknown): string {
+  return JSON.stringify(value, KEYS);
+}
