@@ -2,12 +2,14 @@
 import { addClusterCommands } from './cli/cluster-commands.js';
 import { addNodeCommands } from './cli/node-commands.js';
 import { newProgram, run, withExamples } from './cli/program.js';
+import { addQuorumCommands } from './cli/quorum-commands.js';
 import { addSimulateCommand } from './cli/simulate-command.js';
 
 const program = newProgram('forge-cli', 'Run a forge-cluster node, or talk to one that is running.');
 withExamples(program, 'agent --config node.json', 'node ls --watch', 'node cordon n2 --reason "new disks"');
 addNodeCommands(program);
 addClusterCommands(program);
+addQuorumCommands(program);
 addSimulateCommand(program);
 
 // A reader that has seen enough, such as `head`, ends a command. It does not end a node.

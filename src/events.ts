@@ -2,9 +2,10 @@ import { EventEmitter } from 'node:events';
 import type { Log } from './log.js';
 import { type ForgeError, messageOf } from './protocol/errors.js';
 import type { MembershipEvent } from './protocol/membership/io.js';
+import type { QuorumEvent } from './protocol/quorum/io.js';
 import type { Warning } from './protocol/runtime.js';
 
-export type NodeEvent = MembershipEvent | Warning;
+export type NodeEvent = MembershipEvent | QuorumEvent | Warning;
 
 export type NodeEventMap = { [Event in NodeEvent as Event['event']]: [event: Event] } & {
   /** Each of the other events but `stopped`, in order. */

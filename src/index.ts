@@ -4,12 +4,16 @@ import { ForgeNode } from './node.js';
 
 export type { NodeOptions } from './config/schema.js';
 export type { NodeEvent } from './events.js';
+export type { Lease, LeaseOptions } from './lease.js';
 export type { ForgeNode } from './node.js';
 export { type ErrorCode, ForgeError } from './protocol/errors.js';
 export type { MemberChange } from './protocol/membership/io.js';
 export type { Member } from './protocol/membership/listing.js';
 export type { Status, Tags } from './protocol/membership/record.js';
+export type { QuorumStatus, Roster } from './protocol/quorum/io.js';
+export type { LeaseInfo } from './protocol/quorum/messages.js';
 export type { Warning } from './protocol/runtime.js';
+export type { QuorumHandle } from './quorum.js';
 
 /**
  * Starts a node in this process, on threads of its own, and resolves once it is listening.

@@ -2,23 +2,24 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import type { Evaluation } from './actors/membership/console.js';
 import { Supervisor } from './actors/supervisor.js';
-import { check } from './config/check.js';
+import { argument, checkedTags, memberId } from './arguments.js';
 import { type Config, differingSettings, resolveConfig } from './config/config.js';
 import type { Source } from './config/file.js';
 import { seedsSchema } from './config/schema.js';
 import { NodeEmitter, type NodeEvent } from './events.js';
+import type { Lease, LeaseOptions } from './lease.js';
 import { Log } from './log.js';
 import { ForgeError, messageOf } from './protocol/errors.js';
-import { refuseIf, tagsProblem } from './protocol/limits.js';
 import type { JoinResult } from './protocol/membership/dialler.js';
 import { BLANK_STATE, LEAVE_LINGER_MS, type MembershipCommand, type SavedState } from './protocol/membership/io.js';
 import type { DetectorFigures, Member } from './protocol/membership/listing.js';
 import type { Tags } from './protocol/membership/record.js';
+import type { QuorumHandle } from './quorum.js';
 import { claimDataDir } from './storage/claim.js';
 import { StateFile } from './storage/state-file.js';
 
-/** The longest that a goodbye, or the last write, may hold up a stop. */
-const STOP_STEP_MS = 1000;
+/** The longest that any one step may hold up a stop. */
+const STOP_STEP_MS = 600;
 const STORAGE_WARNING_GAP_MS = 60_000;
 const RELOADABLE: readonly string[] = ['keys', 'tags', 'seeds', 'logLevel'];
 
@@ -39,6 +40,8 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
   /** Run in reverse when the node stops. */
   readonly #closers: (() => Promise<void>)[];
   #config: Config;
+  #quorum: QuorumHandle | undefined;
+  #isTornDown = false;
   #hasJoined = false;
   #warnedOfStorageAtMs = Number.NEGATIVE_INFINITY;
   #stopping: Promise<void> | undefined;
@@ -154,6 +157,27 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
     await this.#running.ask({ type: 'setReady', ready: argument('Readiness', z.boolean(), ready) });
   }
 
+  /** The roster, the leases and the voters. Throws `QUORUM_OFF` on a node that has no `quorum` setting. */
+  get quorum(): QuorumHandle {
+    if (this.#quorum) return this.#quorum;
+    throw new ForgeError(
+      'QUORUM_OFF',
+      'This node has no quorum. Set "quorum": { "voters": [...] } on every node, and restart them.',
+    );
+  }
+
+  /**
+   * Waits, through elections and outages, until this node holds the lease on a name.
+   *
+   * @example
+   * const lease = await node.acquireLease('scheduler', { ttlMs: 5000 });
+   * while (lease.isValid()) await store.write(await nextJob(), lease.token);
+   */
+  async acquireLease(name: string, options: LeaseOptions = {}): Promise<Lease> {
+    if (this.#stopReason) throw stoppedError();
+    return this.quorum.acquire(name, options);
+  }
+
   /** Calls these addresses now. Rejects with `JOIN_FAILED` if none answers. */
   async join(addrs: readonly string[]): Promise<JoinResult> {
     return this.#running.ask({ type: 'join', seeds: argument('The addresses', seedsSchema.min(1), addrs) });
@@ -212,9 +236,10 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
     return this.#stop(undefined);
   }
 
-  /** Stops the node for good. */
-  leave(): Promise<void> {
-    return this.stop();
+  /** Stops the node for good: it also leaves the roster at once. If no majority can record that, it rejects and runs on. */
+  async leave(): Promise<void> {
+    if (!this.#stopReason) await this.#quorum?.leaveRoster();
+    await this.stop();
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -227,7 +252,15 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
   }
 
   async #begin(saved: SavedState, doors: readonly Door[]): Promise<void> {
-    await Promise.all([this.#supervisor.bind(), this.log.setLevel(this.#config.logLevel)]);
+    await Promise.all([this.#supervisor.prepare(), this.log.setLevel(this.#config.logLevel)]);
+    if (this.#config.quorum) {
+      const { QuorumHandle } = await import('./quorum.js');
+      // Leases are still released while the node is stopping.
+      this.#quorum = new QuorumHandle(
+        (command) => (this.#isTornDown ? Promise.reject(stoppedError()) : this.#supervisor.askQuorum(command)),
+        this.#config.quorum,
+      );
+    }
     // A disk that cannot be written stops the start, before any peer has heard of this node.
     await this.#stateFile?.save(saved);
     for (const open of doors) {
@@ -264,12 +297,9 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
   #stop(error: ForgeError | undefined): Promise<void> {
     this.#stopReason ??= error ?? stoppedError();
     this.#stopping ??= (async () => {
+      await atMost(STOP_STEP_MS, this.#quorum?.endClaims(error ?? stoppedError()));
       // A node that must stop says no goodbye: under a taken id, it would bury the rightful holder.
-      if (!error)
-        await atMost(
-          STOP_STEP_MS,
-          this.#supervisor.ask({ type: 'leave' }).then(() => sleep(LEAVE_LINGER_MS)),
-        );
+      if (!error) await this.#sayGoodbye();
       await this.#tearDown(error ?? stoppedError());
       this.releaseEvents();
       this.publishStopped(error);
@@ -277,7 +307,20 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
     return this.#stopping;
   }
 
+  async #sayGoodbye(): Promise<void> {
+    if (this.#quorum) await atMost(STOP_STEP_MS, this.#supervisor.askQuorum({ type: 'retire' }));
+    await atMost(
+      STOP_STEP_MS,
+      this.#supervisor.ask({ type: 'leave' }).then(() => sleep(LEAVE_LINGER_MS)),
+    );
+  }
+
   async #tearDown(reason: ForgeError): Promise<void> {
+    this.#isTornDown = true;
+    await atMost(
+      STOP_STEP_MS,
+      this.#supervisor.quorum?.call((quorum) => quorum.close()),
+    );
     await Promise.all([this.#supervisor.stop(reason), atMost(STOP_STEP_MS, this.#stateFile?.flush())]);
     for (const close of this.#closers.toReversed()) await close();
   }
@@ -290,22 +333,4 @@ function stoppedError(): ForgeError {
 /** Waits for the work to end, well or badly, but no longer than the limit. */
 function atMost(limitMs: number, work: Promise<unknown> | undefined): Promise<unknown> {
   return Promise.race([work?.catch(() => undefined), sleep(limitMs, undefined, { ref: false })]);
-}
-
-function argument<Schema extends z.ZodType>(name: string, schema: Schema, value: unknown): z.output<Schema> {
-  return check(
-    schema,
-    value,
-    (_, problem) => new ForgeError('INVALID_ARGUMENT', `${name}: ${problem}. Nothing was changed.`),
-  );
-}
-
-function memberId(id: string): string {
-  return argument('The member id', z.string(), id);
-}
-
-function checkedTags(tags: Tags): Tags {
-  const copy = argument('The tags', z.record(z.string(), z.string()), tags);
-  refuseIf('The tags', tagsProblem(tags));
-  return copy;
 }

@@ -4,23 +4,25 @@ import type { Machine, Tick } from '../protocol/runtime.js';
 export class Driver<Input, Effect> {
   readonly #machine: Machine<Input, Effect>;
   readonly #perform: (effect: Effect) => void;
+  readonly #clockMs: () => number;
   #timer: NodeJS.Timeout | undefined;
   #wakeAtMs: number | undefined;
 
-  constructor(machine: Machine<Input, Effect>, perform: (effect: Effect) => void) {
+  constructor(machine: Machine<Input, Effect>, perform: (effect: Effect) => void, clockMs = () => performance.now()) {
+    this.#clockMs = clockMs;
     this.#machine = machine;
     this.#perform = perform;
   }
 
   step(input: Input | Tick): void {
-    for (const effect of this.#machine.step(input, performance.now())) this.#perform(effect);
+    for (const effect of this.#machine.step(input, this.#clockMs())) this.#perform(effect);
     const { wakeAtMs } = this.#machine;
     if (wakeAtMs === this.#wakeAtMs) return;
     clearTimeout(this.#timer);
     this.#wakeAtMs = wakeAtMs;
     if (wakeAtMs === Number.POSITIVE_INFINITY) return;
     // Node's timers count whole milliseconds from the start of the loop's turn, and would fire just too early.
-    this.#timer = setTimeout(() => this.#wake(), Math.ceil(wakeAtMs - performance.now()) + 1);
+    this.#timer = setTimeout(() => this.#wake(), Math.ceil(wakeAtMs - this.#clockMs()) + 1);
   }
 
   #wake(): void {

@@ -1,21 +1,25 @@
 import { randomInt } from 'node:crypto';
-import { MessageChannel } from 'node:worker_threads';
-import { transfer } from 'comlink';
+import { MessageChannel, type MessagePort } from 'node:worker_threads';
+import { type Remote, transfer } from 'comlink';
 import type { Config } from '../config/config.js';
+import type { QuorumConfig } from '../config/quorum.js';
 import { type Address, formatAddress, parseAddress } from '../protocol/address.js';
 import { ForgeError, unwrap } from '../protocol/errors.js';
-import type { MembershipCommand, MembershipEvent, MembershipInput, SavedState } from '../protocol/membership/io.js';
+import type { MembershipCommand, MembershipEvent, SavedState } from '../protocol/membership/io.js';
 import type { MembershipOptions } from '../protocol/membership/membership.js';
-import type { Warning } from '../protocol/runtime.js';
-import { Channel } from './channel.js';
+import type { QuorumCommand, QuorumEvent } from '../protocol/quorum/io.js';
+import type { Answer, Warning } from '../protocol/runtime.js';
+import { Line } from './line.js';
 import type { MembershipActor, MembershipReport } from './membership/actor.js';
 import type { NetworkActor } from './network/actor.js';
+import type { QuorumActor, QuorumReport } from './quorum-actor.js';
 import { Supervised } from './supervised.js';
 import type { Thread } from './thread.js';
-import { Tickets } from './tickets.js';
+
+type Attach<Api> = (actor: Remote<Api>, port: MessagePort) => Promise<void>;
 
 export interface SupervisorListener {
-  event(event: MembershipEvent | Warning): void;
+  event(event: MembershipEvent | QuorumEvent | Warning): void;
   persist(state: SavedState): void;
   halt(error: ForgeError): void;
 }
@@ -24,9 +28,10 @@ export interface SupervisorListener {
 export class Supervisor {
   readonly network: Supervised<NetworkActor>;
   readonly membership: Supervised<MembershipActor>;
+  readonly quorum: Supervised<QuorumActor> | undefined;
   readonly #listener: SupervisorListener;
-  readonly #tickets = new Tickets();
-  readonly #channel = new Channel<MembershipReport, MembershipInput>((report) => this.#take(report));
+  readonly #membershipLine = new Line<MembershipCommand, MembershipReport>((report) => this.#take(report));
+  readonly #quorumLine = new Line<QuorumCommand, QuorumReport>((report) => this.#take(report));
   readonly #started = new WeakSet<object>();
   #bind: Address;
   #keys: readonly string[];
@@ -54,11 +59,16 @@ export class Supervisor {
     this.membership = this.#supervise(
       'membership',
       (thread) => this.#setUpMembership(thread),
-      (error) => {
-        this.#channel.reset();
-        this.#tickets.failAll(error);
-      },
+      (error) => this.#membershipLine.drop(error),
     );
+    const { quorum, dataDir } = config;
+    this.quorum =
+      quorum &&
+      this.#supervise(
+        quorum.backEnd,
+        (thread) => this.#setUpQuorum(thread, quorum, dataDir),
+        (error) => this.#quorumLine.drop(error),
+      );
   }
 
   /** Where peers dial this node. */
@@ -66,8 +76,10 @@ export class Supervisor {
     return this.#options.addr;
   }
 
-  async bind(): Promise<void> {
+  /** All that can fail for a reason outside the node. No peer hears of it yet. */
+  async prepare(): Promise<void> {
     await this.network.start();
+    await this.quorum?.start();
   }
 
   async begin(): Promise<void> {
@@ -76,7 +88,11 @@ export class Supervisor {
 
   ask<Value = void>(command: MembershipCommand): Promise<Value> {
     if (command.type === 'setSeeds') this.#options = { ...this.#options, seeds: command.seeds };
-    return this.#tickets.issue((ticket) => this.#channel.postLatest(ticket, { type: 'command', ticket, command }));
+    return this.#membershipLine.ask(command);
+  }
+
+  askQuorum<Value>(command: QuorumCommand): Promise<Value> {
+    return this.#quorumLine.ask(command);
   }
 
   async setKeys(keys: readonly string[]): Promise<void> {
@@ -85,9 +101,8 @@ export class Supervisor {
   }
 
   async stop(reason: ForgeError): Promise<void> {
-    this.#tickets.failAll(reason);
-    this.#channel.close();
-    await Promise.all([this.membership.stop(reason), this.network.stop(reason)]);
+    for (const line of [this.#membershipLine, this.#quorumLine]) line.drop(reason);
+    await Promise.all([this.membership.stop(reason), this.network.stop(reason), this.quorum?.stop(reason)]);
   }
 
   #supervise<Api>(
@@ -116,30 +131,63 @@ export class Supervisor {
       ...this.#options,
       addr: formatAddress({ ...advertised, port: advertised.port || this.#bind.port }),
     };
-    this.#started.add(thread);
-    await this.#connect();
+    await this.#connect(thread);
   }
 
   async #setUpMembership(thread: Thread<MembershipActor>): Promise<void> {
-    const { port1, port2 } = new MessageChannel();
-    await thread.call((membership) => membership.start(this.#options, transfer(port2, [port2])));
-    this.#channel.attach(port1);
-    this.#started.add(thread);
-    await this.#connect();
+    const hasQuorum = this.quorum !== undefined;
+    await this.#membershipLine.open((port) => thread.call((actor) => actor.start(this.#options, hasQuorum, port)));
+    await this.#connect(thread);
+  }
+
+  async #setUpQuorum(thread: Thread<QuorumActor>, config: QuorumConfig, dataDir: string | undefined): Promise<void> {
+    const { cluster, id, boot } = this.#options;
+    await this.#quorumLine.open(async (port) =>
+      unwrap(await thread.call((actor) => actor.start({ cluster, id, boot, config, dataDir }, port))),
+    );
+    await this.#connect(thread);
   }
 
   /** Whichever of two actors starts last connects them. If one dies meanwhile, its restart does so again. */
-  async #connect(): Promise<void> {
-    const [network, membership] = [this.network.thread, this.membership.thread];
-    if (!this.#started.has(network) || !this.#started.has(membership)) return;
-    const { port1, port2 } = new MessageChannel();
+  async #connect(started: object): Promise<void> {
+    const [network, membership, quorum] = [this.network.thread, this.membership.thread, this.quorum?.thread];
+    const link = <A, B>(
+      a: Thread<A> | undefined,
+      attachA: Attach<A>,
+      b: Thread<B> | undefined,
+      attachB: Attach<B>,
+    ): Promise<unknown>[] => {
+      if (!a || !b || (a !== started && b !== started) || !this.#started.has(a) || !this.#started.has(b)) return [];
+      const { port1, port2 } = new MessageChannel();
+      return [
+        a.call((actor) => attachA(actor, transfer(port1, [port1]))),
+        b.call((actor) => attachB(actor, transfer(port2, [port2]))),
+      ];
+    };
+    this.#started.add(started);
     await Promise.allSettled([
-      network.call((actor) => actor.attachMembership(transfer(port1, [port1]))),
-      membership.call((actor) => actor.attachNetwork(transfer(port2, [port2]))),
+      ...link(
+        network,
+        (actor, port) => actor.attachMembership(port),
+        membership,
+        (actor, port) => actor.attachNetwork(port),
+      ),
+      ...link(
+        network,
+        (actor, port) => actor.attachQuorum(port),
+        quorum,
+        (actor, port) => actor.attachNetwork(port),
+      ),
+      ...link(
+        membership,
+        (actor, port) => actor.attachQuorum(port),
+        quorum,
+        (actor, port) => actor.attachMembership(port),
+      ),
     ]);
   }
 
-  #take(report: MembershipReport): void {
+  #take(report: Exclude<MembershipReport | QuorumReport, Answer>): void {
     switch (report.type) {
       case 'emit':
         if (report.event.event === 'member' && report.event.id === this.#options.id) {
@@ -150,9 +198,6 @@ export class Supervisor {
       case 'persist':
         this.#options = { ...this.#options, saved: report.state };
         this.#listener.persist(report.state);
-        break;
-      case 'answer':
-        this.#tickets.answer(report);
         break;
       case 'halt':
         this.#listener.halt(ForgeError.from(report.failure));

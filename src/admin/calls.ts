@@ -1,7 +1,8 @@
 import type { ForgeNode } from '../node.js';
+import type { QuorumHandle } from '../quorum.js';
 
 /** The node's methods that the control socket offers. Each checks its own arguments. */
-export const CALLS = [
+export const NODE_CALLS = [
   'about',
   'members',
   'cordon',
@@ -15,4 +16,17 @@ export const CALLS = [
   'complete',
 ] as const satisfies readonly (keyof ForgeNode)[];
 
-export type CallName = (typeof CALLS)[number];
+export const QUORUM_CALLS = [
+  'status',
+  'roster',
+  'evict',
+  'leases',
+  'transfer',
+  'addVoter',
+  'removeVoter',
+  'recover',
+  'leaseLimits',
+  'leaseCall',
+] as const satisfies readonly (keyof QuorumHandle)[];
+
+export type Calls = Pick<ForgeNode, (typeof NODE_CALLS)[number]> & Pick<QuorumHandle, (typeof QUORUM_CALLS)[number]>;

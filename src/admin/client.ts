@@ -2,10 +2,9 @@ import { type IncomingMessage, request } from 'node:http';
 import { createInterface } from 'node:readline';
 import { json } from 'node:stream/consumers';
 import type { NodeEvent } from '../events.js';
-import type { ForgeNode } from '../node.js';
 import { ForgeError, messageOf, type Outcome, unwrap } from '../protocol/errors.js';
 import { connectTo, controlSocketOf } from '../storage/unix-sockets.js';
-import type { CallName } from './calls.js';
+import type { Calls } from './calls.js';
 
 const ANSWER_DEADLINE_MS = 10_000;
 
@@ -13,15 +12,15 @@ const ANSWER_DEADLINE_MS = 10_000;
 export class Client {
   constructor(readonly dataDir: string) {}
 
-  async call<Name extends CallName>(
+  async call<Name extends keyof Calls>(
     name: Name,
-    ...args: Parameters<ForgeNode[Name]>
-  ): Promise<Awaited<ReturnType<ForgeNode[Name]>>> {
+    ...args: Parameters<Calls[Name]>
+  ): Promise<Awaited<ReturnType<Calls[Name]>>> {
     const response = await this.#request('POST', `/${name}`, JSON.stringify(args));
     const outcome = await json(response).catch((error) => {
       throw this.#lost(error);
     });
-    return unwrap(outcome as Outcome<Awaited<ReturnType<ForgeNode[Name]>>>);
+    return unwrap(outcome as Outcome<Awaited<ReturnType<Calls[Name]>>>);
   }
 
   /** Ends when the node stops, and throws if it is lost. */

@@ -5,7 +5,7 @@ import type { ForgeNode } from '../node.js';
 import { ForgeError, outcomeOf } from '../protocol/errors.js';
 import { storageError } from '../storage/storage-error.js';
 import { controlSocketOf, listenAt } from '../storage/unix-sockets.js';
-import { CALLS } from './calls.js';
+import { type Calls, NODE_CALLS, QUORUM_CALLS } from './calls.js';
 import { streamEvents } from './event-stream.js';
 import { boundedServer, closeServer } from './http-server.js';
 
@@ -43,7 +43,7 @@ async function serve(node: ForgeNode, request: IncomingMessage, response: Server
 }
 
 async function call(node: ForgeNode, request: IncomingMessage): Promise<unknown> {
-  const name = CALLS.find((known) => request.url === `/${known}`);
+  const name = [...NODE_CALLS, ...QUORUM_CALLS].find((known) => request.url === `/${known}`);
   if (!name || request.method !== 'POST') {
     throw new ForgeError('INVALID_ARGUMENT', 'This node has no such command. Use the forge-cli that came with it.');
   }
@@ -56,5 +56,6 @@ async function call(node: ForgeNode, request: IncomingMessage): Promise<unknown>
   const args = await json(request).catch(() => undefined);
   if (!Array.isArray(args) || args.length > 8)
     throw new ForgeError('INVALID_ARGUMENT', 'Send the arguments as a JSON array.');
-  return Reflect.apply(node[name], node, args);
+  const target = (name in node ? node : node.quorum) as unknown as Calls;
+  return Reflect.apply(target[name], target, args);
 }

@@ -19,6 +19,14 @@ function details(event: NodeEvent): string {
       return printable(event.id);
     case 'warning':
       return `${paint('yellow', event.code)}: ${printable(event.message)}`;
+    case 'leader':
+      return `${printable(event.leader ?? 'none')}  (term ${event.term})`;
+    case 'roster':
+      return printable(
+        [`epoch ${event.epoch}`, ...event.admitted.map((id) => `+${id}`), ...event.evicted.map((id) => `-${id}`)].join(
+          ' ',
+        ),
+      );
     case 'joined':
       return '';
   }

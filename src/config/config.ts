@@ -7,6 +7,7 @@ import type { Tags } from '../protocol/membership/record.js';
 import type { MembershipSettings } from '../protocol/membership/settings.js';
 import { check } from './check.js';
 import { configError, readText, type Source } from './file.js';
+import { type QuorumConfig, resolveQuorum } from './quorum.js';
 import { configSchema, keysSchema } from './schema.js';
 
 /** Settings that have been checked, with every default filled in and every path made absolute. */
@@ -22,6 +23,7 @@ export interface Config {
   readonly dataDir: string | undefined;
   readonly logLevel: string;
   readonly membership: MembershipSettings;
+  readonly quorum: QuorumConfig | undefined;
 }
 
 const loopback = new BlockList();
@@ -74,6 +76,7 @@ export function resolveConfig(source: Source): Config {
     tags,
     dataDir: dataDir && resolve(source.baseDir, dataDir),
     logLevel,
+    quorum: options.quorum && resolveQuorum(options.quorum, { id, dataDir }, refuse),
     // A majority never makes the wait longer.
     membership: {
       gossip,

@@ -1,22 +1,12 @@
 import * as z from 'zod';
 import { DEFAULT_PORT, formatAddress, parseAddress } from '../protocol/address.js';
-import { MAX_SEEDS, MAX_WATCHERS, nameProblem, tagsProblem } from '../protocol/limits.js';
+import { MAX_SEEDS, MAX_WATCHERS, tagsProblem } from '../protocol/limits.js';
 import { DEFAULT_SETTINGS } from '../protocol/membership/settings.js';
 import { quote } from '../protocol/text.js';
+import { checkedBy, count, durationMs, name } from './fields.js';
+import { quorumSchema } from './quorum.js';
 
 const MAX_KEYS = 8;
-const DAY_MS = 86_400_000;
-
-function checkedBy<Value>(
-  problemOf: (value: Value) => string | undefined,
-): (value: Value, context: z.RefinementCtx) => void {
-  return (value, context) => {
-    const message = problemOf(value);
-    if (message) context.addIssue({ code: 'custom', message });
-  };
-}
-
-const name = z.string().superRefine(checkedBy(nameProblem));
 
 function address(defaultPort: number | undefined, minPort: number): z.ZodType<string, string> {
   return z.string().transform((text, context) => {
@@ -40,11 +30,6 @@ export const keysSchema = z
       .regex(/^[\w+/-]{43}=?$/, 'must be 32 bytes in base64: make one with "forge-cli keygen"'),
   )
   .max(MAX_KEYS);
-
-const count = (min: number, max: number, byDefault: number, meaning: string): z.ZodDefault<z.ZodInt> =>
-  z.int().min(min).max(max).default(byDefault).describe(meaning);
-const durationMs = (min: number, byDefault: number, meaning: string): z.ZodDefault<z.ZodInt> =>
-  count(min, 365 * DAY_MS, byDefault, meaning);
 
 const { gossip, detector, ...timings } = DEFAULT_SETTINGS;
 
@@ -113,6 +98,7 @@ export const configSchema = z.strictObject({
     'SUSPECT to DEAD with one: about the longest pause that is forgiven.',
   ),
   reapAfterMs: durationMs(1000, timings.reapAfterMs, 'When a DEAD member leaves the table.'),
+  quorum: quorumSchema.optional().describe('The roster and leases. The same on every node.'),
 });
 
 /** node.json's keys, which `startNode` takes too. */

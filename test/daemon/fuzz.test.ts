@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect } from 'vitest';
-import { CALLS } from '../../dist/admin/calls.js';
+import { NODE_CALLS } from '../../dist/admin/calls.js';
 import { encode } from '../../dist/wire/codec.js';
 import { frame } from '../../dist/wire/frames.js';
 import { generateKey } from '../../dist/wire/keys.js';
@@ -61,7 +61,7 @@ describe.concurrent(`fuzzed with FUZZ_SEED=${seed}`, () => {
     const post = (name: string, body: string) =>
       `POST /${name} HTTP/1.1\r\nHost: node\r\nContent-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`;
     // `leave` would end the test, and `join` would dial whatever a random string resolves to.
-    const name = fc.constantFrom(...CALLS.filter((call) => call !== 'leave' && call !== 'join'), 'constructor');
+    const name = fc.constantFrom(...NODE_CALLS.filter((call) => call !== 'leave' && call !== 'join'), 'constructor');
     const args = fc.array(fc.oneof(fc.constantFrom('n1', {}, []), fc.jsonValue({ maxDepth: 2 })), { maxLength: 3 });
     const call = fc.tuple(name, args);
 

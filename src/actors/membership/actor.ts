@@ -10,6 +10,7 @@ import { Driver } from '../driver.js';
 import { endpointOf } from '../endpoint.js';
 import type { NetworkOrder } from '../network/actor.js';
 import type { Console, Evaluation } from './console.js';
+import type { ViewFeed } from './view-feed.js';
 
 /** What the host's thread is told. `overflow` means that it fell so far behind that events were dropped. */
 export type MembershipReport =
@@ -31,8 +32,10 @@ export class MembershipActor {
   #membership!: Membership;
   #driver!: Driver<MembershipInput, MembershipEffect>;
   #detector: DetectorPool | undefined;
+  #viewFeed: ViewFeed | undefined;
 
-  start(options: MembershipOptions, host: MessagePort): void {
+  async start(options: MembershipOptions, hasQuorum: boolean, host: MessagePort): Promise<void> {
+    if (hasQuorum) this.#viewFeed = new (await import('./view-feed.js')).ViewFeed();
     this.#options = options;
     this.#membership = new Membership(options, Math.random, performance.now());
     this.#driver = new Driver(this.#membership, (effect) => this.#perform(effect));
@@ -43,6 +46,10 @@ export class MembershipActor {
   attachNetwork(port: MessagePort): void {
     this.#network.attach(port);
     this.#driver.step({ type: 'networkReset' });
+  }
+
+  attachQuorum(port: MessagePort): void {
+    this.#viewFeed?.attach(port);
   }
 
   members(): Member[] {
@@ -62,6 +69,7 @@ export class MembershipActor {
   }
 
   #perform(effect: MembershipEffect): void {
+    this.#viewFeed?.observe(effect);
     switch (effect.type) {
       case 'send':
       case 'resolve':

@@ -3,6 +3,8 @@ import { expose } from 'comlink';
 import type { Address } from '../../protocol/address.js';
 import { type Outcome, outcomeOf } from '../../protocol/errors.js';
 import type { MembershipEffect, MembershipInput } from '../../protocol/membership/io.js';
+import type { Message, Received, Route, Send } from '../../protocol/network.js';
+import type { Body, QuorumBody } from '../../wire/codec.js';
 import { Channel } from '../channel.js';
 import { endpointOf } from '../endpoint.js';
 import { bindSockets } from './sockets.js';
@@ -13,6 +15,7 @@ export type NetworkOrder = Extract<MembershipEffect, { type: 'send' | 'keep' | '
 /** Owns the port and the keys. It decodes, checks and hands on, and holds no table. */
 export class NetworkActor {
   readonly #membership = new Channel<NetworkOrder, MembershipInput>((order) => this.#carryOut(order));
+  #quorum: Channel<Send<QuorumBody>, Received<QuorumBody>> | undefined;
   readonly #resolving = new Set<string>();
   #transport: Transport | undefined;
 
@@ -21,7 +24,7 @@ export class NetworkActor {
     return outcomeOf(async () => {
       const sockets = await bindSockets(bind);
       this.#transport = new Transport(sockets, keys, {
-        received: (message, route, bytes) => this.#membership.post({ type: 'received', message, route }, bytes),
+        received: (message, route, bytes) => this.#handOn(message, route, bytes),
         refused: (cause, addr) => this.#membership.postLatest(cause, { type: 'refused', cause, addr }),
         streamEnded: (addr, end) => this.#membership.post({ type: 'streamEnded', addr, end }),
       });
@@ -33,6 +36,11 @@ export class NetworkActor {
     this.#membership.attach(port);
   }
 
+  attachQuorum(port: MessagePort): void {
+    this.#quorum ??= new Channel((order) => this.#carryOut(order));
+    this.#quorum.attach(port);
+  }
+
   setKeys(keys: readonly string[]): void {
     this.#transport?.setKeys(keys);
   }
@@ -41,7 +49,13 @@ export class NetworkActor {
     return this.#transport?.traffic;
   }
 
-  #carryOut(order: NetworkOrder): void {
+  #handOn({ body, ...header }: Message<Body>, route: Route, bytes: number): boolean {
+    const type = 'received';
+    if (body.type !== 'quorum') return this.#membership.post({ type, message: { ...header, body }, route }, bytes);
+    return this.#quorum?.post({ type, message: { ...header, body }, route }, bytes) ?? true;
+  }
+
+  #carryOut(order: NetworkOrder | Send<QuorumBody>): void {
     if (order.type === 'send') this.#transport?.send(order.route, order.message);
     else if (order.type === 'keep') this.#transport?.keep(order.addrs);
     else void this.#resolve(order.seed);

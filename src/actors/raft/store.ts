@@ -1,0 +1,92 @@
+import { existsSync } from 'node:fs';
+import { open as openFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { open, type RootDatabase } from 'lmdb';
+import { ForgeError, messageOf } from '../../protocol/errors.js';
+import { type Entry, NO_SNAPSHOT, type Stored, type StoreWrite } from '../../protocol/quorum/raft/stored.js';
+import { storageError } from '../../storage/storage-error.js';
+
+const FORMAT_VERSION = 1;
+
+/** A voter's durable state in LMDB: `format`, `hard`, `snapshot`, and each entry under its index. */
+export class RaftStore {
+  readonly #path: string;
+  #db: RootDatabase | undefined;
+  /** The indexes that the entries on disk run between. */
+  #held = { first: 1, last: 0 };
+
+  constructor(dataDir: string) {
+    this.#path = join(dataDir, 'raft.mdb');
+  }
+
+  /** Nothing if this node has never been asked to vote. The file is made only by the first write. */
+  load(): Stored | undefined {
+    if (!existsSync(this.#path)) return undefined;
+    try {
+      return this.#read(this.#open());
+    } catch (error) {
+      if (error instanceof ForgeError) throw error;
+      const mend =
+        'Move it away, start the node, and make it a voter again with "forge-cli quorum remove" and "quorum add".';
+      throw new ForgeError(
+        'STATE_DAMAGED',
+        `${this.#path} cannot be read (${messageOf(error)}), and was left as it is. ${mend}`,
+      );
+    }
+  }
+
+  /** One transaction, which resolves once it has been flushed. */
+  async write({ hard, snapshot, firstIndex, entries }: StoreWrite): Promise<void> {
+    const { first, last } = this.#held;
+    const held = { first: snapshot ? snapshot.index + 1 : first, last: firstIndex + entries.length - 1 };
+    try {
+      const db = this.#db ?? (await this.#create());
+      await db.batch(() => {
+        void db.put('format', FORMAT_VERSION);
+        void db.put('hard', hard);
+        if (snapshot) void db.put('snapshot', snapshot);
+        for (let index = first; index <= last && index < held.first; index++) void db.remove(index);
+        for (let index = Math.max(first, held.last + 1); index <= last; index++) void db.remove(index);
+        for (const [offset, entry] of entries.entries()) void db.put(firstIndex + offset, entry);
+      });
+      this.#held = held;
+    } catch (error) {
+      const cause = await (error as { commitError?: Promise<never> }).commitError?.catch((reason) => reason);
+      throw storageError('write', this.#path, cause ?? error);
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.#db?.close();
+  }
+
+  #open(): RootDatabase {
+    // With overlapping sync a commit resolves before it is flushed, and Raft's answers must not.
+    this.#db = open({ path: this.#path, overlappingSync: false, eventTurnBatching: false });
+    return this.#db;
+  }
+
+  async #create(): Promise<RootDatabase> {
+    const db = this.#open();
+    // A new file is durable only once its directory is.
+    const directory = await openFile(dirname(this.#path));
+    await directory.sync().finally(() => directory.close());
+    return db;
+  }
+
+  #read(db: RootDatabase): Stored | undefined {
+    const format = db.get('format');
+    if (format === undefined) return undefined;
+    if (format !== FORMAT_VERSION) {
+      throw new ForgeError(
+        'STATE_DAMAGED',
+        `${this.#path} has format ${format}, and this version reads ${FORMAT_VERSION}. Run the forge-cluster that wrote it.`,
+      );
+    }
+    const snapshot = db.get('snapshot') ?? NO_SNAPSHOT;
+    const rows = [...db.getRange({ start: 0, end: Number.MAX_SAFE_INTEGER })];
+    if (rows.some(({ key }, offset) => key !== snapshot.index + 1 + offset)) throw new Error('its log has a gap');
+    this.#held = { first: snapshot.index + 1, last: snapshot.index + rows.length };
+    return { hard: db.get('hard'), snapshot, entries: rows.map(({ value }): Entry => value) };
+  }
+}

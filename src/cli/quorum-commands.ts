@@ -1,0 +1,138 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import parseDuration from 'ms';
+import type { Client } from '../admin/client.js';
+import { printable } from '../printable.js';
+import { ForgeError } from '../protocol/errors.js';
+import type { QuorumStatus, Recovery, Roster } from '../protocol/quorum/io.js';
+import type { LeaseInfo } from '../protocol/quorum/messages.js';
+import { paint, show } from './output.js';
+import { configOption, type NodeFlags, nodeCommand, withExamples, withNode } from './program.js';
+import { duration, table } from './table.js';
+
+export function addQuorumCommands(program: Command): void {
+  addVoterCommands(program.command('quorum').description('see and change the voters'));
+  addRosterCommands(program.command('roster').description('who officially belongs'));
+  addLeaseCommands(program.command('lease').description('keep exactly one owner for a job').enablePositionalOptions());
+}
+
+function addVoterCommands(quorum: Command): void {
+  /** A change prints the status that it led to. */
+  const showAfter = (flags: NodeFlags, change: (node: Client) => Promise<unknown>): Promise<void> =>
+    withNode(flags, async (node) => {
+      await change(node);
+      show(flags, await node.call('status'), statusText);
+    });
+
+  nodeCommand(quorum, 'status', 'the leader, the voters, and what is wrong', 'quorum status --json').action(
+    (flags: NodeFlags) => showAfter(flags, async () => undefined),
+  );
+  nodeCommand(
+    quorum,
+    'transfer [id]',
+    'hand leadership to another voter',
+    'quorum transfer',
+    'quorum transfer n2',
+  ).action((id: string | undefined, flags: NodeFlags) =>
+    showAfter(flags, (node) => (id === undefined ? node.call('transfer') : node.call('transfer', id))),
+  );
+  nodeCommand(quorum, 'add <id>', 'make a running member a voter', 'quorum add n4').action(
+    (id: string, flags: NodeFlags) => showAfter(flags, (node) => node.call('addVoter', id)),
+  );
+  nodeCommand(quorum, 'remove <id>', 'take a voter’s vote away', 'quorum remove n3').action(
+    (id: string, flags: NodeFlags) => showAfter(flags, (node) => node.call('removeVoter', id)),
+  );
+  nodeCommand(quorum, 'recover', 'make this node the only voter, after a majority is lost for good', 'quorum recover')
+    .option('--yes', 'do not ask first')
+    .action((flags: NodeFlags & { yes?: boolean }) =>
+      withNode(flags, async (node) => {
+        if (!flags.yes) await confirmRecovery(await node.call('recover'));
+        show(
+          flags,
+          await node.call('recover', { confirm: true }),
+          (recovery) => `${recoveryText(recovery)}\n\nRecovered. Add voters again with "forge-cli quorum add ID".`,
+        );
+      }),
+    );
+}
+
+function addRosterCommands(roster: Command): void {
+  nodeCommand(roster, 'ls', 'list the roster', 'roster ls --json').action(async (flags: NodeFlags) => {
+    show(flags, await withNode(flags, (node) => node.call('roster')), rosterText);
+  });
+  nodeCommand(roster, 'evict <id>', 'take a DEAD member off the roster now', 'roster evict n9').action(
+    async (id: string, flags: NodeFlags) => {
+      await withNode(flags, (node) => node.call('evict', id));
+      show(flags, { id, evicted: true }, () => `${printable(id)} is off the roster.`);
+    },
+  );
+}
+
+function addLeaseCommands(lease: Command): void {
+  nodeCommand(lease, 'ls', 'list the leases that are held', 'lease ls').action(async (flags: NodeFlags) => {
+    show(flags, await withNode(flags, (node) => node.call('leases')), leasesText);
+  });
+  withExamples(lease.command('run <name> <command...>'), 'lease run scheduler --ttl 10s -- ./scheduler --port 8080')
+    .description('wait for a lease, and run a command while it is held')
+    .usage('<name> [options] -- <command...>')
+    .addOption(configOption())
+    .option('--ttl <duration>', 'how long the lease outlives a holder that is killed (default: 5s)', ttl)
+    .action(async (name: string, command: string[], flags: NodeFlags & { ttl?: number }) => {
+      const { runUnderLease } = await import('./lease-run.js');
+      process.exitCode = await withNode(flags, (node) => runUnderLease(node, name, flags.ttl, command));
+    });
+}
+
+function ttl(text: string): number {
+  // A bare number could be seconds or milliseconds.
+  const ms = /\d\s*[a-z]+$/i.test(text) ? parseDuration(text as '1s') : undefined;
+  if (ms === undefined) throw new InvalidArgumentError('Give it with a unit, such as 500ms, 5s or 1m.');
+  return Math.round(ms);
+}
+
+async function confirmRecovery(recovery: Recovery): Promise<void> {
+  process.stderr.write(`${recoveryText(recovery)}\n\nType "yes" to go on: `);
+  const { createInterface } = await import('node:readline');
+  const lines = createInterface({ input: process.stdin });
+  const { value } = await lines[Symbol.asyncIterator]().next();
+  lines.close();
+  if (value?.trim().toLowerCase() === 'yes') return;
+  if (value === undefined) process.stderr.write('\n');
+  throw new ForgeError('VOTER_CHANGE_REFUSED', 'Not confirmed, so nothing was changed. Answer "yes", or pass --yes.');
+}
+
+function recoveryText({ generation, droppedVoters, droppedLeases, embargoMs }: Recovery): string {
+  return `Recovery makes this node the only voter, in generation ${generation}.
+  - These stop being voters: ${printable(droppedVoters.join(', ')) || 'none'}. They must be gone for good, not just cut off: a majority of them could go on granting leases.
+  - Every lease is lost (${droppedLeases} known here), and so is any change to the roster that this node has missed.
+  - No lease is granted for ${duration(embargoMs)}, until any that this node has missed has run out.`;
+}
+
+function statusText({ role, term, leader, voters, quorate, generation, problems }: QuorumStatus): string {
+  const facts = {
+    Role: role,
+    Leader: leader ?? 'none',
+    Term: term,
+    Voters: voters.join(', ') || 'none',
+    Quorate: quorate ? 'yes' : 'no',
+    Generation: generation,
+  };
+  const lines = Object.entries(facts).map(
+    ([label, value]) => `${paint('dim', label.padEnd(12))}${printable(String(value))}`,
+  );
+  return [...lines, ...problems.map((problem) => `\n${paint('yellow', printable(problem))}`)].join('\n');
+}
+
+function rosterText({ epoch, members }: Roster): string {
+  if (epoch === 0) return 'This node has not heard of a roster yet. "forge-cli quorum status" says why.';
+  return `${table(members, [{ title: 'ID', text: ({ id }) => id }])}\n\n${paint('dim', `${members.length} on the roster, epoch ${epoch}`)}`;
+}
+
+function leasesText(leases: LeaseInfo[]): string {
+  if (leases.length === 0) return 'No lease is held.';
+  return table(leases, [
+    { title: 'NAME', text: ({ name }) => name, style: () => 'bold' },
+    { title: 'HOLDER', text: ({ holder }) => holder },
+    { title: 'TOKEN', isNumber: true, text: ({ token }) => String(token) },
+    { title: 'TTL', isNumber: true, text: ({ ttlMs }) => duration(ttlMs) },
+  ]);
+}

@@ -1,0 +1,65 @@
+import * as z from 'zod';
+import { MAX_GENERATION } from '../protocol/quorum/fencing.js';
+import {
+  BEATS_PER_TIMEOUT,
+  COMPACT_AFTER_ENTRIES,
+  DEFAULT_QUORUM_SETTINGS as DEFAULTS,
+  MAX_VOTERS,
+  MIN_LEASE_TTL_MS,
+  type RaftSettings,
+} from '../protocol/quorum/settings.js';
+import { count, durationMs, name, type Refuse } from './fields.js';
+
+export const quorumSchema = z.strictObject({
+  voters: z.array(name).min(1).max(MAX_VOTERS).describe('The ids of the founding voters, usually 3 or 5.'),
+  heartbeatMs: count(10, 10_000, DEFAULTS.heartbeatMs, 'Between the leader’s heartbeats.'),
+  electionTimeoutMs: count(
+    50,
+    60_000,
+    DEFAULTS.electionTimeoutMs,
+    'The silence after which a leader is replaced. At least 5 heartbeats and 5 round trips.',
+  ),
+  evictAfterMs: durationMs(100, DEFAULTS.evictAfterMs, 'How long a member is DEAD before it leaves the roster.'),
+  maxClockDrift: z
+    .number()
+    .min(0)
+    .max(0.25)
+    .default(DEFAULTS.maxClockDrift)
+    .describe('How far any clock’s rate may be from true. Higher is safer, and shortens leases.'),
+  maxLeaseTtlMs: count(
+    MIN_LEASE_TTL_MS,
+    86_400_000,
+    DEFAULTS.maxLeaseTtlMs,
+    'The longest ttl, and the wait after a recovery.',
+  ),
+  generation: count(
+    0,
+    MAX_GENERATION,
+    DEFAULTS.generation,
+    'Raise it to keep tokens rising when a quorum is replaced by another.',
+  ),
+});
+
+export interface RaftConfig extends RaftSettings {
+  readonly backEnd: 'raft';
+}
+
+export type QuorumConfig = RaftConfig;
+
+export function resolveQuorum(
+  options: z.output<typeof quorumSchema>,
+  node: { id: string; dataDir?: string },
+  refuse: Refuse,
+): QuorumConfig {
+  const { voters, heartbeatMs, electionTimeoutMs } = options;
+  if (electionTimeoutMs < BEATS_PER_TIMEOUT * heartbeatMs) {
+    throw refuse(
+      'quorum',
+      `"quorum.electionTimeoutMs" is under ${BEATS_PER_TIMEOUT} heartbeats. Raise it to ${BEATS_PER_TIMEOUT * heartbeatMs}, or lower "quorum.heartbeatMs"`,
+    );
+  }
+  if (new Set(voters).size < voters.length) throw refuse('quorum', '"quorum.voters" names a voter twice. Remove one');
+  if (voters.includes(node.id) && !node.dataDir)
+    throw refuse('dataDir', 'this node is a voter, which needs a "dataDir". Set one');
+  return { ...options, backEnd: 'raft', compactAfterEntries: COMPACT_AFTER_ENTRIES };
+}

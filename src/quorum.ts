@@ -1,0 +1,114 @@
+import * as z from 'zod';
+import { argument, memberId } from './arguments.js';
+import { name } from './config/fields.js';
+import { Claim, type Lease, type LeaseLimits, type LeaseOptions } from './lease.js';
+import { ForgeError } from './protocol/errors.js';
+import { requireLeaseTerms } from './protocol/quorum/holder.js';
+import type { QuorumCommand, QuorumStatus, Recovery, Roster } from './protocol/quorum/io.js';
+import type { LeaseCall, LeaseInfo, Result } from './protocol/quorum/messages.js';
+
+const leaseOptions = z.strictObject({ ttlMs: z.number().optional(), signal: z.instanceof(AbortSignal).optional() });
+const leaseCall = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('acquire'), name, claim: name, ttlMs: z.int() }),
+  z.object({ type: z.literal('renew'), name, claim: name, token: z.int().min(0) }),
+  z.object({ type: z.literal('release'), name, claim: name }),
+]);
+
+/** A node's quorum: `node.quorum`. Without a majority, a change rejects with `NO_QUORUM` or `OUTCOME_UNKNOWN`. */
+export class QuorumHandle {
+  readonly #ask: <Value>(command: QuorumCommand) => Promise<Value>;
+  readonly #limits: LeaseLimits;
+  readonly #claims = new Set<Claim>();
+
+  /** @internal */
+  constructor(ask: <Value>(command: QuorumCommand) => Promise<Value>, { maxClockDrift, maxLeaseTtlMs }: LeaseLimits) {
+    this.#ask = ask;
+    this.#limits = { maxClockDrift, maxLeaseTtlMs };
+  }
+
+  status(): Promise<QuorumStatus> {
+    return this.#ask({ type: 'status' });
+  }
+
+  /** The latest committed roster that this node has heard of. It needs no majority, and may lag. */
+  roster(): Promise<Roster> {
+    return this.#ask({ type: 'roster' });
+  }
+
+  /** Takes a DEAD member off the roster now. */
+  async evict(id: string): Promise<void> {
+    await this.#ask({ type: 'evict', id: memberId(id) });
+  }
+
+  /** Every lease that is held, sorted by name. */
+  async leases(): Promise<LeaseInfo[]> {
+    const leases: LeaseInfo[] = [];
+    for (;;) {
+      const page = await this.#ask<Extract<Result, { type: 'leases' }>>({
+        type: 'listLeases',
+        after: leases.at(-1)?.name ?? '',
+      });
+      if (page.leases.length === 0) return leases;
+      leases.push(...page.leases);
+    }
+  }
+
+  /** Hands leadership to this voter, or to the fittest other one. */
+  async transfer(id?: string): Promise<void> {
+    await this.#ask({ type: 'transfer', id: id === undefined ? '' : memberId(id) });
+  }
+
+  /** Makes a running member a voter, once it has caught up. */
+  async addVoter(id: string): Promise<void> {
+    await this.#ask({ type: 'addVoter', id: memberId(id) });
+  }
+
+  async removeVoter(id: string): Promise<void> {
+    await this.#ask({ type: 'removeVoter', id: memberId(id) });
+  }
+
+  /** Makes this node the only voter, for when a majority is gone for good. Without `confirm`, only says what that would do. */
+  async recover(options: { confirm?: boolean } = {}): Promise<Recovery> {
+    const { confirm = false } = argument('The options', z.strictObject({ confirm: z.boolean().optional() }), options);
+    return this.#ask({ type: 'recover', isConfirmed: confirm });
+  }
+
+  /** @internal */
+  async acquire(leaseName: string, options: LeaseOptions): Promise<Lease> {
+    const checked = argument('The options', leaseOptions, options);
+    const claim = new Claim(argument('The name', z.string(), leaseName), checked, this.#limits, (call) =>
+      this.#ask(call),
+    );
+    this.#claims.add(claim);
+    void claim.closed.then(() => this.#claims.delete(claim));
+    return claim.granted;
+  }
+
+  /** @internal For a holder in another process. */
+  leaseLimits(): LeaseLimits {
+    return this.#limits;
+  }
+
+  /** @internal */
+  async leaseCall(call: LeaseCall): Promise<Result> {
+    const checked = argument('The call', leaseCall, call);
+    if (checked.type === 'acquire') requireLeaseTerms(checked, this.#limits.maxLeaseTtlMs);
+    return this.#ask(checked);
+  }
+
+  /** @internal A leader hands over first, or its successor would see it ALIVE and admit it again. */
+  async leaveRoster(): Promise<void> {
+    if ((await this.status()).role === 'leader') await this.transfer().catch(() => undefined);
+    await this.#ask({ type: 'leaveRoster' }).catch(({ code, message }: ForgeError) => {
+      throw new ForgeError(
+        code,
+        `${message} The node is still running: SIGTERM stops it, and leaves it on the roster.`,
+      );
+    });
+  }
+
+  /** @internal */
+  endClaims(reason: ForgeError): Promise<unknown> {
+    return Promise.all([...this.#claims].map((claim) => claim.end(reason)));
+  }
+}
