@@ -38,3 +38,40 @@ test.each([
   const { chaos } = await mutant(file, original, replacement);
   expect(firstCatch(chaos, caughtBy, 200)).toMatch(caughtBy);
 });
+
+test('a quick batch of seeds breaks no rule of the quorum', () => {
+  for (let seed = 1; seed <= 66; seed++) {
+    expect(CHAOS['quorum-chaos'](seed).violation, replayCommand('quorum-chaos', seed)).toBeUndefined();
+  }
+  expect(CHAOS['quorum-chaos'](7)).toEqual(CHAOS['quorum-chaos'](7));
+});
+
+const ELECTION = 'quorum/raft/election.js';
+
+test.each([
+  [
+    'Pre-Vote',
+    ELECTION,
+    'this.#stand(true, false);',
+    'this.#stand(false, false);',
+    /^a healthy leader is not unseated/,
+  ],
+  [
+    'the drift margin',
+    'quorum/fencing.js',
+    '(promisedMs * (1 - maxClockDrift)) / (1 + maxClockDrift)',
+    'promisedMs',
+    /^no two .* overlap/,
+  ],
+  ['the vote’s flush', ELECTION, 'replica.sendWhenDurable(from,', 'replica.send(from,', /^a vote survives a power cut/],
+  [
+    'the wait after a restart',
+    ELECTION,
+    'Math.max(settings.electionTimeoutMs, replica.hard.promiseMs)',
+    '0',
+    /^no two leader leases overlap/,
+  ],
+])('the checkers notice when %s is taken out', async (_, file, original, replacement, caughtBy) => {
+  const chaos = await mutant(file, original, replacement);
+  expect(firstCatch(chaos['quorum-chaos'], caughtBy, 300)).toMatch(caughtBy);
+});

@@ -21,7 +21,8 @@ export class QuorumCheckers {
   readonly #ledgers = new Map<string, string>();
   readonly #seen = new Map<SimNode, { lastIndex: number; lastTerm: number; commit: number }>();
   readonly #lastLeases = new Map<string, SimLease>();
-  #highestCommit = 0;
+  /** For each history, since a recovery begins another. */
+  readonly #highestCommits = new Map<number, number>();
   #reign:
     | { readonly node: SimNode; readonly term: number; readonly highestTerm: number; calmSinceMs: number }
     | undefined;
@@ -90,7 +91,7 @@ export class QuorumCheckers {
       ledger.voters,
     ]);
     agree(this.#ledgers, `the ledger at ${commit} of ${hard.group}`, state, 'nothing committed is lost');
-    this.#highestCommit = Math.max(this.#highestCommit, commit);
+    this.#highestCommits.set(hard.group, Math.max(this.#highestCommits.get(hard.group) ?? 0, commit));
   }
 
   #checkLeaderLease(node: SimNode): void {
@@ -98,10 +99,11 @@ export class QuorumCheckers {
     const rival = this.#cluster.up.find((other) => other !== node && other.quorum.holdsLease);
     if (rival) throw new Violation('no two leader leases overlap', `${node.host} and ${rival.host} both hold one`);
     const { log, hard } = node.quorum.machine.raft.replica;
-    if (log.lastIndex < this.#highestCommit) {
+    const committed = this.#highestCommits.get(hard.group) ?? 0;
+    if (log.lastIndex < committed) {
       throw new Violation(
         'nothing committed is lost',
-        `${node.host} leads with ${log.lastIndex} of ${this.#highestCommit} entries`,
+        `${node.host} leads with ${log.lastIndex} of ${committed} entries`,
       );
     }
     if (this.#reign?.node === node && this.#reign.term === hard.term) return;

@@ -1,0 +1,113 @@
+import { describe, expect, test } from 'vitest';
+import { Disk } from '../../src/sim/disk.js';
+import { DONE, QuorumCluster } from './quorum-cluster.js';
+
+test('a newcomer catches up from a snapshot of several parts before it votes', () => {
+  const cluster = QuorumCluster.form({ compactAfterEntries: 50 });
+  for (let n = 0; n < 400; n++) cluster.acquire('n1', String(n).padEnd(128, '.'), 60_000);
+  expect(cluster.runFor('1s').command('n2', { type: 'addVoter', id: 'm1' })).toEqual(DONE);
+  expect(cluster.node('m1').spec.disk.raft.snapshot.changes.length).toBeGreaterThan(350);
+  expect(cluster.command('n2', { type: 'transfer', id: 'm1' })).toEqual(DONE);
+  expect(cluster.node('m1').quorum.machine.raft.replica.ledger.leases.size).toBe(400);
+});
+
+test('the log stays short however many leases come and go', () => {
+  const cluster = QuorumCluster.form({ compactAfterEntries: 50 });
+  for (let n = 0; n < 300; n++) cluster.hold('m1', 'job').release();
+  for (const host of ['n1', 'n2', 'n3']) expect(cluster.node(host).spec.disk.raft.entries.length).toBeLessThan(55);
+});
+
+test('a removed leader hands over first, and becomes a plain member', () => {
+  const cluster = QuorumCluster.form();
+  const old = cluster.leader;
+  expect(cluster.command(old, { type: 'removeVoter', id: old })).toEqual(DONE);
+  expect(cluster.runFor('5s').status(old)).toMatchObject({ role: 'member', leader: cluster.leader, quorate: true });
+  expect(cluster.start(old).runFor('5s').status(old).voters).not.toContain(old);
+});
+
+test('a change that cannot work is refused, and changes nothing', () => {
+  const cluster = QuorumCluster.form({ members: 2 });
+  const [down, up] = cluster.followers;
+  cluster.kill(down).kill('m2').runFor('1s');
+  const ask = (type, id) => cluster.command('m1', { type, id });
+  expect([
+    ask('removeVoter', up),
+    ask('removeVoter', 'm1'),
+    ask('addVoter', 'n9'),
+    ask('addVoter', 'm2'),
+    ask('transfer', down),
+  ]).toEqual(['NO_QUORUM', 'UNKNOWN_MEMBER', 'UNKNOWN_MEMBER', 'VOTER_CHANGE_REFUSED', 'VOTER_CHANGE_REFUSED']);
+  expect(cluster.command(up, { type: 'recover', isConfirmed: true })).toBe('VOTER_CHANGE_REFUSED');
+  expect(cluster.status('m1')).toMatchObject({ voters: ['n1', 'n2', 'n3'], generation: 0 });
+});
+
+test('without a majority a change fails promptly, and says whether it may have happened', () => {
+  const cluster = QuorumCluster.form({ members: 2 }).kill('m2').runFor('1s');
+  const { leader } = cluster;
+  for (const host of cluster.followers) cluster.powerOff(host);
+  const startMs = cluster.clock.nowMs;
+  expect(cluster.command(leader, { type: 'evict', id: 'm2' })).toBe('OUTCOME_UNKNOWN');
+  for (const host of [leader, 'm1']) expect(cluster.command(host, { type: 'evict', id: 'm2' })).toBe('NO_QUORUM');
+  expect(cluster.clock.nowMs - startMs).toBeLessThan(3 * 2600);
+  expect([cluster.status(leader).quorate, cluster.status('m1').quorate]).toEqual([false, false]);
+});
+
+describe.each([1, 2, 3])('seed %i', (seed) => {
+  test('a voter with an emptied disk does not vote, says how to mend that, and loses nothing', () => {
+    const cluster = QuorumCluster.form({ seed });
+    const { leader } = cluster;
+    const [emptied, lagging] = cluster.followers;
+    const lease = cluster.isolate(lagging).hold('m1', 'job', 60_000);
+    cluster
+      .kill(leader)
+      .start(emptied, { disk: new Disk(), seeds: [cluster.node('m1').addr] })
+      .heal()
+      .runFor('10s');
+    expect(cluster.leaders).toEqual([]);
+    expect(cluster.warnings(emptied)).toContainEqual(
+      expect.objectContaining({ code: 'VOTER_STORE_LOST', message: expect.stringContaining(`quorum add ${emptied}`) }),
+    );
+
+    cluster.start(leader).runFor('5s');
+    expect(cluster.command('m1', { type: 'addVoter', id: emptied })).toBe('VOTER_CHANGE_REFUSED');
+    for (const type of ['removeVoter', 'addVoter', 'transfer'])
+      expect(cluster.command('m1', { type, id: emptied })).toEqual(DONE);
+    expect(cluster.command('m1', { type: 'listLeases', after: '' }).leases).toMatchObject([
+      { name: 'job', token: lease.token },
+    ]);
+  });
+
+  test('two blank replacements form no second quorum, and after a recovery from a lagging survivor tokens still rise', () => {
+    const cluster = QuorumCluster.form({ seed, maxLeaseTtlMs: 20_000 });
+    const [survivor, other] = cluster.followers;
+    const lost = [cluster.leader, other];
+    cluster.isolate(survivor);
+    for (let n = 0; n < 20; n++) cluster.hold('m1', 'job').release();
+    const missed = cluster.hold('m1', 'job', 20_000);
+    const { epoch } = cluster.node('m1').quorum.machine.roster();
+    for (const host of lost) cluster.powerOff(host);
+    for (const host of lost) cluster.start(host, { disk: new Disk() });
+    expect(cluster.heal().runFor('8s').leaders).toEqual([]);
+
+    expect(cluster.command(survivor, { type: 'recover', isConfirmed: false })).toMatchObject({
+      generation: 1,
+      droppedVoters: lost.toSorted(),
+    });
+    expect(cluster.runFor('1s').leaders).toEqual([]);
+    cluster.command(survivor, { type: 'recover', isConfirmed: true });
+    const next = cluster.acquire(other, 'job');
+    expect(cluster.untilGranted(next)).toBeGreaterThan(20_000);
+    expect(next.token).toBeGreaterThan(missed.token);
+    expect(cluster.node('m1').quorum.machine.roster().epoch).toBeGreaterThan(epoch);
+    for (const id of lost) expect(cluster.command('m1', { type: 'addVoter', id })).toEqual(DONE);
+  });
+
+  test('voters that come back after a recovery stand down for good, and can be added again', () => {
+    const cluster = QuorumCluster.form({ seed, maxLeaseTtlMs: 1000 }).kill('n1').kill('n2').runFor('3s');
+    cluster.command('n3', { type: 'recover', isConfirmed: true });
+    expect(cluster.runFor('2s').start('n1').start('n2').runFor('10s').leaders).toEqual(['n3']);
+    expect(cluster.node('n1').spec.disk.raft.hard.isSuperseded).toBe(true);
+    expect(cluster.command('n3', { type: 'addVoter', id: 'n1' })).toEqual(DONE);
+    expect(cluster.runFor('1s').status('n1')).toMatchObject({ role: 'follower', generation: 1, voters: ['n1', 'n3'] });
+  });
+});
