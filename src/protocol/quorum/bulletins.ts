@@ -29,7 +29,7 @@ export class Bulletins {
     this.roster = new KnownRoster((event) => runtime.emit(event));
     runtime.every(REPAIR_INTERVAL_MS, () => {
       const addr = choose(runtime.random, directory.neighbours);
-      if (addr) this.#tell(streamTo(addr), ANYONE);
+      if (addr) this.tell(streamTo(addr), ANYONE);
     });
   }
 
@@ -59,7 +59,7 @@ export class Bulletins {
       return;
     }
     this.post(bulletin);
-    if (compareBulletins(bulletin, this.#latest as Bulletin) < 0 || epoch < this.roster.epoch) this.#tell(route, from);
+    if (compareBulletins(bulletin, this.#latest as Bulletin) < 0 || epoch < this.roster.epoch) this.tell(route, from);
     if (
       epoch <= this.roster.epoch ||
       runtime.nowMs - (this.#fetch?.heardAtMs ?? Number.NEGATIVE_INFINITY) < FETCH_PATIENCE_MS
@@ -100,13 +100,18 @@ export class Bulletins {
   flush(): void {
     const { neighbours, hasJoined } = this.#context.directory;
     if (!hasJoined || (!this.#isNews && neighbours === this.#told)) return;
-    for (const addr of neighbours) if (this.#isNews || !this.#told.includes(addr)) this.#tell(streamTo(addr), ANYONE);
+    for (const addr of neighbours) if (this.#isNews || !this.#told.includes(addr)) this.tell(streamTo(addr), ANYONE);
     this.#isNews = false;
     this.#told = neighbours;
   }
 
-  #tell(route: Route, to: string): void {
-    if (this.#latest)
-      this.#context.runtime.send(route, to, { type: 'notice', bulletin: this.#latest, epoch: this.roster.epoch });
+  /** With nothing to tell, it asks. */
+  tell(route: Route, to: string): void {
+    const bulletin = this.#latest;
+    this.#context.runtime.send(
+      route,
+      to,
+      bulletin ? { type: 'notice', bulletin, epoch: this.roster.epoch } : { type: 'noticeRequest' },
+    );
   }
 }

@@ -106,6 +106,11 @@ export interface Notice {
   readonly epoch: number;
 }
 
+/** From a node that has no bulletin. A restarted voter must learn of a recovery before it elects anyone. */
+export interface NoticeRequest {
+  readonly type: 'noticeRequest';
+}
+
 export interface RosterRequest {
   readonly type: 'rosterRequest';
   readonly offset: number;
@@ -119,4 +124,5 @@ export interface RosterPage {
   readonly isLast: boolean;
 }
 
-export type QuorumPayload = RaftBody | Request | Response | Hello | HelloReply | Notice | RosterRequest | RosterPage;
+export type QuorumPayload =
+  RaftBody | Request | Response | Hello | HelloReply | Notice | NoticeRequest | RosterRequest | RosterPage;

@@ -140,6 +140,9 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
       case 'notice':
         this.#bulletins.onNotice(body, from, route);
         break;
+      case 'noticeRequest':
+        if (this.#bulletins.latest) this.#bulletins.tell(route, from);
+        break;
       case 'rosterRequest':
         this.#bulletins.onRosterRequest(body, from, route);
         break;
