@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
-import type { Evaluation } from './actors/membership/console.js';
+import type { Snapshot } from './actors/membership/snapshot.js';
 import { Supervisor } from './actors/supervisor.js';
 import { argument, checkedTags, memberId } from './arguments.js';
 import { type Config, differingSettings, resolveConfig } from './config/config.js';
@@ -212,13 +212,8 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
   }
 
   /** @internal */
-  async evaluate(session: string, code: string, colors: boolean): Promise<Evaluation> {
-    return this.#running.membership.call((membership) => membership.evaluate(session, code, colors));
-  }
-
-  /** @internal */
-  async complete(session: string, path: string): Promise<string[]> {
-    return this.#running.membership.call((membership) => membership.complete(session, path));
+  async snapshot(): Promise<Snapshot> {
+    return this.#running.membership.call((membership) => membership.snapshot());
   }
 
   /** @internal */

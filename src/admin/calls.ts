@@ -12,8 +12,7 @@ export const NODE_CALLS = [
   'join',
   'leave',
   'reload',
-  'evaluate',
-  'complete',
+  'snapshot',
 ] as const satisfies readonly (keyof ForgeNode)[];
 
 export const QUORUM_CALLS = [

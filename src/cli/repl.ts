@@ -1,45 +1,38 @@
-import { randomUUID } from 'node:crypto';
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { CompleterResult } from 'node:readline';
-import { createInterface } from 'node:readline/promises';
+import { createInterface, type Interface } from 'node:readline/promises';
 import type { Client } from '../admin/client.js';
 import { printable } from '../printable.js';
-import { hasColor, paint, print } from './output.js';
+import { ForgeError } from '../protocol/errors.js';
+import { paint, print } from './output.js';
+import { Engine } from './repl-engine.js';
+import { takeScope } from './repl-scope.js';
 
 const HISTORY_SIZE = 1000;
-/** A chain such as `members()[0].tags.`, then the start of a name. */
-const COMPLETABLE = /(?:(?<path>[\w$]+(?:\([\w'"-]*\)|\[[\w'"-]+\]|\.[\w$]+)*)\.)?(?<prefix>[\w$]*)$/;
 
-/** Editing, history and Ctrl-C stay in this process. Only whole lines reach the node. */
+/** Lines run in this process, on snapshots, so no mistake in one can reach the node. */
 export async function runRepl(node: Client): Promise<void> {
-  const session = randomUUID();
-  const historyPath = join(node.dataDir, 'repl-history');
   const isInteractive = process.stdin.isTTY === true;
   const id = printable((await node.call('about')).id);
-  const prompt = `${id}> `;
-  const history = (await readFile(historyPath, 'utf8').catch(() => '')).split('\n').filter(Boolean);
-  const lines = createInterface({
-    input: process.stdin,
-    output: isInteractive ? process.stdout : undefined,
-    history,
-    historySize: HISTORY_SIZE,
-    completer: (line: string) => complete(node, session, line),
-  });
+  const engine = new Engine();
+  const lines = await openEditor(join(node.dataDir, 'repl-history'), isInteractive, (line) =>
+    takeScope(node).then(
+      (scope) => engine.complete(line, scope),
+      () => [[], line],
+    ),
+  );
 
-  let code = '';
   let isOpen = true;
   const ask = (): void => {
-    lines.setPrompt(code ? '... ' : prompt);
+    lines.setPrompt(engine.needsMore ? '... ' : `${id}> `);
     if (isOpen) lines.prompt();
   };
   lines.on('close', () => {
     isOpen = false;
   });
-  // History is a convenience: a full disk should not end the session.
-  lines.on('history', (entries) => writeFile(historyPath, entries.join('\n'), { mode: 0o600 }).catch(() => undefined));
   lines.on('SIGINT', () => {
-    code = '';
+    engine.dropStatement();
     lines.write(null, { ctrl: true, name: 'e' });
     lines.write(null, { ctrl: true, name: 'u' });
     print(paint('dim', '(Ctrl-D or .exit leaves. The node goes on.)'));
@@ -50,32 +43,41 @@ export async function runRepl(node: Client): Promise<void> {
   ask();
   try {
     for await (const line of lines) {
-      if (line.trim() === '.exit') break;
-      code += `${line.trim() === '.help' ? 'help' : line}\n`;
-      code = code.trim() && (await evaluate(node, session, code));
+      if (line.trim() === '.exit') return;
+      const scope = await takeScope(node);
+      await interruptibly(() => engine.run(line.trim() === '.help' ? 'help' : line, scope));
       ask();
     }
+    if (engine.needsMore && !isInteractive)
+      throw new ForgeError('INVALID_ARGUMENT', 'The input ended inside a statement. Close its brackets and quotes.');
   } finally {
     lines.close();
     process.stdin.destroy();
+    // A timer that a line left behind would keep this process for ever.
+    setImmediate(() => process.stdout.write('', () => process.exit()));
   }
 }
 
-/** Returns the code if it needs more lines. */
-async function evaluate(node: Client, session: string, code: string): Promise<string> {
-  const { kind, text } = await node.call('evaluate', session, code, hasColor);
-  if (kind === 'incomplete') return code;
-  // Line ends and colours are the printer's. Any other control character is the users'.
-  const safe = text.replace(/(\n|\p{Cc}\[\d{1,2}m)|./gsu, (character, layout) => layout ?? printable(character));
-  print(kind === 'error' ? paint('red', safe) : safe);
-  return '';
+async function openEditor(
+  historyPath: string,
+  isInteractive: boolean,
+  completer: (line: string) => Promise<CompleterResult>,
+): Promise<Interface> {
+  const history = (await readFile(historyPath, 'utf8').catch(() => '')).split('\n').filter(Boolean).map(printable);
+  const output = isInteractive ? process.stdout : undefined;
+  const lines = createInterface({ input: process.stdin, output, history, historySize: HISTORY_SIZE, completer });
+  // History is a convenience: a full disk should not end the session.
+  lines.on('history', (entries) => writeFile(historyPath, entries.join('\n'), { mode: 0o600 }).catch(() => undefined));
+  return lines;
 }
 
-async function complete(node: Client, session: string, line: string): Promise<CompleterResult> {
-  const { path = '', prefix = '' } = COMPLETABLE.exec(line.slice(-200))?.groups ?? {};
-  const names = await node.call('complete', session, path).catch(() => []);
-  return [
-    [...new Set(names)].filter((name) => name.startsWith(prefix) && /^[a-z_$][\w$]*$/i.test(name)).sort(),
-    prefix,
-  ];
+/**
+ * A terminal in raw mode sends Ctrl-C as a key, which an endless loop would never read. As a signal,
+ * it ends the line or, once that has awaited something and can no longer be stopped, this process.
+ */
+async function interruptibly(work: () => Promise<void>): Promise<void> {
+  if (!process.stdin.isRaw) return work();
+  process.stdin.setRawMode(false);
+  await work();
+  if (!process.stdin.destroyed) process.stdin.setRawMode(true);
 }

@@ -97,10 +97,8 @@ describe.concurrent('real daemons', () => {
     });
     await n2.start(withClock(100_000 * HOUR_MS));
     await whole([n1, n2]);
-    const clockOfActor = Number(
-      (await n2.control.call('evaluate', '', 'members.constructor("return Date.now()")()', false)).text,
-    );
-    expect(clockOfActor - Date.now()).toBeGreaterThan(99_000 * HOUR_MS);
+    const clocksOfActors = n2.process.stderr.trim().split('\n').map(Number);
+    expect(Math.min(...clocksOfActors) - Date.now()).toBeGreaterThan(99_000 * HOUR_MS);
     await sleep(4000);
     expect(n2.statusesOf('n1')).toEqual(['ALIVE']);
     expect((await n2.member('n1')).lastHeardMs).toBeLessThan(60_000);

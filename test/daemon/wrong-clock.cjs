@@ -1,4 +1,5 @@
 // A preload: in every thread, the wall clock is off by CLOCK_OFFSET_MS, and jumps two hours to or fro twice a second.
+const { writeSync } = require('node:fs');
 const { syncBuiltinESMExports } = require('node:module');
 const threads = require('node:worker_threads');
 
@@ -12,6 +13,9 @@ globalThis.Date = class extends Date {
     super(...(parts.length > 0 ? parts : [now()]));
   }
 };
+
+// Each thread says what it reads, so that a test can tell that its clock is wrong.
+if (!threads.isMainThread) writeSync(2, `${Date.now()}\n`);
 
 // Actors do not inherit their host's flags.
 threads.Worker = class extends threads.Worker {

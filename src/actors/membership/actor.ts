@@ -1,6 +1,5 @@
 import { type MessagePort, workerData } from 'node:worker_threads';
 import { expose } from 'comlink';
-import { LRUCache } from 'lru-cache';
 import type { MembershipEffect, MembershipInput } from '../../protocol/membership/io.js';
 import type { DetectorFigures, Member } from '../../protocol/membership/listing.js';
 import { Membership, type MembershipOptions } from '../../protocol/membership/membership.js';
@@ -9,7 +8,7 @@ import type { DetectorPool } from '../detector/pool.js';
 import { Driver } from '../driver.js';
 import { endpointOf } from '../endpoint.js';
 import type { NetworkOrder } from '../network/actor.js';
-import type { Console, Evaluation } from './console.js';
+import { type Snapshot, snapshotOf } from './snapshot.js';
 import type { ViewFeed } from './view-feed.js';
 
 /** What the host's thread is told. `overflow` means that it fell so far behind that events were dropped. */
@@ -18,7 +17,6 @@ export type MembershipReport =
 
 /** About 65,000 events. */
 const REPORT_QUEUE_BYTES = 16 * 1024 * 1024;
-const MAX_REPL_SESSIONS = 8;
 
 /** Owns the table. It takes one message at a time, and answers pings itself, so a stuck actor is not seen as alive. */
 export class MembershipActor {
@@ -27,7 +25,6 @@ export class MembershipActor {
     (input) => this.#driver.step(input),
     REPORT_QUEUE_BYTES,
   );
-  readonly #consoles = new LRUCache<string, Console>({ max: MAX_REPL_SESSIONS });
   #options!: MembershipOptions;
   #membership!: Membership;
   #driver!: Driver<MembershipInput, MembershipEffect>;
@@ -60,12 +57,8 @@ export class MembershipActor {
     return this.#membership.detectorFigures(performance.now());
   }
 
-  async evaluate(session: string, code: string, colors: boolean): Promise<Evaluation> {
-    return (await this.#console(session)).evaluate(code, colors);
-  }
-
-  async complete(session: string, path: string): Promise<string[]> {
-    return (await this.#console(session)).complete(path);
+  snapshot(): Snapshot {
+    return snapshotOf(this.#membership, this.#options, performance.now());
   }
 
   #perform(effect: MembershipEffect): void {
@@ -100,14 +93,6 @@ export class MembershipActor {
     });
     const phis = await this.#detector.assess(figures);
     if (phis) this.#driver.step({ type: 'assessed', tick, phis });
-  }
-
-  async #console(session: string): Promise<Console> {
-    const { Console } = await import('./console.js');
-    const console =
-      this.#consoles.get(session) ?? new Console(this.#membership, this.#options.id, this.#options.settings);
-    this.#consoles.set(session, console);
-    return console;
   }
 }
 
