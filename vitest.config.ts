@@ -1,5 +1,18 @@
 import { defineConfig } from 'vitest/config';
 
+const system = (nodes: number, files: string, maxWorkers: number) => ({
+  extends: true as const,
+  test: {
+    name: `system-${nodes}`,
+    include: [files],
+    provide: { nodes },
+    globalSetup: 'test/system/requirements.ts',
+    maxWorkers,
+    sequence: { groupOrder: nodes },
+    testTimeout: 240_000,
+  },
+});
+
 // The timeouts only end a hang. No test asserts how fast this machine is.
 export default defineConfig({
   test: {
@@ -8,6 +21,12 @@ export default defineConfig({
     testTimeout: 120_000,
     hookTimeout: 60_000,
     expect: { poll: { timeout: 40_000, interval: 25 } },
-    projects: [{ extends: true, test: { name: 'unit', include: ['test/**/*.test.ts'], exclude: ['test/system/**'] } }],
+    projects: [
+      { extends: true, test: { name: 'unit', include: ['test/**/*.test.ts'], exclude: ['test/system/**'] } },
+      // These mostly wait, each in a lab of its own.
+      system(5, 'test/system/**/*.test.ts', 3),
+      // At 16, most nodes know a member only by hearsay. So many daemons need the machine to themselves.
+      system(16, 'test/system/any-size/*.test.ts', 1),
+    ],
   },
 });

@@ -1,0 +1,60 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { onTestFailed, onTestFinished } from 'vitest';
+import { Cluster } from '../../lab/cluster.js';
+import { Network } from '../../lab/network.js';
+
+/** Until a watcher has had a few heartbeats, a slow fixed timeout stands in for phi and would hide false alarms. */
+const STEADY_MS = 5000;
+
+export async function newNetwork(...hosts: string[]) {
+  const network = await Network.create();
+  onTestFinished(() => network.close());
+  for (const host of hosts) await network.addHost(host);
+  return network;
+}
+
+/** With no node started yet. If the test fails, it prints what the nodes logged. */
+export async function newCluster(settings = {}, ...hosts: string[]) {
+  const cluster = new Cluster(await newNetwork(...hosts), settings);
+  onTestFailed(() => console.log(cluster.sightings.slice(0, 300).map(storyLine).join('\n')));
+  return cluster;
+}
+
+/** Waits until the cluster is whole and has been for a while, and records from then on. */
+export async function settle(cluster) {
+  await cluster.untilWhole();
+  await sleep(STEADY_MS);
+  await cluster.untilWhole();
+  cluster.record();
+}
+
+export async function steadyCluster(nodes: number, settings = {}) {
+  const cluster = await newCluster(settings);
+  await cluster.startAll(nodes);
+  await settle(cluster);
+  return cluster;
+}
+
+/** Every change to SUSPECT or DEAD. */
+export function accusations(cluster, filter = {}) {
+  return cluster.changes(filter).filter(({ status }) => status !== 'ALIVE');
+}
+
+/** The members that any node has held DEAD. */
+export function buried(cluster) {
+  return [...new Set(cluster.changes({ status: 'DEAD' }).map(({ id }) => id))];
+}
+
+export function warningCodes(cluster, by: string) {
+  return cluster.warnings(by).map(({ code }) => code);
+}
+
+export function allSeeTags(cluster, id: string, tags: object) {
+  return cluster.up.every(({ view }) => Object.entries(tags).every(([key, value]) => view.get(id).tags[key] === value));
+}
+
+function storyLine({ atMs, by, event: { event, id, status, incarnation, reason, code, message } }) {
+  return [new Date(atMs).toISOString(), by, event, id, status, incarnation, reason, code, message]
+    .filter(Boolean)
+    .join(' ');
+}
