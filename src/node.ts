@@ -40,6 +40,7 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
   /** Run in reverse when the node stops. */
   readonly #closers: (() => Promise<void>)[];
   #config: Config;
+  #httpAddr: string | undefined;
   #quorum: QuorumHandle | undefined;
   #isTornDown = false;
   #hasJoined = false;
@@ -92,6 +93,16 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
   /** Where peers dial this node. With port 0 in `bind`, it has the port that was picked. */
   get addr(): string {
     return this.#supervisor.addr;
+  }
+
+  /** Where the read-only listener is, if `http` is set. With port 0, it has the port that was picked. */
+  get httpAddr(): string | undefined {
+    return this.#httpAddr;
+  }
+
+  /** @internal */
+  servesHttpAt(addr: string): void {
+    this.#httpAddr = addr;
   }
 
   about(): { id: string; addr: string; cluster: string; joined: boolean } {
@@ -263,7 +274,7 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
       if (close) this.#closers.push(close);
     }
     await this.#supervisor.begin();
-    this.log.write('info', { event: 'ready', id: this.id, addr: this.addr });
+    this.log.write('info', { event: 'ready', id: this.id, addr: this.addr, http: this.httpAddr });
     setImmediate(() => this.releaseEvents());
   }
 

@@ -21,6 +21,7 @@ export interface Config {
   readonly keys: readonly string[];
   readonly tags: Tags;
   readonly dataDir: string | undefined;
+  readonly http: Address | undefined;
   readonly logLevel: string;
   readonly membership: MembershipSettings;
   readonly quorum: QuorumConfig | undefined;
@@ -75,6 +76,7 @@ export function resolveConfig(source: Source): Config {
     keys,
     tags,
     dataDir: dataDir && resolve(source.baseDir, dataDir),
+    http: options.http === undefined ? undefined : parseAddress(options.http),
     logLevel,
     quorum: options.quorum && resolveQuorum(options.quorum, { id, dataDir }, refuse),
     // A majority never makes the wait longer.

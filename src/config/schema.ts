@@ -50,6 +50,7 @@ export const configSchema = z.strictObject({
     .default({})
     .describe('Strings that every member sees.'),
   dataDir: z.string().min(1).optional().describe('State and the control socket. Default for the daemon: .forge/<id>.'),
+  http: address(undefined, 0).optional().describe('host:port of the read-only listener and its dashboard.'),
   logLevel: z
     .enum(['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'])
     .default('silent')

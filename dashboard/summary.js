@@ -1,0 +1,51 @@
+import { html, show, svg } from './dom.js';
+import { count, name, plural, toneOf } from './words.js';
+
+const TONES = ['alive', 'planned', 'suspect', 'dead'];
+/** Up to here the bar has a segment for each member. */
+const MAX_SEGMENTS = 60;
+const MIN_SHARE = 0.008;
+
+export function showSummary({ node, members }) {
+  const totals = TONES.map((tone) => members.filter((member) => toneOf(member) === tone).length);
+  const [alive, planned, suspect, dead] = totals;
+  const headline =
+    alive === members.length && alive > 1
+      ? `All ${count(alive)} members alive`
+      : `${count(alive)} of ${plural(members.length, 'member')} alive`;
+  const cordoned = members.filter((member) => member.cordoned).length;
+  const notReady = members.filter((member) => !member.ready && member.status !== 'DEAD').length;
+  const notes = [
+    [dead, 'dead', 'dead'],
+    [suspect, 'suspect', 'suspect'],
+    [planned, 'planned', 'down as planned'],
+    [cordoned, 'cordoned', 'cordoned'],
+    [notReady, 'unready', 'not ready'],
+  ].filter(([total]) => total > 0);
+
+  document.title = `${count(alive)}/${count(members.length)} alive · ${node.cluster}`;
+  show('identity', name(node.cluster), html('span.quiet', 'as seen by'), name(node.id), html('code', node.addr));
+  show(
+    'summary',
+    html('h1', headline),
+    html('p.notes', ...notes.map(([total, tone, words]) => html(`span.${tone}`, `${count(total)} ${words}`))),
+    bar(totals, members.length),
+    node.obstacles.map(({ code, message }) => html('p.obstacle', html('code', code), message)),
+  );
+}
+
+function bar(totals, size) {
+  const segments = TONES.flatMap((tone, index) => {
+    if (size <= MAX_SEGMENTS) return Array(totals[index]).fill({ tone, share: 1 / size });
+    return totals[index] > 0 ? { tone, share: Math.max(totals[index] / size, MIN_SHARE) } : [];
+  });
+  const whole = segments.reduce((sum, { share }) => sum + share, 0);
+  const gap = 0.25;
+  let x = 0;
+  const rects = segments.map(({ tone, share }) => {
+    const width = ((100 + gap) * share) / whole;
+    x += width;
+    return svg(`rect.${tone}`, { x: `${x - width}%`, width: `${width - gap}%`, height: '100%', rx: 2 });
+  });
+  return svg('svg.bar', { 'aria-hidden': true }, rects);
+}

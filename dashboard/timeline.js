@@ -1,0 +1,73 @@
+import { html, show } from './dom.js';
+import { clock, count, name, toneOf } from './words.js';
+
+const CAUSES = { silent: 'silent', refused: 'port refused' };
+
+export function showTimeline({ timeline }) {
+  show('timeline', timeline.toReversed().map(item));
+}
+
+function item(entry) {
+  const [tone, words, detail] = describe(entry);
+  const at = new Date(entry.atMs);
+  return html(
+    'li',
+    html('time', { datetime: at.toISOString(), title: at.toString() }, clock(at)),
+    html(`span.status.${tone}`),
+    html('p', subjects(entry), words, detail && [' ', html('bdi.quiet', detail)]),
+  );
+}
+
+function subjects({ ids, count: total }) {
+  if (total === 0) return undefined;
+  const others = total - ids.length;
+  return [
+    ...ids.flatMap((id, index) => [index > 0 && ', ', name(id)]),
+    others > 0 && ` and ${count(others)} more`,
+    ' ',
+  ];
+}
+
+/** An entry's tone, its words, and a detail to set quietly after them. */
+function describe({ event, changed }) {
+  switch (event.event) {
+    case 'member':
+      return event.status === event.previous ? describeUpdate(event, changed) : describeTransition(event);
+    case 'reaped':
+      return ['planned', 'dropped from the table'];
+    case 'joined':
+      return ['alive', 'This node joined the cluster'];
+    case 'leader':
+      if (event.leader === null) return ['suspect', 'No leader', `term ${event.term}`];
+      return ['leader', [name(event.leader), ' leads'], `term ${event.term}`];
+    case 'roster':
+      return ['planned', `Roster of ${count(event.size)}`, `epoch ${event.epoch}`];
+    case 'warning':
+      return ['suspect', html('code', event.code), event.message];
+    default:
+      return ['planned', event.event];
+  }
+}
+
+function describeTransition(event) {
+  const { status, previous, reason, planned } = event;
+  if (reason === 'left') return ['planned', 'left'];
+  if (reason === 'refuted') return ['alive', 'ALIVE again', `refuted ${previous}`];
+  if (status === 'ALIVE') return ['alive', previous ? 'rejoined' : 'joined'];
+  return [toneOf(event), status, [CAUSES[reason], planned && 'planned'].filter(Boolean).join(', ')];
+}
+
+function describeUpdate({ cordoned, ready, addr, tags, reason }, changed) {
+  if (reason === 'left') return ['planned', 'left'];
+  // An event does not carry the cordon's reason, so a change of that alone shows as no difference.
+  if (changed.length === 0) return ['cordoned', 'has a new cordon reason'];
+  const phrases = {
+    cordoned: cordoned ? 'cordoned' : 'uncordoned',
+    ready: ready ? 'ready' : 'not ready',
+    addr: `moved to ${addr}`,
+    tags: 'changed its tags',
+  };
+  const tone = { cordoned: cordoned ? 'cordoned' : 'alive', ready: ready ? 'alive' : 'unready' }[changed[0]];
+  const pairs = changed.includes('tags') ? Object.entries(tags).map((pair) => pair.join('=')) : [];
+  return [tone ?? 'planned', changed.map((field) => phrases[field]).join(', '), pairs.join(' ')];
+}

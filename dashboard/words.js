@@ -1,0 +1,19 @@
+import { html } from './dom.js';
+
+const clockFormat = new Intl.DateTimeFormat('en-GB', { timeStyle: 'medium' });
+
+export const clock = (atMs) => clockFormat.format(atMs);
+export const count = (number) => number.toLocaleString('en');
+export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? '' : 's'}`;
+
+export function duration(ms) {
+  if (ms < 10_000) return `${(ms / 1000).toFixed(1)} s`;
+  if (ms < 120_000) return `${Math.round(ms / 1000)} s`;
+  return ms < 7_200_000 ? `${Math.round(ms / 60_000)} min` : `${Math.round(ms / 3_600_000)} h`;
+}
+
+/** An id or a lease's name, isolated so that right-to-left marks in it cannot reorder the words around it. */
+export const name = (text) => html('bdi.name', { title: text }, text);
+
+/** The class that colours a member or a change. An absence that was announced is no alarm. */
+export const toneOf = ({ status, planned }) => (planned ? 'planned' : status.toLowerCase());

@@ -1,0 +1,132 @@
+import { once } from 'node:events';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { listenError } from '../../actors/listen-error.js';
+import { type Config, isLoopback } from '../../config/config.js';
+import type { ForgeNode } from '../../node.js';
+import { printable } from '../../printable.js';
+import { type Address, formatAddress, parseAddress } from '../../protocol/address.js';
+import { type ErrorCode, failureOf } from '../../protocol/errors.js';
+import { streamEvents } from '../event-stream.js';
+import { boundedServer, closeServer } from '../http-server.js';
+import { Observer } from './observer.js';
+import { jsonPage, type Page, pagesOf } from './pages.js';
+import type { Reading } from './shared-reading.js';
+
+/** Far under the server's limit on connections, so that readers of events cannot crowd out the probes. */
+const MAX_EVENT_READERS = 16;
+const KEEP_ALIVE_MS = 10_000;
+/** A connection on which nothing has moved for this long is closed. */
+const IDLE_MS = 30_000;
+
+const HEADERS = new Map([
+  [
+    'content-security-policy',
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
+  ],
+  ['cross-origin-resource-policy', 'same-origin'],
+  ['x-content-type-options', 'nosniff'],
+  ['referrer-policy', 'no-referrer'],
+  ['cache-control', 'no-store'],
+  ['allow', 'GET, HEAD'],
+]);
+
+const STATUS_OF: Partial<Record<ErrorCode, number>> = { QUORUM_OFF: 404, INTERNAL: 500 };
+
+/** The read-only listener: probes, metrics, JSON, events and the dashboard. */
+export async function openListener(node: ForgeNode, at: Address, config: Config): Promise<() => Promise<void>> {
+  const observer = new Observer(node, config);
+  try {
+    const close = await new Listener(node, await pagesOf(node, config, observer)).listen(at);
+    return async () => {
+      observer.close();
+      close();
+    };
+  } catch (error) {
+    observer.close();
+    throw error;
+  }
+}
+
+class Listener {
+  readonly #node: ForgeNode;
+  readonly #pages: Map<string, Reading<Page>>;
+  #isOwnName: (host: string) => boolean = () => true;
+  #eventReaders = 0;
+
+  constructor(node: ForgeNode, pages: Map<string, Reading<Page>>) {
+    this.#node = node;
+    this.#pages = pages;
+  }
+
+  async listen(at: Address): Promise<() => void> {
+    const server = boundedServer((request, response) => void this.#serve(request, response)).setTimeout(IDLE_MS);
+    // The limit on connections is then one on requests too.
+    server.maxRequestsPerSocket = 1;
+    await once(server.listen(at.port, at.host === 'localhost' ? '127.0.0.1' : at.host), 'listening').catch((error) => {
+      throw listenError(error, 'http', formatAddress(at));
+    });
+    // A failed accept costs that client its answer, and must not end the host's process.
+    server.on('error', () => undefined);
+    const { address: host, port } = server.address() as AddressInfo;
+    // A web page could otherwise point its own name at loopback, and read all this through the operator's browser.
+    if (isLoopback(host)) this.#isOwnName = (name) => isLoopback(name) || name === at.host.toLowerCase();
+    this.#node.servesHttpAt(formatAddress({ host, port }));
+    return () => closeServer(server);
+  }
+
+  async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const path = request.url?.split('?')[0] ?? '';
+    response.setHeaders(HEADERS);
+    const refusal = this.#refusalOf(request, path);
+    if (refusal) send(response, refusal);
+    else if (path === '/events') this.#stream(request, response);
+    else send(response, await this.#read(path));
+  }
+
+  #refusalOf({ method, headers }: IncomingMessage, path: string): Page | undefined {
+    // HTTP/1.0 health checks name no host. A browser always does.
+    if (headers.host !== undefined && !this.#isOwnName(parseAddress(headers.host.toLowerCase(), 0)?.host ?? '')) {
+      return errorPage(403, 'INVALID_ARGUMENT', 'This listener is on loopback. Call it localhost, or by its address.');
+    }
+    if (method !== 'GET' && method !== 'HEAD') {
+      return errorPage(405, 'NOT_SUPPORTED', 'This listener is read-only. Make changes with forge-cli.');
+    }
+    if (path === '/events' && this.#eventReaders >= MAX_EVENT_READERS) {
+      return errorPage(503, 'LIMIT_EXCEEDED', `Events have ${MAX_EVENT_READERS} readers already. Close one.`);
+    }
+    return undefined;
+  }
+
+  async #read(path: string): Promise<Page> {
+    const read = this.#pages.get(path);
+    if (!read) {
+      const paths = '/, /healthz, /readyz, /metrics, /members, /quorum, /roster, /leases or /events';
+      return errorPage(404, 'INVALID_ARGUMENT', `There is no such page. Ask for ${paths}.`);
+    }
+    return read().catch((error) => {
+      const { code, message } = failureOf(error);
+      return errorPage(STATUS_OF[code] ?? 503, code, message);
+    });
+  }
+
+  #stream(request: IncomingMessage, response: ServerResponse): void {
+    response.setHeader('content-type', 'text/event-stream');
+    if (request.method === 'HEAD') return void response.end();
+    const keepAlive = setInterval(() => response.writableEnded || response.write(':\n\n'), KEEP_ALIVE_MS).unref();
+    this.#eventReaders++;
+    response.on('close', () => {
+      this.#eventReaders--;
+      clearInterval(keepAlive);
+    });
+    streamEvents(this.#node, response, (event) => `data: ${printable(JSON.stringify(event))}\n\n`);
+  }
+}
+
+function errorPage(status: number, code: ErrorCode, message: string): Page {
+  return jsonPage({ code, message }, status);
+}
+
+function send(response: ServerResponse, { status, type, body }: Page): void {
+  response.writeHead(status, { 'content-type': type, 'content-length': body.length }).end(body);
+}
