@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
 import type { Client } from '../admin/client.js';
@@ -10,6 +10,8 @@ import { quote } from '../protocol/text.js';
 const TERMINATE_AT = 0.2;
 const KILL_AT = 0.05;
 const FORWARDED = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
+/** If this process is killed outright, the pipe closes and this shell ends the command, which would run on unleased. */
+const GUARD = 'read -r group && { read -r _; kill -s KILL -- "-$group"; }';
 
 /** Returns the exit code to pass on. This process holds the lease, so the lease ends with it, whatever the node does. */
 export async function runUnderLease(
@@ -18,9 +20,13 @@ export async function runUnderLease(
   ttlMs: number | undefined,
   command: string[],
 ): Promise<number> {
-  const claim = new Claim(name, { ttlMs }, await node.call('leaseLimits'), (call) => node.call('leaseCall', call));
+  const claim = new Claim(name, { ttlMs }, await node.call('leaseLimits'), (call) =>
+    node.call('leaseCall', call).catch(expectRestart),
+  );
   let onSignal = (signal: NodeJS.Signals): void => void claim.end(signal);
   for (const signal of FORWARDED) process.on(signal, () => onSignal(signal));
+  // Ctrl-Z would stop the renewals, and leave the command running.
+  process.on('SIGTSTP', () => undefined);
   try {
     await claim.granted;
     const group = await ProcessGroup.start(command, { FORGE_FENCING_TOKEN: String(claim.token), FORGE_LEASE: name });
@@ -32,6 +38,11 @@ export async function runUnderLease(
   } finally {
     await claim.release();
   }
+}
+
+/** A stop ends a claim inside the node. This one outlives the node, which may be back in time. */
+function expectRestart(error: ForgeError): never {
+  throw error.code === 'STOPPED' ? new ForgeError('NOT_RUNNING', error.message) : error;
 }
 
 async function supervise(group: ProcessGroup, claim: Claim): Promise<number> {
@@ -63,17 +74,21 @@ function exitCodeOf(signal: NodeJS.Signals): number {
 /** A command and all that it starts. */
 class ProcessGroup {
   readonly #id: number;
-  readonly #guard;
+  readonly #guard: ChildProcess;
 
   static async start([file = '', ...args]: string[], env: Record<string, string>): Promise<ProcessGroup> {
+    const guard = spawn('/bin/sh', ['-c', GUARD], { detached: true, stdio: ['pipe', 'ignore', 'ignore'] });
     try {
+      await once(guard, 'spawn');
       const child = spawn(file, args, { detached: true, stdio: 'inherit', env: { ...process.env, ...env } });
+      if (child.pid) guard.stdin.write(`${child.pid}\n`);
       const exited = new Promise<number>((resolve) =>
         child.on('exit', (code, signal) => resolve(code ?? exitCodeOf(signal ?? 'SIGKILL'))),
       );
       await once(child, 'spawn');
-      return new ProcessGroup(child.pid as number, exited);
+      return new ProcessGroup(child.pid as number, guard, exited);
     } catch (error) {
+      guard.kill('SIGKILL');
       throw new ForgeError(
         'COMMAND_FAILED',
         `Cannot run ${quote(file)} (${messageOf(error)}). Check its name and its permissions.`,
@@ -83,14 +98,11 @@ class ProcessGroup {
 
   private constructor(
     id: number,
+    guard: ChildProcess,
     readonly exited: Promise<number>,
   ) {
     this.#id = id;
-    // If this process is killed outright, the pipe closes and the shell ends the command, which would otherwise run on unleased.
-    this.#guard = spawn('/bin/sh', ['-c', 'read -r _; kill -s KILL -- "-$0"', String(id)], {
-      detached: true,
-      stdio: ['pipe', 'ignore', 'ignore'],
-    });
+    this.#guard = guard;
   }
 
   signal(signal: NodeJS.Signals): void {
