@@ -1,0 +1,143 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describe, expect } from 'vitest';
+import { eventually } from '../support/eventually.js';
+import { expectFailure } from '../support/program.js';
+import { test } from '../support/sandbox.js';
+import {
+  acquireThrough,
+  destroy,
+  except,
+  hasStatus,
+  LONG,
+  leaderOf,
+  memberOf,
+  nextToken,
+  restart,
+  rosterOf,
+  THREE_VOTERS,
+  threeVoters,
+} from './fixtures.js';
+
+describe.concurrent('the quorum', () => {
+  test('loses no grant, and its tokens only rise, when voters are killed under load', async ({ sandbox }) => {
+    // These leases outlast the test, so each must still be on the books at its end.
+    const ttlMs = 600_000;
+    const voters = await threeVoters(sandbox, { maxLeaseTtlMs: ttlMs });
+    const member = await memberOf(voters);
+    const kept = [];
+    const tokens = [];
+    let isLoaded = true;
+    const keep = async () => {
+      while (isLoaded && kept.length < 5000) {
+        const { name, token } = await member.acquireLease(`kept ${kept.length}`, { ttlMs });
+        kept.push(expect.objectContaining({ name, token }));
+        await sleep(10);
+      }
+    };
+    const contend = async () => {
+      while (isLoaded) {
+        const lease = await member.acquireLease('contended');
+        tokens.push(lease.token);
+        await lease.release();
+      }
+    };
+    const load = Promise.all([keep(), contend(), contend()]);
+    const progress = (from = tokens.length) => eventually(() => expect(tokens.length).toBeGreaterThan(from + 10));
+
+    const victims = [(leader) => [leader], (leader) => [leader, except(voters, leader)[0]], () => voters];
+    for (const choose of victims) {
+      await progress();
+      const killed = choose(await leaderOf(voters));
+      await Promise.all(killed.map(({ process }) => process.end('SIGKILL')));
+      await Promise.all(killed.map((voter) => voter.configure({ seeds: [member.addr] }).start()));
+    }
+    await progress();
+    isLoaded = false;
+    await load;
+
+    expect(tokens).toEqual([...new Set(tokens)].sort((a, b) => a - b));
+    expect(kept.length).toBeGreaterThan(3);
+    expect(await member.quorum.leases()).toEqual(expect.arrayContaining(kept));
+  });
+
+  test('gives no vote to a voter with an emptied disk, which says how to add it again', async ({ sandbox }) => {
+    const voters = await threeVoters(sandbox);
+    const [n1, n2, n3] = voters;
+    const lease = await acquireThrough(n2, 'held', LONG);
+    await destroy(n1);
+    await restart(n1, voters);
+    expect((await n1.logged({ code: 'VOTER_STORE_LOST' })).message).toMatch(/quorum remove n1.*quorum add n1/);
+    await hasStatus(n1, { role: 'member' });
+
+    // With its vote, n2 would have a majority.
+    n3.process.signal('SIGSTOP');
+    await hasStatus(n2, { quorate: false });
+    await expect(n2.control.call('leases')).rejects.toMatchObject({ code: 'NO_QUORUM' });
+    n3.process.signal('SIGCONT');
+    const leader = await leaderOf([n2, n3]);
+    await leader.sees('n1');
+
+    expectFailure(await n2.cli('quorum', 'add', 'n1'), 1, 'VOTER_CHANGE_REFUSED', 'quorum remove');
+    await n1.json('quorum', 'remove', 'n1');
+    await n1.json('quorum', 'add', 'n1');
+    await n3.process.end('SIGKILL');
+    await leaderOf([n1, n2]);
+    expect(await n1.control.call('leases')).toMatchObject([{ name: 'held', token: lease.token }]);
+    await lease.release();
+  });
+
+  test('is not founded again by two blank voters, and recovers from a survivor that lagged', async ({ sandbox }) => {
+    const maxLeaseTtlMs = 2000;
+    const voters = await threeVoters(sandbox, { maxLeaseTtlMs });
+    const [n1, n2, survivor] = voters;
+    await survivor.process.end('SIGKILL');
+    let missedToken = 0;
+    for (let grants = 0; grants < 10; grants++) missedToken = await nextToken(n1);
+    await Promise.all([destroy(n1), destroy(n2)]);
+    for (const voter of [n1, n2, survivor]) await restart(voter, voters);
+
+    await hasStatus(n1, { problems: expect.arrayContaining([expect.stringContaining('quorum recover')]) });
+    const changes = [['transfer'], ['add', 'n1'], ['remove', 'n1']].map((args) => survivor.cli('quorum', ...args));
+    for (const exit of await Promise.all(changes)) expectFailure(exit, 1, 'NO_QUORUM');
+    const recover = (answer: string) => {
+      const run = survivor.spawnCli('quorum', 'recover', '--json');
+      run.child.stdin.end(answer);
+      return run.exited;
+    };
+    for (const exit of await Promise.all([recover('no\n'), recover('')])) {
+      expect(exit).toMatchObject({ code: 1, stdout: '' });
+      expect(exit.stderr).toMatch(/stop being voters: n1, n2.*Every lease is lost.*VOTER_CHANGE_REFUSED/s);
+    }
+    for (const voter of voters) expect(voter.events({ event: 'leader' })).toEqual([]);
+
+    const askedAtMs = performance.now();
+    const recovery = await recover('yes\n');
+    expect(JSON.parse(recovery.stdout)).toMatchObject({ generation: 1, droppedVoters: ['n1', 'n2'] });
+    expect(await nextToken(n1)).toBeGreaterThan(missedToken);
+    expect(performance.now() - askedAtMs).toBeGreaterThan(maxLeaseTtlMs);
+
+    for (const id of ['n1', 'n2']) await survivor.control.call('addVoter', id);
+    await survivor.process.end();
+    await hasStatus(await leaderOf([n1, n2]), { ...THREE_VOTERS, generation: 1 });
+    expect(await rosterOf(n2)).toEqual(THREE_VOTERS.voters);
+  });
+
+  test('goes on where it was when its actor is killed in the middle of writes', async ({ sandbox }) => {
+    const node = await sandbox.node({ id: 'a', dataDir: `${sandbox.dir}/a`, quorum: { voters: ['a'] } });
+    const warnings = [];
+    node.on('warning', ({ code }) => warnings.push(code));
+    const leases = [await node.acquireLease('first', LONG)];
+
+    for (const round of [1, 2]) {
+      const burst = Array.from({ length: 100 }, (_, index) => node.acquireLease(`${round} ${index}`, LONG));
+      await Promise.race(burst);
+      await node.supervisor.quorum.thread.worker.terminate();
+      leases.push(...(await Promise.all(burst)));
+    }
+
+    const tokensOf = (list) => Object.fromEntries(list.map(({ name, token }) => [name, token]));
+    expect(tokensOf(await node.quorum.leases())).toEqual(tokensOf(leases));
+    expect(new Set(leases.map(({ token }) => token)).size).toBe(leases.length);
+    expect(warnings.filter((code) => code === 'ACTOR_RESTARTED')).toHaveLength(2);
+  });
+});

@@ -1,0 +1,126 @@
+import { randomBytes } from 'node:crypto';
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { open } from 'lmdb';
+import { describe, expect } from 'vitest';
+import { RaftStore } from '../../dist/actors/raft/store.js';
+import { NO_SNAPSHOT } from '../../dist/protocol/quorum/raft/stored.js';
+import { expectFailure } from '../support/program.js';
+import { test } from '../support/sandbox.js';
+import { hasStatus, memberOf, nextToken } from './fixtures.js';
+
+const hard = {
+  generation: 1,
+  group: 2,
+  store: 3,
+  term: 4,
+  votedFor: 'né',
+  promiseMs: 1000,
+  isSuperseded: false,
+  commit: 0,
+};
+const entries = (term: number, count: number) =>
+  Array.from({ length: count }, (_, index) => ({
+    term,
+    change: { type: 'release', name: `lease ${index}`, token: Number.MAX_SAFE_INTEGER - index },
+  }));
+const snapshotAt = (index: number) => ({ index, term: 1, changes: [{ type: 'embargo', isOn: true }] });
+
+/** One run of a voter: returns what it found on disk, after making these writes. */
+async function session(dir: string, ...writes: object[]) {
+  const store = new RaftStore(dir);
+  try {
+    const found = store.load();
+    for (const write of writes) await store.write({ hard, ...write });
+    return found;
+  } finally {
+    await store.close();
+  }
+}
+
+describe('the store', () => {
+  test('makes no file before its first write, and then gives back what was written', async ({ sandbox: { dir } }) => {
+    expect(await session(dir)).toBeUndefined();
+    expect(readdirSync(dir)).toEqual([]);
+    await session(dir, { firstIndex: 1, entries: entries(1, 300) }, { firstIndex: 301, entries: entries(2, 1) });
+    expect(await session(dir)).toEqual({
+      hard,
+      snapshot: NO_SNAPSHOT,
+      entries: [...entries(1, 300), ...entries(2, 1)],
+    });
+  });
+
+  test.for([
+    ['a tail that is replaced', { firstIndex: 3, entries: entries(2, 1) }, [...entries(1, 2), ...entries(2, 1)]],
+    ['what a snapshot covers', { snapshot: snapshotAt(8), firstIndex: 11, entries: [] }, entries(1, 10).slice(8)],
+    ['all, for a later snapshot', { snapshot: snapshotAt(50), firstIndex: 51, entries: entries(2, 2) }, entries(2, 2)],
+    ['all, for another history', { snapshot: snapshotAt(1), firstIndex: 2, entries: [] }, []],
+  ])('drops %s', async ([, write, left], { sandbox: { dir } }) => {
+    await session(dir, { firstIndex: 1, entries: entries(1, 10) });
+    await session(dir, write);
+    expect(await session(dir)).toEqual({ hard, snapshot: write.snapshot ?? NO_SNAPSHOT, entries: left });
+  });
+
+  test('starts afresh after a crash in the middle of its making', async ({ sandbox }) => {
+    sandbox.write('raft.mdb.new', randomBytes(100));
+    expect(await session(sandbox.dir, { firstIndex: 1, entries: [] })).toBeUndefined();
+    expect(await session(sandbox.dir)).toMatchObject({ hard });
+  });
+
+  test.for([
+    ['a later format', (db) => db.put('format', 2), 'format 2'],
+    ['no format', (db) => db.remove('format'), 'no format'],
+    ['a gap in its log', (db) => db.remove(2), 'gap'],
+  ])('is refused with %s', async ([, edit, says], { sandbox: { dir } }) => {
+    await session(dir, { firstIndex: 1, entries: entries(1, 3) });
+    const db = open({ path: join(dir, 'raft.mdb'), overlappingSync: false });
+    await edit(db);
+    await db.close();
+    await expect(session(dir)).rejects.toMatchObject({ code: 'STATE_DAMAGED', message: expect.stringContaining(says) });
+  });
+});
+
+describe.concurrent('a voter', () => {
+  test.for([
+    ['garbage', (bytes) => randomBytes(bytes.length)],
+    ['empty', () => Buffer.alloc(0)],
+    ['cut short between pages', (bytes) => bytes.subarray(0, 32_768)],
+    ['cut short inside a page', (bytes) => bytes.subarray(0, -100)],
+    ['wiped after its first pages', (bytes) => bytes.fill(0xff, 32_768)],
+  ])('does not start on a store that is %s, and leaves it as it is', async ([, damage], { sandbox }) => {
+    const n1 = sandbox.daemon({ id: 'n1', quorum: { voters: ['n1'] } });
+    const path = join(n1.dataDir, 'raft.mdb');
+    mkdirSync(n1.dataDir, { mode: 0o700 });
+    await session(n1.dataDir, { firstIndex: 1, entries: entries(1, 2000) });
+    const damaged = damage(readFileSync(path));
+    writeFileSync(path, damaged);
+
+    expectFailure(await n1.launch().exited, 1, 'STATE_DAMAGED', path);
+    expect(readFileSync(path).equals(damaged)).toBe(true);
+  });
+
+  test('that cannot write grants nothing, goes on gossiping, and loses nothing', async ({ sandbox }) => {
+    const n1 = await sandbox.daemon({ id: 'n1', quorum: { voters: ['n1'] } }).start({ ulimit: '-f 128' });
+    const member = await memberOf([n1]);
+    const full = new AbortController();
+    const granted = [];
+    const filling = (async () => {
+      while (granted.length < 5000) {
+        const name = String(granted.length).padStart(100, '0');
+        const { token } = await member.acquireLease(name, { ttlMs: 60_000, signal: full.signal });
+        granted.push({ name, token });
+      }
+    })().catch((reason) => reason);
+    expect((await n1.logged({ code: 'STORAGE_FAILED' })).message).toContain('raft.mdb');
+    await member.setTags({ after: 'the fault' });
+    await n1.sees('member', { status: 'ALIVE', tags: { after: 'the fault' } });
+    full.abort('full');
+    expect(await filling).toBe('full');
+
+    await n1.process.end('SIGKILL');
+    await n1.configure({ seeds: [member.addr] }).start();
+    await hasStatus(n1, { role: 'leader' });
+    expect((await n1.control.call('leases')).slice(0, granted.length)).toMatchObject(granted);
+    expect(await nextToken(n1)).toBeGreaterThan(granted.at(-1).token);
+  });
+});
