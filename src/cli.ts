@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { addClusterCommands } from './cli/cluster-commands.js';
+import { addInspectCommands } from './cli/inspect-commands.js';
 import { addNodeCommands } from './cli/node-commands.js';
 import { newProgram, run, withExamples } from './cli/program.js';
 import { addQuorumCommands } from './cli/quorum-commands.js';
@@ -9,6 +10,7 @@ const program = newProgram('forge-cli', 'Run a forge-cluster node, or talk to on
 withExamples(program, 'agent --config node.json', 'node ls --watch', 'node cordon n2 --reason "new disks"');
 addNodeCommands(program);
 addClusterCommands(program);
+addInspectCommands(program);
 addQuorumCommands(program);
 addSimulateCommand(program);
 

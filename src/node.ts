@@ -7,12 +7,18 @@ import { type Config, differingSettings, resolveConfig } from './config/config.j
 import type { Source } from './config/file.js';
 import { seedsSchema } from './config/schema.js';
 import { NodeEmitter, type NodeEvent } from './events.js';
+import { History, type MemberHistory } from './history.js';
 import type { Lease, LeaseOptions } from './lease.js';
 import { Log } from './log.js';
 import { ForgeError, messageOf } from './protocol/errors.js';
+import type { Evidence } from './protocol/inspection/evidence.js';
+import { quorumFindings } from './protocol/inspection/finding.js';
+import type { Diagnosis, KeyListing } from './protocol/inspection/inspector.js';
+import { refuseIf } from './protocol/limits.js';
 import type { JoinResult } from './protocol/membership/dialler.js';
 import { BLANK_STATE, LEAVE_LINGER_MS, type MembershipCommand, type SavedState } from './protocol/membership/io.js';
 import type { DetectorFigures, Member } from './protocol/membership/listing.js';
+import { type Owner, Picker } from './protocol/membership/pick.js';
 import type { Tags } from './protocol/membership/record.js';
 import type { QuorumHandle } from './quorum.js';
 import { claimDataDir } from './storage/claim.js';
@@ -25,6 +31,8 @@ const RELOADABLE: readonly string[] = ['keys', 'tags', 'seeds', 'logLevel'];
 
 /** Opens a way into a node, such as the control socket, and returns how to close it. */
 export type Door = (node: ForgeNode, config: Config) => Promise<(() => Promise<void>) | undefined>;
+
+export type Explanation = Evidence & MemberHistory;
 
 export interface Reloaded {
   readonly changed: readonly string[];
@@ -39,6 +47,8 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
   readonly #stateFile: StateFile | undefined;
   /** Run in reverse when the node stops. */
   readonly #closers: (() => Promise<void>)[];
+  readonly #picker = new Picker();
+  readonly #history = new History();
   #config: Config;
   #httpAddr: string | undefined;
   #quorum: QuorumHandle | undefined;
@@ -82,6 +92,7 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
     this.#supervisor = new Supervisor(config, saved, {
       event: (event) => this.#take(event),
       persist: (state) => stateFile?.save(state).catch((error) => this.#warnOfStorage(error)),
+      viewLost: () => this.#picker.clear(),
       halt: (error) => void this.#stop(error),
     });
   }
@@ -105,8 +116,15 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
     this.#httpAddr = addr;
   }
 
-  about(): { id: string; addr: string; cluster: string; joined: boolean } {
-    return { id: this.id, addr: this.addr, cluster: this.#config.cluster, joined: this.#hasJoined };
+  /** `alone`: it has no seed but itself, and so nothing to join. */
+  about(): { id: string; addr: string; cluster: string; joined: boolean; alone: boolean } {
+    return {
+      id: this.id,
+      addr: this.addr,
+      cluster: this.#config.cluster,
+      joined: this.#hasJoined,
+      alone: !this.#hasJoined && this.#supervisor.isAlone,
+    };
   }
 
   /** Resolves once a peer has answered and this node's id has proved to be free. */
@@ -128,6 +146,40 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
   /** Every member, this node included, sorted by id. */
   async members(): Promise<Member[]> {
     return this.#running.membership.call((membership) => membership.members());
+  }
+
+  /**
+   * Up to `count` members that own a key, best first, of those that are not DEAD, not cordoned and ready.
+   * Nodes with the same view agree, but views can differ: for exactly one owner, take a lease.
+   *
+   * @example
+   * const [owner] = node.pick('customer-42', 1, { tags: { role: 'cache' } });
+   */
+  pick(key: string, count = 1, { tags = {} }: { tags?: Tags } = {}): Owner[] {
+    if (this.#stopReason) throw stoppedError();
+    refuseIf('The key', typeof key === 'string' ? undefined : 'must be text');
+    refuseIf('The count', Number.isInteger(count) && count >= 0 ? undefined : 'must be a whole number');
+    return count === 0 ? [] : this.#picker.pick(key, count, tags);
+  }
+
+  /** Why a member has its status: it asks the member's watchers what they see. */
+  async explain(id: string): Promise<Explanation> {
+    const history = this.#history.of(id);
+    return { ...(await this.#running.ask<Evidence>({ type: 'explain', id: memberId(id) })), ...history };
+  }
+
+  /** Tries the links among up to 16 members, and compares their settings and keys. It takes up to 5 s. */
+  async doctor(): Promise<Diagnosis> {
+    const [diagnosis, status] = await Promise.all([
+      this.#running.ask<Diagnosis>({ type: 'diagnose' }),
+      this.#quorum?.status(),
+    ]);
+    return { ...diagnosis, findings: [...diagnosis.findings, ...(status ? quorumFindings(this.id, status) : [])] };
+  }
+
+  /** The fingerprint of each key, and who holds it. */
+  async keys(): Promise<KeyListing> {
+    return this.#running.ask({ type: 'listKeys' });
   }
 
   async detectorFigures(): Promise<DetectorFigures[]> {
@@ -208,7 +260,7 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
     const { keys, tags, seeds, logLevel } = read;
     this.#config = { ...before, keys, tags, seeds, logLevel };
     await Promise.all([
-      this.#running.setKeys(keys),
+      this.#running.setKeys(this.#config),
       this.log.setLevel(logLevel),
       // Tags that were set at run time stay, unless the file's have been edited.
       differing.includes('tags') && this.setTags(tags),
@@ -274,6 +326,8 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
       if (close) this.#closers.push(close);
     }
     await this.#supervisor.begin();
+    // Its answer follows this node's own first event, so `pick` works from the start.
+    await this.setReady(true);
     this.log.write('info', { event: 'ready', id: this.id, addr: this.addr, http: this.httpAddr });
     setImmediate(() => this.releaseEvents());
   }
@@ -281,6 +335,14 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
   #take(event: NodeEvent): void {
     if (event.event === 'joined' && this.#hasJoined) return;
     if (event.event === 'joined') this.#hasJoined = true;
+    if (event.event === 'member') {
+      this.#picker.update(event);
+      this.#history.add(event);
+    }
+    if (event.event === 'reaped') {
+      this.#picker.remove(event.id);
+      this.#history.delete(event.id);
+    }
     this.publish(event);
   }
 

@@ -2,13 +2,14 @@ import { randomInt } from 'node:crypto';
 import { MessageChannel, type MessagePort } from 'node:worker_threads';
 import { type Remote, transfer } from 'comlink';
 import type { Config } from '../config/config.js';
+import { factsOf } from '../config/facts.js';
 import type { QuorumConfig } from '../config/quorum.js';
 import { type Address, formatAddress, parseAddress } from '../protocol/address.js';
 import { ForgeError, unwrap } from '../protocol/errors.js';
-import type { MembershipCommand, MembershipEvent, SavedState } from '../protocol/membership/io.js';
-import type { MembershipOptions } from '../protocol/membership/membership.js';
+import type { MembershipCommand, MembershipEvent, MembershipOptions, SavedState } from '../protocol/membership/io.js';
 import type { QuorumCommand, QuorumEvent } from '../protocol/quorum/io.js';
 import type { Answer, Warning } from '../protocol/runtime.js';
+import { startHostPulse } from './host-pulse.js';
 import { Line } from './line.js';
 import type { MembershipActor, MembershipReport } from './membership/actor.js';
 import type { NetworkActor } from './network/actor.js';
@@ -21,6 +22,8 @@ type Attach<Api> = (actor: Remote<Api>, port: MessagePort) => Promise<void>;
 export interface SupervisorListener {
   event(event: MembershipEvent | QuorumEvent | Warning): void;
   persist(state: SavedState): void;
+  /** The table went with its actor. The next one announces every member anew. */
+  viewLost(): void;
   halt(error: ForgeError): void;
 }
 
@@ -33,6 +36,8 @@ export class Supervisor {
   readonly #membershipLine = new Line<MembershipCommand, MembershipReport>((report) => this.#take(report));
   readonly #quorumLine = new Line<QuorumCommand, QuorumReport>((report) => this.#take(report));
   readonly #started = new WeakSet<object>();
+  readonly #hostPulse: ReturnType<typeof startHostPulse>;
+  #isAlone = false;
   #bind: Address;
   #keys: readonly string[];
   /** Kept current, so that a restarted actor goes on where the last one stopped. */
@@ -43,6 +48,7 @@ export class Supervisor {
     this.#listener = listener;
     this.#bind = config.bind;
     this.#keys = config.keys;
+    this.#hostPulse = startHostPulse(config.stuckAfterMs);
     this.#options = {
       cluster,
       id,
@@ -50,6 +56,8 @@ export class Supervisor {
       addr: advertise,
       tags,
       ready: true,
+      facts: factsOf(config),
+      stuckAfterMs: config.stuckAfterMs,
       seeds,
       settings,
       saved,
@@ -59,7 +67,10 @@ export class Supervisor {
     this.membership = this.#supervise(
       'membership',
       (thread) => this.#setUpMembership(thread),
-      (error) => this.#membershipLine.drop(error),
+      (error) => {
+        this.#membershipLine.drop(error);
+        listener.viewLost();
+      },
     );
     const { quorum, dataDir } = config;
     this.quorum =
@@ -76,6 +87,10 @@ export class Supervisor {
     return this.#options.addr;
   }
 
+  get isAlone(): boolean {
+    return this.#isAlone;
+  }
+
   /** All that can fail for a reason outside the node. No peer hears of it yet. */
   async prepare(): Promise<void> {
     await this.network.start();
@@ -87,7 +102,9 @@ export class Supervisor {
   }
 
   ask<Value = void>(command: MembershipCommand): Promise<Value> {
-    if (command.type === 'setSeeds') this.#options = { ...this.#options, seeds: command.seeds };
+    const { type, ...change } = command;
+    if (type === 'setSeeds' || type === 'setReady' || type === 'setFacts')
+      this.#options = { ...this.#options, ...change };
     return this.#membershipLine.ask(command);
   }
 
@@ -95,12 +112,14 @@ export class Supervisor {
     return this.#quorumLine.ask(command);
   }
 
-  async setKeys(keys: readonly string[]): Promise<void> {
-    this.#keys = keys;
-    await this.network.call((network) => network.setKeys(keys));
+  async setKeys(config: Config): Promise<void> {
+    this.#keys = config.keys;
+    await this.network.call((network) => network.setKeys(config.keys));
+    await this.ask({ type: 'setFacts', facts: factsOf(config) });
   }
 
   async stop(reason: ForgeError): Promise<void> {
+    this.#hostPulse.stop();
     for (const line of [this.#membershipLine, this.#quorumLine]) line.drop(reason);
     await Promise.all([this.membership.stop(reason), this.network.stop(reason), this.quorum?.stop(reason)]);
   }
@@ -136,7 +155,9 @@ export class Supervisor {
 
   async #setUpMembership(thread: Thread<MembershipActor>): Promise<void> {
     const hasQuorum = this.quorum !== undefined;
-    await this.#membershipLine.open((port) => thread.call((actor) => actor.start(this.#options, hasQuorum, port)));
+    await this.#membershipLine.open((port) =>
+      thread.call((actor) => actor.start(this.#options, hasQuorum, this.#hostPulse.pulse, port)),
+    );
     await this.#connect(thread);
   }
 
@@ -191,13 +212,16 @@ export class Supervisor {
     switch (report.type) {
       case 'emit':
         if (report.event.event === 'member' && report.event.id === this.#options.id) {
-          this.#options = { ...this.#options, tags: report.event.tags, ready: report.event.ready };
+          this.#options = { ...this.#options, tags: report.event.tags };
         }
         this.#listener.event(report.event);
         break;
       case 'persist':
         this.#options = { ...this.#options, saved: report.state };
         this.#listener.persist(report.state);
+        break;
+      case 'alone':
+        this.#isAlone = report.isAlone;
         break;
       case 'halt':
         this.#listener.halt(ForgeError.from(report.failure));
@@ -206,7 +230,7 @@ export class Supervisor {
         this.#listener.event({
           event: 'warning',
           code: 'EVENTS_DROPPED',
-          message: 'Events were dropped while the main thread was busy. Call members() for the current view.',
+          message: 'Events were dropped while the main thread was busy. The latest for each member follows.',
         });
     }
   }

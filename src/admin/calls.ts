@@ -13,6 +13,9 @@ export const NODE_CALLS = [
   'leave',
   'reload',
   'snapshot',
+  'explain',
+  'doctor',
+  'keys',
 ] as const satisfies readonly (keyof ForgeNode)[];
 
 export const QUORUM_CALLS = [

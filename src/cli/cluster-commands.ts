@@ -1,10 +1,32 @@
 import type { Command } from 'commander';
 import { printable } from '../printable.js';
 import { eventLine } from './event-line.js';
+import type { InitFlags } from './init.js';
 import { show } from './output.js';
 import { configOption, type NodeFlags, nodeCommand, withExamples, withNode } from './program.js';
 
 export function addClusterCommands(program: Command): void {
+  nodeCommand(
+    program,
+    'init',
+    'write a commented config file with a fresh key',
+    'init',
+    'init --id n1 --bind 10.0.0.1:7946 --seed 10.0.0.2',
+  )
+    .option('--id <id>', 'this node’s name (default: the host name)')
+    .option('--bind <addr>', 'where it listens (default: 127.0.0.1:7946)')
+    .option('--advertise <addr>', 'where peers dial it, if not there')
+    .option('--seed <addr...>', 'nodes to join through')
+    .action(async (flags: NodeFlags & InitFlags) => {
+      (await import('./init.js')).writeConfig(flags);
+      show(
+        flags,
+        { config: flags.config },
+        ({ config }) =>
+          `Wrote ${printable(config)}, with a new key that every other node needs too. Start the node with "forge-cli agent".`,
+      );
+    });
+
   withExamples(program.command('agent').description('run a node until SIGTERM or SIGINT'), 'agent --config node.json')
     .addOption(configOption())
     .action(async ({ config }: NodeFlags) => (await import('./daemon.js')).runDaemon(config));

@@ -38,6 +38,13 @@ export function addNodeCommands(program: Command): void {
       }),
     );
 
+  nodeCommand(node, 'explain <id>', 'why a member has its status, and who says so', 'node explain n2').action(
+    async (id: string, flags: NodeFlags) => {
+      const { explanationText } = await import('./explanation.js');
+      show(flags, await withNode(flags, (client) => client.call('explain', id)), explanationText);
+    },
+  );
+
   nodeCommand(node, 'cordon <id>', 'announce maintenance on a member', 'node cordon n2 --reason "new disks"')
     .option('--reason <text>', 'why, for everyone to see')
     .action(async (id: string, flags: NodeFlags & { reason?: string }) => {

@@ -23,6 +23,7 @@ export interface Config {
   readonly dataDir: string | undefined;
   readonly http: Address | undefined;
   readonly logLevel: string;
+  readonly stuckAfterMs: number;
   readonly membership: MembershipSettings;
   readonly quorum: QuorumConfig | undefined;
 }
@@ -78,6 +79,7 @@ export function resolveConfig(source: Source): Config {
     dataDir: dataDir && resolve(source.baseDir, dataDir),
     http: options.http === undefined ? undefined : parseAddress(options.http),
     logLevel,
+    stuckAfterMs: options.stuckAfterMs,
     quorum: options.quorum && resolveQuorum(options.quorum, { id, dataDir }, refuse),
     // A majority never makes the wait longer.
     membership: {

@@ -99,6 +99,7 @@ export const configSchema = z.strictObject({
     'SUSPECT to DEAD with one: about the longest pause that is forgiven.',
   ),
   reapAfterMs: durationMs(1000, timings.reapAfterMs, 'When a DEAD member leaves the table.'),
+  stuckAfterMs: durationMs(100, 5000, 'How long the main thread may be blocked before this node shows as not ready.'),
   quorum: quorumSchema.optional().describe('The roster and leases. The same on every node.'),
 });
 

@@ -36,6 +36,7 @@ export type WarningCode =
   | 'BAD_TRAFFIC'
   | 'EVENTS_DROPPED'
   | 'ACTOR_RESTARTED'
+  | 'HOST_STUCK'
   | 'NOT_JOINED'
   | 'OWN_STALL'
   | 'QUORUM_CONFLICT'

@@ -99,6 +99,7 @@ export class Cluster implements World {
       cluster: 'forge',
       seeds: [first?.addr ?? addr],
       tags: {},
+      facts: { fingerprints: [], settings: [] },
       settings: this.settings,
       drift: 0,
     };

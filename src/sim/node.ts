@@ -1,4 +1,5 @@
 import type { Failure } from '../protocol/errors.js';
+import type { Facts } from '../protocol/inspection/messages.js';
 import type {
   MembershipCommand,
   MembershipEffect,
@@ -38,6 +39,7 @@ export interface NodeSpec {
   readonly settings: MembershipSettings;
   /** 0.01 is a clock that runs 1% fast. */
   readonly drift: number;
+  readonly facts: Facts;
   readonly disk: Disk;
   readonly quorum: RaftSettings | undefined;
 }
@@ -89,6 +91,7 @@ export class SimNode implements Endpoint {
       addr: spec.advertise,
       boot: this.boot,
       ready: true,
+      stuckAfterMs: Number.POSITIVE_INFINITY,
       saved: spec.disk.state,
       startedAtMs: nowMs,
     };

@@ -4,10 +4,14 @@ import { nameProblem } from '../protocol/limits.js';
 import type { MembershipBody } from '../protocol/membership/messages.js';
 import { ANYONE, type Message } from '../protocol/network.js';
 import { type Envelope, EnvelopeSchema } from './gen/envelope_pb.js';
+import { QueryReplySchema, QuerySchema } from './gen/inspection_pb.js';
 import { pageFromWire, pageToWire } from './pages.js';
+import { fromWire, toWire } from './plain.js';
 import { demand, Refusal } from './refusal.js';
 
 export const WIRE_VERSION = 1;
+
+const INSPECTION = { query: QuerySchema, queryReply: QueryReplySchema };
 
 export interface QuorumBody {
   readonly type: 'quorum';
@@ -45,6 +49,8 @@ type WireBody = MessageInitShape<typeof EnvelopeSchema>['body'];
 
 function bodyToWire(body: Body): WireBody {
   if (body.type === 'quorum') return { case: body.type, value: body.bytes };
+  if (body.type === 'query' || body.type === 'queryReply')
+    return { case: body.type, value: toWire(INSPECTION[body.type], body) };
   return { case: body.type, value: 'view' in body ? { ...body, ...pageToWire(body) } : body } as WireBody;
 }
 
@@ -67,10 +73,24 @@ function bodyFromWire({ case: type, value }: Envelope['body']): Body | undefined
       return { type, ...pageFromWire(value), isLast: value.isLast };
     case 'wrongCluster':
       return { type };
+    case 'query':
+    case 'queryReply':
+      return inspectionFromWire(type, value);
     case 'quorum':
       // A copy: a view would drag its whole buffer along to the next thread.
       return { type, bytes: Uint8Array.from(value) };
     default:
       return undefined;
+  }
+}
+
+/** A question that this version does not know goes unanswered, and the stream that it came on stays open. */
+function inspectionFromWire(type: keyof typeof INSPECTION, value: object): Body | undefined {
+  try {
+    const body = { type, ...fromWire(INSPECTION[type], value) } as Body;
+    const targets = body.type === 'query' && body.question.type === 'checkup' ? body.question.targets : [];
+    return targets.every(({ id, addr }) => !nameProblem(id) && isDialable(addr)) ? body : undefined;
+  } catch {
+    return undefined;
   }
 }

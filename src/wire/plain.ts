@@ -3,7 +3,7 @@ import { MAX_ENTRIES_PER_MESSAGE } from '../protocol/limits.js';
 import { demand, safeNumber } from './refusal.js';
 
 // Between protobuf's messages and the protocol's plain data, for schemas whose fields have the same names.
-// A 64-bit integer is a safe number, and a message that is only a oneof is a union tagged by `type`.
+// A 64-bit integer is a safe number, an unset optional is null, and a message that is only a oneof is a union tagged by `type`.
 
 type Fields = Record<string, unknown>;
 
@@ -43,11 +43,13 @@ export function fromWire(schema: DescMessage, wire: object): Fields {
 }
 
 function valueToWire({ message, scalar }: DescField, value: unknown): unknown {
+  if (value === null) return undefined;
   if (message) return toWire(message, value as object);
   return scalar === ScalarType.UINT64 ? BigInt(value as number) : value;
 }
 
-function valueFromWire({ message }: DescField, value: unknown): unknown {
+function valueFromWire({ message, proto }: DescField, value: unknown): unknown {
+  if (value === undefined && proto.proto3Optional) return null;
   demand(value !== undefined && (typeof value !== 'number' || Number.isFinite(value)));
   if (message) return fromWire(message, value as object);
   return typeof value === 'bigint' ? safeNumber(value) : value;

@@ -1,19 +1,20 @@
 import { type MessagePort, workerData } from 'node:worker_threads';
 import { expose } from 'comlink';
-import type { MembershipEffect, MembershipInput } from '../../protocol/membership/io.js';
+import type { MembershipEffect, MembershipInput, MembershipOptions } from '../../protocol/membership/io.js';
 import type { DetectorFigures, Member } from '../../protocol/membership/listing.js';
-import { Membership, type MembershipOptions } from '../../protocol/membership/membership.js';
+import { Membership } from '../../protocol/membership/membership.js';
 import { Channel } from '../channel.js';
 import type { DetectorPool } from '../detector/pool.js';
 import { Driver } from '../driver.js';
 import { endpointOf } from '../endpoint.js';
+import type { HostPulse } from '../host-pulse.js';
 import type { NetworkOrder } from '../network/actor.js';
 import { type Snapshot, snapshotOf } from './snapshot.js';
 import type { ViewFeed } from './view-feed.js';
 
 /** What the host's thread is told. `overflow` means that it fell so far behind that events were dropped. */
 export type MembershipReport =
-  Extract<MembershipEffect, { type: 'emit' | 'persist' | 'answer' | 'halt' }> | { readonly type: 'overflow' };
+  Extract<MembershipEffect, { type: 'emit' | 'persist' | 'alone' | 'answer' | 'halt' }> | { readonly type: 'overflow' };
 
 /** About 65,000 events. */
 const REPORT_QUEUE_BYTES = 16 * 1024 * 1024;
@@ -31,13 +32,14 @@ export class MembershipActor {
   #detector: DetectorPool | undefined;
   #viewFeed: ViewFeed | undefined;
 
-  async start(options: MembershipOptions, hasQuorum: boolean, host: MessagePort): Promise<void> {
+  async start(options: MembershipOptions, hasQuorum: boolean, pulse: HostPulse, host: MessagePort): Promise<void> {
     if (hasQuorum) this.#viewFeed = new (await import('./view-feed.js')).ViewFeed();
     this.#options = options;
     this.#membership = new Membership(options, Math.random, performance.now());
     this.#driver = new Driver(this.#membership, (effect) => this.#perform(effect));
     this.#host.attach(host);
     this.#driver.step({ type: 'tick' });
+    setInterval(() => this.#driver.step({ type: 'hostSeen', beats: Atomics.load(pulse.beats, 0) }), pulse.intervalMs);
   }
 
   attachNetwork(port: MessagePort): void {
@@ -78,7 +80,10 @@ export class MembershipActor {
         void this.#assess(effect.tick, effect.figures);
         break;
       case 'emit':
-        if (!this.#host.post(effect)) this.#host.postLatest('overflow', { type: 'overflow' });
+        if (this.#host.post(effect)) break;
+        this.#host.postLatest('overflow', { type: 'overflow' });
+        // The last word on each member still gets through, so that the events add up to the table.
+        this.#host.postLatest('id' in effect.event ? `/${effect.event.id}` : effect.event.event, effect);
         break;
       default:
         this.#host.postLatest(effect.type === 'answer' ? effect.ticket : effect.type, effect);

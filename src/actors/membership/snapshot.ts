@@ -1,5 +1,6 @@
+import type { MembershipOptions } from '../../protocol/membership/io.js';
 import type { DetectorFigures, Member } from '../../protocol/membership/listing.js';
-import type { Membership, MembershipOptions } from '../../protocol/membership/membership.js';
+import type { Membership } from '../../protocol/membership/membership.js';
 import type { Cordon, MemberRecord } from '../../protocol/membership/record.js';
 
 /** All that the membership actor holds at one moment, for the REPL. */

@@ -1,4 +1,5 @@
 import { ForgeError } from '../errors.js';
+import { diagnose, explain, listKeys } from '../inspection/inspector.js';
 import { reasonProblem, refuseIf, tagsProblem } from '../limits.js';
 import { datagramTo, streamTo } from '../network.js';
 import { DONE, type Reply } from '../runtime.js';
@@ -29,7 +30,7 @@ export function obey(context: Context, parts: Parts, command: MembershipCommand,
       return;
     }
     case 'setReady':
-      parts.ownRecord.update({ ready: command.ready });
+      parts.readiness.want(command.ready);
       break;
     case 'setSeeds':
       parts.dialler.setSeeds(command.seeds);
@@ -37,6 +38,18 @@ export function obey(context: Context, parts: Parts, command: MembershipCommand,
     case 'leave':
       leave(context, parts);
       break;
+    case 'setFacts':
+      parts.witness.facts = command.facts;
+      break;
+    case 'explain':
+      explain(context, parts, command.id, reply);
+      return;
+    case 'diagnose':
+      diagnose(context, parts, reply);
+      return;
+    case 'listKeys':
+      listKeys(context, parts, reply);
+      return;
     case 'join':
       parts.dialler.join(command.seeds, reply);
       return;
@@ -45,7 +58,7 @@ export function obey(context: Context, parts: Parts, command: MembershipCommand,
 }
 
 /** After a restart of the whole cluster, a member that is still down is known by its cordon alone. */
-export function requireKnown({ table }: Context, id: string): void {
+function requireKnown({ table }: Context, id: string): void {
   if (table.visible(id) || table.isCordoned(id)) return;
   throw new ForgeError('UNKNOWN_MEMBER', `No member has the id ${quote(id)}. "forge-cli node ls" lists them.`);
 }

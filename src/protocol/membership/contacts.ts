@@ -1,3 +1,4 @@
+import type { Route } from '../network.js';
 import { PhiDetector } from './phi.js';
 import type { DetectorSettings } from './settings.js';
 
@@ -8,6 +9,7 @@ const UNMEASURED_ROUND_TRIP_MS = 75;
 /** What this node has seen of one peer for itself. None of it is ever merged. */
 export class Contact {
   lastHeardMs: number | undefined;
+  lastDatagramMs: number | undefined;
   /** The highest phi that the detector has found on this window. */
   peakPhi = 0;
   #arrivals: PhiDetector | undefined;
@@ -16,6 +18,11 @@ export class Contact {
 
   get arrivals(): PhiDetector | undefined {
     return this.#arrivals;
+  }
+
+  heard(via: Route['via'], nowMs: number): void {
+    this.lastHeardMs = nowMs;
+    if (via === 'datagram') this.lastDatagramMs = nowMs;
   }
 
   /** Heartbeats and chance gossip have unlike gaps, so a change of source starts a new window. */

@@ -58,6 +58,16 @@ export class Dialler {
     return this.#hasJoined;
   }
 
+  /** It has no seed but itself. */
+  get isAlone(): boolean {
+    return this.#seeds.isSettled && this.#seeds.outsiders().length === 0 && this.#seeds.problems().length === 0;
+  }
+
+  /** Why it has not joined, if it should have. */
+  get joinProblem(): string {
+    return this.#hasJoined ? '' : summarise(this.#seeds.problems());
+  }
+
   joined(): void {
     this.#hasJoined = true;
   }
@@ -116,7 +126,7 @@ export class Dialler {
     if (runtime.nowMs - this.#pageReadAtMs < STREAM_DEADLINE_MS) return;
     const lost = this.#parts.remembered.lost().map(({ addr }) => addr);
     this.#exchangeWithSome([...new Set([...this.#seeds.outsiders(), ...lost])]);
-    const problems = summarise(this.#seeds.problems());
+    const problems = this.joinProblem;
     if (problems && runtime.nowMs - sinceMs >= NOT_JOINED_AFTER_MS) {
       runtime.warn('NOT_JOINED', `This node has not joined a cluster, and keeps trying: ${problems}.`);
     }

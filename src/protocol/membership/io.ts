@@ -1,7 +1,22 @@
+import type { Facts } from '../inspection/messages.js';
 import type { Received, RefusalCause, StreamEnd } from '../network.js';
-import type { Asked, CommonEffect, Runtime } from '../runtime.js';
+import type { Asked, CommonEffect, Identity, Runtime } from '../runtime.js';
 import type { MembershipBody } from './messages.js';
 import type { Cordon, Peer, Status, Tags } from './record.js';
+import type { MembershipSettings } from './settings.js';
+
+export interface MembershipOptions extends Identity {
+  readonly addr: string;
+  readonly tags: Tags;
+  readonly ready: boolean;
+  readonly seeds: readonly string[];
+  readonly settings: MembershipSettings;
+  readonly facts: Facts;
+  readonly stuckAfterMs: number;
+  readonly saved: SavedState;
+  /** When this boot instance began, on the clock that `step` is given. */
+  readonly startedAtMs: number;
+}
 
 export type MembershipCommand =
   | { readonly type: 'cordon'; readonly id: string; readonly reason: string }
@@ -12,6 +27,10 @@ export type MembershipCommand =
   | { readonly type: 'setReady'; readonly ready: boolean }
   | { readonly type: 'setSeeds'; readonly seeds: readonly string[] }
   | { readonly type: 'join'; readonly seeds: readonly string[] }
+  | { readonly type: 'setFacts'; readonly facts: Facts }
+  | { readonly type: 'explain'; readonly id: string }
+  | { readonly type: 'diagnose' }
+  | { readonly type: 'listKeys' }
   | { readonly type: 'leave' };
 
 export type MembershipInput =
@@ -22,6 +41,8 @@ export type MembershipInput =
   /** No addresses: the name did not resolve. */
   | { readonly type: 'resolved'; readonly seed: string; readonly addrs: readonly string[] }
   | { readonly type: 'assessed'; readonly tick: number; readonly phis: Float64Array }
+  /** A count that rises for as long as the host's event loop turns. */
+  | { readonly type: 'hostSeen'; readonly beats: number }
   /** The network actor was restarted: what this node did not hear meanwhile is no evidence. */
   | { readonly type: 'networkReset' };
 
@@ -64,6 +85,8 @@ type OwnEffect =
   | { readonly type: 'keep'; readonly addrs: readonly string[] }
   | { readonly type: 'resolve'; readonly seed: string }
   | { readonly type: 'assess'; readonly tick: number; readonly figures: Float64Array }
+  /** Before it has joined: whether it has no seed but itself, and so nothing to join. */
+  | { readonly type: 'alone'; readonly isAlone: boolean }
   | { readonly type: 'persist'; readonly state: SavedState };
 
 export type MembershipEffect = OwnEffect | CommonEffect<MembershipBody, MembershipEvent>;

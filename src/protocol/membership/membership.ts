@@ -1,30 +1,18 @@
 import { ANYONE, type Message, type Route } from '../network.js';
 import type { Random } from '../random.js';
-import { type Identity, type Machine, Runtime, type Tick } from '../runtime.js';
+import { type Machine, Runtime, type Tick } from '../runtime.js';
 import { byId, quote } from '../text.js';
 import { obey } from './commands.js';
 import { Contacts } from './contacts.js';
 import type { Context } from './context.js';
-import type { MembershipEffect, MembershipInput, SavedState } from './io.js';
+import type { MembershipEffect, MembershipInput, MembershipOptions } from './io.js';
 import { type DetectorFigures, describeFigures, listMembers, type Member } from './listing.js';
 import type { MembershipBody } from './messages.js';
 import { assemble, type Parts } from './parts.js';
-import { type Cordon, isLive, type MemberRecord, NO_REPORTS, type Tags } from './record.js';
+import { type Cordon, isLive, type MemberRecord, NO_REPORTS } from './record.js';
 import { warnOfRefusal } from './refusals.js';
-import type { MembershipSettings } from './settings.js';
 import { describeChange, isVisibleChange } from './status.js';
 import { Table } from './table.js';
-
-export interface MembershipOptions extends Identity {
-  readonly addr: string;
-  readonly tags: Tags;
-  readonly ready: boolean;
-  readonly seeds: readonly string[];
-  readonly settings: MembershipSettings;
-  readonly saved: SavedState;
-  /** When this boot instance began, on the clock that `step` is given. */
-  readonly startedAtMs: number;
-}
 
 /** A timer later than this means that this node itself stood still. */
 const STALL_MS = 300;
@@ -36,6 +24,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
   readonly #context: Context;
   readonly #parts: Parts;
   #isUnsaved = false;
+  #isAlone = false;
   #hasLeft = false;
 
   /** Its first effects come with the first step. */
@@ -51,7 +40,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
       table,
       contacts: new Contacts(),
     };
-    this.#parts = assemble(this.#context, options.startedAtMs, saved.peers, options.seeds);
+    this.#parts = assemble(this.#context, options);
     for (const cordon of saved.cordons) table.mergeCordon(cordon);
     const incarnation = Math.min(saved.incarnation + 1, Number.MAX_SAFE_INTEGER);
     table.merge({ id, addr, incarnation, status: 'ALIVE', boot, ready, tags, reports: NO_REPORTS, verdict: undefined });
@@ -107,6 +96,10 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
         break;
       case 'refused':
         warnOfRefusal(this.#context.runtime, input.cause, input.addr);
+        if (input.cause === 'unauthenticated') this.#parts.witness.refusedStranger(input.addr);
+        break;
+      case 'hostSeen':
+        this.#parts.readiness.hostSeen(input.beats);
         break;
       case 'resolved':
         dialler.resolved(input.seed, input.addrs);
@@ -156,6 +149,12 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
         rounds.onDigest(body, message, route);
         if (body.isReply) dialler.note((seeds) => seeds.answered(route.addr, from));
         break;
+      case 'query':
+        this.#parts.canvass.onQuery(body, from, route);
+        break;
+      case 'queryReply':
+        this.#parts.canvass.onReply(body);
+        break;
       case 'news':
         intake.read(body, route, from);
         break;
@@ -176,7 +175,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
     const { runtime, table, contacts } = this.#context;
     const sender = table.get(from);
     if (!sender || from === runtime.self.id) return;
-    if (sender.boot === boot) contacts.of(from).lastHeardMs = runtime.nowMs;
+    if (sender.boot === boot) contacts.of(from).heard(route.via, runtime.nowMs);
     // Never in answer to news, or two nodes that will not refute could tell each other for ever.
     const isAccused = sender.boot !== boot || (sender.status !== 'ALIVE' && sender.verdict !== 'left');
     if (isAccused && body.type !== 'news') this.#parts.relay.tell(route, from, sender);
@@ -212,6 +211,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
       'OWN_STALL',
       `This node stood still for at least ${Math.round(lateMs)} ms. Look for a pause, swapping or a starved CPU.`,
     );
+    this.#parts.witness.stalled(lateMs);
     // What it was about to pass on, and what waits in its sockets, may have been reaped elsewhere by now.
     if (lateMs > settings.reapAfterMs) {
       this.#parts.relay.discard();
@@ -221,10 +221,11 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
   }
 
   #startAfresh(): void {
-    const { prober, watches, suspicions } = this.#parts;
+    const { prober, watches, suspicions, readiness } = this.#parts;
     prober.startAfresh();
     watches.startAfresh();
     suspicions.startAfresh();
+    readiness.startAfresh();
   }
 
   /** Does once for a whole step what need not be done for each change in it. */
@@ -239,6 +240,10 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
       runtime.emit({ event: 'joined' });
       runtime.afterAbout(FIRST_ROUND_MS, () => rounds.run());
     }
+    if (!dialler.hasJoined && dialler.isAlone !== this.#isAlone) {
+      this.#isAlone = dialler.isAlone;
+      runtime.perform({ type: 'alone', isAlone: this.#isAlone });
+    }
     if (this.#isUnsaved) {
       this.#isUnsaved = false;
       const state = { incarnation: table.self.incarnation, cordons: table.cordons(), peers: remembered.all() };
@@ -251,6 +256,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
     const { graveyard, suspicions, watches, remembered } = this.#parts;
     graveyard.recordChanged(id, before, after);
     suspicions.recordChanged(id, before, after);
+    this.#parts.casebook.recordChanged(id, after, runtime.nowMs);
     if (id === runtime.self.id) this.#hasLeft = !isLive(after);
     if (before && after) watches.recordChanged(before, after);
     if (after && (id === runtime.self.id || remembered.recordChanged(after))) this.#isUnsaved = true;

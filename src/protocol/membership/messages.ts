@@ -1,3 +1,4 @@
+import type { Query, QueryReply } from '../inspection/messages.js';
 import type { Cordon, MemberRecord } from './record.js';
 
 /** A record in transit. Its age is no part of the merge: it lets a late joiner reap when the others do. */
@@ -54,4 +55,4 @@ export interface WrongCluster {
   readonly type: 'wrongCluster';
 }
 
-export type MembershipBody = Ping | PingFor | Ack | Digest | News | ViewPage | WrongCluster;
+export type MembershipBody = Ping | PingFor | Ack | Digest | News | ViewPage | WrongCluster | Query | QueryReply;

@@ -1,12 +1,17 @@
+import { Canvass } from '../inspection/canvass.js';
+import { Casebook } from '../inspection/casebook.js';
+import { Witness } from '../inspection/witness.js';
 import { Assessor } from './assessor.js';
 import type { Context } from './context.js';
 import { Dialler } from './dialler.js';
 import { Exchange } from './exchange.js';
 import { Graveyard } from './graveyard.js';
 import { Intake } from './intake.js';
+import type { MembershipOptions } from './io.js';
 import { OwnRecord } from './own-record.js';
 import { Prober } from './prober.js';
-import type { MemberRecord, Peer } from './record.js';
+import { Readiness } from './readiness.js';
+import type { MemberRecord } from './record.js';
 import { Relay } from './relay.js';
 import { RememberedPeers } from './remembered.js';
 import { Rounds } from './rounds.js';
@@ -28,15 +33,15 @@ export interface Parts {
   readonly rounds: Rounds;
   readonly remembered: RememberedPeers;
   readonly dialler: Dialler;
+  readonly readiness: Readiness;
+  readonly witness: Witness;
+  readonly canvass: Canvass;
+  readonly casebook: Casebook;
 }
 
 /** Wires the parts of the membership machine together. */
-export function assemble(
-  context: Context,
-  startedAtMs: number,
-  peers: readonly Peer[],
-  seeds: readonly string[],
-): Parts {
+export function assemble(context: Context, options: MembershipOptions): Parts {
+  const { startedAtMs, saved, seeds, facts, ready, stuckAfterMs } = options;
   const { table } = context;
   const prober = new Prober(context, startedAtMs);
   const graveyard = new Graveyard(context);
@@ -55,9 +60,14 @@ export function assemble(
   const intake = new Intake(context, { relay, graveyard, suspicions, strangers, ownRecord });
   const exchange = new Exchange(context, graveyard, ownRecord);
   const rounds = new Rounds(context, watches, exchange);
-  const remembered = new RememberedPeers(peers);
+  const remembered = new RememberedPeers(saved.peers);
   const dialler = new Dialler(context, { exchange, rounds, graveyard, remembered }, seeds);
+  const witness = new Witness(context, prober, watches, facts);
   return {
+    readiness: new Readiness(context, ownRecord, ready, stuckAfterMs),
+    witness,
+    canvass: new Canvass(context, witness),
+    casebook: new Casebook(),
     prober,
     watches,
     assessor,

@@ -34,13 +34,14 @@ export class Rings {
     for (const [index, ring] of this.#rings.entries()) ring.splice(placeOf(seat, ring, index), 1);
   }
 
+  /** For a member that is not seated, those that would watch it. */
   watchersOf(subject: Seat): Seat[] {
     const watchers: Seat[] = [];
     for (const [index, ring] of this.#rings.entries()) {
       const place = placeOf(subject, ring, index);
-      for (let step = 1; step < ring.length; step++) {
+      for (let step = 0; step < ring.length; step++) {
         const successor = ring[(place + step) % ring.length] as Seat;
-        if (!canWatch(successor.record) || watchers.includes(successor)) continue;
+        if (successor === subject || !canWatch(successor.record) || watchers.includes(successor)) continue;
         watchers.push(successor);
         break;
       }

@@ -4,6 +4,8 @@
 
 import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Query, QueryReply } from "./inspection_pb.js";
+import { file_inspection } from "./inspection_pb.js";
 import type { Ack, Digest, GossipRequest, GossipResponse, News, Ping, PingFor, WrongCluster } from "./membership_pb.js";
 import { file_membership } from "./membership_pb.js";
 import type { Message } from "@bufbuild/protobuf";
@@ -12,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file envelope.proto.
  */
 export const file_envelope: GenFile = /*@__PURE__*/
-  fileDesc("Cg5lbnZlbG9wZS5wcm90bxIIZm9yZ2UudjEinwMKCEVudmVsb3BlEg8KB2NsdXN0ZXIYASABKAkSDAoEZnJvbRgCIAEoCRIMCgRib290GAMgASgHEgoKAnRvGAQgASgJEh4KBHBpbmcYBSABKAsyDi5mb3JnZS52MS5QaW5nSAASJQoIcGluZ19mb3IYBiABKAsyES5mb3JnZS52MS5QaW5nRm9ySAASHAoDYWNrGAcgASgLMg0uZm9yZ2UudjEuQWNrSAASIgoGZGlnZXN0GAggASgLMhAuZm9yZ2UudjEuRGlnZXN0SAASHgoEbmV3cxgJIAEoCzIOLmZvcmdlLnYxLk5ld3NIABIxCg5nb3NzaXBfcmVxdWVzdBgKIAEoCzIXLmZvcmdlLnYxLkdvc3NpcFJlcXVlc3RIABIzCg9nb3NzaXBfcmVzcG9uc2UYCyABKAsyGC5mb3JnZS52MS5Hb3NzaXBSZXNwb25zZUgAEi8KDXdyb25nX2NsdXN0ZXIYDCABKAsyFi5mb3JnZS52MS5Xcm9uZ0NsdXN0ZXJIABIQCgZxdW9ydW0YDSABKAxIAEIGCgRib2R5YgZwcm90bzM", [file_membership]);
+  fileDesc("Cg5lbnZlbG9wZS5wcm90bxIIZm9yZ2UudjEi7gMKCEVudmVsb3BlEg8KB2NsdXN0ZXIYASABKAkSDAoEZnJvbRgCIAEoCRIMCgRib290GAMgASgHEgoKAnRvGAQgASgJEh4KBHBpbmcYBSABKAsyDi5mb3JnZS52MS5QaW5nSAASJQoIcGluZ19mb3IYBiABKAsyES5mb3JnZS52MS5QaW5nRm9ySAASHAoDYWNrGAcgASgLMg0uZm9yZ2UudjEuQWNrSAASIgoGZGlnZXN0GAggASgLMhAuZm9yZ2UudjEuRGlnZXN0SAASHgoEbmV3cxgJIAEoCzIOLmZvcmdlLnYxLk5ld3NIABIxCg5nb3NzaXBfcmVxdWVzdBgKIAEoCzIXLmZvcmdlLnYxLkdvc3NpcFJlcXVlc3RIABIzCg9nb3NzaXBfcmVzcG9uc2UYCyABKAsyGC5mb3JnZS52MS5Hb3NzaXBSZXNwb25zZUgAEi8KDXdyb25nX2NsdXN0ZXIYDCABKAsyFi5mb3JnZS52MS5Xcm9uZ0NsdXN0ZXJIABIQCgZxdW9ydW0YDSABKAxIABIgCgVxdWVyeRgOIAEoCzIPLmZvcmdlLnYxLlF1ZXJ5SAASKwoLcXVlcnlfcmVwbHkYDyABKAsyFC5mb3JnZS52MS5RdWVyeVJlcGx5SABCBgoEYm9keWIGcHJvdG8z", [file_inspection, file_membership]);
 
 /**
  * Every datagram and every stream frame is one byte of format version, then one envelope.
@@ -102,6 +104,18 @@ export type Envelope = Message<"forge.v1.Envelope"> & {
      */
     value: Uint8Array;
     case: "quorum";
+  } | {
+    /**
+     * @generated from field: forge.v1.Query query = 14;
+     */
+    value: Query;
+    case: "query";
+  } | {
+    /**
+     * @generated from field: forge.v1.QueryReply query_reply = 15;
+     */
+    value: QueryReply;
+    case: "queryReply";
   } | { case: undefined; value?: undefined };
 };
 

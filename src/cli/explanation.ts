@@ -1,0 +1,76 @@
+import type { PastChange } from '../history.js';
+import type { Explanation } from '../node.js';
+import { printable } from '../printable.js';
+import type { DatedReport } from '../protocol/inspection/casebook.js';
+import type { WatcherView } from '../protocol/inspection/evidence.js';
+import { notesText, phiText, STATUS_STYLES } from './member-table.js';
+import { paint } from './output.js';
+import { duration, table } from './table.js';
+
+export function explanationText(explanation: Explanation): string {
+  const { member, summary, threshold, watchers, reports, changes, flapsLastHour } = explanation;
+  const status = paint(STATUS_STYLES[member.status], member.status);
+  const headline = `${paint('bold', printable(member.id))} at ${member.addr} is ${status}, at incarnation ${member.incarnation}. ${printable(notesText(member))}`;
+  const isAnswered = reports.some(({ incarnation }) => incarnation < member.incarnation);
+  const sections = [
+    `${headline.trimEnd()}\n${printable(summary)}`,
+    watchers.length > 0 &&
+      section(
+        `Watchers (suspicion needs phi over ${threshold}, and an unanswered probe)`,
+        watcherTable(watchers, threshold),
+      ),
+    reports.length > 0 &&
+      section(
+        isAnswered ? 'The last reports, which it has since answered' : 'Reports',
+        reports.map(reportLine).join('\n'),
+      ),
+    section(
+      `Recent changes (${flapsLastHour} ${flapsLastHour === 1 ? 'flap' : 'flaps'} in the last hour)`,
+      changes.map(changeLine).join('\n'),
+    ),
+  ];
+  return sections.filter(Boolean).join('\n\n');
+}
+
+function section(title: string, body: string): string {
+  return `${paint('bold', title)}\n${body.replace(/^/gm, '  ')}`;
+}
+
+function watcherTable(watchers: readonly WatcherView[], threshold: number): string {
+  const time = (ms: number | null | undefined): string => (typeof ms === 'number' ? duration(ms) : '-');
+  return table<WatcherView>(watchers, [
+    { title: 'WATCHER', text: ({ id }) => id },
+    { title: 'HOLDS IT', text: ({ sees }) => sees?.status ?? 'no answer' },
+    { title: 'LAST HEARD', isNumber: true, text: ({ sees }) => time(sees?.lastHeardMs) },
+    {
+      title: 'PHI',
+      isNumber: true,
+      text: ({ sees }) => phiText(sees?.phi ?? null),
+      style: ({ sees }) => ((sees?.phi ?? 0) > threshold ? 'red' : undefined),
+    },
+    { title: 'PEAK', isNumber: true, text: ({ sees }) => phiText(sees?.peakPhi ?? null) },
+    {
+      title: 'GAPS',
+      text: ({ sees }) =>
+        sees?.meanMs ? `${sees.samples} of ${Math.round(sees.meanMs)} ± ${Math.round(sees.stdDevMs ?? 0)} ms` : '-',
+    },
+    {
+      title: 'ROUND TRIP',
+      isNumber: true,
+      text: ({ sees }) => (sees?.roundTripMs ? `${sees.roundTripMs.toFixed(1)}ms` : '-'),
+    },
+  ]);
+}
+
+function ago(agoMs: number): string {
+  return paint('dim', `${duration(agoMs).padStart(6)} ago`);
+}
+
+function reportLine({ by, refused, agoMs }: DatedReport): string {
+  return `${ago(agoMs)}  ${printable(by)} ${refused ? 'was refused by its port' : 'found it silent'}`;
+}
+
+function changeLine({ agoMs, previous, status, reason, ...notes }: PastChange): string {
+  const from = previous && previous !== status ? `${previous} → ` : '';
+  return `${ago(agoMs)}  ${from}${paint(STATUS_STYLES[status], status)} (${reason}) ${notesText(notes)}`.trimEnd();
+}

@@ -1,0 +1,59 @@
+import type { Command } from 'commander';
+import { printable } from '../printable.js';
+import { listed } from '../protocol/inspection/finding.js';
+import type { Diagnosis, KeyListing } from '../protocol/inspection/inspector.js';
+import { paint, show } from './output.js';
+import { type NodeFlags, nodeCommand, withNode } from './program.js';
+import { table } from './table.js';
+
+export function addInspectCommands(program: Command): void {
+  nodeCommand(
+    program,
+    'doctor',
+    'try the links and compare the settings; exit 1 on a finding',
+    'doctor',
+    'doctor --json',
+  ).action(async (flags: NodeFlags) => {
+    const diagnosis = await withNode(flags, (node) => node.call('doctor'));
+    show(flags, diagnosis, diagnosisText);
+    if (diagnosis.findings.length > 0) process.exitCode = 1;
+  });
+
+  const keys = program.command('keys').description('see which keys the members hold');
+  nodeCommand(keys, 'ls', 'each key’s fingerprint and holders; exit 1 if a member does not answer', 'keys ls').action(
+    async (flags: NodeFlags) => {
+      const listing = await withNode(flags, (node) => node.call('keys'));
+      show(flags, listing, keysText);
+      if (listing.unanswered.length > 0) process.exitCode = 1;
+    },
+  );
+}
+
+function diagnosisText({ checked, members, findings }: Diagnosis): string {
+  const blocks = findings.map(
+    ({ code, problem, mend }) =>
+      `${paint('yellow', code)}\n  ${printable(problem)}\n  ${paint('dim', 'Mend:')} ${printable(mend)}\n`,
+  );
+  const verdict =
+    findings.length === 0
+      ? paint('green', 'Nothing is wrong.')
+      : `${findings.length} ${findings.length === 1 ? 'finding' : 'findings'}.`;
+  return [...blocks, `${verdict} Checked ${checked.length} of ${members} members, over UDP and TCP.`].join('\n');
+}
+
+function keysText({ keys, unanswered, members }: KeyListing): string {
+  const who = (ids: readonly string[]): string =>
+    ids.length === members
+      ? `all ${members}`
+      : `${ids.length} of ${members}${ids.length > 0 ? `: ${listed(ids)}` : ''}`;
+  const rows = table(keys, [
+    { title: 'FINGERPRINT', text: ({ fingerprint }) => fingerprint, style: () => 'bold' },
+    { title: 'HELD BY', text: ({ heldBy }) => who(heldBy) },
+    { title: 'SEALS ON', text: ({ sealing }) => who(sealing) },
+  ]);
+  const warning = `No answer from ${printable(listed(unanswered))}. Update their keys too before you promote or remove one, or they come back locked out. For one that is gone for good, run "forge-cli node forget ID".`;
+  return [
+    keys.length > 0 ? rows : 'This cluster has no key.',
+    ...(unanswered.length > 0 ? [paint('yellow', warning)] : []),
+  ].join('\n\n');
+}

@@ -1,0 +1,77 @@
+import type { Member } from '../membership/listing.js';
+import type { MemberRecord } from '../membership/record.js';
+import type { DatedReport } from './casebook.js';
+import type { Testimony } from './messages.js';
+
+export interface WatcherView {
+  readonly id: string;
+  /** `null` if it did not answer. */
+  readonly sees: Omit<Testimony, 'type'> | null;
+}
+
+/** Why a member has its status. */
+export interface Evidence {
+  readonly member: Member;
+  /** In plain words, with what to do. */
+  readonly summary: string;
+  readonly threshold: number;
+  /** The reports that make a majority. */
+  readonly majority: number;
+  readonly reports: readonly DatedReport[];
+  readonly watchers: readonly WatcherView[];
+}
+
+/** Is it dead, slow or cut off, and who says so? */
+export function summarise(record: MemberRecord, evidence: Omit<Evidence, 'summary'>, selfId: string): string {
+  const { member, watchers } = evidence;
+  const others = watchers.filter(({ id }) => id !== selfId);
+  const isUnconfirmed = others.length > 0 && others.every(({ sees }) => sees === null);
+  return [
+    record.status === 'ALIVE' ? whyAlive(evidence) : whyDown(record, evidence),
+    isUnconfirmed && 'No other watcher answered, so this node may be the one that is cut off: run "forge-cli doctor".',
+    member.cordoned &&
+      `It is cordoned${member.status === 'ALIVE' ? ', so it is given no new work' : ', so this is planned'}.`,
+    member.status === 'ALIVE' &&
+      !member.ready &&
+      'It is not ready: its program has said so, or its main thread is stuck. It is slow or busy, not dead.',
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
+
+function whyAlive({ watchers, threshold }: Omit<Evidence, 'summary'>): string {
+  if (watchers.length === 0) return 'It is the only live member, so nobody watches it.';
+  const content = watchers.filter(
+    ({ sees }) => sees?.status === 'ALIVE' && sees.lastHeardMs !== null && (sees.phi ?? 0) <= threshold,
+  );
+  return `It is running: ${content.length} of its ${watchers.length} watchers hear its heartbeats on time.`;
+}
+
+function whyDown(
+  { status, verdict, reports }: MemberRecord,
+  { watchers, majority }: Omit<Evidence, 'summary'>,
+): string {
+  if (verdict === 'left') return 'It was stopped on purpose, and said goodbye.';
+  const names = (refused: boolean): string =>
+    reports
+      .filter((report) => report.refused === refused)
+      .map(({ by }) => by)
+      .join(', ');
+  const hearers = watchers.filter(
+    ({ sees }) =>
+      (sees?.lastHeardMs ?? Number.POSITIVE_INFINITY) < 2 * (sees?.meanMs ?? 1000) && sees?.status === 'DEAD',
+  );
+  const next =
+    status === 'SUSPECT'
+      ? ` With ${reports.length} of the ${majority} reports that make a majority, it is DEAD soon unless it answers.`
+      : '';
+  if (names(true))
+    return `Its process has ended while its host is up: its port refused ${names(true)}. See its log, and start it again.${next}`;
+  const silentTo = names(false)
+    ? `It has gone silent to ${names(false)}`
+    : 'Another node has passed on that it is silent';
+  if (hearers.length > 0) {
+    return `${silentTo}, yet ${hearers.map(({ id }) => id).join(', ')} can hear it: it is running, and can send but not be reached. Check its "advertise", and what filters its incoming traffic.`;
+  }
+  return `${silentTo}, and its port has refused nobody: its host is down, or it is frozen or cut off. Look at the host, and run "forge-cli doctor" there.${next}`;
+}

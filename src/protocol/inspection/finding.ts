@@ -1,0 +1,52 @@
+export type FindingCode =
+  | 'ADVERTISE_UNREACHABLE'
+  | 'CUT_OFF'
+  | 'KEYS_DIFFER'
+  | 'LINK_CUT'
+  | 'MEMBER_DOWN'
+  | 'NOT_JOINED'
+  | 'ONE_WAY_LINK'
+  | 'PACKET_LOSS'
+  | 'QUORUM'
+  | 'SETTINGS_DIFFER'
+  | 'STALLS'
+  | 'TCP_BLOCKED'
+  | 'TIMING_TOO_TIGHT'
+  | 'UDP_BLOCKED';
+
+export interface Finding {
+  readonly code: FindingCode;
+  /** The ids that it is about. */
+  readonly members: readonly string[];
+  readonly problem: string;
+  readonly mend: string;
+}
+
+const NAMED = 8;
+
+export function listed(ids: readonly string[]): string {
+  return ids.slice(0, NAMED).join(', ') + (ids.length > NAMED ? ` and ${ids.length - NAMED} more` : '');
+}
+
+/** The keys that have each value, the most common value first. */
+export function groupBy<Value>(entries: Iterable<readonly [key: string, value: Value]>): [Value, string[]][] {
+  const groups = new Map<Value, string[]>();
+  for (const [key, value] of entries)
+    groups
+      .set(value, groups.get(value) ?? [])
+      .get(value)
+      ?.push(key);
+  return [...groups].sort(([, a], [, b]) => b.length - a.length);
+}
+
+/** Each of a quorum's problems is a sentence that names it, then its mend. */
+export function quorumFindings(
+  id: string,
+  { quorate, problems }: { quorate: boolean; problems: readonly string[] },
+): Finding[] {
+  const unexplained = 'This node hears no leader. Run doctor again in a moment, and look at its links to the voters.';
+  return (problems.length > 0 || quorate ? problems : [unexplained]).map((text) => {
+    const [problem = text, ...mend] = text.split(/(?<=\.) /);
+    return { code: 'QUORUM', members: [id], problem, mend: mend.join(' ') };
+  });
+}

@@ -1,0 +1,115 @@
+import { ForgeError } from '../errors.js';
+import type { Context } from '../membership/context.js';
+import { describeMember } from '../membership/listing.js';
+import type { Parts } from '../membership/parts.js';
+import { isLive, type MemberRecord } from '../membership/record.js';
+import { shuffled } from '../random.js';
+import type { Reply } from '../runtime.js';
+import { byId, quote } from '../text.js';
+import { type Evidence, summarise } from './evidence.js';
+import type { Finding } from './finding.js';
+import { linkFindings } from './link-findings.js';
+import { MAX_TRIAL_MEMBERS } from './messages.js';
+import { downMembers, nodeFindings } from './node-findings.js';
+
+const MAX_TRIED_DOWN = 4;
+
+export interface Diagnosis {
+  /** The members whose links and settings were tried. In a large cluster, each run tries others. */
+  readonly checked: readonly string[];
+  readonly members: number;
+  readonly findings: readonly Finding[];
+}
+
+export interface KeyListing {
+  readonly keys: readonly {
+    readonly fingerprint: string;
+    readonly heldBy: readonly string[];
+    readonly sealing: readonly string[];
+  }[];
+  /** Their keys are unknown. Those that are down would come back with the keys that they had. */
+  readonly unanswered: readonly string[];
+  readonly members: number;
+}
+
+export function explain(context: Context, { canvass, casebook, suspicions }: Parts, id: string, reply: Reply): void {
+  const { runtime, table, settings } = context;
+  const record = table.visible(id);
+  if (!record)
+    throw new ForgeError('UNKNOWN_MEMBER', `No member has the id ${quote(id)}. "forge-cli node ls" lists them.`);
+  const watchers = table.watchersOf(id).sort(byId);
+  const member = describeMember(context, record, runtime.nowMs);
+  const reports = casebook.reportsOn(id, runtime.nowMs);
+  canvass.askAll(watchers, { type: 'testimony', about: id }, (testimonies) => {
+    const views = watchers.map(({ id: watcher }) => {
+      const { type, ...sees } = testimonies.get(watcher) ?? { type: undefined };
+      return { id: watcher, sees: type ? (sees as Evidence['watchers'][number]['sees']) : null };
+    });
+    const evidence = {
+      member,
+      threshold: settings.detector.threshold,
+      majority: suspicions.majority,
+      reports,
+      watchers: views,
+    };
+    reply({ value: { ...evidence, summary: summarise(record, evidence, runtime.self.id) } satisfies Evidence });
+  });
+}
+
+export function diagnose({ runtime, table }: Context, { canvass, dialler }: Parts, reply: Reply): void {
+  const { id: selfId } = runtime.self;
+  const records = table.records().filter(({ verdict }) => verdict !== 'forgotten');
+  const down = records
+    .filter(({ id, status, verdict }) => status !== 'ALIVE' && verdict !== 'left' && !table.isCordoned(id))
+    .sort(byId);
+  const triedDown = [...shuffled(runtime.random, down)].slice(0, MAX_TRIED_DOWN);
+  const asked = [table.self, ...table.sampleAlive(runtime.random, MAX_TRIAL_MEMBERS - 1 - triedDown.length)];
+  const tried = [...asked, ...triedDown];
+  const targets = tried.map(({ id, addr, boot }) => ({ id, addr, boot }));
+
+  canvass.askAll([...asked, ...triedDown.filter(isLive)], { type: 'checkup', targets }, (answers) => {
+    const checkups = new Map([...answers].sort(([a], [b]) => byId({ id: a }, { id: b })));
+    const ofLinks = linkFindings(selfId, tried, checkups);
+    const isExplained = ({ id }: MemberRecord): boolean =>
+      ofLinks.some(
+        ({ code, members }) => code === 'CUT_OFF' || (code === 'ADVERTISE_UNREACHABLE' && members.includes(id)),
+      );
+    const problem = dialler.joinProblem;
+    const unjoined: Finding[] = problem
+      ? [
+          {
+            code: 'NOT_JOINED',
+            members: [selfId],
+            problem: `This node has not joined: ${problem}.`,
+            mend: 'Mend that, or correct "seeds".',
+          },
+        ]
+      : [];
+    const findings = [
+      ...unjoined,
+      ...ofLinks,
+      ...downMembers(down.filter((record) => !isExplained(record))),
+      ...nodeFindings(selfId, checkups),
+    ];
+    reply({ value: { checked: [...checkups.keys()], members: records.length, findings } satisfies Diagnosis });
+  });
+}
+
+export function listKeys({ table }: Context, { canvass }: Parts, reply: Reply): void {
+  const records = table
+    .records()
+    .filter(({ verdict }) => verdict !== 'forgotten')
+    .sort(byId);
+  canvass.askAll(records.filter(isLive), { type: 'keys' }, (statements) => {
+    const ids = records.map(({ id }) => id);
+    const keysOf = (id: string): readonly string[] => statements.get(id)?.fingerprints ?? [];
+    const keys = [...new Set(ids.flatMap(keysOf))].map((fingerprint) => ({
+      fingerprint,
+      heldBy: ids.filter((id) => keysOf(id).includes(fingerprint)),
+      sealing: ids.filter((id) => keysOf(id)[0] === fingerprint),
+    }));
+    reply({
+      value: { keys, unanswered: ids.filter((id) => !statements.has(id)), members: ids.length } satisfies KeyListing,
+    });
+  });
+}
