@@ -169,3 +169,13 @@ describe('ghosts', () => {
     expect(cluster.allHold(id, undefined)).toBe(true);
   });
 });
+
+test('a seed that restarts blank and learns of everyone from news alone has joined', () => {
+  const cluster = simulate({ nodes: 3, seed: 1 });
+  cluster.network.tap = (bytes, { body }) => (body.type.startsWith('gossip') ? undefined : bytes);
+  cluster.start('n1', { disk: new Disk() }).runFor('2s');
+  for (const host of ['n2', 'n3']) cluster.node(host).ask({ type: 'setReady', ready: false });
+  expect(cluster.runFor('3s').sightings).toContainEqual(
+    expect.objectContaining({ by: 'n1', event: { event: 'joined' } }),
+  );
+});

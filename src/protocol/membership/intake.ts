@@ -38,6 +38,11 @@ export class Intake {
     return this.#firstViewAtMs !== undefined;
   }
 
+  /** A node can learn of everyone from news alone, and then has no reason to exchange views. */
+  digestMatched(): void {
+    this.#firstViewAtMs ??= this.#context.runtime.nowMs;
+  }
+
   expectBacklog(): void {
     this.#backlogUntilMs = this.#context.runtime.nowMs + BACKLOG_MS;
   }

@@ -147,6 +147,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
         break;
       case 'digest':
         rounds.onDigest(body, message, route);
+        if (body.hash === this.#context.table.digest) intake.digestMatched();
         if (body.isReply) dialler.note((seeds) => seeds.answered(route.addr, from));
         break;
       case 'query':

@@ -15,6 +15,7 @@ export class MembershipCheckers {
   readonly #told = new Map<SimNode, Map<string, MemberChange>>();
   /** The highest incarnation that each id has been seen to hold itself. */
   readonly #issued = new Map<string, number>();
+  readonly #joined = new Set<SimNode>();
   readonly #troubledAtMs = new Map<string, number>();
 
   constructor(cluster: Cluster) {
@@ -22,6 +23,7 @@ export class MembershipCheckers {
     cluster.observers.add((node, event) => {
       const told = this.#told.get(node) ?? new Map<string, MemberChange>();
       this.#told.set(node, told);
+      if (event.event === 'joined') this.#joined.add(node);
       if (event.event === 'reaped') told.delete(event.id);
       if (event.event !== 'member') return;
       this.#checkForward(node, told.get(event.id), event);
@@ -46,6 +48,7 @@ export class MembershipCheckers {
     const truth = up.flatMap((node) => node.members().filter(({ id }) => id === node.id));
     const expected = essence(truth);
     for (const node of up) {
+      if (up.length > 1 && !this.#joined.has(node)) return `${node.host} has not said that it has joined`;
       const held = essence(node.members().filter(({ status }) => status !== 'DEAD'));
       if (held !== expected) return `${node.host} holds ${held}, but the members themselves say ${expected}`;
     }
