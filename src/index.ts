@@ -2,9 +2,9 @@ import { DOORS } from './admin/doors.js';
 import type { NodeOptions } from './config/schema.js';
 import { ForgeNode } from './node.js';
 
+export type { Lease, LeaseOptions } from './actors/claim.js';
 export type { NodeOptions } from './config/schema.js';
 export type { NodeEvent } from './events.js';
-export type { Lease, LeaseOptions } from './lease.js';
 export type { Explanation, ForgeNode } from './node.js';
 export { type ErrorCode, ForgeError } from './protocol/errors.js';
 export type { Finding } from './protocol/inspection/finding.js';

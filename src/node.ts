@@ -1,36 +1,30 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
+import type { Lease, LeaseOptions } from './actors/claim.js';
 import type { Snapshot } from './actors/membership/snapshot.js';
-import { Supervisor } from './actors/supervisor.js';
+import type { Supervisor } from './actors/supervisor.js';
 import { argument, checkedTags, memberId } from './arguments.js';
 import { type Config, differingSettings, resolveConfig } from './config/config.js';
 import type { Source } from './config/file.js';
 import { seedsSchema } from './config/schema.js';
+import { type Closer, Engine } from './engine.js';
 import { NodeEmitter, type NodeEvent } from './events.js';
 import { History, type MemberHistory } from './history.js';
-import type { Lease, LeaseOptions } from './lease.js';
 import { Log } from './log.js';
-import { ForgeError, messageOf } from './protocol/errors.js';
+import { ForgeError } from './protocol/errors.js';
 import type { Evidence } from './protocol/inspection/evidence.js';
 import { quorumFindings } from './protocol/inspection/finding.js';
 import type { Diagnosis, KeyListing } from './protocol/inspection/inspector.js';
 import { refuseIf } from './protocol/limits.js';
 import type { JoinResult } from './protocol/membership/dialler.js';
-import { BLANK_STATE, LEAVE_LINGER_MS, type MembershipCommand, type SavedState } from './protocol/membership/io.js';
 import type { DetectorFigures, Member } from './protocol/membership/listing.js';
 import { type Owner, Picker } from './protocol/membership/pick.js';
 import type { Tags } from './protocol/membership/record.js';
 import type { QuorumHandle } from './quorum.js';
-import { claimDataDir } from './storage/claim.js';
-import { StateFile } from './storage/state-file.js';
 
-/** The longest that any one step may hold up a stop. */
-const STOP_STEP_MS = 600;
-const STORAGE_WARNING_GAP_MS = 60_000;
 const RELOADABLE: readonly string[] = ['keys', 'tags', 'seeds', 'logLevel'];
 
 /** Opens a way into a node, such as the control socket, and returns how to close it. */
-export type Door = (node: ForgeNode, config: Config) => Promise<(() => Promise<void>) | undefined>;
+export type Door = (node: ForgeNode, config: Config) => Promise<Closer | undefined>;
 
 export type Explanation = Evidence & MemberHistory;
 
@@ -43,57 +37,36 @@ export interface Reloaded {
 /** A running node. `startNode` makes one. */
 export class ForgeNode extends NodeEmitter implements AsyncDisposable {
   readonly #readSource: () => Source;
-  readonly #supervisor: Supervisor;
-  readonly #stateFile: StateFile | undefined;
-  /** Run in reverse when the node stops. */
-  readonly #closers: (() => Promise<void>)[];
+  readonly #engine: Engine;
   readonly #picker = new Picker();
   readonly #history = new History();
   #config: Config;
   #httpAddr: string | undefined;
-  #quorum: QuorumHandle | undefined;
-  #isTornDown = false;
   #hasJoined = false;
-  #warnedOfStorageAtMs = Number.NEGATIVE_INFINITY;
-  #stopping: Promise<void> | undefined;
-  #stopReason: ForgeError | undefined;
 
   /** @internal */
   static async start(readSource: () => Source, doors: readonly Door[]): Promise<ForgeNode> {
     const config = resolveConfig(readSource());
-    const release = config.dataDir ? await claimDataDir(config.dataDir) : undefined;
-    const stateFile = config.dataDir ? new StateFile(config.dataDir, config) : undefined;
-    const saved = await stateFile?.load().catch(async (error) => {
-      await release?.();
-      throw error;
-    });
-    const node = new ForgeNode(readSource, config, stateFile, saved ?? BLANK_STATE, release ? [release] : []);
-    try {
-      await node.#begin(saved ?? BLANK_STATE, doors);
-    } catch (error) {
-      await node.#tearDown(stoppedError());
-      throw error;
-    }
+    const node = new ForgeNode(readSource, config);
+    await Promise.all([
+      node.#engine.start(doors.map((open) => () => open(node, config))),
+      node.log.setLevel(config.logLevel),
+    ]);
+    // Its answer follows this node's own first event, so `pick` works from the start.
+    await node.setReady(true).catch(() => undefined);
+    node.log.write('info', { event: 'ready', id: node.id, addr: node.addr, http: node.httpAddr });
+    setImmediate(() => node.releaseEvents());
     return node;
   }
 
-  private constructor(
-    readSource: () => Source,
-    config: Config,
-    stateFile: StateFile | undefined,
-    saved: SavedState,
-    closers: (() => Promise<void>)[],
-  ) {
+  private constructor(readSource: () => Source, config: Config) {
     super(new Log());
     this.#readSource = readSource;
     this.#config = config;
-    this.#stateFile = stateFile;
-    this.#closers = closers;
-    this.#supervisor = new Supervisor(config, saved, {
+    this.#engine = new Engine(config, {
       event: (event) => this.#take(event),
-      persist: (state) => stateFile?.save(state).catch((error) => this.#warnOfStorage(error)),
       viewLost: () => this.#picker.clear(),
-      halt: (error) => void this.#stop(error),
+      stopped: (error) => this.publishStopped(error),
     });
   }
 
@@ -103,7 +76,7 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
 
   /** Where peers dial this node. With port 0 in `bind`, it has the port that was picked. */
   get addr(): string {
-    return this.#supervisor.addr;
+    return this.#engine.supervisor.addr;
   }
 
   /** Where the read-only listener is, if `http` is set. With port 0, it has the port that was picked. */
@@ -123,7 +96,7 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
       addr: this.addr,
       cluster: this.#config.cluster,
       joined: this.#hasJoined,
-      alone: !this.#hasJoined && this.#supervisor.isAlone,
+      alone: !this.#hasJoined && this.#engine.supervisor.isAlone,
     };
   }
 
@@ -133,19 +106,19 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
       const settle = (): void => {
         this.off('joined', settle).off('stopped', settle);
         signal?.removeEventListener('abort', settle);
-        if (this.#stopReason) reject(this.#stopReason);
+        if (this.#engine.stopReason) reject(this.#engine.stopReason);
         else if (this.#hasJoined) resolve();
         else reject(signal?.reason);
       };
       this.on('joined', settle).on('stopped', settle);
       signal?.addEventListener('abort', settle);
-      if (this.#stopReason || this.#hasJoined || signal?.aborted) settle();
+      if (this.#engine.stopReason || this.#hasJoined || signal?.aborted) settle();
     });
   }
 
   /** Every member, this node included, sorted by id. */
   async members(): Promise<Member[]> {
-    return this.#running.membership.call((membership) => membership.members());
+    return this.#engine.running.membership.call((membership) => membership.members());
   }
 
   /**
@@ -156,7 +129,7 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
    * const [owner] = node.pick('customer-42', 1, { tags: { role: 'cache' } });
    */
   pick(key: string, count = 1, { tags = {} }: { tags?: Tags } = {}): Owner[] {
-    if (this.#stopReason) throw stoppedError();
+    this.#engine.requireRunning();
     refuseIf('The key', typeof key === 'string' ? undefined : 'must be text');
     refuseIf('The count', Number.isInteger(count) && count >= 0 ? undefined : 'must be a whole number');
     return count === 0 ? [] : this.#picker.pick(key, count, tags);
@@ -165,50 +138,50 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
   /** Why a member has its status: it asks the member's watchers what they see. */
   async explain(id: string): Promise<Explanation> {
     const history = this.#history.of(id);
-    return { ...(await this.#running.ask<Evidence>({ type: 'explain', id: memberId(id) })), ...history };
+    return { ...(await this.#engine.running.ask<Evidence>({ type: 'explain', id: memberId(id) })), ...history };
   }
 
   /** Tries the links among up to 16 members, and compares their settings and keys. It takes up to 5 s. */
   async doctor(): Promise<Diagnosis> {
     const [diagnosis, status] = await Promise.all([
-      this.#running.ask<Diagnosis>({ type: 'diagnose' }),
-      this.#quorum?.status(),
+      this.#engine.running.ask<Diagnosis>({ type: 'diagnose' }),
+      this.#engine.quorum?.status(),
     ]);
     return { ...diagnosis, findings: [...diagnosis.findings, ...(status ? quorumFindings(this.id, status) : [])] };
   }
 
   /** The fingerprint of each key, and who holds it. */
   async keys(): Promise<KeyListing> {
-    return this.#running.ask({ type: 'listKeys' });
+    return this.#engine.running.ask({ type: 'listKeys' });
   }
 
   async detectorFigures(): Promise<DetectorFigures[]> {
-    return this.#running.membership.call((membership) => membership.detectorFigures());
+    return this.#engine.running.membership.call((membership) => membership.detectorFigures());
   }
 
   /** Announces maintenance on any known member. It lasts through restarts, until `uncordon`. */
   async cordon(id: string, options: { reason?: string } = {}): Promise<void> {
     const { reason = '' } = argument('The options', z.strictObject({ reason: z.string().optional() }), options);
-    await this.#askDurably({ type: 'cordon', id: memberId(id), reason });
+    await this.#engine.askDurably({ type: 'cordon', id: memberId(id), reason });
   }
 
   async uncordon(id: string): Promise<void> {
-    await this.#askDurably({ type: 'uncordon', id: memberId(id) });
+    await this.#engine.askDurably({ type: 'uncordon', id: memberId(id) });
   }
 
   /** Drops a DEAD member, and its cordon, from every node's table. */
   async forget(id: string): Promise<void> {
-    await this.#askDurably({ type: 'forget', id: memberId(id) });
+    await this.#engine.askDurably({ type: 'forget', id: memberId(id) });
   }
 
   /** Replaces all of this node's tags. */
   async setTags(tags: Tags): Promise<void> {
-    await this.#running.ask({ type: 'setTags', tags: checkedTags(tags) });
+    await this.#engine.running.ask({ type: 'setTags', tags: checkedTags(tags) });
   }
 
   /** Sets some tags and removes others in one change, and resolves with all of them. */
   async editTags(set: Tags, remove: readonly string[] = []): Promise<Tags> {
-    return this.#running.ask({
+    return this.#engine.running.ask({
       type: 'editTags',
       set: checkedTags(set),
       remove: argument('The keys to remove', z.array(z.string()), remove),
@@ -217,12 +190,12 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
 
   /** Tells the cluster whether this node wants work. */
   async setReady(ready: boolean): Promise<void> {
-    await this.#running.ask({ type: 'setReady', ready: argument('Readiness', z.boolean(), ready) });
+    await this.#engine.running.ask({ type: 'setReady', ready: argument('Readiness', z.boolean(), ready) });
   }
 
   /** The roster, the leases and the voters. Throws `QUORUM_OFF` on a node that has no `quorum` setting. */
   get quorum(): QuorumHandle {
-    if (this.#quorum) return this.#quorum;
+    if (this.#engine.quorum) return this.#engine.quorum;
     throw new ForgeError(
       'QUORUM_OFF',
       'This node has no quorum. Set "quorum": { "voters": [...] } on every node, and restart them.',
@@ -237,13 +210,13 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
    * while (lease.isValid()) await store.write(await nextJob(), lease.token);
    */
   async acquireLease(name: string, options: LeaseOptions = {}): Promise<Lease> {
-    if (this.#stopReason) throw stoppedError();
+    this.#engine.requireRunning();
     return this.quorum.acquire(name, options);
   }
 
   /** Calls these addresses now. Rejects with `JOIN_FAILED` if none answers. */
   async join(addrs: readonly string[]): Promise<JoinResult> {
-    return this.#running.ask({ type: 'join', seeds: argument('The addresses', seedsSchema.min(1), addrs) });
+    return this.#engine.running.ask({ type: 'join', seeds: argument('The addresses', seedsSchema.min(1), addrs) });
   }
 
   /** Reads the settings again, and applies the keys, tags, seeds and log level. If any setting is bad, nothing changes. */
@@ -260,11 +233,11 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
     const { keys, tags, seeds, logLevel } = read;
     this.#config = { ...before, keys, tags, seeds, logLevel };
     await Promise.all([
-      this.#running.setKeys(this.#config),
+      this.#engine.running.setKeys(this.#config),
       this.log.setLevel(logLevel),
       // Tags that were set at run time stay, unless the file's have been edited.
       differing.includes('tags') && this.setTags(tags),
-      differing.includes('seeds') && this.#running.ask({ type: 'setSeeds', seeds }),
+      differing.includes('seeds') && this.#engine.running.ask({ type: 'setSeeds', seeds }),
     ]);
     const reloaded = {
       changed: differing.filter((key) => RELOADABLE.includes(key)),
@@ -276,12 +249,12 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
 
   /** @internal */
   async snapshot(): Promise<Snapshot> {
-    return this.#running.membership.call((membership) => membership.snapshot());
+    return this.#engine.running.membership.call((membership) => membership.snapshot());
   }
 
   /** @internal */
   get supervisor(): Supervisor {
-    return this.#supervisor;
+    return this.#engine.supervisor;
   }
 
   /** @internal */
@@ -291,45 +264,17 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
 
   /** Tells the cluster that this node is going, then frees every thread and port. */
   stop(): Promise<void> {
-    return this.#stop(undefined);
+    return this.#engine.stop();
   }
 
   /** Stops the node for good: it also leaves the roster at once. If no majority can record that, it rejects and runs on. */
   async leave(): Promise<void> {
-    if (!this.#stopReason) await this.#quorum?.leaveRoster();
+    if (!this.#engine.stopReason) await this.#engine.quorum?.leaveRoster();
     await this.stop();
   }
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.stop();
-  }
-
-  get #running(): Supervisor {
-    if (this.#stopReason) throw stoppedError();
-    return this.#supervisor;
-  }
-
-  async #begin(saved: SavedState, doors: readonly Door[]): Promise<void> {
-    await Promise.all([this.#supervisor.prepare(), this.log.setLevel(this.#config.logLevel)]);
-    if (this.#config.quorum) {
-      const { QuorumHandle } = await import('./quorum.js');
-      // Leases are still released while the node is stopping.
-      this.#quorum = new QuorumHandle(
-        (command) => (this.#isTornDown ? Promise.reject(stoppedError()) : this.#supervisor.askQuorum(command)),
-        this.#config.quorum,
-      );
-    }
-    // A disk that cannot be written stops the start, before any peer has heard of this node.
-    await this.#stateFile?.save(saved);
-    for (const open of doors) {
-      const close = await open(this, this.#config);
-      if (close) this.#closers.push(close);
-    }
-    await this.#supervisor.begin();
-    // Its answer follows this node's own first event, so `pick` works from the start.
-    await this.setReady(true);
-    this.log.write('info', { event: 'ready', id: this.id, addr: this.addr, http: this.httpAddr });
-    setImmediate(() => this.releaseEvents());
   }
 
   #take(event: NodeEvent): void {
@@ -345,60 +290,4 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
     }
     this.publish(event);
   }
-
-  async #askDurably(command: MembershipCommand): Promise<void> {
-    await this.#running.ask(command);
-    await this.#stateFile?.flush().catch((error) => {
-      throw new ForgeError(
-        'STORAGE_FAILED',
-        `The change is in effect and the cluster has been told, but it was not saved here. ${messageOf(error)}`,
-      );
-    });
-  }
-
-  #warnOfStorage(error: unknown): void {
-    if (performance.now() - this.#warnedOfStorageAtMs < STORAGE_WARNING_GAP_MS) return;
-    this.#warnedOfStorageAtMs = performance.now();
-    this.publish({ event: 'warning', code: 'STORAGE_FAILED', message: messageOf(error) });
-  }
-
-  #stop(error: ForgeError | undefined): Promise<void> {
-    this.#stopReason ??= error ?? stoppedError();
-    this.#stopping ??= (async () => {
-      await atMost(STOP_STEP_MS, this.#quorum?.endClaims(error ?? stoppedError()));
-      // A node that must stop says no goodbye: under a taken id, it would bury the rightful holder.
-      if (!error) await this.#sayGoodbye();
-      await this.#tearDown(error ?? stoppedError());
-      this.releaseEvents();
-      this.publishStopped(error);
-    })();
-    return this.#stopping;
-  }
-
-  async #sayGoodbye(): Promise<void> {
-    if (this.#quorum) await atMost(STOP_STEP_MS, this.#supervisor.askQuorum({ type: 'retire' }));
-    await atMost(
-      STOP_STEP_MS,
-      this.#supervisor.ask({ type: 'leave' }).then(() => sleep(LEAVE_LINGER_MS)),
-    );
-  }
-
-  async #tearDown(reason: ForgeError): Promise<void> {
-    this.#isTornDown = true;
-    await atMost(
-      STOP_STEP_MS,
-      this.#supervisor.quorum?.call((quorum) => quorum.close()),
-    );
-    await Promise.all([this.#supervisor.stop(reason), atMost(STOP_STEP_MS, this.#stateFile?.flush())]);
-    for (const close of this.#closers.toReversed()) await close();
-  }
-}
-
-function stoppedError(): ForgeError {
-  return new ForgeError('STOPPED', 'This node has stopped. Start a new one.');
-}
-
-/** Waits for the work to end, well or badly, but no longer than the limit. */
-function atMost(limitMs: number, work: Promise<unknown> | undefined): Promise<unknown> {
-  return Promise.race([work?.catch(() => undefined), sleep(limitMs, undefined, { ref: false })]);
 }

@@ -1,11 +1,12 @@
 import * as z from 'zod';
+import { Claim, type Lease, type LeaseLimits, type LeaseOptions } from './actors/claim.js';
 import { argument, memberId } from './arguments.js';
 import { name } from './config/fields.js';
-import { Claim, type Lease, type LeaseLimits, type LeaseOptions } from './lease.js';
 import { ForgeError } from './protocol/errors.js';
 import { requireLeaseTerms } from './protocol/quorum/holder.js';
 import type { QuorumCommand, QuorumStatus, Recovery, Roster } from './protocol/quorum/io.js';
 import type { LeaseCall, LeaseInfo, Result } from './protocol/quorum/messages.js';
+import type { TokenGuard } from './storage/token-guard.js';
 
 const leaseOptions = z.strictObject({ ttlMs: z.number().optional(), signal: z.instanceof(AbortSignal).optional() });
 const leaseCall = z.discriminatedUnion('type', [
@@ -14,20 +15,26 @@ const leaseCall = z.discriminatedUnion('type', [
   z.object({ type: z.literal('release'), name, claim: name }),
 ]);
 
+type Ask = <Value>(command: QuorumCommand) => Promise<Value>;
+
 /** A node's quorum: `node.quorum`. Without a majority, a change rejects with `NO_QUORUM` or `OUTCOME_UNKNOWN`. */
 export class QuorumHandle {
-  readonly #ask: <Value>(command: QuorumCommand) => Promise<Value>;
+  readonly #ask: Ask;
+  readonly #guard: TokenGuard;
   readonly #limits: LeaseLimits;
   readonly #claims = new Set<Claim>();
 
   /** @internal */
-  constructor(ask: <Value>(command: QuorumCommand) => Promise<Value>, { maxClockDrift, maxLeaseTtlMs }: LeaseLimits) {
+  constructor(ask: Ask, { maxClockDrift, maxLeaseTtlMs }: LeaseLimits, guard: TokenGuard) {
     this.#ask = ask;
     this.#limits = { maxClockDrift, maxLeaseTtlMs };
+    this.#guard = guard;
   }
 
-  status(): Promise<QuorumStatus> {
-    return this.#ask({ type: 'status' });
+  async status(): Promise<QuorumStatus> {
+    const status = await this.#ask<QuorumStatus>({ type: 'status' });
+    const { problem } = this.#guard;
+    return problem ? { ...status, problems: [problem, ...status.problems] } : status;
   }
 
   /** The latest committed roster that this node has heard of. It needs no majority, and may lag. */
@@ -77,7 +84,7 @@ export class QuorumHandle {
   async acquire(leaseName: string, options: LeaseOptions): Promise<Lease> {
     const checked = argument('The options', leaseOptions, options);
     const claim = new Claim(argument('The name', z.string(), leaseName), checked, this.#limits, (call) =>
-      this.#ask(call),
+      this.#askOfLease(call),
     );
     this.#claims.add(claim);
     void claim.closed.then(() => this.#claims.delete(claim));
@@ -93,7 +100,7 @@ export class QuorumHandle {
   async leaseCall(call: LeaseCall): Promise<Result> {
     const checked = argument('The call', leaseCall, call);
     if (checked.type === 'acquire') requireLeaseTerms(checked, this.#limits.maxLeaseTtlMs);
-    return this.#ask(checked);
+    return this.#askOfLease(checked);
   }
 
   /** @internal A leader hands over first, or its successor would see it ALIVE and admit it again. */
@@ -110,5 +117,11 @@ export class QuorumHandle {
   /** @internal */
   endClaims(reason: ForgeError): Promise<unknown> {
     return Promise.all([...this.#claims].map((claim) => claim.end(reason)));
+  }
+
+  async #askOfLease(call: LeaseCall): Promise<Result> {
+    const result = await this.#ask<Result>(call);
+    if (call.type === 'acquire') await this.#guard.permit();
+    return result;
   }
 }

@@ -1,11 +1,11 @@
 import type { MessagePort } from 'node:worker_threads';
 import type { QuorumConfig } from '../config/quorum.js';
 import type { Outcome } from '../protocol/errors.js';
-import type { QuorumCommand, QuorumEvent } from '../protocol/quorum/io.js';
-import type { Answer, Asked, Emit, Halt, Identity } from '../protocol/runtime.js';
+import type { QuorumCommand, QuorumEvent, SourceOfTokens } from '../protocol/quorum/io.js';
+import type { Answer, Asked, Emit, Identity } from '../protocol/runtime.js';
 
 export type QuorumOrder = Asked<QuorumCommand>;
-export type QuorumReport = Emit<QuorumEvent> | Answer | Halt;
+export type QuorumReport = Emit<QuorumEvent> | SourceOfTokens | Answer;
 
 export interface QuorumStart<Config extends QuorumConfig = QuorumConfig> extends Identity {
   readonly config: Config;

@@ -8,6 +8,7 @@ import { type Address, formatAddress, parseAddress } from '../protocol/address.j
 import { ForgeError, unwrap } from '../protocol/errors.js';
 import type { MembershipCommand, MembershipEvent, MembershipOptions, SavedState } from '../protocol/membership/io.js';
 import type { QuorumCommand, QuorumEvent } from '../protocol/quorum/io.js';
+import type { TokenSource } from '../protocol/quorum/succession.js';
 import type { Answer, Warning } from '../protocol/runtime.js';
 import { startHostPulse } from './host-pulse.js';
 import { Line } from './line.js';
@@ -24,6 +25,7 @@ export interface SupervisorListener {
   persist(state: SavedState): void;
   /** The table went with its actor. The next one announces every member anew. */
   viewLost(): void;
+  tokenSource(source: TokenSource): void;
   halt(error: ForgeError): void;
 }
 
@@ -219,6 +221,9 @@ export class Supervisor {
       case 'persist':
         this.#options = { ...this.#options, saved: report.state };
         this.#listener.persist(report.state);
+        break;
+      case 'tokenSource':
+        this.#listener.tokenSource({ origin: report.origin, generation: report.generation });
         break;
       case 'alone':
         this.#isAlone = report.isAlone;

@@ -1,8 +1,8 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
+import { Claim } from '../actors/claim.js';
 import type { Client } from '../admin/client.js';
-import { Claim } from '../lease.js';
 import { ForgeError, messageOf } from '../protocol/errors.js';
 import { quote } from '../protocol/text.js';
 

@@ -1,4 +1,3 @@
-import { BlockList, isIP, isIPv6 } from 'node:net';
 import { hostname } from 'node:os';
 import { resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
@@ -7,6 +6,7 @@ import type { Tags } from '../protocol/membership/record.js';
 import type { MembershipSettings } from '../protocol/membership/settings.js';
 import { check } from './check.js';
 import { configError, readText, type Source } from './file.js';
+import { isLoopback } from './loopback.js';
 import { type QuorumConfig, resolveQuorum } from './quorum.js';
 import { configSchema, keysSchema } from './schema.js';
 
@@ -26,14 +26,6 @@ export interface Config {
   readonly stuckAfterMs: number;
   readonly membership: MembershipSettings;
   readonly quorum: QuorumConfig | undefined;
-}
-
-const loopback = new BlockList();
-loopback.addSubnet('127.0.0.0', 8);
-loopback.addAddress('::1', 'ipv6');
-
-export function isLoopback(host: string): boolean {
-  return host === 'localhost' || (isIP(host) > 0 && loopback.check(host, isIPv6(host) ? 'ipv6' : 'ipv4'));
 }
 
 export function resolveConfig(source: Source): Config {
@@ -80,7 +72,7 @@ export function resolveConfig(source: Source): Config {
     http: options.http === undefined ? undefined : parseAddress(options.http),
     logLevel,
     stuckAfterMs: options.stuckAfterMs,
-    quorum: options.quorum && resolveQuorum(options.quorum, { id, dataDir }, refuse),
+    quorum: options.quorum && resolveQuorum(options.quorum, { id, dataDir, baseDir: source.baseDir }, refuse),
     // A majority never makes the wait longer.
     membership: {
       gossip,

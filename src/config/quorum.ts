@@ -6,12 +6,15 @@ import {
   DEFAULT_QUORUM_SETTINGS as DEFAULTS,
   MAX_VOTERS,
   MIN_LEASE_TTL_MS,
+  type QuorumSettings,
   type RaftSettings,
 } from '../protocol/quorum/settings.js';
+import { type EtcdAccess, etcdFields, resolveEtcd } from './etcd.js';
 import { count, durationMs, name, type Refuse } from './fields.js';
 
 export const quorumSchema = z.strictObject({
-  voters: z.array(name).min(1).max(MAX_VOTERS).describe('The ids of the founding voters, usually 3 or 5.'),
+  voters: z.array(name).min(1).max(MAX_VOTERS).optional().describe('The ids of the founding voters, usually 3 or 5.'),
+  ...etcdFields,
   heartbeatMs: count(10, 10_000, DEFAULTS.heartbeatMs, 'Between the leader’s heartbeats.'),
   electionTimeoutMs: count(
     50,
@@ -44,22 +47,33 @@ export interface RaftConfig extends RaftSettings {
   readonly backEnd: 'raft';
 }
 
-export type QuorumConfig = RaftConfig;
+export interface EtcdConfig extends QuorumSettings, EtcdAccess {
+  readonly backEnd: 'etcd';
+}
+
+export type QuorumConfig = RaftConfig | EtcdConfig;
 
 export function resolveQuorum(
   options: z.output<typeof quorumSchema>,
-  node: { id: string; dataDir?: string },
+  node: { id: string; dataDir?: string; baseDir: string },
   refuse: Refuse,
 ): QuorumConfig {
-  const { voters, heartbeatMs, electionTimeoutMs } = options;
+  const { voters, etcd, tls, user, password, passwordFile, ...settings } = options;
+  const { heartbeatMs, electionTimeoutMs } = settings;
   if (electionTimeoutMs < BEATS_PER_TIMEOUT * heartbeatMs) {
     throw refuse(
       'quorum',
       `"quorum.electionTimeoutMs" is under ${BEATS_PER_TIMEOUT} heartbeats. Raise it to ${BEATS_PER_TIMEOUT * heartbeatMs}, or lower "quorum.heartbeatMs"`,
     );
   }
+  if (!voters === !etcd)
+    throw refuse('quorum', '"quorum" needs either "quorum.voters" or "quorum.etcd". Set exactly one');
+  if (!voters) return { ...settings, backEnd: 'etcd', ...resolveEtcd(options, node.baseDir, refuse) };
+
+  if (tls ?? user ?? password ?? passwordFile)
+    throw refuse('quorum', '"quorum.tls", "quorum.user" and its password are only for etcd. Remove them');
   if (new Set(voters).size < voters.length) throw refuse('quorum', '"quorum.voters" names a voter twice. Remove one');
   if (voters.includes(node.id) && !node.dataDir)
     throw refuse('dataDir', 'this node is a voter, which needs a "dataDir". Set one');
-  return { ...options, backEnd: 'raft', compactAfterEntries: COMPACT_AFTER_ENTRIES };
+  return { ...settings, backEnd: 'raft', voters, compactAfterEntries: COMPACT_AFTER_ENTRIES };
 }

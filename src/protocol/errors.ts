@@ -22,6 +22,7 @@ export type ErrorCode =
   | 'STOPPED'
   | 'STORAGE_FAILED'
   | 'TIMEOUT'
+  | 'TOKENS_WOULD_FALL'
   | 'UNKNOWN_MEMBER'
   | 'VOTER_CHANGE_REFUSED';
 

@@ -34,6 +34,7 @@ export const DONE: Outcome = { value: undefined };
 export type WarningCode =
   | 'ADVERTISE_UNREACHABLE'
   | 'BAD_TRAFFIC'
+  | 'ETCD_UNAVAILABLE'
   | 'EVENTS_DROPPED'
   | 'ACTOR_RESTARTED'
   | 'HOST_STUCK'

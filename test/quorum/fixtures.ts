@@ -1,8 +1,8 @@
 import { spawnSync } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import { expect } from 'vitest';
+import { Claim } from '../../dist/actors/claim.js';
 import type { ForgeNode } from '../../dist/index.js';
-import { Claim } from '../../dist/lease.js';
 import type { Daemon } from '../support/daemon.js';
 import { eventually } from '../support/eventually.js';
 import type { Sandbox } from '../support/sandbox.js';

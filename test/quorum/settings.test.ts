@@ -52,7 +52,7 @@ describe.concurrent('a node without a quorum', () => {
         .join('');
     }
     const [plain, voter] = await Promise.all([loadedBy('plain'), loadedBy('voter', { voters: ['voter'] })]);
-    for (const part of ['node_modules/lmdb/', 'protocol/quorum/raft/', 'actors/raft/', 'dist/lease.js']) {
+    for (const part of ['node_modules/lmdb/', 'protocol/quorum/raft/', 'actors/raft/', 'dist/actors/claim.js']) {
       expect({ part, plain: plain.includes(part), voter: voter.includes(part) }).toEqual({
         part,
         plain: false,

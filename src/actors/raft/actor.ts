@@ -65,7 +65,9 @@ class RaftActor implements QuorumActor {
       this.#write(effect.write);
     } else if (effect.type === 'answer') {
       this.#host.postLatest(effect.ticket, effect);
-    } else {
+    } else if (effect.type === 'tokenSource') {
+      this.#host.postLatest(effect.type, effect);
+    } else if (effect.type === 'emit') {
       this.#host.post(effect);
     }
   }

@@ -6,7 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { open, type RootDatabase } from 'lmdb';
 import { ForgeError, messageOf } from '../../protocol/errors.js';
 import { type Entry, NO_SNAPSHOT, type Stored, type StoreWrite } from '../../protocol/quorum/raft/stored.js';
-import { storageError } from '../../storage/storage-error.js';
+import { otherFormatError, storageError } from '../../storage/storage-error.js';
 
 const FORMAT_VERSION = 1;
 const TRIAL = fileURLToPath(new URL('./store-trial.js', import.meta.url));
@@ -106,10 +106,7 @@ export class RaftStore {
     const format = db.get('format');
     if (typeof format !== 'number') throw new Error('it has no format version');
     if (format !== FORMAT_VERSION) {
-      throw new ForgeError(
-        'STATE_DAMAGED',
-        `${this.#path} has format ${format}, and this version reads ${FORMAT_VERSION}. Run the forge-cluster that wrote it.`,
-      );
+      throw otherFormatError(this.#path, format, FORMAT_VERSION);
     }
     const hard = db.get('hard');
     if (!hard) return undefined;

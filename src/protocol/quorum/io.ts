@@ -3,6 +3,7 @@ import type { Asked, CommonEffect, Runtime } from '../runtime.js';
 import type { ViewUpdate } from './directory.js';
 import type { Call, QuorumPayload } from './messages.js';
 import type { StoreWrite } from './raft/stored.js';
+import type { TokenSource } from './succession.js';
 
 /** What a node can ask of its quorum, whichever back end that is. */
 export type QuorumCommand =
@@ -63,6 +64,11 @@ interface Store {
   readonly write: StoreWrite;
 }
 
-export type QuorumEffect = Store | CommonEffect<QuorumPayload, QuorumEvent>;
+/** Comes before the first token from that source. */
+export interface SourceOfTokens extends TokenSource {
+  readonly type: 'tokenSource';
+}
 
-export type QuorumRuntime = Runtime<QuorumPayload, QuorumEvent, Store>;
+export type QuorumEffect = Store | SourceOfTokens | CommonEffect<QuorumPayload, QuorumEvent>;
+
+export type QuorumRuntime = Runtime<QuorumPayload, QuorumEvent, Store | SourceOfTokens>;

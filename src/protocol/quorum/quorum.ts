@@ -13,7 +13,7 @@ import { Office } from './office.js';
 import { Raft } from './raft/raft.js';
 import { BLANK, type Stored } from './raft/stored.js';
 import { genesis, planRecovery } from './recovery.js';
-import type { RaftSettings } from './settings.js';
+import { ALONE_MS, type RaftSettings } from './settings.js';
 import { Standing } from './standing.js';
 import { Tenure } from './tenure.js';
 
@@ -24,8 +24,6 @@ export interface QuorumOptions extends Identity {
   readonly stored: Stored | undefined;
 }
 
-/** How long a node that has met nobody waits for a twin, or an earlier quorum, to show itself before it acts alone. */
-const ALONE_MS = 1500;
 const FOUNDING_PATIENCE_MS = 5000;
 
 /** One node's part in the quorum, voter or not. It routes each input to the part that decides on it. */
@@ -41,10 +39,18 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   #office: Office | undefined;
   #leader: string | undefined;
   #leaderTerm = 0;
+  #group = BLANK;
   #isRetired = false;
   #onSucceeded: (() => void) | undefined;
 
   constructor({ cluster, id, boot, settings, hasDisk, stored }: QuorumOptions, random: Random, nowMs: number) {
+    if (stored && stored.hard.group !== BLANK && stored.hard.generation < settings.generation) {
+      const problem = `This node's Raft store is of generation ${stored.hard.generation}, and "quorum.generation" is ${settings.generation}`;
+      throw new ForgeError(
+        'CONFIG_INVALID',
+        `${problem}. To found the new generation, delete raft.mdb in its "dataDir". Otherwise lower the setting.`,
+      );
+    }
     const context: Context = {
       runtime: new Runtime({ cluster, id, boot }, random, nowMs),
       settings,
@@ -272,7 +278,14 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   }
 
   #followLeader(): void {
-    const { leader, term } = this.#standing;
+    const {
+      leader,
+      term,
+      lineage: { group, generation },
+    } = this.#standing;
+    if (group !== this.#group)
+      this.#context.runtime.perform({ type: 'tokenSource', origin: `raft ${group}`, generation });
+    this.#group = group;
     if (leader === this.#leader && (!leader || term === this.#leaderTerm)) return;
     this.#leader = leader;
     this.#leaderTerm = term;

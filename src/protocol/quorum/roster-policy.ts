@@ -6,7 +6,7 @@ import type { Directory } from './directory.js';
 /** After a mass outage its members come back one by one, and the last must not be evicted for being last. */
 const SETTLE_MS = 30_000;
 /** How long a member that has asked to leave may still look ALIVE. */
-const DEPARTURE_MS = 10_000;
+export const DEPARTURE_MS = 10_000;
 
 export interface RosterEdit {
   readonly admit: readonly string[];

@@ -30,3 +30,5 @@ export const MAX_LEASES = 10_000;
 export const MIN_LEASE_TTL_MS = 100;
 /** An election timeout must hold this many heartbeats, and should hold this many round trips. */
 export const BEATS_PER_TIMEOUT = 5;
+/** How long a node that has met nobody waits for a twin, or an earlier quorum, to show itself before it acts alone. */
+export const ALONE_MS = 1500;

@@ -5,7 +5,7 @@ import type { Founding } from './founding.js';
 import type { QuorumStatus } from './io.js';
 import type { Voter } from './ledger.js';
 import type { Raft } from './raft/raft.js';
-import { BLANK } from './raft/stored.js';
+import { BLANK, type Lineage } from './raft/stored.js';
 import { evictionPause } from './roster-policy.js';
 
 /** Where this node stands, from its own log and from what gossip has brought, whichever is later. */
@@ -27,6 +27,12 @@ export class Standing {
   get generation(): number {
     const { generation, isSuperseded } = this.#raft.replica.hard;
     return Math.max(generation + Number(isSuperseded), this.#bulletins.latest?.generation ?? 0);
+  }
+
+  get lineage(): Lineage {
+    const { hard } = this.#raft.replica;
+    const bulletin = this.#bulletins.latest;
+    return bulletin && (hard.group === BLANK || bulletin.generation > hard.generation) ? bulletin : hard;
   }
 
   /** A voter that is removed is sent no more entries, and learns of it only from a bulletin. */

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { Driver } from './actors/driver.js';
-import { leaseClockMs } from './actors/lease-clock.js';
-import { ForgeError, outcomeOf } from './protocol/errors.js';
-import { Holder, type HolderEffect, type HolderInput, requireLeaseTerms } from './protocol/quorum/holder.js';
-import type { LeaseCall } from './protocol/quorum/messages.js';
-import type { QuorumSettings } from './protocol/quorum/settings.js';
+import { ForgeError, outcomeOf } from '../protocol/errors.js';
+import { Holder, type HolderEffect, type HolderInput, requireLeaseTerms } from '../protocol/quorum/holder.js';
+import type { LeaseCall } from '../protocol/quorum/messages.js';
+import type { QuorumSettings } from '../protocol/quorum/settings.js';
+import { Driver } from './driver.js';
+import { leaseClockMs } from './lease-clock.js';
 
 export const DEFAULT_LEASE_TTL_MS = 5000;
 
@@ -34,6 +34,7 @@ export type LeaseLimits = Pick<QuorumSettings, 'maxClockDrift' | 'maxLeaseTtlMs'
 
 /** Runs one claim on the caller's own thread, in a node's host or in forge-cli. */
 export class Claim implements Lease {
+  readonly id: string = randomUUID();
   readonly name: string;
   readonly ttlMs: number;
   /** Resolves when the lease is granted, and rejects if the claim ends first. */
@@ -81,7 +82,7 @@ export class Claim implements Lease {
           close();
       }
     };
-    this.#holder = new Holder({ name, ttlMs, claim: randomUUID() }, limits.maxClockDrift, Math.random, leaseClockMs());
+    this.#holder = new Holder({ name, ttlMs, claim: this.id }, limits.maxClockDrift, Math.random, leaseClockMs());
     this.#driver = new Driver(this.#holder, perform, leaseClockMs);
     this.#driver.step({ type: 'tick' });
   }

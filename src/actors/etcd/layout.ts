@@ -1,0 +1,47 @@
+import { createHash } from 'node:crypto';
+
+export const FORMAT_VERSION = 1;
+
+/** Every key, under `/forge-cluster/<cluster>/`. Each node mirrors those under `state/`. */
+export const KEYS = {
+  state: 'state/',
+  origin: 'state/origin',
+  /** On an etcd lease. While it is there, nothing is granted. */
+  embargo: 'state/embargo',
+  /** Held like a lease, by the member that keeps the roster. */
+  keeper: 'state/keeper',
+  /** Rewritten by every change to the roster, so its revision is the epoch. */
+  epoch: 'state/epoch',
+  roster: 'state/roster/',
+  /** On short etcd leases: those who have left, and may look ALIVE for a moment yet. */
+  departed: 'state/departed/',
+  leases: 'leases/',
+};
+
+export interface Origin {
+  readonly formatVersion: number;
+  readonly generation: number;
+  /** Drawn when the key is made, so that an emptied etcd is told from the one before. */
+  readonly group: number;
+}
+
+export interface Tenant {
+  readonly holder: string;
+  readonly claim: string;
+  readonly ttlMs: number;
+  readonly generation: number;
+}
+
+/** Escaped, so that a name with a slash is still one key. */
+export function keyUnder(folder: string, name: string): string {
+  return folder + encodeURIComponent(name);
+}
+
+export function nameUnder(folder: string, key: string): string {
+  return decodeURIComponent(key.slice(folder.length));
+}
+
+/** A claim names its own etcd lease, so every step can be repeated, by this process or the next. */
+export function leaseIdOf(claim: string): string {
+  return String(createHash('sha256').update(claim).digest().readBigUInt64BE() >> 1n);
+}

@@ -1,0 +1,89 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { stamp } from '../../protocol/quorum/fencing.js';
+import type { Acquire, LeaseCall, LeaseInfo, Renew, Result } from '../../protocol/quorum/messages.js';
+import { compareText } from '../../protocol/text.js';
+import type { Condition, Item, Keyspace } from './keyspace.js';
+import { KEYS, leaseIdOf, nameUnder, type Origin, type Tenant } from './layout.js';
+
+/** A waiter asks again this often, in case its watch has gone silent. */
+const WAIT_MS = 2000;
+/** Each is a connection. Further waiters only ask again in their time. */
+const MAX_WATCHES = 512;
+
+const NOT_HELD: Result = { type: 'notHeld' };
+
+const tokenOf = ({ value, created }: Item<Tenant>): number => stamp(value.generation, created);
+
+/** A lease is a key on an etcd lease of its own. Its token is the revision that created the key. */
+export class EtcdLeases {
+  readonly #keyspace: Keyspace;
+  readonly #holder: string;
+  #watches = 0;
+
+  constructor(keyspace: Keyspace, holder: string) {
+    this.#keyspace = keyspace;
+    this.#holder = holder;
+  }
+
+  /** A grant needs `conditions` to hold too. */
+  async serve(call: LeaseCall, key: string, origin: Item<Origin>, conditions: readonly Condition[]): Promise<Result> {
+    if (call.type === 'acquire') return this.#acquire(call, key, origin, conditions);
+    if (call.type === 'renew') return this.#renew(call, key);
+    await this.#keyspace.revoke(leaseIdOf(call.claim));
+    return { type: 'done' };
+  }
+
+  async list(): Promise<LeaseInfo[]> {
+    const { items } = await this.#keyspace.read<Tenant>(KEYS.leases);
+    const leases = items.map((item) => ({
+      name: nameUnder(KEYS.leases, item.key),
+      holder: item.value.holder,
+      token: tokenOf(item),
+      ttlMs: item.value.ttlMs,
+    }));
+    return leases.sort((a, b) => compareText(a.name, b.name));
+  }
+
+  async #acquire(
+    { claim, ttlMs }: Acquire,
+    key: string,
+    origin: Item<Origin>,
+    conditions: readonly Condition[],
+  ): Promise<Result> {
+    const {
+      items: [held],
+      revision,
+    } = await this.#keyspace.read<Tenant>(key);
+    if (held?.value.claim === claim) return this.#renew({ claim, token: tokenOf(held) }, key);
+    if (held) return this.#untilDeleted(key, revision);
+
+    const { generation } = origin.value;
+    const lease = leaseIdOf(claim);
+    const value: Tenant = { holder: this.#holder, claim, ttlMs, generation };
+    await this.#keyspace.grant(lease, ttlMs);
+    const created = await this.#keyspace.transact(
+      [{ key, created: 0 }, { key: KEYS.origin, modified: origin.modified }, ...conditions],
+      [{ put: key, value, lease }],
+    );
+    return created ? { type: 'held', token: stamp(generation, created) } : NOT_HELD;
+  }
+
+  /** A keep-alive goes through no consensus, and a deposed etcd leader may answer it. The read after it needs a majority. */
+  async #renew({ claim, token }: Pick<Renew, 'claim' | 'token'>, key: string): Promise<Result> {
+    if (!(await this.#keyspace.keepAlive(leaseIdOf(claim)))) return NOT_HELD;
+    const [held] = (await this.#keyspace.read<Tenant>(key)).items;
+    return held?.value.claim === claim && tokenOf(held) === token ? { type: 'held', token } : NOT_HELD;
+  }
+
+  async #untilDeleted(key: string, revision: number): Promise<Result> {
+    try {
+      if (++this.#watches > MAX_WATCHES) return await sleep(WAIT_MS, NOT_HELD);
+      for await (const _ of this.#keyspace.watch(key, revision, AbortSignal.timeout(WAIT_MS))) return NOT_HELD;
+    } catch {
+      // Timed out, or broken. Either way the next read tells.
+    } finally {
+      this.#watches--;
+    }
+    return sleep(Math.random() * 100, NOT_HELD);
+  }
+}

@@ -1,0 +1,115 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { EtcdConfig } from '../../config/quorum.js';
+import { messageOf } from '../../protocol/errors.js';
+import { backoff, drawId, jitter } from '../../protocol/random.js';
+import { otherFormatError } from '../../storage/storage-error.js';
+import type { Item, Keyspace, Write } from './keyspace.js';
+import { FORMAT_VERSION, KEYS, leaseIdOf, nameUnder, type Origin } from './layout.js';
+
+/** A watch on a member that has vanished stays silent, so a read beside it finds that out. */
+const CHECK_INTERVAL_MS = 1500;
+const RETRY_BASE_MS = 50;
+const RETRY_CAP_MS = 1000;
+
+/** This node's copy of the shared state in etcd: read whole, then kept current by a watch, and read again when that breaks. */
+export class Mirror {
+  readonly #keyspace: Keyspace;
+  readonly #config: EtcdConfig;
+  readonly #onChange: () => void;
+  #items = new Map<string, Item>();
+  #clusterId = '';
+  #problem: string | undefined = 'etcd has not answered yet. Wait a moment.';
+
+  constructor(keyspace: Keyspace, config: EtcdConfig, onChange: () => void) {
+    this.#keyspace = keyspace;
+    this.#config = config;
+    this.#onChange = onChange;
+  }
+
+  /** Why the copy may be stale, if it may. */
+  get problem(): string | undefined {
+    return this.#problem;
+  }
+
+  get clusterId(): string {
+    return this.#clusterId;
+  }
+
+  get<Value>(key: string): Item<Value> | undefined {
+    return this.#items.get(key) as Item<Value> | undefined;
+  }
+
+  namesUnder(folder: string): string[] {
+    return [...this.#items.keys()].filter((key) => key.startsWith(folder)).map((key) => nameUnder(folder, key));
+  }
+
+  async run(): Promise<never> {
+    for (let failures = 0; ; await sleep(backoff(Math.random, failures++, RETRY_BASE_MS, RETRY_CAP_MS))) {
+      try {
+        const revision = await this.#load();
+        failures = 0;
+        await this.#follow(revision);
+      } catch (error) {
+        this.#problem = messageOf(error);
+        this.#onChange();
+      }
+    }
+  }
+
+  async #load(): Promise<number> {
+    const { items, revision, clusterId } = await this.#keyspace.read(KEYS.state);
+    const origin = items.find(({ key }) => key === KEYS.origin) as Item<Origin> | undefined;
+    if (origin && origin.value.formatVersion !== FORMAT_VERSION) {
+      throw otherFormatError('This cluster’s state in etcd', origin.value.formatVersion, FORMAT_VERSION);
+    }
+    if (!origin || origin.value.generation < this.#config.generation) {
+      await this.#beginGeneration(origin?.modified ?? 0);
+      return this.#load();
+    }
+    this.#items = new Map(items.map((item) => [item.key, item]));
+    this.#clusterId = clusterId;
+    this.#problem = undefined;
+    this.#onChange();
+    return revision;
+  }
+
+  /** A later generation follows one whose leases may still be running elsewhere. */
+  async #beginGeneration(modified: number): Promise<void> {
+    const { generation, maxLeaseTtlMs, maxClockDrift } = this.#config;
+    const origin: Origin = { formatVersion: FORMAT_VERSION, generation, group: drawId(Math.random) };
+    const lease = leaseIdOf(randomUUID());
+    const writes: Write[] = [{ put: KEYS.origin, value: origin }];
+    if (generation > 0) {
+      await this.#keyspace.grant(lease, maxLeaseTtlMs * (1 + 3 * maxClockDrift));
+      writes.push({ put: KEYS.embargo, value: true, lease });
+    }
+    await this.#keyspace.transact([{ key: KEYS.origin, modified }], writes);
+  }
+
+  /** Returns when the watch has ended or gone stale, and throws when etcd cannot be read at all. */
+  async #follow(revision: number): Promise<void> {
+    const ended = new AbortController();
+    const watching = async (): Promise<void> => {
+      for await (const changes of this.#keyspace.watch(KEYS.state, revision, ended.signal)) {
+        for (const item of changes)
+          item.value === undefined ? this.#items.delete(item.key) : this.#items.set(item.key, item);
+        if (changes.some(({ key }) => key === KEYS.origin)) return;
+        this.#onChange();
+      }
+    };
+    await Promise.race([watching().catch(() => undefined), this.#untilBehind(ended.signal)]).finally(() =>
+      ended.abort(),
+    );
+  }
+
+  /** Reads the keeper and the epoch in turn, and returns once the copy is found to have missed a change to either. */
+  async #untilBehind(signal: AbortSignal): Promise<void> {
+    for (let key = KEYS.keeper; ; key = key === KEYS.keeper ? KEYS.epoch : KEYS.keeper) {
+      const before = this.get(key)?.modified;
+      const [item] = (await this.#keyspace.read(key)).items;
+      await sleep(jitter(Math.random, CHECK_INTERVAL_MS), undefined, { signal });
+      if (item?.modified !== before && this.get(key)?.modified === before) return;
+    }
+  }
+}

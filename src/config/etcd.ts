@@ -1,0 +1,82 @@
+import { resolve } from 'node:path';
+import { createSecureContext } from 'node:tls';
+import * as z from 'zod';
+import { messageOf } from '../protocol/errors.js';
+import type { Refuse } from './fields.js';
+import { readText } from './file.js';
+import { isLoopback } from './loopback.js';
+
+const path = z.string().min(1).optional();
+
+const endpoint = z.string().transform((text, context) => {
+  const url = URL.canParse(text.trim()) ? new URL(text.trim()) : undefined;
+  if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return url.origin;
+  context.addIssue({
+    code: 'custom',
+    message: 'must be a URL such as "https://10.0.0.1:2379", with no path, user or password',
+  });
+  return z.NEVER;
+});
+
+/** The keys of `quorum` that are only for etcd. */
+export const etcdFields = {
+  etcd: z
+    .array(endpoint)
+    .min(1)
+    .max(16)
+    .optional()
+    .describe('The client URLs of an existing etcd, in place of voters.'),
+  tls: z
+    .strictObject({ caFile: path, certFile: path, keyFile: path })
+    .optional()
+    .describe('PEM files for an https etcd: its authority, and this client’s certificate and key.'),
+  user: z.string().min(1).optional().describe('The etcd user.'),
+  password: z.string().min(1).optional().describe('That user’s password.'),
+  passwordFile: path.describe('A file that holds it, in place of password.'),
+};
+
+type EtcdOptions = z.output<z.ZodObject<typeof etcdFields>>;
+
+export interface EtcdAccess {
+  readonly endpoints: readonly string[];
+  readonly tls: { readonly ca?: string; readonly cert?: string; readonly key?: string };
+  readonly user: string | undefined;
+  readonly password: string | undefined;
+}
+
+export function resolveEtcd(
+  { etcd: endpoints = [], tls: files, user, password, passwordFile }: EtcdOptions,
+  baseDir: string,
+  refuse: Refuse,
+): EtcdAccess {
+  const read = (file: string | undefined, key: string): string | undefined =>
+    file && readText(resolve(baseDir, file), `Correct "quorum.${key}".`);
+  const plain = endpoints.filter((url) => url.startsWith('http:'));
+  const isExposed = plain.some((url) => !isLoopback(new URL(url).hostname.replace(/^\[|]$/g, '')));
+  const problem = [
+    plain.length > 0 &&
+      (files || plain.length < endpoints.length) &&
+      '"quorum.etcd" has an http URL beside TLS. Use https for all',
+    !files?.certFile !== !files?.keyFile && '"quorum.tls" needs both "certFile" and "keyFile", or neither',
+    Number(user !== undefined) !== Number(password !== undefined) + Number(passwordFile !== undefined) &&
+      '"quorum.user" goes with one of "quorum.password" and "quorum.passwordFile"',
+    user && isExposed && 'the etcd password would cross the network in the clear. Use https in "quorum.etcd"',
+  ].find(Boolean);
+  if (problem) throw refuse('quorum', problem);
+
+  const tls = {
+    ca: read(files?.caFile, 'tls.caFile'),
+    cert: read(files?.certFile, 'tls.certFile'),
+    key: read(files?.keyFile, 'tls.keyFile'),
+  };
+  try {
+    if (tls.ca !== undefined && !tls.ca.includes('BEGIN CERTIFICATE')) throw new Error('"caFile" holds no certificate');
+    if (files) createSecureContext(tls);
+  } catch (error) {
+    throw refuse(
+      'quorum',
+      `"quorum.tls" cannot be used (${messageOf(error)}). Give PEM files, with a key that fits its certificate`,
+    );
+  }
+  return { endpoints, tls, user, password: password ?? read(passwordFile, 'passwordFile')?.replace(/\r?\n$/, '') };
+}

@@ -1,0 +1,18 @@
+/** Whose tokens a node has been handing out. Those of two origins are comparable only by generation. */
+export interface TokenSource {
+  /** The back end's name, then whatever tells one founding of it from another. */
+  readonly origin: string;
+  readonly generation: number;
+}
+
+/** Why tokens from `next` could be lower than those that this node's users have seen, if they could. */
+export function successionProblem(last: TokenSource | undefined, next: TokenSource): string | undefined {
+  if (
+    !last ||
+    next.generation > last.generation ||
+    (next.origin === last.origin && next.generation === last.generation)
+  )
+    return undefined;
+  const was = `This node's tokens came from another quorum (${last.origin}, generation ${last.generation}), and this one's could be lower.`;
+  return `${was} Stop every node, set "quorum.generation" to ${last.generation + 1} on all of them, and start them again.`;
+}

@@ -1,0 +1,63 @@
+import { readFile } from 'node:fs/promises';
+import * as z from 'zod';
+import { ForgeError } from '../protocol/errors.js';
+import { replaceFile } from './replace-file.js';
+import { otherFormatError, storageError } from './storage-error.js';
+
+const versioned = z.object({ formatVersion: z.int() });
+
+/** A small file with a format version. It is replaced whole or not at all, and never reset when it cannot be read. */
+export class JsonFile<Value extends object> {
+  #unwritten: Value | undefined;
+  #nextWrite: Promise<void> | undefined;
+  #lastWrite: Promise<void> = Promise.resolve();
+
+  constructor(
+    readonly path: string,
+    private readonly formatVersion: number,
+    private readonly schema: z.ZodType<Value>,
+    private readonly mendIfDamaged: string,
+  ) {}
+
+  async load(): Promise<Value | undefined> {
+    const text = await readFile(this.path, 'utf8').catch((error: NodeJS.ErrnoException) => {
+      if (error.code !== 'ENOENT') throw storageError('read', this.path, error);
+    });
+    return text === undefined ? undefined : this.#parse(text);
+  }
+
+  /** Resolves once this value, or a later one, is on disk. */
+  save(value: Value): Promise<void> {
+    this.#unwritten = value;
+    this.#nextWrite ??= this.#lastWrite.catch(() => undefined).then(() => this.#write());
+    this.#lastWrite = this.#nextWrite;
+    return this.#nextWrite;
+  }
+
+  /** Resolves once everything saved so far is on disk, trying again if the last write failed. */
+  flush(): Promise<void> {
+    return this.#lastWrite.catch(() => this.#unwritten && this.save(this.#unwritten));
+  }
+
+  async #write(): Promise<void> {
+    const text = JSON.stringify({ formatVersion: this.formatVersion, ...this.#unwritten }, null, 2);
+    this.#nextWrite = undefined;
+    try {
+      await replaceFile(this.path, `${text}\n`);
+    } catch (error) {
+      throw storageError('write', this.path, error);
+    }
+  }
+
+  #parse(text: string): Value {
+    let found: number;
+    try {
+      const json: unknown = JSON.parse(text);
+      found = versioned.parse(json).formatVersion;
+      if (found === this.formatVersion) return this.schema.parse(json);
+    } catch {
+      throw new ForgeError('STATE_DAMAGED', `${this.path} is damaged, and was left as it is. ${this.mendIfDamaged}`);
+    }
+    throw otherFormatError(this.path, found, this.formatVersion);
+  }
+}
