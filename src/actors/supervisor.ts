@@ -103,11 +103,12 @@ export class Supervisor {
     await this.membership.start();
   }
 
-  ask<Value = void>(command: MembershipCommand): Promise<Value> {
+  async ask<Value = void>(command: MembershipCommand): Promise<Value> {
+    const value = await this.#membershipLine.ask<Value>(command);
     const { type, ...change } = command;
     if (type === 'setSeeds' || type === 'setReady' || type === 'setFacts')
       this.#options = { ...this.#options, ...change };
-    return this.#membershipLine.ask(command);
+    return value;
   }
 
   askQuorum<Value>(command: QuorumCommand): Promise<Value> {
