@@ -44,6 +44,7 @@ const ATTEMPTS_UNTIL_UNANSWERED = 6;
 const QUICK_ATTEMPTS = 12;
 const HELPERS = 3;
 const MIN_RETRY_MS = 80;
+const MAX_SLOWDOWN = 5;
 const NONCE_LIFETIME_MS = 10_000;
 const MAX_PENDING = 4096;
 
@@ -52,7 +53,9 @@ export class Prober {
   readonly #context: Context;
   readonly #startedAtMs: number;
   readonly #pending = new Map<number, Pending>();
+  /** Each open probe, as the function that starts it over. */
   readonly #restarts = new Set<() => void>();
+  readonly #escalated = new Set<() => void>();
 
   constructor(context: Context, startedAtMs: number) {
     this.#context = context;
@@ -72,11 +75,12 @@ export class Prober {
   probe(target: Target, listener: ProbeListener): Probe {
     const { runtime, contacts, settings } = this.#context;
     const { heartbeatIntervalMs } = settings.detector;
-    const retryMs = Math.max(Math.min(MIN_RETRY_MS, heartbeatIntervalMs / 4), 2 * contacts.roundTripMs(target.id));
+    const aloneMs = Math.max(Math.min(MIN_RETRY_MS, heartbeatIntervalMs / 4), 2 * contacts.roundTripMs(target.id));
     let timer: Timer | undefined;
 
     const cancel = (): boolean => {
       timer?.cancel();
+      this.#escalated.delete(restart);
       return this.#restarts.delete(restart);
     };
     const onAck = (echo: Echo): void => {
@@ -84,6 +88,9 @@ export class Prober {
       if (cancel()) listener.answered(echo);
     };
     const attempt = (count: number): void => {
+      if (count >= DIRECT_ATTEMPTS) this.#escalated.add(restart);
+      // When several probes are late at once, this node or the network is likely overloaded, and more packets would keep it so.
+      const retryMs = aloneMs * Math.min(MAX_SLOWDOWN, Math.max(1, this.#escalated.size));
       const slowMs =
         count < QUICK_ATTEMPTS ? 0 : backoff(runtime.random, count - QUICK_ATTEMPTS, retryMs, heartbeatIntervalMs);
       timer = runtime.afterAbout(retryMs + slowMs, () => attempt(count + 1));
@@ -95,6 +102,7 @@ export class Prober {
     };
     const restart = (): void => {
       timer?.cancel();
+      this.#escalated.delete(restart);
       attempt(0);
     };
 
@@ -133,7 +141,8 @@ export class Prober {
     const { runtime, table } = this.#context;
     const { id, addr } = target;
     const nonce = this.#expect(target, 'indirect', onAck);
-    for (const helper of table.sampleAlive(runtime.random, HELPERS, id)) {
+    const helpers = this.#escalated.size < HELPERS ? HELPERS : 1;
+    for (const helper of table.sampleAlive(runtime.random, helpers, id)) {
       runtime.send(datagramTo(helper.addr), helper.id, { type: 'pingFor', nonce, id, addr });
     }
   }
