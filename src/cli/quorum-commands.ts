@@ -46,11 +46,9 @@ function addVoterCommands(quorum: Command): void {
     .action((flags: NodeFlags & { yes?: boolean }) =>
       withNode(flags, async (node) => {
         if (!flags.yes) await confirmRecovery(await node.call('recover'));
-        show(
-          flags,
-          await node.call('recover', { confirm: true }),
-          (recovery) => `${recoveryText(recovery)}\n\nRecovered. Add voters again with "forge-cli quorum add ID".`,
-        );
+        const recovery = await node.call('recover', { confirm: true });
+        const terms = flags.yes ? `${recoveryText(recovery)}\n\n` : '';
+        show(flags, recovery, () => `${terms}Recovered. Add voters again with "forge-cli quorum add ID".`);
       }),
     );
 }

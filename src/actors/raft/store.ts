@@ -11,6 +11,8 @@ import { otherFormatError, storageError } from '../../storage/storage-error.js';
 const FORMAT_VERSION = 1;
 const TRIAL = fileURLToPath(new URL('./store-trial.js', import.meta.url));
 const TRIAL_DEADLINE_MS = 15_000;
+/** These come from outside, and say nothing about the store. */
+const INTERRUPTIONS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGKILL'];
 /** More than LMDB's lock file takes. */
 const LOCK_BYTES = 16 * 1024;
 
@@ -78,8 +80,9 @@ export class RaftStore {
         timeout: TRIAL_DEADLINE_MS,
         env: { ...process.env, NODE_OPTIONS: '' },
       } as const;
-      const { error, status, stdout } = spawnSync(process.execPath, [TRIAL, this.#path], options);
+      const { error, status, signal, stdout } = spawnSync(process.execPath, [TRIAL, this.#path], options);
       if (error) throw error;
+      if (signal && INTERRUPTIONS.includes(signal)) throw new Error(`its check was interrupted by ${signal}`);
       return status === 0 ? undefined : stdout || 'it is cut short or garbled';
     } catch (error) {
       throw storageError('read', this.#path, error);
