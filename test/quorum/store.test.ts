@@ -116,6 +116,7 @@ describe.concurrent('a voter', () => {
     await n1.sees('member', { status: 'ALIVE', tags: { after: 'the fault' } });
     full.abort('full');
     expect(await filling).toBe('full');
+    await expect(member.leave()).rejects.toMatchObject({ code: 'OUTCOME_UNKNOWN' });
 
     await n1.process.end('SIGKILL');
     await n1.configure({ seeds: [member.addr] }).start();
