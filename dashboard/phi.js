@@ -5,7 +5,7 @@ const WIDTH = 1000;
 const HEIGHT = 40;
 /** The top of a lane, in thresholds. Phi grows with the square of a silence, so all above this is cut off. */
 const CEILING = 3;
-/** Samples further apart than this are not joined: the peer was not watched between them. */
+/** Samples further apart than this are not joined: the node itself stood still between them. */
 const MAX_GAP_MS = 5000;
 const TICKS = 4;
 

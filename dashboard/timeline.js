@@ -1,6 +1,7 @@
 import { html, show } from './dom.js';
 import { clock, count, name, toneOf } from './words.js';
 
+const MAX_NAMED = 4;
 const CAUSES = { silent: 'silent', refused: 'port refused' };
 
 export function showTimeline({ timeline }) {
@@ -14,18 +15,15 @@ function item(entry) {
     'li',
     html('time', { datetime: at.toISOString(), title: at.toString() }, clock(at)),
     html(`span.status.${tone}`),
-    html('p', subjects(entry), words, detail && [' ', html('bdi.quiet', detail)]),
+    html('p', subjects(entry), words, detail && html('span.quiet', ' ·\u00a0', html('bdi', detail))),
   );
 }
 
 function subjects({ ids, count: total }) {
   if (total === 0) return undefined;
-  const others = total - ids.length;
-  return [
-    ...ids.flatMap((id, index) => [index > 0 && ', ', name(id)]),
-    others > 0 && ` and ${count(others)} more`,
-    ' ',
-  ];
+  const named = ids.slice(0, MAX_NAMED).flatMap((id, index) => [index > 0 && ', ', name(id)]);
+  const title = ids.slice(MAX_NAMED).join(', ') + (total > ids.length ? ', …' : '');
+  return [...named, total > MAX_NAMED && html('span', { title }, ` and ${count(total - MAX_NAMED)} more`), ' '];
 }
 
 /** An entry's tone, its words, and a detail to set quietly after them. */

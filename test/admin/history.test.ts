@@ -15,7 +15,11 @@ test('a burst of joins is one entry, and pushes out nothing', () => {
   timeline.record({ event: 'joined' }, 0);
   for (let index = 0; index < 1000; index++) timeline.record(member(`m${index}`), 1);
   timeline.record(member('late'), 2000);
-  expect(timeline.entries).toMatchObject([{}, { ids: ['m0', 'm1', 'm2', 'm3'], count: 1000 }, { ids: ['late'] }]);
+  expect(timeline.entries).toMatchObject([
+    {},
+    { ids: Array.from({ length: 20 }, (_, index) => `m${index}`), count: 1000 },
+    { ids: ['late'] },
+  ]);
 });
 
 test('the timeline says what changed, and keeps the latest 200 entries', () => {
@@ -27,12 +31,20 @@ test('the timeline says what changed, and keeps the latest 200 entries', () => {
   expect(timeline.entries.at(-1)).toMatchObject({ atMs: 499, changed: ['tags'] });
 });
 
-test('a peer that is no longer watched keeps its trace only while that shows a spike', () => {
+test('a peer that is no longer watched keeps its trace, ended, only while that shows a spike', () => {
   const history = new PhiHistory(8);
   const figures = (id, phi, watched = true) => ({ id, phi, watched });
   history.record([figures('calm', 1), figures('lost', 50), figures('unwatched', 50, false)], 0);
   history.record([], 500);
-  expect(history.traces).toEqual([{ figures: figures('lost', null, false), points: [[0, 50]] }]);
+  expect(history.traces).toEqual([
+    {
+      figures: figures('lost', null, false),
+      points: [
+        [0, 50],
+        [500, null],
+      ],
+    },
+  ]);
   history.record([], PHI_SPAN_MS + 1);
   expect(history.traces).toEqual([]);
 

@@ -31,6 +31,10 @@ test('a node is ready once it has joined, but not while cordoned or not ready', 
   await answers(node.httpAddr);
 });
 
+test('a node with nobody to join is ready', async ({ sandbox }) => {
+  await answers((await sandbox.node({ ...HTTP, id: 'n1' })).httpAddr);
+});
+
 test('a node is not ready without a quorum, and its leases are then unknown', async ({ sandbox }) => {
   const [n1, n2] = await sandbox.cluster(2, { ...HTTP, quorum: { voters: ['n1', 'n2'] } });
   await answers(httpOf(n1));

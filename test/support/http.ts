@@ -22,7 +22,8 @@ export async function crowd(sandbox: Sandbox, node, size: number) {
   const view = Array.from({ length: size }, (_, index) =>
     peer.rumour(`m${index + 1}`, { tags: { rack: `r${index % 40}` } }),
   );
-  peer.send('stream', node.addr, { type: 'news', view, cordons: [] });
+  peer.send('stream', node.addr, { type: 'gossipRequest', view, cordons: [], isLast: true });
+  await node.joined();
   await eventually(async () => expect((await node.members()).length).toBeGreaterThan(size));
   return peer;
 }

@@ -57,7 +57,7 @@ test('a frozen peer shows in the chart, the table and the timeline', async ({ sa
 
   n3.process.signal('SIGSTOP');
   await shows('#members tr:first-child', 'n3DEAD');
-  await shows('#timeline', /n3 DEAD silent.*n3 SUSPECT silent/);
+  await shows('#timeline', /n3 DEAD\W+silent.*n3 SUSPECT\W+silent/);
   const lane = page.locator('.lane', { hasText: 'n3' });
   const [spike, threshold] = await Promise.all(
     ['.line.suspect', '.threshold'].map((part) => lane.locator(part).evaluate((path) => path.getBBox().y)),
@@ -97,6 +97,7 @@ test('among a thousand members, trouble comes first and the filters find any', a
   const { page, errors, texts, shows } = await open(sandbox, node.httpAddr);
   const ids = () => texts('#members .name');
   await shows('h1', 'All 1,001 members alive');
+  await shows('#phi', /m\d+/);
   await expect.poll(async () => (await ids()).slice(0, 3)).toEqual(['m777', 'm1', 'm2']);
   expect(await ids()).toHaveLength(100);
   await page.getByRole('button', { name: 'Show more' }).click();

@@ -39,9 +39,9 @@ export class Observer {
 
   async obstacles(): Promise<Obstacle[]> {
     const [members, quorum] = await Promise.all([this.members(), this.#config.quorum && this.quorum()]);
-    const about: { id: string; joined: boolean; alone?: boolean } = this.#node.about();
+    const about = this.#node.about();
     return obstaclesTo({
-      isInCluster: about.joined || about.alone === true,
+      isInCluster: about.joined || about.alone,
       self: members.find(({ id }) => id === about.id),
       expectedPeers: members.filter(({ id }) => id !== about.id && !this.#timeline.isPlanned(id)),
       maxSilenceMs: this.#config.membership.detector.fallbackTimeoutMs,

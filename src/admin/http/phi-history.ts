@@ -6,7 +6,7 @@ const MAX_TRACES = 20;
 
 export interface Trace {
   figures: DetectorFigures;
-  /** Wall-clock time and phi. */
+  /** Wall-clock time and phi. A null breaks the line. */
   readonly points: [atMs: number, phi: number | null][];
 }
 
@@ -31,6 +31,8 @@ export class PhiHistory {
       points.push([atMs, figures.phi]);
     }
     for (const [id, { figures, points }] of this.#traces) {
+      // Without this the chart would draw a slope across the time for which the peer was DEAD.
+      if (!figures.watched && points.at(-1)?.[1] !== null) points.push([atMs, null]);
       while (points[0] && Math.abs(atMs - points[0][0]) > PHI_SPAN_MS) points.shift();
       const ranHigh = points.some(([, phi]) => phi !== null && phi > this.#threshold);
       if (!figures.watched && (!ranHigh || this.#traces.size > MAX_TRACES)) this.#traces.delete(id);

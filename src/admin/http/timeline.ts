@@ -5,7 +5,7 @@ import type { MemberChange } from '../../protocol/membership/io.js';
 const MAX_ENTRIES = 200;
 /** Like changes this close together are one entry, so that a thousand joins do not push out all the rest. */
 const BURST_MS = 1000;
-const MAX_NAMED = 4;
+const MAX_NAMED = 20;
 const FIELDS = ['status', 'cordoned', 'ready', 'addr', 'tags'] as const;
 
 export interface Entry {
@@ -13,7 +13,7 @@ export interface Entry {
   readonly event: NodeEvent;
   /** The fields in which a member differs from its last event. */
   readonly changed: readonly string[];
-  /** The first few members that this happened to, and how many there were. */
+  /** The first members that this happened to, and how many there were. */
   readonly ids: string[];
   count: number;
 }
