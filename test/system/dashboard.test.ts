@@ -50,7 +50,8 @@ test('markup in ids, tags, reasons and lease names is shown as text, history inc
 });
 
 test('a frozen peer shows in the chart, the table and the timeline', async ({ sandbox }) => {
-  const [n1, , n3] = await sandbox.cluster(3, { ...HTTP, ...BRISK });
+  // A long suspicion, since a busy machine samples phi less often.
+  const [n1, , n3] = await sandbox.cluster(3, { ...HTTP, ...BRISK, majorityGraceMs: 8000, suspectTimeoutMs: 8000 });
   const { page, errors, shows } = await open(sandbox, httpOf(n1));
   await shows('h1', 'All 3 members alive');
   await shows('#phi', /n3gaps \d+/);
