@@ -10,10 +10,11 @@ import { duration, table } from './table.js';
 export function explanationText(explanation: Explanation): string {
   const { member, summary, threshold, watchers, reports, changes, flapsLastHour } = explanation;
   const status = paint(STATUS_STYLES[member.status], member.status);
-  const headline = `${paint('bold', printable(member.id))} at ${member.addr} is ${status}, at incarnation ${member.incarnation}. ${printable(notesText(member))}`;
+  const notes = printable(notesText(member));
+  const headline = `${paint('bold', printable(member.id))} at ${printable(member.addr)} is ${status}, at incarnation ${member.incarnation}`;
   const isAnswered = reports.some(({ incarnation }) => incarnation < member.incarnation);
   const sections = [
-    `${headline.trimEnd()}\n${printable(summary)}`,
+    `${headline}${notes && ` (${notes})`}.\n${printable(summary)}`,
     watchers.length > 0 &&
       section(
         `Watchers (suspicion needs phi over ${threshold}, and an unanswered probe)`,
@@ -48,12 +49,13 @@ function watcherTable(watchers: readonly WatcherView[], threshold: number): stri
       text: ({ sees }) => phiText(sees?.phi ?? null),
       style: ({ sees }) => ((sees?.phi ?? 0) > threshold ? 'red' : undefined),
     },
-    { title: 'PEAK', isNumber: true, text: ({ sees }) => phiText(sees?.peakPhi ?? null) },
+    { title: 'PEAK', isNumber: true, text: ({ sees }) => phiText(peakOf(sees)) },
     {
-      title: 'GAPS',
-      text: ({ sees }) =>
-        sees?.meanMs ? `${sees.samples} of ${Math.round(sees.meanMs)} ± ${Math.round(sees.stdDevMs ?? 0)} ms` : '-',
+      title: 'USUAL GAP',
+      isNumber: true,
+      text: ({ sees }) => (sees?.meanMs ? `${Math.round(sees.meanMs)} ± ${Math.round(sees.stdDevMs ?? 0)}ms` : '-'),
     },
+    { title: 'SAMPLES', isNumber: true, text: ({ sees }) => String(sees?.samples ?? '-') },
     {
       title: 'ROUND TRIP',
       isNumber: true,
@@ -62,12 +64,17 @@ function watcherTable(watchers: readonly WatcherView[], threshold: number): stri
   ]);
 }
 
+/** The peak is noted only now and then, so a rising phi is ahead of it. */
+function peakOf(sees: WatcherView['sees']): number | null {
+  return typeof sees?.phi === 'number' ? Math.max(sees.phi, sees.peakPhi ?? 0) : (sees?.peakPhi ?? null);
+}
+
 function ago(agoMs: number): string {
   return paint('dim', `${duration(agoMs).padStart(6)} ago`);
 }
 
 function reportLine({ by, refused, agoMs }: DatedReport): string {
-  return `${ago(agoMs)}  ${printable(by)} ${refused ? 'was refused by its port' : 'found it silent'}`;
+  return `${ago(agoMs)}  ${printable(by)} ${refused ? 'found its port closed' : 'found it silent'}`;
 }
 
 function changeLine({ agoMs, previous, status, reason, ...notes }: PastChange): string {

@@ -42,16 +42,16 @@ function diagnosisText({ checked, members, findings }: Diagnosis): string {
 }
 
 function keysText({ keys, unanswered, members }: KeyListing): string {
-  const who = (ids: readonly string[]): string =>
-    ids.length === members
-      ? `all ${members}`
-      : `${ids.length} of ${members}${ids.length > 0 ? `: ${listed(ids)}` : ''}`;
+  const who = (ids: readonly string[]): string => {
+    if (ids.length === 0) return 'none';
+    return ids.length === members ? `all ${members}` : `${ids.length} of ${members}: ${listed(ids)}`;
+  };
   const rows = table(keys, [
     { title: 'FINGERPRINT', text: ({ fingerprint }) => fingerprint, style: () => 'bold' },
     { title: 'HELD BY', text: ({ heldBy }) => who(heldBy) },
-    { title: 'SEALS ON', text: ({ sealing }) => who(sealing) },
+    { title: 'SEALING ON', text: ({ sealing }) => who(sealing) },
   ]);
-  const warning = `No answer from ${printable(listed(unanswered))}. Update their keys too before you promote or remove one, or they come back locked out. For one that is gone for good, run "forge-cli node forget ID".`;
+  const warning = `No answer from ${printable(listed(unanswered))}. A member that misses a rotation comes back locked out, so update its keys too.\nIf it is gone for good, run "forge-cli node forget ID".`;
   return [
     keys.length > 0 ? rows : 'This cluster has no key.',
     ...(unanswered.length > 0 ? [paint('yellow', warning)] : []),

@@ -118,6 +118,13 @@ describe('explain', () => {
       expect(sees).toMatchObject({ status: 'ALIVE', watched: true, meanMs: expect.closeTo(1000, -3) });
   });
 
+  test('names a watcher that hears the member only through others', () => {
+    const cluster = simulate({ nodes: 5, seed: 1 });
+    expect(explain(cluster, 'n2').summary).not.toContain('only through');
+    cluster.split(['n2'], ['n3']).runFor('6s');
+    expect(explain(cluster, 'n2').summary).toContain('It reaches n3 only through other members');
+  });
+
   test('tells a crash from silence from a goodbye', () => {
     const cluster = eight().kill('n2').runFor('1s').powerOff('n3').runFor('12s').stop('n4').runFor('1s');
     const [crashed, silent, left] = ['n2', 'n3', 'n4'].map((id) => explain(cluster, id));

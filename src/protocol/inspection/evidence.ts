@@ -1,7 +1,10 @@
 import type { Member } from '../membership/listing.js';
 import type { MemberRecord } from '../membership/record.js';
 import type { DatedReport } from './casebook.js';
+import { listed } from './finding.js';
 import type { Testimony } from './messages.js';
+
+const RELAYED_AFTER_GAPS = 3;
 
 export interface WatcherView {
   readonly id: string;
@@ -27,10 +30,10 @@ export function summarise(record: MemberRecord, evidence: Omit<Evidence, 'summar
   const others = watchers.filter(({ id }) => id !== selfId);
   const isUnconfirmed = others.length > 0 && others.every(({ sees }) => sees === null);
   return [
+    member.cordoned && member.status !== 'ALIVE' && 'It is cordoned, so this is planned.',
     record.status === 'ALIVE' ? whyAlive(evidence) : whyDown(record, evidence),
     isUnconfirmed && 'No other watcher answered, so this node may be the one that is cut off: run "forge-cli doctor".',
-    member.cordoned &&
-      `It is cordoned${member.status === 'ALIVE' ? ', so it is given no new work' : ', so this is planned'}.`,
+    member.cordoned && member.status === 'ALIVE' && 'It is cordoned, so it is given no new work.',
     member.status === 'ALIVE' &&
       !member.ready &&
       'It is not ready: its program has said so, or its main thread is stuck. It is slow or busy, not dead.',
@@ -44,7 +47,15 @@ function whyAlive({ watchers, threshold }: Omit<Evidence, 'summary'>): string {
   const content = watchers.filter(
     ({ sees }) => sees?.status === 'ALIVE' && sees.lastHeardMs !== null && (sees.phi ?? 0) <= threshold,
   );
-  return `It is running: ${content.length} of its ${watchers.length} watchers hear its heartbeats on time.`;
+  // A relayed answer keeps phi low, while the last direct word grows old.
+  const relayed = content.filter(
+    ({ sees }) => sees?.meanMs && (sees.lastHeardMs ?? 0) > RELAYED_AFTER_GAPS * sees.meanMs,
+  );
+  const detour =
+    relayed.length > 0
+      ? ` It reaches ${listed(relayed.map(({ id }) => id))} only through other members: run "forge-cli doctor".`
+      : '';
+  return `It is running: ${content.length} of its ${watchers.length} watchers hear its heartbeats on time.${detour}`;
 }
 
 function whyDown(

@@ -101,7 +101,7 @@ function gather(kind: Kind, pairs: readonly Pair[]): Finding[] {
 }
 
 function cutOff(selfId: string, links: readonly Link[]): Finding {
-  const ids = listed(links.map(({ to }) => to));
+  const ids = listed(links.map(({ to }) => to).sort());
   const canHear = links.some(({ datagramHeard }) => datagramHeard);
   return {
     code: 'CUT_OFF',
