@@ -1,0 +1,10 @@
+import { cpus, loadavg, release } from 'node:os';
+
+/** About three significant digits, and every whole one. */
+export const figure = (value) =>
+  value.toLocaleString('en', Math.abs(value) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
+
+export const verdict = (isMet) => (isMet ? 'met' : 'MISSED');
+
+export const describeMachine = () =>
+  `${cpus().length} × ${cpus()[0].model}, Linux ${release()}, Node ${process.version}, load ${loadavg()[1]}`;
