@@ -2,17 +2,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { program } from 'commander';
 import { linearRegression, max, median } from 'simple-statistics';
-import table from 'text-table';
-import { describeMachine, figure, verdict } from './kit/figures.js';
+import { describeMachine, figure, plainTable } from './kit/figures.js';
 import { exitWithoutLab, withNetwork } from './kit/lab.js';
 import { atLeast } from './kit/options.js';
 import { withProgress } from './kit/progress.js';
 import { handles, residentMb, threads } from './kit/usage.js';
 import { Churn, NODES } from './soak/churn.js';
+import { soakTable } from './soak/table.js';
 
 const TURN_MS = 10_000;
-/** How much the worst node may grow from the first third of the run to the last, and still count as flat. */
-const FLAT_PERCENT = 10;
 const GAUGES = { 'Resident memory (MB)': residentMb, 'Open handles': handles, Threads: threads };
 
 const { minutes, json } = program
@@ -26,8 +24,8 @@ exitWithoutLab();
 const turns = (minutes * 60_000) / TURN_MS;
 const { counts, samples } = await withProgress(turns, (bar) => withNetwork((network) => soak(network, bar)));
 const results = Object.keys(GAUGES).map(trend);
-const machine = describeMachine();
-console.log(json ? JSON.stringify({ machine, minutes, nodes: NODES, counts, results, samples }) : render());
+const report = { machine: describeMachine(), minutes, nodes: NODES, counts, results, samples };
+console.log(json ? JSON.stringify(report) : plainTable(soakTable(report)));
 
 async function soak(network, bar) {
   const churn = new Churn(await network.addHost('soak'));
@@ -57,28 +55,5 @@ function trend(name) {
     slopePerHour: perHour(samples),
     lastThirdSlopePerHour: perHour(samples.slice(-third)),
     worstGrowthPercent,
-    isFlat: worstGrowthPercent <= FLAT_PERCENT,
   };
-}
-
-function render() {
-  const header = [
-    '',
-    'first third',
-    'last third',
-    'slope/hour',
-    'in the last third',
-    'worst node',
-    `≤ ${FLAT_PERCENT}%`,
-  ];
-  const rows = results.map((result) => [
-    result.name,
-    ...[result.firstThird, result.lastThird, result.slopePerHour, result.lastThirdSlopePerHour].map(figure),
-    `${figure(result.worstGrowthPercent)}%`,
-    verdict(result.isFlat),
-  ]);
-  const { kills, leaves, newcomers, tagChanges } = counts;
-  const churn = `${kills} kills, ${leaves} leaves, ${newcomers} short-lived members and ${tagChanges} tag changes`;
-  const note = `Medians of the long-lived among ${NODES} nodes, through ${churn} in ${minutes} minutes.\n${machine}`;
-  return `${table([header, ...rows], { align: ['l', 'r', 'r', 'r', 'r', 'r'] })}\n\n${note}`;
 }

@@ -1,4 +1,5 @@
 import { cpus, loadavg, release } from 'node:os';
+import table from 'text-table';
 
 /** About three significant digits, and every whole one. */
 export const figure = (value) =>
@@ -8,3 +9,5 @@ export const verdict = (isMet) => (isMet ? 'met' : 'MISSED');
 
 export const describeMachine = () =>
   `${cpus().length} × ${cpus()[0].model}, Linux ${release()}, Node ${process.version}, load ${loadavg()[1]}`;
+
+export const plainTable = ({ cells, align, note }) => `${table(cells, { align })}\n\n${note}`;

@@ -20,9 +20,10 @@ export class Voters {
     rmSync(this.#dir, { recursive: true, force: true, maxRetries: 5 });
   };
 
-  /** Runs `measure` on a fresh cluster, which is gone afterwards. */
-  static async run(measure) {
+  /** Runs `measure` on a fresh cluster, which is gone afterwards. `settings` go to every node. */
+  static async run(measure, settings = {}) {
     const voters = new Voters();
+    Object.assign(voters.#settings, settings);
     process.on('exit', voters.#destroy);
     try {
       await voters.#begin();
