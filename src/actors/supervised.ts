@@ -55,7 +55,7 @@ export class Supervised<Api> {
   }
 
   #spawn(): Thread<Api> {
-    return new Thread(this.#name, (error) => void this.#restart(error));
+    return Thread.start(this.#name, (error) => void this.#restart(error));
   }
 
   async #restart(cause: ForgeError): Promise<void> {

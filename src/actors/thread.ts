@@ -7,6 +7,8 @@ import { THREAD_OPTIONS } from './thread-options.js';
 
 const CALL_DEADLINE_MS = 20_000;
 
+const preloaded = new Map<string, Thread<unknown>>();
+
 /** One actor's worker thread. A call to it fails, rather than hangs, if the thread dies or is stuck. */
 export class Thread<Api> {
   readonly worker: Worker;
@@ -14,8 +16,24 @@ export class Thread<Api> {
   readonly #remote: Remote<Api>;
   readonly #rejects = new Set<(error: ForgeError) => void>();
   #death: ForgeError | undefined;
+  #onDeath: ((error: ForgeError) => void) | undefined;
 
-  constructor(name: string, onDeath: (error: ForgeError) => void) {
+  /** Lets an actor's code load on another core while this thread loads its own. The next `start` takes it over. */
+  static preload(name: string): void {
+    const thread = new Thread(name);
+    thread.worker.unref();
+    preloaded.set(name, thread);
+  }
+
+  static start<Api>(name: string, onDeath: (error: ForgeError) => void): Thread<Api> {
+    const thread = (preloaded.get(name) ?? new Thread(name)) as Thread<Api>;
+    preloaded.delete(name);
+    thread.worker.ref();
+    thread.#onDeath = onDeath;
+    return thread;
+  }
+
+  private constructor(name: string) {
     this.#name = name;
     const { port1, port2 } = new MessageChannel();
     this.worker = new Worker(new URL(`./${name}/actor.js`, import.meta.url), {
@@ -25,9 +43,12 @@ export class Thread<Api> {
       transferList: [port2],
     });
     this.#remote = wrap<Api>(endpointOf(port1));
+    // The worker alone decides whether this keeps the process alive.
+    port1.unref();
     const died = (cause: string): void => {
       if (this.#death) return;
-      onDeath(this.#fail(new ForgeError('ACTOR_FAILED', `The ${name} actor stopped (${cause}). Try again.`)));
+      const error = this.#fail(new ForgeError('ACTOR_FAILED', `The ${name} actor stopped (${cause}). Try again.`));
+      this.#onDeath?.(error);
     };
     this.worker.on('error', (error) => died(messageOf(error)));
     this.worker.on('exit', (code) => died(`exit code ${code}`));

@@ -1,6 +1,7 @@
+import { Thread } from '../actors/thread.js';
 import { DOORS } from '../admin/doors.js';
 import { readSource } from '../config/file.js';
-import { ForgeNode } from '../node.js';
+import type { ForgeNode } from '../node.js';
 import { ForgeError, failureOf } from '../protocol/errors.js';
 import { reportFailure } from './output.js';
 
@@ -8,24 +9,24 @@ import { reportFailure } from './output.js';
 const EXIT_GRACE_MS = 500;
 
 export async function runDaemon(configPath: string): Promise<void> {
-  const starting = ForgeNode.start(() => readSource(configPath), DOORS);
+  const starting = start(configPath);
+  const handlers: Record<string, (node: ForgeNode) => unknown> = {
+    SIGTERM: (node) => node.stop(),
+    SIGINT: (node) => node.stop(),
+    SIGHUP: (node) => node.reload().catch((error) => node.warn(ForgeError.from(failureOf(error)))),
+  };
   // Set before the node is up, so that an early signal is obeyed too. A failed start is reported below.
-  const whenUp = (act: (node: ForgeNode) => unknown) => () => starting.then(act, () => undefined);
-  process.on(
-    'SIGTERM',
-    whenUp((node) => node.stop()),
-  );
-  process.on(
-    'SIGINT',
-    whenUp((node) => node.stop()),
-  );
-  process.on(
-    'SIGHUP',
-    whenUp((node) => node.reload().catch((error) => node.warn(ForgeError.from(failureOf(error))))),
-  );
+  for (const [signal, handle] of Object.entries(handlers))
+    process.on(signal, () => starting.then(handle, () => undefined));
 
   (await starting).on('stopped', (error) => {
     if (error) reportFailure(error);
     setTimeout(() => process.exit(), EXIT_GRACE_MS).unref();
   });
+}
+
+async function start(configPath: string): Promise<ForgeNode> {
+  for (const actor of ['network', 'membership']) Thread.preload(actor);
+  const { ForgeNode } = await import('../node.js');
+  return ForgeNode.start(() => readSource(configPath), DOORS);
 }
