@@ -111,3 +111,30 @@ describe.each([1, 2, 3])('seed %i', (seed) => {
     expect(cluster.runFor('1s').status('n1')).toMatchObject({ role: 'follower', generation: 1, voters: ['n1', 'n3'] });
   });
 });
+
+test.each([
+  ['during an election', (cluster) => cluster.kill(cluster.leader).runFor('1s')],
+  ['behind one cut link', (cluster, voter) => cluster.split([voter], [cluster.leader]).runFor('10s')],
+])('a recovery is refused %s', (_, strike) => {
+  const cluster = QuorumCluster.form({ electionTimeoutMs: 3000 });
+  const [voter] = cluster.followers;
+  expect(strike(cluster, voter).command(voter, { type: 'recover', isConfirmed: true })).toBe('VOTER_CHANGE_REFUSED');
+  expect(cluster.status(voter).generation).toBe(0);
+});
+
+test('a long election timeout does not make a refusal slow', () => {
+  const cluster = QuorumCluster.form({ electionTimeoutMs: 20_000 }).kill('n1').kill('n2').runFor('30s');
+  const startMs = cluster.clock.nowMs;
+  expect(cluster.command('n3', { type: 'evict', id: 'n1' })).toBe('NO_QUORUM');
+  expect(cluster.clock.nowMs - startMs).toBeLessThan(4000);
+});
+
+test('a voter with a full disk says so until it can write again, and the others go on', () => {
+  const cluster = QuorumCluster.form();
+  const [voter] = cluster.followers;
+  cluster.node(voter).spec.disk.isFull = true;
+  cluster.hold('m1', 'job');
+  expect(cluster.runFor('1s').status(voter).problems).toEqual([expect.stringContaining('The disk is full')]);
+  cluster.node(voter).spec.disk.isFull = false;
+  expect(cluster.runFor('2s').status(voter).problems).toEqual([]);
+});

@@ -4,11 +4,11 @@ import type { Reply } from '../runtime.js';
 import type { Timer } from '../timers.js';
 import type { Context } from './context.js';
 import type { Call, Request, Response } from './messages.js';
+import { patienceMs } from './settings.js';
 import { CATCH_UP_MS } from './voter-desk.js';
 import { WAIT_MS } from './waiting-room.js';
 
-/** In election timeouts: long enough to see one election through. */
-const PATIENCE = 2.5;
+/** In election timeouts. */
 const RESEND = 0.5;
 
 interface OpenCall {
@@ -39,11 +39,10 @@ export class Caller {
   call(call: Call, reply: Reply): void {
     const { runtime, settings } = this.#context;
     const leadersOwnMs = call.type === 'acquire' ? 1.25 * WAIT_MS : call.type === 'addVoter' ? CATCH_UP_MS : 0;
-    const deadline = runtime.after(PATIENCE * settings.electionTimeoutMs + leadersOwnMs, () => this.#giveUp(open));
+    const deadline = runtime.after(patienceMs(settings) + leadersOwnMs, () => this.#giveUp(open));
     const open: OpenCall = { serial: ++this.#serials, call, reply, deadline, attemptsInDoubt: 0 };
     this.#open.set(open.serial, open);
-    if (call.type === 'addVoter')
-      runtime.after(PATIENCE * settings.electionTimeoutMs, () => !this.#leader && this.#giveUp(open));
+    if (call.type === 'addVoter') runtime.after(patienceMs(settings), () => !this.#leader && this.#giveUp(open));
     this.#attempt(open);
   }
 

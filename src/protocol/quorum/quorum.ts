@@ -12,7 +12,7 @@ import type { Hello, QuorumPayload, Request, Respond } from './messages.js';
 import { Office } from './office.js';
 import { Raft } from './raft/raft.js';
 import { BLANK, type Stored } from './raft/stored.js';
-import { genesis, planRecovery } from './recovery.js';
+import { genesis, Recoverer } from './recovery.js';
 import { ALONE_MS, type RaftSettings } from './settings.js';
 import { Standing } from './standing.js';
 import { Tenure } from './tenure.js';
@@ -35,6 +35,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   readonly #bulletins: Bulletins;
   readonly #standing: Standing;
   readonly #founding: Founding;
+  readonly #recoverer: Recoverer;
   readonly #caller: Caller;
   #office: Office | undefined;
   #leader: string | undefined;
@@ -62,6 +63,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     this.raft = new Raft(context, stored, () => this.#isAwake && !this.#isRetired && this.#standing.isVoter);
     this.#bulletins = new Bulletins(context);
     this.#standing = new Standing(context, this.raft, this.#bulletins);
+    this.#recoverer = new Recoverer(context, this.raft, this.#standing, this.#bulletins.roster);
     this.#caller = new Caller(context, (leader, request) => this.#sendRequest(leader, request));
     this.#founding = new Founding(context, this.raft.replica.hard.store, {
       isBlank: () => this.#isAwake && !this.#standing.knowsOfQuorum,
@@ -141,6 +143,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
       case 'helloReply':
         if (body.boot !== self.boot) break;
         this.#founding.onReply(body, from);
+        this.#recoverer.onHelloReply(body, from);
         if (this.#office?.tenure.isValid) this.#office.voters.onHelloReply(body, from);
         break;
       case 'notice':
@@ -166,7 +169,12 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
         reply({ value: this.roster() });
         break;
       case 'recover':
-        this.#recover(command.isConfirmed, reply);
+        if (!this.#hasDisk)
+          throw new ForgeError(
+            'VOTER_CHANGE_REFUSED',
+            'This node has no "dataDir", which a voter needs. Run this on one that has.',
+          );
+        this.#recoverer.recover(command.isConfirmed, reply);
         break;
       case 'retire':
         this.#retire(reply);
@@ -193,19 +201,6 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
       deadline.cancel();
       reply(DONE);
     };
-  }
-
-  #recover(isConfirmed: boolean, reply: Reply): void {
-    const { replica } = this.raft;
-    if (!this.#hasDisk)
-      throw new ForgeError(
-        'VOTER_CHANGE_REFUSED',
-        'This node has no "dataDir", which a voter needs. Run this on one that has.',
-      );
-    const plan = planRecovery(this.#context, this.raft, this.#standing);
-    const self = { id: this.#context.runtime.self.id, store: replica.hard.store };
-    if (isConfirmed) this.raft.found(plan.generation, genesis(plan.generation, [self], this.#bulletins.roster.ids));
-    replica.whenDurable(() => reply({ value: plan }));
   }
 
   #sendRequest(leader: string, request: Request): void {

@@ -32,3 +32,8 @@ export const MIN_LEASE_TTL_MS = 100;
 export const BEATS_PER_TIMEOUT = 5;
 /** How long a node that has met nobody waits for a twin, or an earlier quorum, to show itself before it acts alone. */
 export const ALONE_MS = 1500;
+
+/** How long a call waits for a leader: long enough to see one election through, but short enough to count as prompt. */
+export function patienceMs({ electionTimeoutMs }: QuorumSettings): number {
+  return Math.min(2.5 * electionTimeoutMs, 3500);
+}

@@ -94,6 +94,7 @@ export class Standing {
         !isQuorate &&
         down.length > 0 &&
         `No majority of the voters can be reached. Bring back ${down.map(quote).join(' or ')}.`,
+      replica.storageProblem,
       evictionPause(this.#bulletins.roster.members, directory),
       isVoter &&
         replica.ledger.isEmbargoed &&

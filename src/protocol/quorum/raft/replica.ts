@@ -33,6 +33,7 @@ export class Replica {
   #isHardUnwritten = false;
   #writing: { readonly write: StoreWrite; readonly waiting: (() => void)[] } | undefined;
   #waiting: (() => void)[] = [];
+  #storageProblem: string | undefined;
 
   constructor(context: Context, stored: Stored | undefined) {
     const blank = { generation: 0, group: BLANK, term: 0, votedFor: '', promiseMs: 0, isSuperseded: false, commit: 0 };
@@ -55,6 +56,10 @@ export class Replica {
   /** Everything committed is applied at once, so this is also the last applied index. */
   get commit(): number {
     return this.#commit;
+  }
+
+  get storageProblem(): string | undefined {
+    return this.#storageProblem;
   }
 
   get isVoter(): boolean {
@@ -144,13 +149,15 @@ export class Replica {
   stored(): void {
     const waiting = this.#writing?.waiting ?? [];
     this.#writing = undefined;
+    this.#storageProblem = undefined;
     for (const action of waiting) action();
   }
 
   storeFailed(problem: string): void {
     const { runtime } = this.#context;
     const write = this.#writing?.write;
-    runtime.warn('STORAGE_FAILED', `This voter acknowledges nothing until it can write again. ${problem}`);
+    this.#storageProblem = `This voter acknowledges nothing until it can write again. ${problem}`;
+    runtime.warn('STORAGE_FAILED', this.#storageProblem);
     if (write) runtime.afterAbout(WRITE_RETRY_MS, () => runtime.perform({ type: 'store', write }));
   }
 
