@@ -78,5 +78,7 @@ export function resolveEtcd(
       `"quorum.tls" cannot be used (${messageOf(error)}). Give PEM files, with a key that fits its certificate`,
     );
   }
-  return { endpoints, tls, user, password: password ?? read(passwordFile, 'passwordFile')?.replace(/\r?\n$/, '') };
+  const secret = password ?? read(passwordFile, 'passwordFile')?.replace(/\r?\n$/, '');
+  if (secret === '') throw refuse('quorum', '"quorum.passwordFile" is empty. Put the password in it');
+  return { endpoints, tls, user, password: secret };
 }

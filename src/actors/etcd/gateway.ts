@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { EtcdConfig } from '../../config/quorum.js';
 import { ForgeError, messageOf } from '../../protocol/errors.js';
 import { backoff } from '../../protocol/random.js';
+import { quote } from '../../protocol/text.js';
 
 /** The gRPC status codes that callers tell apart. */
 export const GRPC = { invalidArgument: 3, notFound: 5, failedPrecondition: 9, outOfRange: 11, unauthenticated: 16 };
@@ -16,8 +17,10 @@ const PATIENCE = 2.5;
 const RETRY_BASE_MS = 25;
 const RETRY_CAP_MS = 250;
 const MAX_CALL_SOCKETS = 32;
+/** Checking a password is costly for etcd, so a refusal stands this long. */
+const REFUSAL_MS = 5000;
 
-export class EtcdError extends Error {
+class EtcdError extends Error {
   constructor(
     readonly grpcCode: number | undefined,
     message: string,
@@ -26,12 +29,16 @@ export class EtcdError extends Error {
   }
 }
 
+export function hasCode(error: unknown, ...codes: number[]): boolean {
+  return error instanceof EtcdError && codes.includes(error.grpcCode ?? 0);
+}
+
 /** etcd's v3 API through its JSON gateway, with failover and sign-in. Every call must be safe to repeat. */
 export class Gateway {
   readonly #config: EtcdConfig;
   readonly #agents: { readonly calls: HttpAgent; readonly streams: HttpAgent };
   #current: number;
-  #token: Promise<string> | undefined;
+  #token: Promise<string | undefined> | undefined;
 
   constructor(config: EtcdConfig) {
     const isTls = config.endpoints[0]?.startsWith('https:');
@@ -51,17 +58,20 @@ export class Gateway {
       const signal = AbortSignal.timeout(
         Math.max(1, Math.ceil(Math.min(electionTimeoutMs, deadlineMs - performance.now()))),
       );
+      const token = this.#signIn(signal);
       try {
-        return await this.#post(path, body, signal, await this.#signIn(signal));
+        return await this.#post(path, body, signal, await token);
       } catch (error) {
-        if (error instanceof EtcdError && FINAL_CODES.includes(error.grpcCode ?? 0)) throw error;
+        if (error instanceof ForgeError || hasCode(error, ...FINAL_CODES)) throw error;
         // A token expires, and a member that restarts forgets those that it had.
-        const isTokenStale =
-          error instanceof EtcdError && [GRPC.unauthenticated, GRPC.invalidArgument].includes(error.grpcCode ?? 0);
-        if (isTokenStale) this.#token = undefined;
-        else this.#moveOn(tried);
+        if (!hasCode(error, GRPC.unauthenticated, GRPC.invalidArgument)) this.#moveOn(tried);
+        else if (this.#token === token) this.#token = undefined;
         const pauseMs = failures < endpoints.length ? 0 : backoff(Math.random, failures, RETRY_BASE_MS, RETRY_CAP_MS);
-        if (performance.now() + pauseMs >= deadlineMs - RETRY_CAP_MS) throw unavailable(endpoints[tried], error);
+        if (performance.now() + pauseMs >= deadlineMs - RETRY_CAP_MS) {
+          // A restored etcd stays silent on a token from later than its backup.
+          if (this.#token === token) this.#token = undefined;
+          throw unavailable(endpoints[tried], error);
+        }
         await sleep(pauseMs);
       }
     }
@@ -81,14 +91,25 @@ export class Gateway {
     if (this.#current === failed) this.#current = (failed + 1) % this.#config.endpoints.length;
   }
 
-  #signIn(signal: AbortSignal): Promise<string> | undefined {
+  #signIn(signal: AbortSignal): Promise<string | undefined> | undefined {
     const { user: name, password } = this.#config;
     if (name === undefined) return undefined;
     this.#token ??= this.#post<{ token: string }>('auth/authenticate', { name, password }, signal).then(
       ({ token }) => token,
       (error) => {
-        this.#token = undefined;
-        throw error;
+        // Its sign-in is off. If that is turned on, the next call is refused and comes back here.
+        if (hasCode(error, GRPC.failedPrecondition)) return undefined;
+        if (!hasCode(error, GRPC.invalidArgument)) {
+          this.#token = undefined;
+          throw error;
+        }
+        void sleep(REFUSAL_MS).then(() => {
+          this.#token = undefined;
+        });
+        throw new ForgeError(
+          'NO_QUORUM',
+          `etcd refused the user ${quote(name)}. Correct "quorum.user" or its password.`,
+        );
       },
     );
     return this.#token;
@@ -122,7 +143,7 @@ export class Gateway {
 
 /** A call's answer is bare, and a stream's is wrapped in `result`. Each has its own shape of error. */
 function parse<Result>(json: string, { statusCode }: IncomingMessage): Result {
-  if (!json.startsWith('{')) throw new EtcdError(undefined, `HTTP ${statusCode}: ${json.trim().slice(0, 200)}`);
+  if (!json.startsWith('{')) throw new EtcdError(undefined, `HTTP ${statusCode}: ${json.slice(0, 200)}`);
   const answer = JSON.parse(json);
   const error = typeof answer.error === 'object' ? answer.error : statusCode === 200 ? undefined : answer;
   if (error) throw new EtcdError(error.grpc_code ?? error.code, String(error.message).slice(0, 200));
@@ -130,7 +151,8 @@ function parse<Result>(json: string, { statusCode }: IncomingMessage): Result {
 }
 
 function unavailable(endpoint: string | undefined, error: unknown): ForgeError {
-  const cause = (error as Error).name === 'AbortError' ? 'no answer in time' : messageOf(error).trim();
+  const cause =
+    (error as Error).name === 'AbortError' ? 'no answer in time' : messageOf(error).replace(/\s+/g, ' ').trim();
   return new ForgeError(
     'NO_QUORUM',
     `etcd cannot be used (${endpoint}: ${cause}). Bring a majority of it back, or correct the endpoints, certificates and user in "quorum".`,

@@ -57,6 +57,7 @@ export class Keeper {
     claim.granted.then(
       () => {
         this.#policy = new RosterPolicy(directory, config.evictAfterMs, leaseClockMs());
+        this.#departures.clear();
         changed();
       },
       () => undefined,

@@ -1,5 +1,8 @@
+import { randomUUID } from 'node:crypto';
 import { ForgeError } from '../../protocol/errors.js';
-import { EtcdError, type Gateway, GRPC } from './gateway.js';
+import { quote } from '../../protocol/text.js';
+import { type Gateway, GRPC, hasCode } from './gateway.js';
+import { leaseIdOf } from './layout.js';
 
 const PAGE_KEYS = 500;
 
@@ -53,9 +56,13 @@ const utf8 = (encoded: string): string => Buffer.from(encoded, 'base64').toStrin
 export class Keyspace {
   readonly #gateway: Gateway;
   readonly #prefix: string;
+  readonly #onRewind: () => void;
+  #latestRevision = 0;
 
-  constructor(gateway: Gateway, cluster: string) {
+  /** `onRewind` is called when etcd's revision is found to have fallen, as it does when a backup is restored. */
+  constructor(gateway: Gateway, cluster: string, onRewind: () => void) {
     this.#gateway = gateway;
+    this.#onRewind = onRewind;
     this.#prefix = `/forge-cluster/${encodeURIComponent(cluster)}/`;
   }
 
@@ -64,15 +71,9 @@ export class Keyspace {
     const items: Item<Value>[] = [];
     let query: object = { ...this.#span(key), limit: PAGE_KEYS };
     for (let first: Header | undefined; ; ) {
-      const {
-        header,
-        kvs = [],
-        more,
-      } = await this.#gateway.call<RangeAnswer>('kv/range', query).catch((error) => {
-        throw error instanceof EtcdError
-          ? new ForgeError('NO_QUORUM', `etcd was compacted during a read (${error.message}). Try again.`)
-          : error;
-      });
+      const page = await this.#unless(GRPC.outOfRange, this.#call<RangeAnswer>('kv/range', query));
+      if (!page) throw new ForgeError('NO_QUORUM', 'etcd was compacted during a read. Try again.');
+      const { header, kvs = [], more } = page;
       first ??= header;
       items.push(...kvs.map((kv) => this.#item<Value>(kv)));
       if (!more) return { items, revision: Number(first.revision), clusterId: first.cluster_id };
@@ -96,7 +97,7 @@ export class Keyspace {
     // A lease that has just run out fails the whole transaction.
     const answer = await this.#unless(
       GRPC.notFound,
-      this.#gateway.call<{ header: Header; succeeded?: boolean }>('kv/txn', { compare, success }),
+      this.#call<{ header: Header; succeeded?: boolean }>('kv/txn', { compare, success }),
     );
     return answer?.succeeded ? Number(answer.header.revision) : undefined;
   }
@@ -119,6 +120,13 @@ export class Keyspace {
     return granted !== undefined || this.keepAlive(id);
   }
 
+  /** A write of a key that goes by itself, after at least this long. */
+  async expiring(key: string, value: unknown, ttlMs: number): Promise<Write> {
+    const lease = leaseIdOf(randomUUID());
+    await this.grant(lease, ttlMs);
+    return { put: key, value, lease };
+  }
+
   /** For a lease that has run out, etcd answers with no TTL rather than an error. */
   async keepAlive(id: string): Promise<boolean> {
     const answer = await this.#unless(
@@ -133,9 +141,19 @@ export class Keyspace {
     await this.#unless(GRPC.notFound, this.#gateway.call('lease/revoke', { ID: id }));
   }
 
+  /** For linearizable calls: each must see at least what had been answered before it was sent. */
+  async #call<Answer extends { header: Header }>(path: string, body: object): Promise<Answer> {
+    const floor = this.#latestRevision;
+    const answer = await this.#gateway.call<Answer>(path, body);
+    const revision = Number(answer.header.revision);
+    this.#latestRevision = revision < floor ? revision : Math.max(revision, this.#latestRevision);
+    if (revision < floor) this.#onRewind();
+    return answer;
+  }
+
   #unless<Result>(code: number, call: Promise<Result>): Promise<Result | undefined> {
     return call.catch((error) => {
-      if (error instanceof EtcdError && error.grpcCode === code) return undefined;
+      if (hasCode(error, code)) return undefined;
       throw error;
     });
   }
@@ -152,6 +170,10 @@ export class Keyspace {
       created: Number(create_revision),
       modified: Number(mod_revision),
     };
-    return { ...item, value: value === undefined ? undefined : JSON.parse(utf8(value)) };
+    try {
+      return { ...item, value: value === undefined ? undefined : JSON.parse(utf8(value)) };
+    } catch {
+      throw new ForgeError('STATE_DAMAGED', `The key ${quote(utf8(key))} in etcd does not hold JSON. Delete it.`);
+    }
   }
 }

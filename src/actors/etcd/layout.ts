@@ -8,6 +8,8 @@ export const KEYS = {
   origin: 'state/origin',
   /** On an etcd lease. While it is there, nothing is granted. */
   embargo: 'state/embargo',
+  /** On an etcd lease: the id of a node with embedded voters, which only its neighbours hear from. */
+  rival: 'state/rival',
   /** Held like a lease, by the member that keeps the roster. */
   keeper: 'state/keeper',
   /** Rewritten by every change to the roster, so its revision is the epoch. */

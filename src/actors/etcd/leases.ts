@@ -18,6 +18,8 @@ const tokenOf = ({ value, created }: Item<Tenant>): number => stamp(value.genera
 export class EtcdLeases {
   readonly #keyspace: Keyspace;
   readonly #holder: string;
+  /** By claim. A release that overtook its own grant would leave the lease held by nobody for its ttl. */
+  readonly #attempts = new Map<string, Promise<unknown>>();
   #watches = 0;
 
   constructor(keyspace: Keyspace, holder: string) {
@@ -27,10 +29,16 @@ export class EtcdLeases {
 
   /** A grant needs `conditions` to hold too. */
   async serve(call: LeaseCall, key: string, origin: Item<Origin>, conditions: readonly Condition[]): Promise<Result> {
-    if (call.type === 'acquire') return this.#acquire(call, key, origin, conditions);
     if (call.type === 'renew') return this.#renew(call, key);
-    await this.#keyspace.revoke(leaseIdOf(call.claim));
-    return { type: 'done' };
+    if (call.type === 'release') {
+      await Promise.allSettled([this.#attempts.get(call.claim)]);
+      await this.#keyspace.revoke(leaseIdOf(call.claim));
+      return { type: 'done' };
+    }
+    const attempt = this.#attempt(call, key, origin, conditions);
+    this.#attempts.set(call.claim, attempt);
+    const result = await attempt.finally(() => this.#attempts.delete(call.claim));
+    return 'takenAt' in result ? this.#untilDeleted(key, result.takenAt) : result;
   }
 
   async list(): Promise<LeaseInfo[]> {
@@ -44,23 +52,24 @@ export class EtcdLeases {
     return leases.sort((a, b) => compareText(a.name, b.name));
   }
 
-  async #acquire(
+  async #attempt(
     { claim, ttlMs }: Acquire,
     key: string,
     origin: Item<Origin>,
     conditions: readonly Condition[],
-  ): Promise<Result> {
+  ): Promise<Result | { takenAt: number }> {
     const {
       items: [held],
       revision,
     } = await this.#keyspace.read<Tenant>(key);
     if (held?.value.claim === claim) return this.#renew({ claim, token: tokenOf(held) }, key);
-    if (held) return this.#untilDeleted(key, revision);
+    if (held) return { takenAt: revision };
 
     const { generation } = origin.value;
     const lease = leaseIdOf(claim);
     const value: Tenant = { holder: this.#holder, claim, ttlMs, generation };
-    await this.#keyspace.grant(lease, ttlMs);
+    // After a lost race the etcd lease is there already, and may be at the end of its time.
+    if (!(await this.#keyspace.grant(lease, ttlMs))) return NOT_HELD;
     const created = await this.#keyspace.transact(
       [{ key, created: 0 }, { key: KEYS.origin, modified: origin.modified }, ...conditions],
       [{ put: key, value, lease }],

@@ -1,11 +1,10 @@
-import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { EtcdConfig } from '../../config/quorum.js';
 import { messageOf } from '../../protocol/errors.js';
 import { backoff, drawId, jitter } from '../../protocol/random.js';
 import { otherFormatError } from '../../storage/storage-error.js';
 import type { Item, Keyspace, Write } from './keyspace.js';
-import { FORMAT_VERSION, KEYS, leaseIdOf, nameUnder, type Origin } from './layout.js';
+import { FORMAT_VERSION, KEYS, nameUnder, type Origin } from './layout.js';
 
 /** A watch on a member that has vanished stays silent, so a read beside it finds that out. */
 const CHECK_INTERVAL_MS = 1500;
@@ -19,6 +18,7 @@ export class Mirror {
   readonly #onChange: () => void;
   #items = new Map<string, Item>();
   #clusterId = '';
+  #disownedGroup: number | undefined;
   #problem: string | undefined = 'etcd has not answered yet. Wait a moment.';
 
   constructor(keyspace: Keyspace, config: EtcdConfig, onChange: () => void) {
@@ -32,8 +32,15 @@ export class Mirror {
     return this.#problem;
   }
 
-  get clusterId(): string {
-    return this.#clusterId;
+  /** It differs wherever tokens are not comparable. */
+  nameOf({ group }: Origin): string {
+    return `etcd ${this.#clusterId} ${group}${group === this.#disownedGroup ? ' restored' : ''}`;
+  }
+
+  /** A restored etcd has its old origin, and would give the same tokens again. The next load replaces it, so that every node knows. */
+  disown(): void {
+    this.#disownedGroup ??= this.get<Origin>(KEYS.origin)?.value.group;
+    this.#onChange();
   }
 
   get<Value>(key: string): Item<Value> | undefined {
@@ -48,8 +55,10 @@ export class Mirror {
     for (let failures = 0; ; await sleep(backoff(Math.random, failures++, RETRY_BASE_MS, RETRY_CAP_MS))) {
       try {
         const revision = await this.#load();
-        failures = 0;
+        const loadedAtMs = performance.now();
         await this.#follow(revision);
+        // A watch that always breaks at once must not have the whole state read in a tight loop.
+        if (performance.now() - loadedAtMs > RETRY_CAP_MS) failures = 0;
       } catch (error) {
         this.#problem = messageOf(error);
         this.#onChange();
@@ -61,10 +70,11 @@ export class Mirror {
     const { items, revision, clusterId } = await this.#keyspace.read(KEYS.state);
     const origin = items.find(({ key }) => key === KEYS.origin) as Item<Origin> | undefined;
     if (origin && origin.value.formatVersion !== FORMAT_VERSION) {
+      this.#items.clear();
       throw otherFormatError('This cluster’s state in etcd', origin.value.formatVersion, FORMAT_VERSION);
     }
-    if (!origin || origin.value.generation < this.#config.generation) {
-      await this.#beginGeneration(origin?.modified ?? 0);
+    if (!origin || origin.value.generation < this.#config.generation || origin.value.group === this.#disownedGroup) {
+      await this.#found(Math.max(origin?.value.generation ?? 0, this.#config.generation), origin?.modified ?? 0);
       return this.#load();
     }
     this.#items = new Map(items.map((item) => [item.key, item]));
@@ -75,15 +85,12 @@ export class Mirror {
   }
 
   /** A later generation follows one whose leases may still be running elsewhere. */
-  async #beginGeneration(modified: number): Promise<void> {
-    const { generation, maxLeaseTtlMs, maxClockDrift } = this.#config;
+  async #found(generation: number, modified: number): Promise<void> {
+    const { maxLeaseTtlMs, maxClockDrift } = this.#config;
     const origin: Origin = { formatVersion: FORMAT_VERSION, generation, group: drawId(Math.random) };
-    const lease = leaseIdOf(randomUUID());
     const writes: Write[] = [{ put: KEYS.origin, value: origin }];
-    if (generation > 0) {
-      await this.#keyspace.grant(lease, maxLeaseTtlMs * (1 + 3 * maxClockDrift));
-      writes.push({ put: KEYS.embargo, value: true, lease });
-    }
+    if (generation > 0)
+      writes.push(await this.#keyspace.expiring(KEYS.embargo, true, maxLeaseTtlMs * (1 + 3 * maxClockDrift)));
     await this.#keyspace.transact([{ key: KEYS.origin, modified }], writes);
   }
 
@@ -103,9 +110,11 @@ export class Mirror {
     );
   }
 
-  /** Reads the keeper and the epoch in turn, and returns once the copy is found to have missed a change to either. */
+  /** Reads in turn each key that the node could be left waiting on, until the copy is found to have missed a change. */
   async #untilBehind(signal: AbortSignal): Promise<void> {
-    for (let key = KEYS.keeper; ; key = key === KEYS.keeper ? KEYS.epoch : KEYS.keeper) {
+    for (let turn = 0; ; turn++) {
+      const keys = [KEYS.keeper, KEYS.epoch, ...[KEYS.embargo, KEYS.rival].filter((key) => this.get(key))];
+      const key = keys[turn % keys.length] as string;
       const before = this.get(key)?.modified;
       const [item] = (await this.#keyspace.read(key)).items;
       await sleep(jitter(Math.random, CHECK_INTERVAL_MS), undefined, { signal });

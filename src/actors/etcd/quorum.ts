@@ -35,6 +35,7 @@ export class EtcdQuorum {
   readonly #directory = new Directory();
   readonly #known = new KnownRoster((event) => this.#report({ type: 'emit', event }));
   readonly #startedAtMs = leaseClockMs();
+  readonly #keyspace: Keyspace;
   readonly #mirror: Mirror;
   readonly #leases: EtcdLeases;
   readonly #roster: EtcdRoster;
@@ -46,11 +47,12 @@ export class EtcdQuorum {
   #gathering: NodeJS.Timeout | undefined;
 
   constructor(cluster: string, id: string, config: EtcdConfig, report: (report: QuorumReport) => void) {
-    const keyspace = new Keyspace(new Gateway(config), cluster);
+    const keyspace = new Keyspace(new Gateway(config), cluster, () => this.#mirror.disown());
     const changed = (): void => this.#reviewSoon();
     this.#id = id;
     this.#config = config;
     this.#report = report;
+    this.#keyspace = keyspace;
     this.#mirror = new Mirror(keyspace, config, () => this.#mirrorChanged());
     this.#leases = new EtcdLeases(keyspace, id);
     this.#roster = new EtcdRoster(keyspace, this.#directory);
@@ -74,7 +76,13 @@ export class EtcdQuorum {
 
   /** Only a node with embedded voters sends quorum messages, and its leases would know nothing of ours. */
   heardRival(id: string): void {
+    if (leaseClockMs() - this.#rival.atMs < RIVAL_MEMORY_MS / 6) return;
     this.#rival = { id, atMs: leaseClockMs() };
+    // If it fails, the rival is heard again.
+    void this.#keyspace
+      .expiring(KEYS.rival, id, RIVAL_MEMORY_MS)
+      .then((write) => this.#keyspace.transact([], [write]))
+      .catch(() => undefined);
   }
 
   async obey(command: QuorumCommand): Promise<unknown> {
@@ -118,8 +126,10 @@ export class EtcdQuorum {
   }
 
   get #rivalProblem(): string | undefined {
-    if (leaseClockMs() - this.#rival.atMs > RIVAL_MEMORY_MS) return undefined;
-    return `${quote(this.#rival.id)} uses embedded voters, so nothing is granted or renewed on etcd. Give every node the same "quorum".`;
+    const isHeard = leaseClockMs() - this.#rival.atMs < RIVAL_MEMORY_MS;
+    const id = isHeard ? this.#rival.id : this.#mirror.get<string>(KEYS.rival)?.value;
+    if (id === undefined) return undefined;
+    return `${quote(id)} uses embedded voters, so nothing is granted or renewed on etcd. Give every node the same "quorum".`;
   }
 
   async #serveLease(call: LeaseCall): Promise<Result> {
@@ -154,12 +164,7 @@ export class EtcdQuorum {
     const origin = mirror.get<Origin>(KEYS.origin)?.value;
     const epoch = mirror.get(KEYS.epoch)?.modified;
     const keeper = mirror.get<Tenant>(KEYS.keeper);
-    if (origin)
-      this.#report({
-        type: 'tokenSource',
-        generation: origin.generation,
-        origin: `etcd ${mirror.clusterId} ${origin.group}`,
-      });
+    if (origin) this.#report({ type: 'tokenSource', generation: origin.generation, origin: mirror.nameOf(origin) });
     if (origin && epoch) this.#known.learn(stamp(origin.generation, epoch), mirror.namesUnder(KEYS.roster));
 
     const leader = (!mirror.problem && keeper?.value.holder) || null;

@@ -1,9 +1,8 @@
-import { randomUUID } from 'node:crypto';
 import { ForgeError } from '../../protocol/errors.js';
 import type { Directory } from '../../protocol/quorum/directory.js';
 import { DEPARTURE_MS, type RosterEdit, requireEvictable } from '../../protocol/quorum/roster-policy.js';
 import type { Condition, Keyspace, Write } from './keyspace.js';
-import { KEYS, keyUnder, leaseIdOf } from './layout.js';
+import { KEYS, keyUnder } from './layout.js';
 
 /** By default etcd takes 128 operations in a transaction. */
 export const IDS_PER_EDIT = 100;
@@ -41,11 +40,8 @@ export class EtcdRoster {
   }
 
   async leave(id: string): Promise<void> {
-    const lease = leaseIdOf(randomUUID());
-    await this.#keyspace.grant(lease, DEPARTURE_MS);
-    await inDoubtIfLost(
-      this.edit({ admit: [], evict: [id] }, [], [{ put: keyUnder(KEYS.departed, id), value: true, lease }]),
-    );
+    const departure = await this.#keyspace.expiring(keyUnder(KEYS.departed, id), true, DEPARTURE_MS);
+    await inDoubtIfLost(this.edit({ admit: [], evict: [id] }, [], [departure]));
   }
 }
 
