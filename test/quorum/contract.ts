@@ -3,6 +3,7 @@ import type { ForgeNode, NodeOptions } from '../../dist/index.js';
 import type { Daemon } from '../support/daemon.js';
 import { eventually } from '../support/eventually.js';
 import { type Sandbox, sharedSandbox } from '../support/sandbox.js';
+import { faultTests } from './contract/faults.js';
 import { leaseRunTests } from './contract/lease-run.js';
 import { leaseTests } from './contract/leases.js';
 import { outageTests } from './contract/outage.js';
@@ -15,6 +16,8 @@ export interface BackEnd {
   quorum: NodeOptions['quorum'];
   /** Its own nodes, if it has any in the cluster. */
   seeds?: string[];
+  /** Resolves with a function that starts it again. */
+  killLeader(): Promise<() => Promise<unknown>>;
   takeMajorityAway(): Promise<unknown>;
   bringMajorityBack(): Promise<unknown>;
 }
@@ -58,5 +61,6 @@ export function quorumContract(start: (sandbox: Sandbox, shared: { evictAfterMs:
   describe('a lease', () => leaseTests(stage));
   describe('lease run', () => leaseRunTests(stage));
   describe('the roster', () => rosterTests(stage));
+  describe('under one fault', () => faultTests(stage));
   describe('without a majority', () => outageTests(stage));
 }

@@ -3,7 +3,15 @@ import { DELAY_TOOLS, requireLab } from '../../lab/requirements.js';
 /** Runs before any test, so that a machine that cannot run the lab hears why, once. */
 export function setup() {
   try {
-    requireLab({ ...DELAY_TOOLS, ss: 'iproute2', pgrep: 'procps', tcpdump: 'tcpdump', 'tcpreplay-edit': 'tcpreplay' });
+    requireLab({
+      ...DELAY_TOOLS,
+      etcd: 'etcd-server',
+      openssl: 'openssl',
+      ss: 'iproute2',
+      pgrep: 'procps',
+      tcpdump: 'tcpdump',
+      'tcpreplay-edit': 'tcpreplay',
+    });
   } catch (error) {
     console.error(error.message);
     process.exit(1);
