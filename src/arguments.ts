@@ -24,3 +24,14 @@ export function checkedTags(tags: Tags): Tags {
   refuseIf('The tags', tagsProblem(tags));
   return copy;
 }
+
+const pickOptions = z.strictObject({ tags: z.record(z.string(), z.string()).default({}) });
+
+export function pickFilter(options: unknown): Tags {
+  return argument('The options', pickOptions, options).tags;
+}
+
+export function waitOptions(options: unknown): { signal?: AbortSignal } {
+  refuseIf('A signal', options instanceof AbortSignal ? 'goes in braces: { signal }' : undefined);
+  return argument('The options', z.strictObject({ signal: z.instanceof(AbortSignal).optional() }), options);
+}

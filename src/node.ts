@@ -2,7 +2,7 @@ import * as z from 'zod';
 import type { Lease, LeaseOptions } from './actors/claim.js';
 import type { Snapshot } from './actors/membership/snapshot.js';
 import type { Supervisor } from './actors/supervisor.js';
-import { argument, checkedTags, memberId } from './arguments.js';
+import { argument, checkedTags, memberId, pickFilter, waitOptions } from './arguments.js';
 import { type Config, differingSettings, resolveConfig } from './config/config.js';
 import type { Source } from './config/file.js';
 import { seedsSchema } from './config/schema.js';
@@ -12,13 +12,13 @@ import { History, type MemberHistory } from './history.js';
 import { Log } from './log.js';
 import { ForgeError } from './protocol/errors.js';
 import type { Evidence } from './protocol/inspection/evidence.js';
-import { quorumFindings } from './protocol/inspection/finding.js';
+import { withQuorumFindings } from './protocol/inspection/finding.js';
 import type { Diagnosis, KeyListing } from './protocol/inspection/inspector.js';
 import { refuseIf } from './protocol/limits.js';
 import type { JoinResult } from './protocol/membership/dialler.js';
 import type { DetectorFigures, Member } from './protocol/membership/listing.js';
 import { type Owner, Picker } from './protocol/membership/pick.js';
-import type { Tags } from './protocol/membership/record.js';
+import { NO_TAGS, type Tags } from './protocol/membership/record.js';
 import type { QuorumHandle } from './quorum.js';
 
 const RELOADABLE: readonly string[] = ['keys', 'tags', 'seeds', 'logLevel'];
@@ -101,7 +101,8 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
   }
 
   /** Resolves once a peer has answered and this node's id has proved to be free. */
-  joined({ signal }: { signal?: AbortSignal } = {}): Promise<void> {
+  async joined(options: { signal?: AbortSignal } = {}): Promise<void> {
+    const { signal } = waitOptions(options);
     return new Promise((resolve, reject) => {
       const settle = (): void => {
         this.off('joined', settle).off('stopped', settle);
@@ -128,7 +129,8 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
    * @example
    * const [owner] = node.pick('customer-42', 1, { tags: { role: 'cache' } });
    */
-  pick(key: string, count = 1, { tags = {} }: { tags?: Tags } = {}): Owner[] {
+  pick(key: string, count = 1, options?: { tags?: Tags }): Owner[] {
+    const tags = options === undefined ? NO_TAGS : pickFilter(options);
     this.#engine.requireRunning();
     refuseIf('The key', typeof key === 'string' ? undefined : 'must be text');
     refuseIf('The count', Number.isInteger(count) && count >= 0 ? undefined : 'must be a whole number');
@@ -147,7 +149,7 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
       this.#engine.running.ask<Diagnosis>({ type: 'diagnose' }),
       this.#engine.quorum?.status(),
     ]);
-    return { ...diagnosis, findings: [...diagnosis.findings, ...(status ? quorumFindings(this.id, status) : [])] };
+    return status ? withQuorumFindings(diagnosis, this.id, status) : diagnosis;
   }
 
   /** The fingerprint of each key, and who holds it. */
@@ -161,7 +163,7 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
 
   /** Announces maintenance on any known member. It lasts through restarts, until `uncordon`. */
   async cordon(id: string, options: { reason?: string } = {}): Promise<void> {
-    const { reason = '' } = argument('The options', z.strictObject({ reason: z.string().optional() }), options);
+    const { reason } = argument('The options', z.strictObject({ reason: z.string().optional() }), options);
     await this.#engine.askDurably({ type: 'cordon', id: memberId(id), reason });
   }
 

@@ -19,12 +19,14 @@ export function addClusterCommands(program: Command): void {
     .option('--seed <addr...>', 'nodes to join through')
     .action(async (flags: NodeFlags & InitFlags) => {
       (await import('./init.js')).writeConfig(flags);
-      show(
-        flags,
-        { config: flags.config },
-        ({ config }) =>
-          `Wrote ${printable(config)}, with a new key that every other node needs too. Start the node with "forge-cli agent".`,
-      );
+      show(flags, { config: flags.config }, ({ config }) => {
+        const advice = flags.seed
+          ? 'If its seeds have a key already, put that one in its place'
+          : 'Every other node needs it too';
+        return printable(
+          `Wrote ${config}, with a new key. ${advice}. Start the node with "forge-cli agent --config ${config}".`,
+        );
+      });
     });
 
   withExamples(program.command('agent').description('run a node until SIGTERM or SIGINT'), 'agent --config node.json')

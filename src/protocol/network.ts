@@ -41,7 +41,9 @@ export type StreamEnd =
   | 'rejected'
   /** It worked, until the other side closed it. */
   | 'closed'
-  /** No route, or no answer in time. */
+  /** No route leads there from the address that this node is bound to. */
+  | 'unroutable'
+  /** No answer in time. */
   | 'unreachable';
 
 /** The longest that a stream may take to open, or leave what was written unacknowledged. */

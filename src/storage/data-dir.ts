@@ -4,7 +4,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { ForgeError } from '../protocol/errors.js';
 import { storageError } from './storage-error.js';
-import { connectTo, listenAt, runDirOf } from './unix-sockets.js';
+import { connectTo, listenAt, socketDirOf } from './unix-sockets.js';
 
 /**
  * Takes a data directory for this process, and returns how to give it back. A claim is a listening socket: the
@@ -12,26 +12,26 @@ import { connectTo, listenAt, runDirOf } from './unix-sockets.js';
  * Each process listens first and looks for others second, so two that race can never both win.
  */
 export async function claimDataDir(dataDir: string): Promise<() => Promise<void>> {
-  const runDir = runDirOf(dataDir);
+  const socketDir = socketDirOf(dataDir);
   const ownName = `${randomBytes(4).toString('hex')}.claim`;
   const server = createServer((socket) => socket.destroy());
   const release = async (): Promise<void> => {
     server.close();
-    await rm(join(runDir, ownName), { force: true }).catch(() => undefined);
+    await rm(join(socketDir, ownName), { force: true }).catch(() => undefined);
   };
   try {
-    await mkdir(runDir, { recursive: true, mode: 0o700 });
-    await chmod(runDir, 0o700);
-    await listenAt(server, join(runDir, ownName));
-    for (const name of await readdir(runDir)) {
+    await mkdir(socketDir, { recursive: true, mode: 0o700 });
+    await chmod(socketDir, 0o700);
+    await listenAt(server, join(socketDir, ownName));
+    for (const name of await readdir(socketDir)) {
       if (!name.endsWith('.claim') || name === ownName) continue;
-      if (await isHeld(join(runDir, name))) {
+      if (await isHeld(join(socketDir, name))) {
         throw new ForgeError(
           'DATA_DIR_IN_USE',
           `Another node is running in ${dataDir}. Stop it, or give this one its own "dataDir".`,
         );
       }
-      await rm(join(runDir, name), { force: true });
+      await rm(join(socketDir, name), { force: true });
     }
     return release;
   } catch (error) {

@@ -10,6 +10,7 @@ import { JsonFile } from './json-file.js';
 const FORMAT_VERSION = 1;
 
 const name = z.string().refine((text) => !nameProblem(text));
+const peers = z.array(z.object({ id: name, addr: z.string().refine(isDialable) }));
 const schema = z.object({
   cluster: name,
   id: name,
@@ -22,7 +23,8 @@ const schema = z.object({
       reason: z.string().refine((text) => !reasonProblem(text)),
     }),
   ),
-  peers: z.array(z.object({ id: name, addr: z.string().refine(isDialable) })),
+  peers,
+  cordonedPeers: peers,
 });
 
 interface Owner {

@@ -8,12 +8,12 @@ import { basename, dirname, join } from 'node:path';
 const MAX_PATH_BYTES = 103;
 
 /** Mode 0700: whoever can open a socket in it controls the node. */
-export function runDirOf(dataDir: string): string {
-  return join(dataDir, 'run');
+export function socketDirOf(dataDir: string): string {
+  return join(dataDir, 'sockets');
 }
 
 export function controlSocketOf(dataDir: string): string {
-  return join(runDirOf(dataDir), 'control.sock');
+  return join(socketDirOf(dataDir), 'control.sock');
 }
 
 export function listenAt(server: Server, path: string): Promise<unknown> {

@@ -55,7 +55,7 @@ describe.concurrent(`fuzzed with FUZZ_SEED=${seed}`, () => {
   test('the control socket answers bad requests with coded errors, and the node goes on', async ({ sandbox }) => {
     const [n1] = await sandbox.cluster(1);
     const ask = async (bytes: Uint8Array | string) => {
-      const socket = await dial(sandbox, join(n1.dataDir, 'run/control.sock'));
+      const socket = await dial(sandbox, join(n1.dataDir, 'sockets/control.sock'));
       return hungUp(socket.end(bytes));
     };
     const post = (name: string, body: string) =>

@@ -20,13 +20,13 @@ describe.concurrent('a daemon', () => {
 
     expect(await n2.process.end('SIGINT')).toMatchObject({ code: 0, stderr: '' });
     expect(await n1.logged({ id: 'n2', status: 'DEAD' })).toMatchObject({ reason: 'left', planned: true });
-    expect(readdirSync(join(n2.dataDir, 'run'))).toEqual([]);
+    expect(readdirSync(join(n2.dataDir, 'sockets'))).toEqual([]);
   });
 
   test('exits on SIGTERM and frees its port, with every peer unreachable and clients idle', async ({ sandbox }) => {
     const [n1, n2] = await sandbox.cluster(2);
     await dial(sandbox, n1.addr);
-    await dial(sandbox, join(n1.dataDir, 'run/control.sock'));
+    await dial(sandbox, join(n1.dataDir, 'sockets/control.sock'));
     n2.process.signal('SIGSTOP');
 
     expect(await n1.process.end()).toMatchObject({ code: 0, stderr: '' });
@@ -86,7 +86,7 @@ describe.concurrent('a daemon', () => {
   ])('holds %s privately, even while paused, until it is killed', async ([, dataDir], { sandbox }) => {
     const n1 = await sandbox.daemon({ id: 'n1', dataDir }).start();
     const first = n1.process;
-    expect(statSync(join(n1.dataDir, 'run')).mode & 0o777).toBe(0o700);
+    expect(statSync(join(n1.dataDir, 'sockets')).mode & 0o777).toBe(0o700);
     first.signal('SIGSTOP');
     expectFailure(await n1.launch().exited, 1, 'DATA_DIR_IN_USE', n1.dataDir);
     first.signal('SIGCONT');
@@ -94,6 +94,6 @@ describe.concurrent('a daemon', () => {
 
     await first.end('SIGKILL');
     await n1.start();
-    await eventually(() => expect(readdirSync(join(n1.dataDir, 'run'))).toHaveLength(2));
+    await eventually(() => expect(readdirSync(join(n1.dataDir, 'sockets'))).toHaveLength(2));
   });
 });

@@ -38,13 +38,13 @@ describe.concurrent('the state on disk', () => {
       message: expect.stringContaining(path),
     });
     expect(readFileSync(path, 'utf8')).toBe(text);
-    expect(readdirSync(join(sandbox.dir, 'run'))).toEqual([]);
+    expect(readdirSync(join(sandbox.dir, 'sockets'))).toEqual([]);
   });
 
   test('stops the start when it cannot be written', async ({ sandbox }) => {
     const full = sandbox.daemon({ id: 'n1' });
     expectFailure(await full.launch({ ulimit: '-f 0' }).exited, 1, 'STORAGE_FAILED', statePathOf(full));
-    expect(readdirSync(full.dataDir)).toEqual(['run']);
+    expect(readdirSync(full.dataDir)).toEqual(['sockets']);
 
     const underFile = sandbox.daemon({ id: 'n1', dataDir: 'node.json/data' });
     expectFailure(await underFile.launch().exited, 1, 'STORAGE_FAILED', underFile.dataDir);

@@ -33,3 +33,19 @@ test('a host that is stuck shows as ALIVE but not ready, until it recovers', asy
   await n1.sees('host', { status: 'ALIVE', ready: true });
   expect(host.isRunning).toBe(true);
 });
+
+test('a slip in the options is refused, not ignored', async ({ sandbox }) => {
+  const node = await sandbox.node({ id: 'n1' });
+  for (const options of [{ tag: { role: 'db' } }, { tags: null }]) {
+    expect(() => node.pick('key', 1, options)).toThrow(expect.objectContaining({ code: 'INVALID_ARGUMENT' }));
+  }
+  await expect(node.joined(AbortSignal.abort())).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });
+});
+
+test('a seed that the bound address cannot reach is not blamed for it', async ({ sandbox }) => {
+  const node = await sandbox.node({ id: 'n1' });
+  await expect(node.join(['[::1]:1'])).rejects.toMatchObject({
+    code: 'JOIN_FAILED',
+    message: expect.stringContaining('"bind"'),
+  });
+});

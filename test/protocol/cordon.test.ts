@@ -62,3 +62,53 @@ test.each([
   expect(cluster.node('n1').ask(command).outcome.failure.code).toBe(code);
   expect(cluster.runFor('1s').sightings).toEqual([]);
 });
+
+test('cordoning again without a reason keeps the reason', () => {
+  const cluster = simulate({ nodes: 3, seed: 1, steadyFor: '1s' });
+  for (const command of [cordon, { type: 'cordon', id: 'n2' }]) cluster.node('n1').ask(command);
+  expect(listed(cluster.runFor('1s'), 'n2')).toMatchObject(everywhere(cluster, { cordonReason: 'new disks' }));
+});
+
+test('an old disk neither brings back a cordon that was lifted, nor lifts a later one', () => {
+  const cluster = simulate({ nodes: 4, seed: 1, settings: { reapAfterMs: 5000 } });
+  cluster.node('n1').ask(cordon);
+  cluster.runFor('1s').stop('n2').runFor('1s').node('n1').ask({ type: 'uncordon', id: 'n2' });
+  expect(cluster.runFor('1s').stop('n3').runFor('20s').allHold('n2', undefined)).toBe(true);
+  expect(listed(cluster.start('n2').runFor('3s'), 'n2')).toMatchObject(everywhere(cluster, { cordoned: false }));
+
+  cluster.node('n1').ask(cordon);
+  expect(listed(cluster.runFor('1s').start('n3').runFor('3s'), 'n2')).toMatchObject(
+    everywhere(cluster, { cordoned: true }),
+  );
+});
+
+test('only so many lifted cordons are kept', () => {
+  const cluster = simulate({ nodes: 2, seed: 1, steadyFor: '1s' });
+  const { addr, boot } = cluster.node('n2');
+  const tell = (cordons) =>
+    cluster
+      .node('n1')
+      .receive(
+        { cluster: 'forge', from: 'n2', boot, to: 'n1', body: { type: 'news', view: [], cordons } },
+        { via: 'datagram', addr },
+      );
+  for (let n = 0; n < 1200; n++) {
+    for (const cordoned of [true, false]) tell([{ id: `gone${n}`, version: cordoned ? 1 : 2, cordoned, reason: '' }]);
+  }
+  expect(cluster.node('n1').membership.table.cordons()).toHaveLength(1024);
+});
+
+test('a member that is still down for maintenance is listed after the whole cluster restarts', () => {
+  const cluster = simulate({ nodes: 3, seed: 1 });
+  cluster.node('n1').ask(cordon);
+  for (const { host } of cluster.runFor('1s').up) cluster.powerOff(host);
+  cluster.start('n1').start('n3').runFor('5s');
+  expect(listed(cluster, 'n2')).toMatchObject(everywhere(cluster, { status: 'DEAD', cordonReason: 'new disks' }));
+  expect(cluster.start('n2').runFor('2s').isWhole()).toBe(true);
+});
+
+test('a node that misses a forget by a moment still hears of it', () => {
+  const cluster = simulate({ nodes: 5, seed: 1 }).kill('n2').runFor('1s').isolate('n3');
+  cluster.node('n1').ask({ type: 'forget', id: 'n2' });
+  expect(listed(cluster.runFor('200ms').heal().runFor('10s'), 'n2')).toEqual(everywhere(cluster, undefined));
+});

@@ -84,3 +84,7 @@ test('a tick gives phi for each peer in turn', () => {
     phiOf(1500, 1000, 100),
   ]);
 });
+
+test('a setting that is undefined has its default', () => {
+  expect(heard([1000, 1000, 1000], { threshold: undefined, minStdDevMs: undefined }).isSuspectAfter(3000)).toBe(true);
+});

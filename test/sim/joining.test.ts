@@ -179,3 +179,43 @@ test('a seed that restarts blank and learns of everyone from news alone has join
     expect.objectContaining({ by: 'n1', event: { event: 'joined' } }),
   );
 });
+
+describe('with the seed gone for good', () => {
+  const visit = (cluster, prefix, seedHost, count) => {
+    for (let n = 0; n < count; n++)
+      cluster
+        .start(`${prefix}${n}`, { seeds: [cluster.node(seedHost).addr] })
+        .runFor('300ms')
+        .stop(`${prefix}${n}`);
+    return cluster.runFor('1s');
+  };
+
+  test('members that outlive all those before them find each other after a restart', () => {
+    const cluster = simulate({ nodes: 34, seed: 1, steadyFor: '1s' });
+    const founders = cluster.up;
+    for (const host of 'abc') cluster.start(host).runFor('500ms');
+    for (const { host } of founders) cluster.stop(host).runFor('100ms');
+    for (const host of 'abc') cluster.powerOff(host);
+    for (const host of 'abc') cluster.start(host);
+    expect(cluster.runFor('15s').isWhole()).toBe(true);
+  });
+
+  test.each([1, 2, 3])('a split heals within 10 s past reaping, however many have come and gone (seed %i)', (seed) => {
+    const cluster = simulate({ nodes: 5, seed, settings: { reapAfterMs: 5000 } })
+      .stop('n1')
+      .runFor('1s');
+    const sideOf = (prefix, ...hosts) => [...hosts, ...Array.from({ length: 36 }, (_, n) => `${prefix}${n}`)];
+    cluster.split(sideOf('a', 'n2', 'n3'), sideOf('b', 'n4', 'n5')).runFor('30s');
+    visit(visit(cluster, 'a', 'n2', 36), 'b', 'n4', 36);
+    expect(cluster.runFor('10s').heal().runFor('10s').isWhole()).toBe(true);
+  });
+});
+
+test('a twin disturbs nobody even far off and with UDP blocked', () => {
+  const cluster = simulate({ nodes: 4, seed: 1, weather: { delayMs: 150, jitterMs: 0 } });
+  cluster
+    .cut({ from: ['twin'], via: 'datagram' })
+    .start('twin', { id: 'n2' })
+    .runFor('10s');
+  expect([cluster.node('twin').failure.code, cluster.changes({ by: 'n1' })]).toEqual(['DUPLICATE_ID', []]);
+});

@@ -95,6 +95,7 @@ export class Connection {
 
   #endFor(code = ''): StreamEnd {
     if (code === 'ECONNREFUSED') return 'refused';
+    if (['EINVAL', 'EADDRNOTAVAIL', 'EAFNOSUPPORT', 'ENETUNREACH'].includes(code)) return 'unroutable';
     if (code !== 'ECONNRESET' && code !== 'EPIPE' && !code.startsWith('ERR_SSL')) return 'unreachable';
     return this.#hasHeard ? 'closed' : 'rejected';
   }

@@ -39,14 +39,18 @@ export function groupBy<Value>(entries: Iterable<readonly [key: string, value: V
   return [...groups].sort(([, a], [, b]) => b.length - a.length);
 }
 
-/** Each of a quorum's problems is a sentence that names it, then its mend. */
-export function quorumFindings(
+/** A node that is cut off sees everyone else as down, and its advice on the quorum would do harm. */
+export function withQuorumFindings<Diagnosis extends { readonly findings: readonly Finding[] }>(
+  diagnosis: Diagnosis,
   id: string,
   { quorate, problems }: { quorate: boolean; problems: readonly string[] },
-): Finding[] {
+): Diagnosis {
+  if (diagnosis.findings.some(({ code }) => code === 'CUT_OFF')) return diagnosis;
   const unexplained = 'This node hears no leader. Run doctor again in a moment, and look at its links to the voters.';
-  return (problems.length > 0 || quorate ? problems : [unexplained]).map((text) => {
+  const added = (problems.length > 0 || quorate ? problems : [unexplained]).map((text): Finding => {
+    // Each is a sentence that names the problem, then its mend.
     const [problem = text, ...mend] = text.split(/(?<=\.) /);
     return { code: 'QUORUM', members: [id], problem, mend: mend.join(' ') };
   });
+  return { ...diagnosis, findings: [...diagnosis.findings, ...added] };
 }

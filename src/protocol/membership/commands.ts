@@ -12,10 +12,16 @@ import { buried, isLive, type Tags } from './record.js';
 /** Carries out what an operator asks. A command that is refused has changed nothing. */
 export function obey(context: Context, parts: Parts, command: MembershipCommand, reply: Reply): void {
   switch (command.type) {
-    case 'cordon':
+    case 'cordon': {
+      const { id, reason = context.table.cordon(id)?.reason ?? '' } = command;
+      requireKnown(context, id);
+      refuseIf('The reason', reasonProblem(reason));
+      parts.cordons.set(id, true, reason);
+      break;
+    }
     case 'uncordon':
       requireKnown(context, command.id);
-      setCordon(context, parts, command.id, command.type === 'cordon' ? command.reason : undefined);
+      parts.cordons.set(command.id, false, '');
       break;
     case 'forget':
       forget(context, parts, command.id);
@@ -57,17 +63,10 @@ export function obey(context: Context, parts: Parts, command: MembershipCommand,
   reply(DONE);
 }
 
-/** After a restart of the whole cluster, a member that is still down is known by its cordon alone. */
+/** Just after a restart of the whole cluster, a member that is still down is known by its cordon alone. */
 function requireKnown({ table }: Context, id: string): void {
   if (table.visible(id) || table.isCordoned(id)) return;
   throw new ForgeError('UNKNOWN_MEMBER', `No member has the id ${quote(id)}. "forge-cli node ls" lists them.`);
-}
-
-/** With no reason, lifts it. */
-function setCordon({ table }: Context, { relay }: Parts, id: string, reason: string | undefined): void {
-  refuseIf('The reason', reasonProblem(reason ?? ''));
-  const version = Math.min((table.cordon(id)?.version ?? 0) + 1, Number.MAX_SAFE_INTEGER);
-  relay.spreadCordon({ id, version, cordoned: reason !== undefined, reason: reason ?? '' });
 }
 
 function forget(context: Context, parts: Parts, id: string): void {
@@ -80,7 +79,7 @@ function forget(context: Context, parts: Parts, id: string): void {
     );
   }
   if (record) parts.relay.spread(buried(record, 'forgotten'));
-  if (context.table.isCordoned(id)) setCordon(context, parts, id, undefined);
+  if (context.table.isCordoned(id)) parts.cordons.set(id, false, '');
 }
 
 function setTags({ ownRecord }: Parts, tags: Tags): void {

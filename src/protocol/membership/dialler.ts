@@ -110,7 +110,7 @@ export class Dialler {
 
   #endJoin(list: Seeds): void {
     const result: JoinResult = { reached: list.reached(), problems: list.problems() };
-    const why = summarise(result.problems) || 'that address is this node itself (name another)';
+    const why = summarise(result.problems) || 'that address is this node itself, or another with its id (name another)';
     const message = `Could not join: ${why}.`;
     this.#joins.get(list)?.(
       result.reached.length > 0 ? { value: result } : { failure: { code: 'JOIN_FAILED', message } },
@@ -124,7 +124,7 @@ export class Dialler {
     const delayMs = backoff(runtime.random, failures, EAGER_BASE_MS, DIAL_INTERVAL_MS);
     runtime.after(delayMs, () => this.#dialEagerly(failures + 1, sinceMs));
     if (runtime.nowMs - this.#pageReadAtMs < STREAM_DEADLINE_MS) return;
-    const lost = this.#parts.remembered.lost().map(({ addr }) => addr);
+    const lost = this.#parts.remembered.lost.map(({ addr }) => addr);
     this.#exchangeWithSome([...new Set([...this.#seeds.outsiders(), ...lost])]);
     const problems = this.joinProblem;
     if (problems && runtime.nowMs - sinceMs >= NOT_JOINED_AFTER_MS) {
@@ -145,12 +145,10 @@ export class Dialler {
     const { runtime, table } = this.#context;
     const { graveyard, remembered, rounds } = this.#parts;
     if (!this.#hasJoined) return;
-    const dead = graveyard.records();
-    const silent = dead.filter(({ verdict }) => verdict === 'silent');
-    const gone = [
-      ...dead.filter(({ verdict }) => verdict !== 'silent'),
-      ...remembered.lost().filter(({ id }) => !table.get(id)),
-    ];
+    const dead = graveyard.records().filter(({ verdict }) => verdict !== 'forgotten');
+    const reaped = remembered.lost.filter(({ id }) => !table.get(id));
+    const lost = [...dead.map(({ addr, verdict }) => ({ addr, wasSilent: verdict === 'silent' })), ...reaped];
+    const [silent, gone] = [lost.filter(({ wasSilent }) => wasSilent), lost.filter(({ wasSilent }) => !wasSilent)];
     const via = ++this.#dials % STREAM_DIAL_EVERY === 0 ? 'stream' : 'datagram';
     const addrs = [
       choose(runtime.random, this.#seeds.outsiders()),

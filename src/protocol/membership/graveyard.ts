@@ -8,7 +8,6 @@ const SWEEP_INTERVAL_MS = 2000;
 /** Knows how long each DEAD member has been so, and reaps it when its time is up, unless it is cordoned. */
 export class Graveyard {
   readonly #context: Context;
-  /** Also holds the ids of lifted cordons that have no member, which would otherwise stay for ever. */
   readonly #diedAtMs = new Map<string, number>();
 
   constructor(context: Context) {
@@ -40,8 +39,9 @@ export class Graveyard {
     };
   }
 
+  /** Tombstones too. */
   records(): MemberRecord[] {
-    return [...this.#diedAtMs.keys()].flatMap((id) => this.#context.table.visible(id) ?? []);
+    return [...this.#diedAtMs.keys()].flatMap((id) => this.#context.table.get(id) ?? []);
   }
 
   /** Whether one more member fits. A full table reaps early rather than turn a live member away. */

@@ -1,10 +1,11 @@
 import { MAX_MEMBERS } from '../limits.js';
 import type { Route } from '../network.js';
 import type { Context } from './context.js';
+import type { Cordons } from './cordons.js';
 import type { Graveyard } from './graveyard.js';
 import type { News, Rumour, ViewPage } from './messages.js';
 import type { OwnRecord } from './own-record.js';
-import { type Cordon, isLive, type MemberRecord, suspected } from './record.js';
+import { isLive, type MemberRecord, suspected } from './record.js';
 import type { Relay } from './relay.js';
 import type { Strangers } from './strangers.js';
 import type { Suspicions } from './suspicions.js';
@@ -20,6 +21,7 @@ export interface IntakeParts {
   readonly suspicions: Suspicions;
   readonly strangers: Strangers;
   readonly ownRecord: OwnRecord;
+  readonly cordons: Cordons;
 }
 
 /** Decides when what other nodes say is merged: at once, after a hearing, after a probe, or never. */
@@ -65,7 +67,7 @@ export class Intake {
       else if (isNewcomer) table.merge(record);
       else strangers.vet(record, route, from);
     }
-    for (const cordon of page.cordons) if (this.#wants(cordon)) relay.spreadCordon(cordon);
+    for (const cordon of page.cordons) this.#parts.cordons.hear(cordon);
     if (page.type !== 'news' && page.isLast) ownRecord.viewRead(route, from);
   }
 
@@ -96,14 +98,6 @@ export class Intake {
       `The table holds ${MAX_MEMBERS} members, the limit, so new ones are turned away. Split the cluster.`,
     );
     return false;
-  }
-
-  /** A lifted cordon of a member that is gone would only be reaped again. */
-  #wants({ id, cordoned }: Cordon): boolean {
-    const { table } = this.#context;
-    return (
-      table.cordon(id) !== undefined || table.get(id) !== undefined || (cordoned && table.cordonCount < MAX_MEMBERS)
-    );
   }
 }
 

@@ -19,7 +19,7 @@ export interface MembershipOptions extends Identity {
 }
 
 export type MembershipCommand =
-  | { readonly type: 'cordon'; readonly id: string; readonly reason: string }
+  | { readonly type: 'cordon'; readonly id: string; readonly reason?: string }
   | { readonly type: 'uncordon'; readonly id: string }
   | { readonly type: 'forget'; readonly id: string }
   | { readonly type: 'setTags'; readonly tags: Tags }
@@ -51,9 +51,10 @@ export interface SavedState {
   readonly incarnation: number;
   readonly cordons: readonly Cordon[];
   readonly peers: readonly Peer[];
+  readonly cordonedPeers: readonly Peer[];
 }
 
-export const BLANK_STATE: SavedState = { incarnation: 0, cordons: [], peers: [] };
+export const BLANK_STATE: SavedState = { incarnation: 0, cordons: [], peers: [], cordonedPeers: [] };
 
 export type Reason = 'joined' | 'refuted' | 'updated' | 'silent' | 'refused' | 'left';
 

@@ -247,7 +247,12 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
     }
     if (this.#isUnsaved) {
       this.#isUnsaved = false;
-      const state = { incarnation: table.self.incarnation, cordons: table.cordons(), peers: remembered.all() };
+      const state = {
+        incarnation: table.self.incarnation,
+        cordons: table.cordons(),
+        peers: remembered.all(),
+        cordonedPeers: this.#parts.cordons.cordonedPeers(),
+      };
       runtime.perform({ type: 'persist', state });
     }
   }
@@ -276,7 +281,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
     const { runtime, table } = this.#context;
     const record = table.visible(id);
     this.#isUnsaved = true;
-    if (!cordoned && !isLive(record)) this.#parts.graveyard.beginWait(id);
+    if (!cordoned && before?.cordoned && record?.status === 'DEAD') this.#parts.graveyard.beginWait(id);
     if (record && (cordoned !== (before?.cordoned ?? false) || reason !== (before?.reason ?? ''))) {
       runtime.emit(describeChange(record, record, cordoned));
     }

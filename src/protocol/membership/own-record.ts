@@ -1,10 +1,14 @@
 import type { Route } from '../network.js';
 import { quote } from '../text.js';
+import type { Timer } from '../timers.js';
 import type { Context } from './context.js';
 import { compareRecords } from './merge.js';
 import type { Echo, Probe, Prober } from './prober.js';
 import { isLive, type MemberRecord } from './record.js';
 import type { Relay } from './relay.js';
+
+/** On top of a probe: nothing is known yet of the way to a rival, which may be far off and need a stream. */
+const RIVAL_PATIENCE_MS = 700;
 
 /** Keeps this node's own record true: it refutes rumours, outbids its earlier boots, and gives way to an older twin. */
 export class OwnRecord {
@@ -16,6 +20,7 @@ export class OwnRecord {
   /** The strongest record of another boot instance that is being pinged. */
   #rival: MemberRecord | undefined;
   #rivalProbe: Probe | undefined;
+  #patience: Timer | undefined;
 
   constructor(context: Context, prober: Prober, relay: Relay) {
     this.#context = context;
@@ -79,13 +84,16 @@ export class OwnRecord {
     if (isUnderWay) return;
     this.#rivalProbe = this.#prober.probe(rival, {
       answered: (echo) => (this.#isYoungerThan(rival, echo) ? this.#giveWay(rival) : this.#prevail()),
-      unanswered: () => this.#prevail(),
+      unanswered: () => {
+        this.#patience = this.#context.runtime.afterAbout(RIVAL_PATIENCE_MS, () => this.#prevail());
+      },
     });
   }
 
   #prevail(): void {
     if (!this.#rival) return;
     this.#rivalProbe?.cancel();
+    this.#patience?.cancel();
     this.#outbid(this.#rival);
     this.#rival = undefined;
   }

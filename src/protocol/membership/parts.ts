@@ -3,6 +3,7 @@ import { Casebook } from '../inspection/casebook.js';
 import { Witness } from '../inspection/witness.js';
 import { Assessor } from './assessor.js';
 import type { Context } from './context.js';
+import { Cordons } from './cordons.js';
 import { Dialler } from './dialler.js';
 import { Exchange } from './exchange.js';
 import { Graveyard } from './graveyard.js';
@@ -33,6 +34,7 @@ export interface Parts {
   readonly rounds: Rounds;
   readonly remembered: RememberedPeers;
   readonly dialler: Dialler;
+  readonly cordons: Cordons;
   readonly readiness: Readiness;
   readonly witness: Witness;
   readonly canvass: Canvass;
@@ -57,15 +59,17 @@ export function assemble(context: Context, options: MembershipOptions): Parts {
   });
   const ownRecord = new OwnRecord(context, prober, relay);
   const strangers = new Strangers(context, prober, relay, graveyard);
-  const intake = new Intake(context, { relay, graveyard, suspicions, strangers, ownRecord });
+  const cordons = new Cordons(context, relay, saved.cordonedPeers);
+  const intake = new Intake(context, { relay, graveyard, suspicions, strangers, ownRecord, cordons });
   const exchange = new Exchange(context, graveyard, ownRecord);
-  const rounds = new Rounds(context, watches, exchange);
-  const remembered = new RememberedPeers(saved.peers);
+  const rounds = new Rounds(context, { watches, exchange, graveyard, relay });
+  const remembered = new RememberedPeers(context, saved.peers);
   const dialler = new Dialler(context, { exchange, rounds, graveyard, remembered }, seeds);
   const witness = new Witness(context, prober, watches, facts);
   return {
     readiness: new Readiness(context, ownRecord, ready, stuckAfterMs),
     witness,
+    cordons,
     canvass: new Canvass(context, witness),
     casebook: new Casebook(),
     prober,

@@ -38,7 +38,8 @@ export class PhiDetector {
   #isGapOpen = false;
 
   constructor(settings: Partial<DetectorSettings> = {}) {
-    this.#settings = { ...DEFAULT_SETTINGS.detector, ...settings };
+    const given = Object.entries(settings).filter(([, value]) => value !== undefined);
+    this.#settings = { ...DEFAULT_SETTINGS.detector, ...Object.fromEntries(given) };
   }
 
   heartbeat(nowMs: number): void {

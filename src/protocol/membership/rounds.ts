@@ -2,26 +2,33 @@ import { ANYONE, datagramTo, type Message, type Route, streamTo } from '../netwo
 import { choose } from '../random.js';
 import type { Context } from './context.js';
 import type { Exchange } from './exchange.js';
+import type { Graveyard } from './graveyard.js';
 import type { Digest } from './messages.js';
 import { isLive } from './record.js';
+import type { Relay } from './relay.js';
 import type { Watches } from './watches.js';
 
 /** The records that a node offers in exchanges each round. A larger table waits longer between them. */
 const RECORDS_PER_ROUND = 1000;
 const SECOND_LOOK_MS = 150;
 
+export interface RoundsParts {
+  readonly watches: Watches;
+  readonly exchange: Exchange;
+  readonly graveyard: Graveyard;
+  readonly relay: Relay;
+}
+
 /** Gossip rounds, which repair what the relay loses. A round opens with digests, and whole views cross if they differ. */
 export class Rounds {
   readonly #context: Context;
-  readonly #watches: Watches;
-  readonly #exchange: Exchange;
+  readonly #parts: RoundsParts;
   readonly #secondLooks = new Set<string>();
   #credit = RECORDS_PER_ROUND;
 
-  constructor(context: Context, watches: Watches, exchange: Exchange) {
+  constructor(context: Context, parts: RoundsParts) {
     this.#context = context;
-    this.#watches = watches;
-    this.#exchange = exchange;
+    this.#parts = parts;
     context.runtime.every(context.settings.gossip.intervalMs, () => this.run());
   }
 
@@ -32,9 +39,22 @@ export class Rounds {
       this.offer(datagramTo(addr), id);
     const blocked = choose(
       runtime.random,
-      this.#watches.all().filter(({ route }) => route.via === 'stream'),
+      this.#parts.watches.all().filter(({ route }) => route.via === 'stream'),
     );
     if (blocked) this.offer(blocked.route, blocked.target.id);
+    this.#repeatTombstone();
+  }
+
+  /** Digests leave out the DEAD, so nothing else would reach a node that has missed a `forget`. */
+  #repeatTombstone(): void {
+    const { runtime, table } = this.#context;
+    const tombstone = choose(
+      runtime.random,
+      this.#parts.graveyard.records().filter(({ verdict }) => verdict === 'forgotten'),
+    );
+    if (!tombstone) return;
+    for (const { id, addr } of table.sampleAlive(runtime.random, 1))
+      this.#parts.relay.tell(datagramTo(addr), id, tombstone);
   }
 
   offer(route: Route, to: string, isReply = false): void {
@@ -46,7 +66,7 @@ export class Rounds {
     const sender = table.get(from);
     const isKnown = isLive(sender) && sender.boot === boot;
     if (!isReply) {
-      if (isKnown && !this.#watches.get(from))
+      if (isKnown && !this.#parts.watches.get(from))
         contacts.of(from).arrivalsOf('gossip', settings.detector).heartbeat(runtime.nowMs);
       // The caller opens the exchange, on its own budget: a seed could not afford to for a thousand joiners.
       if (hash !== table.digest || to === ANYONE) this.offer(route, from, true);
@@ -56,7 +76,7 @@ export class Rounds {
         return;
       }
       this.#credit -= Math.max(table.size, RECORDS_PER_ROUND / settings.gossip.fanout);
-      this.#exchange.begin(streamTo(isKnown ? sender.addr : route.addr), from);
+      this.#parts.exchange.begin(streamTo(isKnown ? sender.addr : route.addr), from);
     }
   }
 

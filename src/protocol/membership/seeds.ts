@@ -11,6 +11,7 @@ const PROBLEMS: Record<StreamEnd, string | undefined> = {
   refused: 'refused the connection (is a node running there?)',
   rejected: 'hung up without an answer (do both nodes have the same key?)',
   unreachable: 'did not answer (is the address right, and TCP open?)',
+  unroutable: 'cannot be reached from the address that this node is bound to (is "bind" on that network?)',
   closed: undefined,
 };
 

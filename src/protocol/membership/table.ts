@@ -135,11 +135,15 @@ export class Table {
     return true;
   }
 
-  /** Drops all trace of a member that is neither live nor cordoned, and so is not in the digest. */
+  /** For a lifted cordon whose member is gone, and which is therefore not in the digest. */
+  dropCordon(id: string): void {
+    this.#cordons.delete(id);
+  }
+
+  /** For a member that is DEAD, and therefore not in the digest. */
   remove(id: string): void {
     const before = this.get(id);
     this.#entries.delete(id);
-    this.#cordons.delete(id);
     if (before) this.#listener.recordChanged(id, before, undefined);
   }
 
