@@ -4,6 +4,7 @@ import type { Config } from './config/config.js';
 import type { NodeEvent } from './events.js';
 import { ForgeError, messageOf } from './protocol/errors.js';
 import { BLANK_STATE, LEAVE_LINGER_MS, type MembershipCommand, type SavedState } from './protocol/membership/io.js';
+import { Throttle } from './protocol/throttle.js';
 import type { QuorumHandle } from './quorum.js';
 import { claimDataDir } from './storage/data-dir.js';
 import { StateFile } from './storage/state-file.js';
@@ -11,7 +12,6 @@ import { TokenGuard } from './storage/token-guard.js';
 
 /** The longest that any one step may hold up a stop. */
 const STOP_STEP_MS = 600;
-const STORAGE_WARNING_GAP_MS = 60_000;
 
 export type Closer = () => Promise<void>;
 
@@ -28,6 +28,7 @@ export class Engine {
   readonly #listener: EngineListener;
   readonly #stateFile: StateFile | undefined;
   readonly #guard: TokenGuard;
+  readonly #warnings = new Throttle();
   /** Run in reverse when the node stops. */
   readonly #closers: Closer[] = [];
   #supervisor: Supervisor | undefined;
@@ -35,7 +36,6 @@ export class Engine {
   #stopReason: ForgeError | undefined;
   #stopping: Promise<void> | undefined;
   #isTornDown = false;
-  #warnedOfStorageAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(config: Config, listener: EngineListener) {
     this.#config = config;
@@ -130,9 +130,9 @@ export class Engine {
   }
 
   #warnOfStorage(error: unknown): void {
-    if (performance.now() - this.#warnedOfStorageAtMs < STORAGE_WARNING_GAP_MS) return;
-    this.#warnedOfStorageAtMs = performance.now();
-    this.#listener.event({ event: 'warning', code: 'STORAGE_FAILED', message: messageOf(error) });
+    const code = 'STORAGE_FAILED';
+    if (this.#warnings.admits(code, performance.now()))
+      this.#listener.event({ event: 'warning', code, message: messageOf(error) });
   }
 
   async #sayGoodbye(): Promise<void> {

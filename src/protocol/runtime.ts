@@ -1,6 +1,7 @@
 import { type Failure, ForgeError, failureOf, type Outcome } from './errors.js';
 import type { Route, Send } from './network.js';
 import { jitter, type Random } from './random.js';
+import { Throttle } from './throttle.js';
 import { type Timer, Timers } from './timers.js';
 
 /** A protocol machine: inputs and the time go in, effects come out as plain data. */
@@ -75,12 +76,10 @@ export interface Identity {
   readonly boot: number;
 }
 
-const WARNING_REPEAT_MS = 60_000;
-
 /** What the parts of one machine share: the time of the current step, timers, and the effects gathered so far. */
 export class Runtime<Body, Event, Effect> {
   readonly timers = new Timers();
-  readonly #warnedAtMs = new Map<WarningCode, number>();
+  readonly #warnings = new Throttle();
   #effects: (Effect | CommonEffect<Body, Event>)[] = [];
 
   constructor(
@@ -121,9 +120,7 @@ export class Runtime<Body, Event, Effect> {
 
   /** At most one a minute for each code. */
   warn(code: WarningCode, message: string): void {
-    if (this.nowMs - (this.#warnedAtMs.get(code) ?? Number.NEGATIVE_INFINITY) < WARNING_REPEAT_MS) return;
-    this.#warnedAtMs.set(code, this.nowMs);
-    this.emit({ event: 'warning', code, message });
+    if (this.#warnings.admits(code, this.nowMs)) this.emit({ event: 'warning', code, message });
   }
 
   /** Runs a command, which answers through `reply`, now or later, or by throwing a `ForgeError`. */

@@ -9,6 +9,7 @@ import type { LeaseCall, Result } from '../../protocol/quorum/messages.js';
 import { evictionPause } from '../../protocol/quorum/roster-policy.js';
 import { ALONE_MS } from '../../protocol/quorum/settings.js';
 import { quote } from '../../protocol/text.js';
+import { Throttle } from '../../protocol/throttle.js';
 import { leaseClockMs } from '../lease-clock.js';
 import type { QuorumReport } from '../quorum-actor.js';
 import { Gateway } from './gateway.js';
@@ -25,7 +26,6 @@ const GATHER_MS = 10;
 const PUT_OFF_MS = 100;
 /** How long after hearing from a node with embedded voters it is taken to be there still. */
 const RIVAL_MEMORY_MS = 30_000;
-const WARNING_GAP_MS = 60_000;
 
 /** The roster and leases on etcd, behind the same commands and events as embedded voters. */
 export class EtcdQuorum {
@@ -42,7 +42,7 @@ export class EtcdQuorum {
   readonly #keeper: Keeper;
   #announced = { leader: null as string | null, term: 0 };
   #rival = { id: '', atMs: Number.NEGATIVE_INFINITY };
-  #warnedAtMs = Number.NEGATIVE_INFINITY;
+  readonly #warnings = new Throttle();
   #isRetired = false;
   #gathering: NodeJS.Timeout | undefined;
 
@@ -173,8 +173,7 @@ export class EtcdQuorum {
       this.#announced = { leader, term };
       this.#report({ type: 'emit', event: { event: 'leader', leader, term } });
     }
-    if (mirror.problem && leaseClockMs() - this.#warnedAtMs > WARNING_GAP_MS) {
-      this.#warnedAtMs = leaseClockMs();
+    if (mirror.problem && this.#warnings.admits('ETCD_UNAVAILABLE', leaseClockMs())) {
       this.#report({ type: 'emit', event: { event: 'warning', code: 'ETCD_UNAVAILABLE', message: mirror.problem } });
     }
     this.#reviewSoon();
