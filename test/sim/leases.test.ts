@@ -100,3 +100,13 @@ test('a ttl over the limit is refused', () => {
   const lease = cluster.acquire('m1', 'job', 60_001);
   expect(cluster.runFor('1s') && lease.failure.code).toBe('INVALID_ARGUMENT');
 });
+
+test.each([1, 2, 3, 4, 5, 6])('a claim given up during an election leaves no lease behind (seed %i)', (seed) => {
+  const cluster = QuorumCluster.form({ seed, weather: { delayMs: 10 } });
+  const [survivor] = cluster.followers;
+  cluster.kill(cluster.leader);
+  const claims = [...'abcdefgh'].map((name) => cluster.acquire(survivor, name));
+  cluster.runFor('500ms');
+  for (const claim of claims) claim.release();
+  expect(cluster.runFor('2s').command('m1', { type: 'listLeases', after: '' }).leases).toEqual([]);
+});

@@ -26,6 +26,7 @@ export class Caller {
   readonly #context: Context;
   readonly #send: (leader: string, request: Request) => void;
   readonly #open = new Map<number, OpenCall>();
+  readonly #acquiring = new Map<string, OpenCall>();
   readonly #id: number;
   #serials = 0;
   #leader: string | undefined;
@@ -41,6 +42,8 @@ export class Caller {
     const leadersOwnMs = call.type === 'acquire' ? 1.25 * WAIT_MS : call.type === 'addVoter' ? CATCH_UP_MS : 0;
     const deadline = runtime.after(patienceMs(settings) + leadersOwnMs, () => this.#giveUp(open));
     const open: OpenCall = { serial: ++this.#serials, call, reply, deadline, attemptsInDoubt: 0 };
+    if (call.type === 'release') this.#withdraw(call.claim);
+    if (call.type === 'acquire') this.#acquiring.set(call.claim, open);
     this.#open.set(open.serial, open);
     if (call.type === 'addVoter') runtime.after(patienceMs(settings), () => !this.#leader && this.#giveUp(open));
     this.#attempt(open);
@@ -67,6 +70,12 @@ export class Caller {
           : { value: result },
       );
     }
+  }
+
+  /** Asked again after its release, a claim would be granted a lease that nobody holds. */
+  #withdraw(claim: string): void {
+    const open = this.#acquiring.get(claim);
+    if (open && this.#close(open)) open.reply({ value: { type: 'notHeld' } });
   }
 
   #attempt(open: OpenCall): void {
@@ -101,6 +110,7 @@ export class Caller {
   }
 
   #close(open: OpenCall): boolean {
+    if (open.call.type === 'acquire') this.#acquiring.delete(open.call.claim);
     open.deadline.cancel();
     open.resend?.cancel();
     return this.#open.delete(open.serial);
