@@ -5,6 +5,7 @@ import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { EtcdConfig } from '../../config/quorum.js';
 import { ForgeError, messageOf } from '../../protocol/errors.js';
+import { patienceMs } from '../../protocol/quorum/settings.js';
 import { backoff } from '../../protocol/random.js';
 import { quote } from '../../protocol/text.js';
 
@@ -12,8 +13,6 @@ import { quote } from '../../protocol/text.js';
 export const GRPC = { invalidArgument: 3, notFound: 5, failedPrecondition: 9, outOfRange: 11, unauthenticated: 16 };
 const FINAL_CODES = [GRPC.notFound, GRPC.failedPrecondition, GRPC.outOfRange];
 
-/** In election timeouts, as for embedded voters: long enough to see one election through. */
-const PATIENCE = 2.5;
 const RETRY_BASE_MS = 25;
 const RETRY_CAP_MS = 250;
 const MAX_CALL_SOCKETS = 32;
@@ -52,7 +51,7 @@ export class Gateway {
   /** Throws an `EtcdError` for etcd's own final word, and `NO_QUORUM` when no member gives one in time. */
   async call<Result>(path: string, body: object): Promise<Result> {
     const { endpoints, electionTimeoutMs } = this.#config;
-    const deadlineMs = performance.now() + PATIENCE * electionTimeoutMs;
+    const deadlineMs = performance.now() + patienceMs(this.#config);
     for (let failures = 0; ; failures++) {
       const tried = this.#current;
       const signal = AbortSignal.timeout(

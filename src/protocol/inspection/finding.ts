@@ -46,7 +46,8 @@ export function withQuorumFindings<Diagnosis extends { readonly findings: readon
   { quorate, problems }: { quorate: boolean; problems: readonly string[] },
 ): Diagnosis {
   if (diagnosis.findings.some(({ code }) => code === 'CUT_OFF')) return diagnosis;
-  const unexplained = 'This node hears no leader. Run doctor again in a moment, and look at its links to the voters.';
+  const unexplained =
+    'This node hears no leader. Run doctor again in a moment, and look at its links to the voters, or to etcd.';
   const added = (problems.length > 0 || quorate ? problems : [unexplained]).map((text): Finding => {
     // Each is a sentence that names the problem, then its mend.
     const [problem = text, ...mend] = text.split(/(?<=\.) /);
