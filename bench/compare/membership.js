@@ -10,7 +10,7 @@ const CALM_MS = 3000;
 /** Five of these cover one of Serf's 30 s cycles. */
 const IDLE_MS = 6000;
 const PAUSE_MS = 3000;
-const LOSS_MS = 15_000;
+const LOSS_MS = 10_000;
 
 /** These depend on the CPU, so nothing else runs meanwhile. */
 export const ALONE = { idle, tag };
