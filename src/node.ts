@@ -154,7 +154,9 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
 
   /** The fingerprint of each key, and who holds it. */
   async keys(): Promise<KeyListing> {
-    return this.#engine.running.ask({ type: 'listKeys' });
+    const [roster, status] = await Promise.all([this.#engine.quorum?.roster(), this.#engine.quorum?.status()]);
+    const expected = [...(roster?.members.map(({ id }) => id) ?? []), ...(status?.voters ?? [])];
+    return this.#engine.running.ask({ type: 'listKeys', expected });
   }
 
   async detectorFigures(): Promise<DetectorFigures[]> {

@@ -37,6 +37,8 @@ export function resolveConfig(source: Source): Config {
   const bind = parseAddress(options.bind) as Address;
 
   if (keyFile && options.keys) throw refuse('keyFile', '"keys" and "keyFile" are both set. Keep one');
+  if (keyFile?.endsWith('=') && keysSchema.safeParse([keyFile]).success)
+    throw refuse('keyFile', '"keyFile" holds a key, not the name of a file. Put it in "keys"');
   const keys = keyFile ? readKeyFile(resolve(source.baseDir, keyFile)) : (options.keys ?? []);
   if (keys.length === 0 && !isLoopback(bind.host)) {
     throw refuse(

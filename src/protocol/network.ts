@@ -4,6 +4,8 @@ export interface Route {
   readonly addr: string;
   /** Set on a stream that the peer dialled: a reply goes back on it, or nowhere. */
   readonly connection?: number;
+  /** On a stream of its own, to try whether one can be opened: a firewall may let only the old ones through. */
+  readonly isTrial?: boolean;
 }
 
 export const datagramTo = (addr: string): Route => ({ via: 'datagram', addr });

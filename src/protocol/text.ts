@@ -17,3 +17,8 @@ export function byteLength(text: string): number {
 export function quote(text: string): string {
   return JSON.stringify(text.length > 140 ? `${text.slice(0, 140)}…` : text);
 }
+
+/** Users' text inside a command that an operator may paste into a shell. */
+export function shellWord(text: string): string {
+  return /^\w[\w.:@-]*$/.test(text) ? text : `${text.startsWith('-') ? '-- ' : ''}'${text.replaceAll("'", "'\\''")}'`;
+}

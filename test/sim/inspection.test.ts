@@ -153,12 +153,58 @@ test('the key listing names who holds and seals with each, and who did not answe
   const cluster = simulate({ nodes: 5, seed: 1, steadyFor: '1s' });
   for (const node of cluster.up) setFacts(node, { fingerprints: node.id === 'n2' ? ['new', 'old'] : ['old'] });
   blockBothWays(cluster, 'n3', 'datagram').stop('n4').runFor('1s').powerOff('n5');
-  expect(ask(cluster, 'n1', { type: 'listKeys' })).toEqual({
-    members: 5,
+  expect(ask(cluster, 'n1', { type: 'listKeys', expected: ['n1', 'reaped'] })).toEqual({
+    members: 6,
     keys: [
       { fingerprint: 'old', heldBy: ['n1', 'n2', 'n3'], sealing: ['n1', 'n3'] },
       { fingerprint: 'new', heldBy: ['n2'], sealing: ['n2'] },
     ],
-    unanswered: ['n4', 'n5'],
+    unanswered: ['n4', 'n5', 'reaped'],
+  });
+});
+
+describe('advice', () => {
+  const diagnosis = (cluster) => ask(cluster, 'n1', { type: 'diagnose' }).findings;
+
+  test('on the small side of a partition is to forget nobody', () => {
+    const cluster = simulate({ nodes: 5, seed: 1 }).split(['n1', 'n4'], ['n2', 'n3', 'n5']).runFor('20s');
+    expect(diagnosis(cluster)).toMatchObject([{ code: 'MEMBER_DOWN', mend: expect.stringContaining('partition') }]);
+  });
+
+  test('to the survivor of a pair blames the one that crashed', () => {
+    expect(findings(simulate({ nodes: 2, seed: 1 }).kill('n2').runFor('1s'))).toEqual(['MEMBER_DOWN n2']);
+  });
+
+  test('can be pasted into a shell whatever the id', () => {
+    const id = "it's $(odd)";
+    const [{ mend }] = diagnosis(simulate({ nodes: 3, seed: 1 }).start(id).runFor('2s').kill(id).runFor('1s'));
+    expect(mend).toContain(`node explain 'it'\\''s $(odd)'`);
+  });
+
+  test('on heavy loss names the link', () => {
+    const cluster = simulate({ nodes: 5, seed: 1 });
+    cluster.network.tap = (bytes, { from, to }, { via }) =>
+      from === 'n4' && to === 'n5' && via === 'datagram' && cluster.random() < 0.7 ? undefined : bytes;
+    expect(findings(cluster)).toEqual(['PACKET_LOSS n4 n5']);
+  });
+
+  test('on a key promoted too early does not blame a firewall', () => {
+    const cluster = blockBothWays(simulate({ nodes: 3, seed: 1 }), 'n3', 'datagram');
+    for (const node of cluster.up) setFacts(node, { fingerprints: node.id === 'n3' ? ['new', 'old'] : ['old'] });
+    expect(findings(cluster)).toEqual(['KEYS_DIFFER n3']);
+  });
+
+  test('from a node that has long been cut off does not blame a healthy member', () => {
+    expect(explain(simulate({ nodes: 5, seed: 1 }).isolate('n1').runFor('20s'), 'n2').summary).toContain(
+      'the one that is cut off',
+    );
+  });
+
+  test('on a suspect that can be heard points at its address', () => {
+    const cluster = simulate({ nodes: 5, seed: 1 }).start('n6', { advertise: '10.9.9.9:7946' }).runFor('7s');
+    expect(explain(cluster, 'n6')).toMatchObject({
+      member: { status: 'SUSPECT' },
+      summary: expect.stringContaining('"advertise"'),
+    });
   });
 });

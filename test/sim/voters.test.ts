@@ -138,3 +138,10 @@ test('a voter with a full disk says so until it can write again, and the others 
   cluster.node(voter).spec.disk.isFull = false;
   expect(cluster.runFor('2s').status(voter).problems).toEqual([]);
 });
+
+test('a voter that is down stays a problem after gossip has forgotten it', () => {
+  const cluster = QuorumCluster.form();
+  const [lost] = cluster.followers;
+  cluster.kill(lost).runFor('1s').node('m1').ask({ type: 'forget', id: lost });
+  expect(cluster.runFor('1s').status('m1').problems).toEqual([expect.stringContaining(`quorum remove ${lost}`)]);
+});

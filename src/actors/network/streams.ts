@@ -67,7 +67,8 @@ export class Streams {
     if (route.connection !== undefined) {
       this.#accepted.get(route.connection)?.write(payload);
     } else {
-      const { connection, idleTimer } = this.#dialled.get(route.addr) ?? this.#dial(route.addr);
+      const key = route.isTrial ? `trial of ${route.addr}` : route.addr;
+      const { connection, idleTimer } = this.#dialled.get(key) ?? this.#dial(route.addr, key);
       idleTimer.refresh();
       connection.write(payload);
     }
@@ -88,11 +89,11 @@ export class Streams {
     this.#unproven.set(id, connection);
   }
 
-  #dial(addr: string): Dialled {
+  #dial(addr: string, key: string): Dialled {
     const { host, port } = parseAddress(addr) as Address;
     const socket = new Socket();
     const idleTimer = setTimeout(
-      () => (this.kept.includes(addr) ? idleTimer.refresh() : this.#dialled.delete(addr)),
+      () => (this.kept.includes(key) ? idleTimer.refresh() : this.#dialled.delete(key)),
       STREAM_IDLE_MS,
     );
     const connection = new Connection(socket, 'client', this.#psk, {
@@ -102,11 +103,11 @@ export class Streams {
       },
       refused: (cause) => this.#listener.refused(cause, addr),
       ended: (end) => {
-        this.#dialled.delete(addr);
-        this.#listener.ended(addr, end);
+        this.#dialled.delete(key);
+        this.#listener.ended(key, end);
       },
     });
-    this.#dialled.set(addr, { connection, idleTimer });
+    this.#dialled.set(key, { connection, idleTimer });
     this.#names.first(host, (ip) => {
       if (!ip) socket.destroy(new Error(`${host} does not resolve`));
       // From the bound address, so that a node on loopback cannot leave it.

@@ -25,10 +25,17 @@ export interface Evidence {
 }
 
 /** Is it dead, slow or cut off, and who says so? */
-export function summarise(record: MemberRecord, evidence: Omit<Evidence, 'summary'>, selfId: string): string {
+export function summarise(
+  record: MemberRecord,
+  evidence: Omit<Evidence, 'summary'>,
+  selfId: string,
+  hearsNobody: boolean,
+): string {
   const { member, watchers } = evidence;
   const others = watchers.filter(({ id }) => id !== selfId);
   const isUnconfirmed = others.length > 0 && others.every(({ sees }) => sees === null);
+  if (hearsNobody)
+    return 'This node hears no other member, so it may well be the one that is cut off, and its view cannot be trusted. Run "forge-cli doctor" here, and this command on another node.';
   return [
     member.cordoned && member.status !== 'ALIVE' && 'It is cordoned, so this is planned.',
     record.status === 'ALIVE' ? whyAlive(evidence) : whyDown(record, evidence),
@@ -70,11 +77,12 @@ function whyDown(
       .join(', ');
   const hearers = watchers.filter(
     ({ sees }) =>
-      (sees?.lastHeardMs ?? Number.POSITIVE_INFINITY) < 2 * (sees?.meanMs ?? 1000) && sees?.status === 'DEAD',
+      // No member is suspected within half a gap of falling silent.
+      (sees?.lastHeardMs ?? Number.POSITIVE_INFINITY) < (status === 'DEAD' ? 2 : 0.5) * (sees?.meanMs ?? 1000),
   );
   const next =
     status === 'SUSPECT'
-      ? ` With ${reports.length} of the ${majority} reports that make a majority, it is DEAD soon unless it answers.`
+      ? ` It has ${reports.length} ${reports.length === 1 ? 'report' : 'reports'} against it, where ${majority} make a majority, and is DEAD soon unless it answers.`
       : '';
   if (names(true))
     return `Its process has ended while its host is up: its port refused ${names(true)}. See its log, and start it again.${next}`;

@@ -45,7 +45,7 @@ export function withQuorumFindings<Diagnosis extends { readonly findings: readon
   id: string,
   { quorate, problems }: { quorate: boolean; problems: readonly string[] },
 ): Diagnosis {
-  if (diagnosis.findings.some(({ code }) => code === 'CUT_OFF')) return diagnosis;
+  if (diagnosis.findings.some(({ code }) => code === 'CUT_OFF' || code === 'NOT_JOINED')) return diagnosis;
   const unexplained =
     'This node hears no leader. Run doctor again in a moment, and look at its links to the voters, or to etcd.';
   const added = (problems.length > 0 || quorate ? problems : [unexplained]).map((text): Finding => {

@@ -2,7 +2,7 @@ import { ForgeError } from '../errors.js';
 import type { Context } from '../membership/context.js';
 import { describeMember } from '../membership/listing.js';
 import type { Parts } from '../membership/parts.js';
-import { isLive, type MemberRecord } from '../membership/record.js';
+import { hasCrashed, isLive, type MemberRecord } from '../membership/record.js';
 import { shuffled } from '../random.js';
 import type { Reply } from '../runtime.js';
 import { byId, quote } from '../text.js';
@@ -52,8 +52,25 @@ export function explain(context: Context, { canvass, casebook, suspicions }: Par
       reports,
       watchers: views,
     };
-    reply({ value: { ...evidence, summary: summarise(record, evidence, runtime.self.id) } satisfies Evidence });
+    reply({
+      value: {
+        ...evidence,
+        summary: summarise(record, evidence, runtime.self.id, hearsNobody(context)),
+      } satisfies Evidence,
+    });
   });
+}
+
+/** Several members should be speaking, and none has for a few heartbeats. */
+function hearsNobody({ runtime, table, contacts, settings }: Context): boolean {
+  const expected = table
+    .records()
+    .filter(
+      (record) =>
+        record.id !== runtime.self.id && (isLive(record) || record.verdict === 'silent') && !hasCrashed(record),
+    );
+  const sinceMs = runtime.nowMs - 3 * settings.detector.heartbeatIntervalMs;
+  return expected.length > 1 && expected.every(({ id }) => (contacts.get(id)?.lastHeardMs ?? sinceMs) <= sinceMs);
 }
 
 export function diagnose({ runtime, table }: Context, { canvass, dialler }: Parts, reply: Reply): void {
@@ -88,20 +105,24 @@ export function diagnose({ runtime, table }: Context, { canvass, dialler }: Part
     const findings = [
       ...unjoined,
       ...ofLinks,
-      ...downMembers(down.filter((record) => !isExplained(record))),
+      ...downMembers(
+        down.filter((record) => !isExplained(record)),
+        records.filter(({ status }) => status === 'ALIVE').length,
+      ),
       ...nodeFindings(selfId, checkups),
     ];
     reply({ value: { checked: [...checkups.keys()], members: records.length, findings } satisfies Diagnosis });
   });
 }
 
-export function listKeys({ table }: Context, { canvass }: Parts, reply: Reply): void {
+/** `expected` are those that belong by the quorum's word, which outlasts reaping. */
+export function listKeys({ table }: Context, { canvass }: Parts, expected: readonly string[], reply: Reply): void {
   const records = table
     .records()
     .filter(({ verdict }) => verdict !== 'forgotten')
     .sort(byId);
   canvass.askAll(records.filter(isLive), { type: 'keys' }, (statements) => {
-    const ids = records.map(({ id }) => id);
+    const ids = [...new Set([...records.map(({ id }) => id), ...expected])].sort();
     const keysOf = (id: string): readonly string[] => statements.get(id)?.fingerprints ?? [];
     const keys = [...new Set(ids.flatMap(keysOf))].map((fingerprint) => ({
       fingerprint,

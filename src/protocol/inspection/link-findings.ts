@@ -1,4 +1,5 @@
-import type { MemberRecord } from '../membership/record.js';
+import { hasCrashed, type MemberRecord } from '../membership/record.js';
+import { shellWord } from '../text.js';
 import { type Finding, groupBy, listed } from './finding.js';
 import { type Checkup, type Link, TRIAL_PINGS } from './messages.js';
 
@@ -6,7 +7,7 @@ import { type Checkup, type Link, TRIAL_PINGS } from './messages.js';
 const TOLERATED_LOSS = 0.12;
 
 type Pair = readonly [from: string, to: string];
-type Kind = 'LINK_CUT' | 'ONE_WAY_LINK' | 'UDP_BLOCKED' | 'TCP_BLOCKED';
+type Kind = 'LINK_CUT' | 'ONE_WAY_LINK' | 'UDP_BLOCKED' | 'TCP_BLOCKED' | 'PACKET_LOSS';
 
 const WORDING: Record<Kind, { isMutual: boolean; problem(from: string, to: string): string; mend: string }> = {
   LINK_CUT: {
@@ -24,6 +25,11 @@ const WORDING: Record<Kind, { isMutual: boolean; problem(from: string, to: strin
     problem: (from, to) =>
       `UDP does not pass between ${from} and ${to}, although TCP does. Heartbeats are taking the slow way.`,
     mend: 'Open the gossip port for UDP, both ways.',
+  },
+  PACKET_LOSS: {
+    isMutual: true,
+    problem: (from, to) => `Half or more of the pings between ${from} and ${to} went unanswered.`,
+    mend: 'Look for a faulty or congested link between those hosts.',
   },
   TCP_BLOCKED: {
     isMutual: false,
@@ -43,7 +49,10 @@ export function linkFindings(
 ): Finding[] {
   const linksTo = (id: string): Link[] =>
     [...checkups.values()].flatMap(({ links }) => links.filter(({ to }) => to === id));
-  const own = checkups.get(selfId)?.links ?? [];
+  const own =
+    checkups.get(selfId)?.links.filter(({ to }) => !tried.some((record) => record.id === to && hasCrashed(record))) ??
+    [];
+  const lossAllOver = loss([...checkups.values()].flatMap(({ links }) => links));
   if (own.length > 0 && !own.some(works)) return [cutOff(selfId, own)];
 
   const unreached = tried.filter(({ id }) => linksTo(id).length > 0 && !linksTo(id).some(works));
@@ -54,8 +63,11 @@ export function linkFindings(
         link,
         checkups.get(link.to)?.links.find(({ to }) => to === from),
       );
-      if (kind && !unreached.some(({ id }) => id === link.to))
-        broken.set(kind, [...(broken.get(kind) ?? []), [from, link.to]]);
+      const isExplained =
+        unreached.some(({ id }) => id === link.to) ||
+        (kind === 'PACKET_LOSS' && lossAllOver.length > 0) ||
+        haveKeyClash(checkups.get(from), checkups.get(link.to));
+      if (kind && !isExplained) broken.set(kind, [...(broken.get(kind) ?? []), [from, link.to]]);
     }
   }
   return [
@@ -65,12 +77,21 @@ export function linkFindings(
         : silent(record),
     ),
     ...[...broken].flatMap(([kind, pairs]) => gather(kind, pairs)),
-    ...loss([...checkups.values()].flatMap(({ links }) => links)),
+    ...lossAllOver,
   ];
 }
 
+/** One seals with a key that the other lacks. That looks like a firewall, and is reported as what it is. */
+function haveKeyClash(a: Checkup | undefined, b: Checkup | undefined): boolean {
+  const opens = (sealer: Checkup, opener: Checkup): boolean =>
+    sealer.fingerprints.slice(0, 1).every((key) => opener.fingerprints.includes(key));
+  return a !== undefined && b !== undefined && !(opens(a, b) && opens(b, a));
+}
+
 function kindOf(link: Link, reverse: Link | undefined): Kind | undefined {
-  if (link.datagramAnswers > 0) return link.streamAnswered ? undefined : 'TCP_BLOCKED';
+  const passesBothWays = link.datagramAnswers > 0 || (link.datagramHeard && reverse?.datagramHeard);
+  if (passesBothWays && link.datagramAnswers <= TRIAL_PINGS / 2) return 'PACKET_LOSS';
+  if (passesBothWays) return link.streamAnswered ? undefined : 'TCP_BLOCKED';
   if (link.streamAnswered) return 'UDP_BLOCKED';
   if (link.datagramHeard) return 'ONE_WAY_LINK';
   // If the far end hears this one, the fault is in the other direction, and that end reports it.
@@ -130,7 +151,7 @@ function silent({ id, addr, status }: MemberRecord): Finding[] {
       code: 'MEMBER_DOWN',
       members: [id],
       problem: `${id} has just stopped answering at ${addr}.`,
-      mend: `Run "forge-cli node explain ${id}".`,
+      mend: `Run "forge-cli node explain ${shellWord(id)}".`,
     },
   ];
 }

@@ -1,4 +1,5 @@
-import type { MemberRecord } from '../membership/record.js';
+import { hasCrashed, type MemberRecord } from '../membership/record.js';
+import { shellWord } from '../text.js';
 import { type Finding, groupBy, listed } from './finding.js';
 import type { Checkup } from './messages.js';
 import { STALL_MEMORY_MS } from './witness.js';
@@ -23,13 +24,20 @@ export function nodeFindings(selfId: string, checkups: Checkups): Finding[] {
   ];
 }
 
-export function downMembers(down: readonly MemberRecord[]): Finding[] {
-  return groupBy(down.map(({ id, status }) => [id, status])).map(([status, members]) => ({
-    code: 'MEMBER_DOWN',
-    members,
-    problem: `${listed(members)} ${members.length > 1 ? 'are' : 'is'} ${status}, and that was not planned.`,
-    mend: `Run "forge-cli node explain ${members[0]}". If it is gone for good, run "forge-cli node forget ${members[0]}".`,
-  }));
+/** A node that sees half the cluster or more as down may well be on the small side of a partition. */
+export function downMembers(down: readonly MemberRecord[], aliveCount: number): Finding[] {
+  const mayBeSplit = down.filter((record) => !hasCrashed(record)).length >= aliveCount;
+  return groupBy(down.map(({ id, status }) => [id, status])).map(([status, members]) => {
+    const word = shellWord(members[0] as string);
+    return {
+      code: 'MEMBER_DOWN',
+      members,
+      problem: `${listed(members)} ${members.length > 1 ? 'are' : 'is'} ${status}, and that was not planned.`,
+      mend: mayBeSplit
+        ? 'So many at once suggests a partition, with this node on the smaller side. Run doctor on one of them, and forget or evict nobody until you have.'
+        : `Run "forge-cli node explain ${word}". If it is gone for good, run "forge-cli node forget ${word}".`,
+    };
+  });
 }
 
 function stalls(checkups: Checkups): Finding[] {

@@ -70,7 +70,7 @@ export class Witness {
       for (const trial of count < TRIAL_PINGS ? trials : []) {
         this.#prober.ping(trial.target, 'datagram', ({ roundTripMs }) => trial.roundTripsMs.push(roundTripMs));
         if (count % (TRIAL_PINGS / 2) === 0)
-          this.#prober.ping(trial.target, 'stream', () => Object.assign(trial, { streamAnswered: true }));
+          this.#prober.ping(trial.target, 'stream', () => Object.assign(trial, { streamAnswered: true }), true);
       }
       const isClear = trials.every(
         ({ roundTripsMs, streamAnswered }) => streamAnswered && roundTripsMs.length === TRIAL_PINGS,

@@ -54,7 +54,7 @@ export function obey(context: Context, parts: Parts, command: MembershipCommand,
       diagnose(context, parts, reply);
       return;
     case 'listKeys':
-      listKeys(context, parts, reply);
+      listKeys(context, parts, command.expected, reply);
       return;
     case 'join':
       parts.dialler.join(command.seeds, reply);

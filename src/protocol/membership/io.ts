@@ -30,7 +30,7 @@ export type MembershipCommand =
   | { readonly type: 'setFacts'; readonly facts: Facts }
   | { readonly type: 'explain'; readonly id: string }
   | { readonly type: 'diagnose' }
-  | { readonly type: 'listKeys' }
+  | { readonly type: 'listKeys'; readonly expected: readonly string[] }
   | { readonly type: 'leave' };
 
 export type MembershipInput =

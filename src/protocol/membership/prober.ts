@@ -66,9 +66,9 @@ export class Prober {
     return Math.floor(this.#context.runtime.nowMs - this.#startedAtMs);
   }
 
-  ping(target: Target, via: Route['via'], onAck: (echo: Echo) => void): void {
+  ping(target: Target, via: Route['via'], onAck: (echo: Echo) => void, isTrial = false): void {
     const nonce = this.#expect(target, via, onAck);
-    this.#context.runtime.send({ via, addr: target.addr }, target.id, { type: 'ping', nonce });
+    this.#context.runtime.send({ via, addr: target.addr, isTrial }, target.id, { type: 'ping', nonce });
   }
 
   /** Pings until answered: directly, then also through other members and over a stream. */

@@ -52,6 +52,11 @@ export function isLive(record: MemberRecord | undefined): record is MemberRecord
   return record !== undefined && record.status !== 'DEAD';
 }
 
+/** Its port has refused a watcher, so its host is up and can be reached. */
+export function hasCrashed({ verdict, reports }: MemberRecord): boolean {
+  return verdict === 'refused' || reports.some(({ refused }) => refused);
+}
+
 export function suspected(record: MemberRecord, reports: readonly Report[] = NO_REPORTS): MemberRecord {
   return { ...record, status: 'SUSPECT', verdict: undefined, reports };
 }

@@ -17,7 +17,7 @@ export interface RosterEdit {
 export function evictionPause(roster: ReadonlySet<string>, directory: Directory): string | undefined {
   const down = [...roster].filter((id) => !directory.isAlive(id)).length;
   if (3 * down <= roster.size) return undefined;
-  return `Automatic eviction is paused: ${down} of the roster's ${roster.size} members are down, which is over a third. Bring them back, or run "forge-cli roster evict ID" for each that is gone for good.`;
+  return `Automatic eviction is paused: ${down} of the roster's ${roster.size} members are down, which is over a third. They may only be cut off from this node. Bring them back, and run "forge-cli roster evict ID" only for one that you know is gone for good.`;
 }
 
 /** An ALIVE member would be admitted again at once. */

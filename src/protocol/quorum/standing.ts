@@ -1,4 +1,4 @@
-import { quote } from '../text.js';
+import { quote, shellWord } from '../text.js';
 import type { Bulletins } from './bulletins.js';
 import type { Context } from './context.js';
 import type { Founding } from './founding.js';
@@ -77,7 +77,7 @@ export class Standing {
     const { id } = this.#context.runtime.self;
     const isListed = this.#bulletins.latest ? this.voters.some((voter) => voter.id === id) : this.#raft.isMisnamed;
     if (!isListed || this.isVoter) return undefined;
-    const [remove, add] = ['remove', 'add'].map((verb) => `"forge-cli quorum ${verb} ${id}"`);
+    const [remove, add] = ['remove', 'add'].map((verb) => `"forge-cli quorum ${verb} ${shellWord(id)}"`);
     return `${quote(id)} has lost the store that it voted with, so it does not vote. Run ${remove}, then ${add}. If no majority is left, run "forge-cli quorum recover" on a voter that still has its store.`;
   }
 
@@ -94,6 +94,7 @@ export class Standing {
         !isQuorate &&
         down.length > 0 &&
         `No majority of the voters can be reached. Bring back ${down.map(quote).join(' or ')}.`,
+      ...(isQuorate ? down.filter((id) => !directory.isCordoned(id)).map(voterDown) : []),
       replica.storageProblem,
       evictionPause(this.#bulletins.roster.members, directory),
       isVoter &&
@@ -110,4 +111,9 @@ export class Standing {
       problems: problems.filter((problem) => typeof problem === 'string'),
     };
   }
+}
+
+/** It stays a voter after gossip has reaped or forgotten it, and the next restart of another may cost the majority. */
+function voterDown(id: string): string {
+  return `The voter ${quote(id)} is down, and still counts towards the size of a majority. Bring it back before you stop another, or run "forge-cli quorum remove ${shellWord(id)}".`;
 }
