@@ -6,10 +6,12 @@ type Inbox<Item> = (batch: Item[]) => void;
 
 /** What an item counts for when its size is not given. */
 const ITEM_BYTES = 256;
+/** How much may be sent before the reader must confirm it. Confirming every batch would wake each thread twice as often. */
+const WINDOW_BYTES = 16 * 1024;
 
 /**
- * A two-way link between two threads. One batch is in flight at a time and the rest wait in a bounded
- * queue, so a slow or blocked reader costs the writer a fixed amount of memory.
+ * A two-way link between two threads. Each time a window fills, the reader confirms it by a comlink call, and
+ * meanwhile items wait in a bounded queue. So a slow or blocked reader costs the writer a fixed amount of memory.
  */
 export class Channel<In, Out> {
   readonly #onItem: (item: In) => void;
@@ -17,7 +19,9 @@ export class Channel<In, Out> {
   readonly #latest = new Map<string | number, Out>();
   #queue: Out[] = [];
   #queuedBytes = 0;
-  #link: { readonly port: MessagePort; readonly inbox: Remote<Inbox<Out>>; isBusy: boolean } | undefined;
+  #link:
+    | { readonly port: MessagePort; readonly inbox: Remote<Inbox<Out>>; isBusy: boolean; unconfirmedBytes: number }
+    | undefined;
 
   constructor(onItem: (item: In) => void, limitBytes = 4 * 1024 * 1024) {
     this.#onItem = onItem;
@@ -28,7 +32,8 @@ export class Channel<In, Out> {
   attach(port: MessagePort): void {
     const endpoint = endpointOf(port);
     this.close();
-    this.#link = { port, inbox: wrap<Inbox<Out>>(endpoint), isBusy: false };
+    this.#link = { port, inbox: wrap<Inbox<Out>>(endpoint), isBusy: false, unconfirmedBytes: 0 };
+    port.on('message', (batch) => Array.isArray(batch) && batch.forEach(this.#onItem));
     // comlink would hand an exception back to the sender. It belongs to this thread.
     expose((batch: In[]) => process.nextTick(() => batch.forEach(this.#onItem)), endpoint);
     this.#flushSoon();
@@ -74,7 +79,13 @@ export class Channel<In, Out> {
     link.isBusy = true;
     queueMicrotask(async () => {
       if (link !== this.#link) return;
-      await (link.inbox as (batch: Out[]) => Promise<void>)(this.#takeBatch());
+      link.unconfirmedBytes += this.#queuedBytes + ITEM_BYTES * this.#latest.size;
+      if (link.unconfirmedBytes < WINDOW_BYTES) {
+        link.port.postMessage(this.#takeBatch());
+      } else {
+        await (link.inbox as (batch: Out[]) => Promise<void>)(this.#takeBatch());
+        link.unconfirmedBytes = 0;
+      }
       link.isBusy = false;
       this.#flushSoon();
     });
