@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { check } from './config/check.js';
-import { ForgeError } from './protocol/errors.js';
+import { ForgeError, unknownMember } from './protocol/errors.js';
 import { nameProblem, refuseIf, tagsProblem } from './protocol/limits.js';
 import type { Tags } from './protocol/membership/record.js';
 
@@ -15,7 +15,7 @@ export function argument<Schema extends z.ZodType>(name: string, schema: Schema,
 }
 
 export function memberId(id: string): string {
-  refuseIf('A member’s id', nameProblem(argument('The member id', z.string(), id)));
+  if (nameProblem(argument('The member id', z.string(), id))) throw unknownMember(id);
   return id;
 }
 

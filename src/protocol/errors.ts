@@ -1,3 +1,5 @@
+import { quote } from './text.js';
+
 export type ErrorCode =
   | 'ACTOR_FAILED'
   | 'ADDRESS_IN_USE'
@@ -45,6 +47,10 @@ export class ForgeError extends Error implements Failure {
   static from({ code, message }: Failure): ForgeError {
     return new ForgeError(code, message);
   }
+}
+
+export function unknownMember(id: string): ForgeError {
+  return new ForgeError('UNKNOWN_MEMBER', `No member has the id ${quote(id)}. "forge-cli node ls" lists them.`);
 }
 
 export type Outcome<Value = unknown> = { readonly value: Value } | { readonly failure: Failure };

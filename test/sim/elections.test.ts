@@ -148,3 +148,27 @@ describe('founding', () => {
     expect(cluster.runFor('20s').leaders).toEqual([]);
   });
 });
+
+describe('a sole founder that has lost its disk, after the quorum grew', () => {
+  function grown(options) {
+    const cluster = QuorumCluster.form({ voters: 1, members: 2, ...options });
+    for (const id of ['m1', 'm2']) expect(cluster.command('n1', { type: 'addVoter', id })).toEqual(DONE);
+    return cluster.runFor('1s').powerOff('n1').runFor('5s');
+  }
+
+  test.each([1, 2, 3, 4])('founds no second one, however far off or late its seed is (seed %i)', (seed) => {
+    const cluster = grown({ seed, weather: { delayMs: 90 } });
+    if (seed % 2) cluster.isolate('n1');
+    cluster.start('n1', { disk: new Disk(), seeds: [cluster.node('m1').addr] }).runFor('5s');
+    expect(cluster.heal().runFor('10s').status('n1')).toMatchObject({ role: 'member', voters: ['m1', 'm2', 'n1'] });
+  });
+
+  test('with no seed to ask may found one, and then neither side grants once they meet', () => {
+    const cluster = grown();
+    cluster.onStep = undefined;
+    cluster.isolate('n1').start('n1', { disk: new Disk() }).runFor('5s').heal().runFor('5s');
+    const claims = ['n1', 'm1'].map((host) => cluster.acquire(host, 'job'));
+    expect(cluster.runFor('1m') && claims.map(({ token }) => token)).toEqual([undefined, undefined]);
+    expect(cluster.status('m1').problems).toContainEqual(expect.stringContaining('follows another quorum'));
+  });
+});

@@ -110,3 +110,11 @@ test.each([1, 2, 3, 4, 5, 6])('a claim given up during an election leaves no lea
   for (const claim of claims) claim.release();
   expect(cluster.runFor('2s').command('m1', { type: 'listLeases', after: '' }).leases).toEqual([]);
 });
+
+test('a ttl too short for the round trip is given up, and lets a rival in', () => {
+  const cluster = QuorumCluster.form().cut({ to: ['m1'], delayMs: 120 });
+  const hasty = cluster.acquire('m1', 'job', 200);
+  const rival = cluster.runFor('200ms').acquire('n1', 'job');
+  expect(cluster.untilGranted(rival)).toBeLessThan(3000);
+  expect(hasty.failure).toMatchObject({ code: 'LEASE_LOST', message: expect.stringContaining('round trips') });
+});

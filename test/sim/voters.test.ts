@@ -145,3 +145,49 @@ test('a voter that is down stays a problem after gossip has forgotten it', () =>
   cluster.kill(lost).runFor('1s').node('m1').ask({ type: 'forget', id: lost });
   expect(cluster.runFor('1s').status('m1').problems).toEqual([expect.stringContaining(`quorum remove ${lost}`)]);
 });
+
+describe('with a ledger that takes a while to send', () => {
+  function loaded() {
+    const cluster = QuorumCluster.form({ compactAfterEntries: 100, maxLeaseTtlMs: 600_000 });
+    const [absent] = cluster.followers;
+    cluster.kill(absent);
+    for (let n = 0; n < 1500; n++) cluster.acquire(cluster.leader, String(n).padEnd(128, '.'), 600_000);
+    return { cluster: cluster.runFor('1s').setWeather({ delayMs: 60 }), absent };
+  }
+
+  test('a cordoned leader hands over only once its successor has caught up', () => {
+    const { cluster, absent } = loaded();
+    const { term, voters } = cluster.status('m1');
+    for (const id of voters) if (id !== absent) cluster.node('m1').ask({ type: 'cordon', id, reason: '' });
+    cluster.checkers.excuseLeader();
+    expect(cluster.runFor('1s').start(absent).runFor('5s').status(absent)).toMatchObject({
+      role: 'leader',
+      term: term + 1,
+    });
+  });
+
+  test('a newcomer catches up although the log keeps growing', () => {
+    const { cluster } = loaded();
+    const { leader, clock } = cluster;
+    for (let n = 0; n < 1500; n++) clock.after(n * 5, () => cluster.acquire(leader, `more${n}`, 600_000));
+    expect(cluster.command(leader, { type: 'addVoter', id: 'm1' })).toEqual(DONE);
+  });
+});
+
+test('a leader with a full disk hands over, and its log stays short', () => {
+  const cluster = QuorumCluster.form({ compactAfterEntries: 20 });
+  const full = cluster.node(cluster.leader);
+  full.spec.disk.isFull = true;
+  for (let n = 0; n < 100; n++) cluster.hold('m1', 'job').release();
+  const { lastIndex, snapshot } = full.quorum.machine.raft.replica.log;
+  expect([cluster.leader === full.host, lastIndex - snapshot.index < 30]).toEqual([false, true]);
+});
+
+test('a sole voter grants all that waited once its disk has room again', () => {
+  const cluster = QuorumCluster.form({ voters: 1, members: 0 });
+  cluster.onStep = undefined;
+  cluster.node('n1').spec.disk.isFull = true;
+  const claims = Array.from({ length: 4300 }, (_, n) => cluster.acquire('n1', `job${n}`, 60_000));
+  cluster.runFor('100ms').node('n1').spec.disk.isFull = false;
+  expect(cluster.runFor('2s') && claims.filter(({ token }) => !token)).toEqual([]);
+});

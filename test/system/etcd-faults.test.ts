@@ -137,3 +137,11 @@ describe.concurrent('a node on etcd', () => {
       expectFailure(await daemon.cli('quorum', ...command.split(' ')), 1, 'NOT_SUPPORTED', 'etcdctl');
   });
 });
+
+test('a burst of claims is granted in turn, and costs no lease that is held', async ({ sandbox }) => {
+  const node = await sandbox.node({ id: 'a', quorum: { etcd: etcd.endpoints } });
+  const held = await node.acquireLease('held', { ttlMs: 12_000 });
+  const once = async (name: string) => (await node.acquireLease(name, LONG)).token;
+  const tokens = await Promise.all(Array.from({ length: 600 }, (_, n) => once(`burst${n}`)));
+  expect([new Set(tokens).size, held.isValid()]).toEqual([600, true]);
+});

@@ -9,6 +9,9 @@ import { KEYS, leaseIdOf, nameUnder, type Origin, type Tenant } from './layout.j
 const WAIT_MS = 2000;
 /** Each is a connection. Further waiters only ask again in their time. */
 const MAX_WATCHES = 512;
+/** Half the gateway's connections, so that a burst of new claims never holds up a renewal. */
+const MAX_ATTEMPTS = 16;
+const PUT_OFF_MS_EACH = 5;
 
 const NOT_HELD: Result = { type: 'notHeld' };
 
@@ -21,6 +24,7 @@ export class EtcdLeases {
   /** By claim. A release that overtook its own grant would leave the lease held by nobody for its ttl. */
   readonly #attempts = new Map<string, Promise<unknown>>();
   #watches = 0;
+  #putOff = 0;
 
   constructor(keyspace: Keyspace, holder: string) {
     this.#keyspace = keyspace;
@@ -35,6 +39,7 @@ export class EtcdLeases {
       await this.#keyspace.revoke(leaseIdOf(call.claim));
       return { type: 'done' };
     }
+    if (this.#attempts.size >= MAX_ATTEMPTS) return this.#askLater();
     const attempt = this.#attempt(call, key, origin, conditions);
     this.#attempts.set(call.claim, attempt);
     const result = await attempt.finally(() => this.#attempts.delete(call.claim));
@@ -82,6 +87,13 @@ export class EtcdLeases {
     if (!(await this.#keyspace.keepAlive(leaseIdOf(claim)))) return NOT_HELD;
     const [held] = (await this.#keyspace.read<Tenant>(key)).items;
     return held?.value.claim === claim && tokenOf(held) === token ? { type: 'held', token } : NOT_HELD;
+  }
+
+  /** The more that are put off, the longer each waits, so they come back at a steady rate. */
+  async #askLater(): Promise<Result> {
+    await sleep(Math.random() * PUT_OFF_MS_EACH * ++this.#putOff);
+    this.#putOff--;
+    return NOT_HELD;
   }
 
   async #untilDeleted(key: string, revision: number): Promise<Result> {

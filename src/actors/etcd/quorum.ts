@@ -148,7 +148,7 @@ export class EtcdQuorum {
       this.#mirror.get(KEYS.embargo) &&
       `In a new generation no lease is granted for ${this.#config.maxLeaseTtlMs} ms. Wait for that.`;
     return {
-      role: this.#keeper.isInOffice ? 'leader' : 'member',
+      role: this.#keeper.isInOffice && !problem ? 'leader' : 'member',
       ...this.#announced,
       voters: [],
       quorate: !problem,

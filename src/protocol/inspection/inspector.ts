@@ -1,11 +1,11 @@
-import { ForgeError } from '../errors.js';
+import { unknownMember } from '../errors.js';
 import type { Context } from '../membership/context.js';
 import { describeMember } from '../membership/listing.js';
 import type { Parts } from '../membership/parts.js';
 import { hasCrashed, isLive, type MemberRecord } from '../membership/record.js';
 import { shuffled } from '../random.js';
 import type { Reply } from '../runtime.js';
-import { byId, quote } from '../text.js';
+import { byId } from '../text.js';
 import { type Evidence, summarise } from './evidence.js';
 import type { Finding } from './finding.js';
 import { linkFindings } from './link-findings.js';
@@ -35,8 +35,7 @@ export interface KeyListing {
 export function explain(context: Context, { canvass, casebook, suspicions }: Parts, id: string, reply: Reply): void {
   const { runtime, table, settings } = context;
   const record = table.visible(id);
-  if (!record)
-    throw new ForgeError('UNKNOWN_MEMBER', `No member has the id ${quote(id)}. "forge-cli node ls" lists them.`);
+  if (!record) throw unknownMember(id);
   const watchers = table.watchersOf(id).sort(byId);
   const member = describeMember(context, record, runtime.nowMs);
   const reports = casebook.reportsOn(id, runtime.nowMs);

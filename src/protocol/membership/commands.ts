@@ -1,4 +1,4 @@
-import { ForgeError } from '../errors.js';
+import { ForgeError, unknownMember } from '../errors.js';
 import { diagnose, explain, listKeys } from '../inspection/inspector.js';
 import { reasonProblem, refuseIf, tagsProblem } from '../limits.js';
 import { datagramTo, streamTo } from '../network.js';
@@ -66,7 +66,7 @@ export function obey(context: Context, parts: Parts, command: MembershipCommand,
 /** Just after a restart of the whole cluster, a member that is still down is known by its cordon alone. */
 function requireKnown({ table }: Context, id: string): void {
   if (table.visible(id) || table.isCordoned(id)) return;
-  throw new ForgeError('UNKNOWN_MEMBER', `No member has the id ${quote(id)}. "forge-cli node ls" lists them.`);
+  throw unknownMember(id);
 }
 
 function forget(context: Context, parts: Parts, id: string): void {

@@ -9,6 +9,7 @@ import type { Bulletin, Notice, RosterPage, RosterRequest } from './messages.js'
 const REPAIR_INTERVAL_MS = 2000;
 /** A fetch that has been silent this long is given up for another source. */
 const FETCH_PATIENCE_MS = 1000;
+const CONFLICT_MEMORY_MS = 30_000;
 
 function compareBulletins(a: Bulletin, b: Bulletin): number {
   return a.generation - b.generation || a.term - b.term || a.index - b.index;
@@ -19,6 +20,7 @@ export class Bulletins {
   readonly roster: KnownRoster;
   readonly #context: Context;
   #latest: Bulletin | undefined;
+  #conflict: { readonly atMs: number; readonly problem: string } | undefined;
   #isNews = false;
   #told: readonly string[] = [];
   #fetch: { readonly from: string; heardAtMs: number; epoch: number; ids: string[] } | undefined;
@@ -37,6 +39,13 @@ export class Bulletins {
     return this.#latest;
   }
 
+  /** Set while a second quorum is being heard in this cluster. */
+  get conflict(): string | undefined {
+    return this.#conflict && this.#context.runtime.nowMs - this.#conflict.atMs < CONFLICT_MEMORY_MS
+      ? this.#conflict.problem
+      : undefined;
+  }
+
   post(bulletin: Bulletin): void {
     if (this.#latest && compareBulletins(bulletin, this.#latest) <= 0) return;
     this.#latest = bulletin;
@@ -51,11 +60,12 @@ export class Bulletins {
     const { runtime } = this.#context;
     if (bulletin.generation === this.#latest?.generation && bulletin.group !== this.#latest.group) {
       const mend =
-        'Leases are not safe until one side is stopped, and its nodes restarted with empty data directories.';
-      runtime.warn(
-        'QUORUM_CONFLICT',
-        `${quote(from)} follows another quorum, founded or recovered apart from this one. ${mend}`,
-      );
+        'No lease is granted or renewed until one side is stopped, and its nodes restarted with empty data directories.';
+      this.#conflict = {
+        atMs: runtime.nowMs,
+        problem: `${quote(from)} follows another quorum, founded or recovered apart from this one. ${mend}`,
+      };
+      runtime.warn('QUORUM_CONFLICT', this.#conflict.problem);
       return;
     }
     this.post(bulletin);

@@ -7,12 +7,14 @@ export type ViewUpdate = { readonly type: 'view'; readonly key: string } & (
   | { readonly kind: 'reaped'; readonly id: string }
   | { readonly kind: 'cordons'; readonly ids: readonly string[] }
   | { readonly kind: 'neighbours'; readonly addrs: readonly string[] }
+  | { readonly kind: 'alone'; readonly isAlone: boolean }
   | { readonly kind: 'joined' }
 );
 
 export function viewUpdateOf(effect: MembershipEffect): ViewUpdate | undefined {
   const type = 'view';
   if (effect.type === 'keep') return { type, key: 'neighbours', kind: 'neighbours', addrs: effect.addrs };
+  if (effect.type === 'alone') return { type, key: 'alone', kind: 'alone', isAlone: effect.isAlone };
   if (effect.type === 'persist') {
     return {
       type,
@@ -41,10 +43,16 @@ export class Directory {
   #cordoned: ReadonlySet<string> = new Set();
   #neighbours: readonly string[] = [];
   #hasJoined = false;
+  #isAlone = false;
 
   /** Until then this node's id may turn out to be taken, so it must not speak as a voter. */
   get hasJoined(): boolean {
     return this.#hasJoined;
+  }
+
+  /** It has seeds, and none has answered yet. */
+  get isStillJoining(): boolean {
+    return !this.#hasJoined && !this.#isAlone;
   }
 
   /** The addresses to which this node keeps streams open. */
@@ -68,6 +76,9 @@ export class Directory {
         break;
       case 'neighbours':
         this.#neighbours = update.addrs;
+        break;
+      case 'alone':
+        this.#isAlone = update.isAlone;
         break;
       case 'joined':
         this.#hasJoined = true;

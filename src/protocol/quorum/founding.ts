@@ -27,6 +27,7 @@ export class Founding {
   readonly #listener: FoundingListener;
   readonly #replies = new Map<string, Pick<HelloReply, 'store' | 'knowsOfQuorum' | 'listedVoters'>>();
   #rounds = 0;
+  #hasWitness = false;
 
   constructor(context: Context, store: number, listener: FoundingListener) {
     const { runtime, settings } = context;
@@ -38,6 +39,7 @@ export class Founding {
   }
 
   onReply(reply: HelloReply, from: string): void {
+    this.#hasWitness ||= !this.#listed.includes(from);
     if (this.#listed.includes(from) || (reply.knowsOfQuorum && this.#replies.size < 2 * this.#listed.length))
       this.#replies.set(from, reply);
   }
@@ -45,6 +47,9 @@ export class Founding {
   /** What keeps the quorum from being founded, as far as this node knows. */
   obstacle(): string | undefined {
     const replies = [...this.#replies];
+    if (this.#context.directory.isStillJoining && this.#listed.length === 1) {
+      return 'This node founds no quorum until a seed has answered, in case there is one already. Start a seed, or empty "seeds".';
+    }
     const [witness] = replies.find(([, { knowsOfQuorum }]) => knowsOfQuorum) ?? [];
     if (witness)
       return `${quote(witness)} knows of a quorum already, so no second one is founded. If it has lost its majority for good, run "forge-cli quorum recover" on a voter that is left.`;
@@ -66,13 +71,15 @@ export class Founding {
     const isBlank = this.#listener.isBlank();
     runtime.afterAbout(this.#rounds < QUICK_ROUNDS ? ROUND_MS : SLOW_ROUND_MS, () => this.#round());
     if (!isBlank) return;
-    if (this.#rounds++ > 0 && id === this.#listed[0] && !this.obstacle()) {
+    const others = directory.alive().filter((other) => !this.#listed.includes(other));
+    // Members with no quorum setting never answer, so the wait for a witness has an end.
+    const hasAsked = this.#rounds++ > 0 && (others.length === 0 || this.#hasWitness || this.#rounds > QUICK_ROUNDS + 2);
+    if (hasAsked && id === this.#listed[0] && !this.obstacle()) {
       this.#listener.found(
         this.#listed.map((listedId) => ({ id: listedId, store: this.#replies.get(listedId)?.store as number })),
       );
       return;
     }
-    const others = directory.alive().filter((other) => !this.#listed.includes(other));
     for (const asked of [...this.#listed, ...[...shuffled(runtime.random, others)].slice(0, WITNESSES)]) {
       const addr = directory.addrOf(asked);
       if (addr && asked !== id)

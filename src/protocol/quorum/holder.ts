@@ -21,6 +21,8 @@ export type HolderEffect =
 
 /** A quarter of the time is spent before each renewal, so that the rest outlasts a change of leader. */
 const RENEW_AT = 0.25;
+/** Each asking extends the grant, so a claim that is always too late would keep its rivals out for ever. */
+const MAX_LATE_GRANTS = 10;
 const RETRY_BASE_MS = 20;
 const RETRY_CAP_MS = 250;
 const PASSING: readonly ErrorCode[] = ['NO_QUORUM', 'OUTCOME_UNKNOWN', 'TIMEOUT', 'ACTOR_FAILED', 'NOT_RUNNING'];
@@ -51,6 +53,7 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
   #validUntilMs = Number.NEGATIVE_INFINITY;
   #asked = { serial: 0, atMs: 0 };
   #failures = 0;
+  #lateGrants = 0;
   #nextCall: Timer | undefined;
   #expiry: Timer | undefined;
 
@@ -100,7 +103,9 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
     const validUntilMs = this.#asked.atMs + this.#reliableMs;
     // A grant that was long in coming has little time left, so it is confirmed once more before it is handed out.
     if (this.#state === 'acquiring' && validUntilMs - this.#nowMs < this.#reliableMs / 2) {
-      this.#ask();
+      if (++this.#lateGrants < MAX_LATE_GRANTS) this.#ask();
+      else
+        this.#end('LEASE_LOST', 'is half over each time that its grant arrives. Give it a ttl of several round trips');
       return;
     }
     if (this.#state === 'acquiring') this.#effects.push({ type: 'granted', token });

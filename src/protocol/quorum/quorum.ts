@@ -213,7 +213,10 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   }
 
   #serve(request: Request, from: string, respond: Respond): void {
-    if (this.#office?.tenure.isValid) this.#office.serve(request, from, respond);
+    const { conflict } = this.#bulletins;
+    if (conflict && ['acquire', 'renew'].includes(request.call.type))
+      respond({ type: 'failed', code: 'NO_QUORUM', message: conflict });
+    else if (this.#office?.tenure.isValid) this.#office.serve(request, from, respond);
     else respond({ type: 'notLeader', mayHaveActed: false });
   }
 
@@ -251,11 +254,14 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     if (this.#leader) this.#onSucceeded?.();
   }
 
-  /** Keeps an office open exactly while this node may serve, and gives it up if this node is cordoned or stopping. */
+  /** Keeps an office open exactly while this node may serve, and gives it up if this node is cordoned, stopping or unable to write. */
   #keepOffice(): void {
     const { runtime, directory } = this.#context;
     const { leadership, replica } = this.raft;
-    if (this.#office?.tenure.isValid && (this.#isRetired || directory.isCordoned(runtime.self.id)))
+    if (
+      this.#office?.tenure.isValid &&
+      (this.#isRetired || directory.isCordoned(runtime.self.id) || replica.storageProblem)
+    )
       this.#office.voters.handOver();
     if (this.#office && !this.#office.tenure.isValid) {
       this.#office.close();

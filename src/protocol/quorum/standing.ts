@@ -95,6 +95,7 @@ export class Standing {
         down.length > 0 &&
         `No majority of the voters can be reached. Bring back ${down.map(quote).join(' or ')}.`,
       ...(isQuorate ? down.filter((id) => !directory.isCordoned(id)).map(voterDown) : []),
+      this.#bulletins.conflict,
       replica.storageProblem,
       evictionPause(this.#bulletins.roster.members, directory),
       isVoter &&

@@ -127,11 +127,7 @@ export class VoterDesk {
     const { id, learner } = addition;
     const follower = learner && leadership.follower(id);
     if (this.#addition !== addition) return;
-    if (
-      follower?.isResponsive &&
-      follower.match >= replica.log.snapshot.index &&
-      follower.match + 100 >= replica.commit
-    ) {
+    if (follower?.isResponsive && follower.isCaughtUp) {
       this.#tenure.propose({ type: 'voters', voters: [...replica.log.voters, follower.voter] }, () => this.#conclude());
     } else if (nowMs > addition.deadlineMs) {
       this.#conclude(
@@ -153,10 +149,10 @@ export class VoterDesk {
     this.#tenure.leadership.setLearner(undefined);
   }
 
-  #unfitness({ voter, isResponsive }: Replication): string | undefined {
+  #unfitness({ voter, isResponsive, isCaughtUp }: Replication): string | undefined {
     const { context, replica } = this.#tenure;
-    if (!replica.log.voters.some(({ id }) => id === voter.id)) return 'is still catching up';
     if (!isResponsive || !context.directory.isAlive(voter.id)) return 'is not answering';
+    if (!isCaughtUp || !replica.log.voters.some(({ id }) => id === voter.id)) return 'is still catching up';
     return context.directory.isCordoned(voter.id) ? 'is cordoned' : undefined;
   }
 

@@ -17,7 +17,7 @@ export class Leadership {
   /** A newcomer that is sent the log, and does not count yet. */
   #learner: Voter | undefined;
   #durableIndex = 0;
-  #flushingIndex = 0;
+  #isFlushing = false;
   #handover: { readonly to: Replication; isTold: boolean } | undefined;
   #isOver = false;
   #heartbeatTimer: Timer | undefined;
@@ -84,12 +84,14 @@ export class Leadership {
   settle(): void {
     const replica = this.#replica;
     const { lastIndex } = replica.log;
-    if (lastIndex > this.#flushingIndex) {
-      this.#flushingIndex = lastIndex;
-      replica.whenDurable(() => {
+    if (lastIndex > this.#durableIndex && !this.#isFlushing) {
+      const flushed = (): void => {
+        this.#isFlushing = false;
         this.#durableIndex = lastIndex;
         this.#advanceCommit();
-      });
+      };
+      this.#isFlushing = true;
+      replica.whenDurable(flushed, false);
     }
     for (const follower of this.#followers.values()) follower.sendPending();
     if (this.#handover?.isTold === false && this.#handover.to.match === lastIndex) {

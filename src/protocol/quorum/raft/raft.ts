@@ -103,6 +103,9 @@ export class Raft {
 
   settle(): void {
     this.#leadership?.settle();
+    this.replica.compact(
+      this.#leadership?.followers.some(({ isResponsive, isCaughtUp }) => isResponsive && !isCaughtUp) === true,
+    );
     this.replica.flush();
   }
 

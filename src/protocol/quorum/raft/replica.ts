@@ -128,16 +128,15 @@ export class Replica {
     this.whenDurable(() => group === this.#hard.group && this.send(to, payload, term));
   }
 
-  whenDurable(action: () => void): void {
+  whenDurable(action: () => void, mayDrop = true): void {
     const queue = this.#isHardUnwritten || this.log.isUnwritten ? this.#waiting : this.#writing?.waiting;
     if (!queue) action();
-    else if (queue.length < MAX_WAITING) queue.push(action);
+    else if (!mayDrop || queue.length < MAX_WAITING) queue.push(action);
   }
 
   /** One write is under way at a time, and all that piles up behind it shares the next flush. */
   flush(): void {
     if (this.#writing) return;
-    this.#compact();
     if (!this.#isHardUnwritten && !this.log.isUnwritten) return;
     this.#hard = { ...this.#hard, commit: this.#commit };
     this.#isHardUnwritten = false;
@@ -161,10 +160,11 @@ export class Replica {
     if (write) runtime.afterAbout(WRITE_RETRY_MS, () => runtime.perform({ type: 'store', write }));
   }
 
-  #compact(): void {
+  /** It is put off, within bounds, while a follower needs the log: each new snapshot would make it start again. */
+  compact(isLogNeeded: boolean): void {
     const term = this.log.termAt(this.#commit);
-    if (term === undefined || this.#commit - this.log.snapshot.index < this.#context.settings.compactAfterEntries)
-      return;
+    const limit = this.#context.settings.compactAfterEntries * (isLogNeeded ? 10 : 1);
+    if (term === undefined || this.#commit - this.log.snapshot.index < limit) return;
     this.log.install({ index: this.#commit, term, changes: this.#ledger.toChanges() });
   }
 }

@@ -7,6 +7,7 @@ import type { Snapshot } from './stored.js';
 
 /** Appends that carry entries and are not yet answered. */
 const MAX_IN_FLIGHT = 16;
+const NEARLY_ALL_ENTRIES = 200;
 const ROUND_TRIP_SAMPLES = 21;
 
 /** The leader's side of one follower: what it has, what is on its way, and what it has promised. */
@@ -44,6 +45,12 @@ export class Replication {
   get isResponsive(): boolean {
     const { runtime, settings } = this.#context;
     return runtime.nowMs - this.#answeredAtMs < settings.electionTimeoutMs / 2;
+  }
+
+  /** It has been sent all that is committed, and has confirmed nearly all. */
+  get isCaughtUp(): boolean {
+    const { commit } = this.#replica;
+    return this.#next > commit && this.#match > 0 && this.#match + NEARLY_ALL_ENTRIES >= commit;
   }
 
   /** The median, once there are enough samples. It includes the follower's flush. */
