@@ -74,7 +74,8 @@ export class Engine {
       const saved = (await this.#stateFile?.load()) ?? BLANK_STATE;
       if (quorum) await this.#guard.load(quorum);
       const supervisor = this.#supervise(saved);
-      await Promise.all([supervisor.prepare(), this.#stateFile?.save(saved)]);
+      await this.#stateFile?.save(saved);
+      await supervisor.prepare();
       if (quorum) {
         const { QuorumHandle } = await import('./quorum.js');
         // Not through `running`: leases are still released while the node is stopping.

@@ -48,10 +48,12 @@ export class Supervised<Api> {
     return await this.#thread.call(invoke);
   }
 
-  stop(reason: ForgeError): Promise<void> {
+  async stop(reason: ForgeError): Promise<void> {
     this.#isStopped = true;
     this.#isRunning = false;
-    return this.#thread.terminate(reason);
+    // A set-up may be loading an addon, and ending its thread just then would abort the process.
+    await this.#isSetUp?.catch(() => undefined);
+    await this.#thread.terminate(reason);
   }
 
   #spawn(): Thread<Api> {

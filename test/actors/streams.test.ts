@@ -6,7 +6,7 @@ import { createServer as createTlsServer } from 'node:tls';
 import { describe, expect } from 'vitest';
 import { Connection } from '../../dist/actors/network/connection.js';
 import { MAX_ACCEPTED, MAX_DIALLED, MAX_UNPROVEN } from '../../dist/actors/network/streams.js';
-import { readUserTimeoutMs } from '../../dist/actors/network/user-timeout.js';
+import { loadUserTimeout, readUserTimeoutMs } from '../../dist/actors/network/user-timeout.js';
 import { encode } from '../../dist/wire/codec.js';
 import { frame } from '../../dist/wire/frames.js';
 import { generateKey } from '../../dist/wire/keys.js';
@@ -14,6 +14,8 @@ import { eventually } from '../support/eventually.js';
 import { dial, hungUp, listen, scriptedPeer } from '../support/peer.js';
 import { ROOT } from '../support/program.js';
 import { test } from '../support/sandbox.js';
+
+await loadUserTimeout();
 
 const PING = { type: 'ping', nonce: 7 };
 const [KEY, OTHER_KEY] = [generateKey(), generateKey()];

@@ -24,7 +24,7 @@ describe.concurrent('the state on disk', () => {
     expect((await n2.member('n1')).incarnation).toBeGreaterThan(incarnation);
   });
 
-  const sound = { formatVersion: 1, cluster: 'c', id: 'n1', incarnation: 3, cordons: [], peers: [] };
+  const sound = { formatVersion: 1, cluster: 'c', id: 'n1', incarnation: 3, cordons: [], peers: [], cordonedPeers: [] };
   test.for([
     ['empty', '', 'STATE_DAMAGED'],
     ['cut short', JSON.stringify(sound).slice(0, 40), 'STATE_DAMAGED'],

@@ -1,7 +1,9 @@
 // Opens two plain sockets to the address given, one with TCP_USER_TIMEOUT. When told, writes to both, and reports each end.
 import { once } from 'node:events';
 import { connect } from 'node:net';
-import { readUserTimeoutMs, setUserTimeout } from '../../dist/actors/network/user-timeout.js';
+import { loadUserTimeout, readUserTimeoutMs, setUserTimeout } from '../../dist/actors/network/user-timeout.js';
+
+await loadUserTimeout();
 
 const [host, port] = process.argv.slice(2);
 const sockets = { guarded: connect(port, host), plain: connect(port, host) };

@@ -9,6 +9,7 @@ import { Channel } from '../channel.js';
 import { endpointOf } from '../endpoint.js';
 import { bindSockets } from './sockets.js';
 import { type Traffic, Transport } from './transport.js';
+import { loadUserTimeout } from './user-timeout.js';
 
 export type NetworkOrder = Extract<MembershipEffect, { type: 'send' | 'keep' | 'resolve' }>;
 
@@ -22,6 +23,7 @@ export class NetworkActor {
   /** Answers with the address that was bound. */
   start(bind: Address, keys: readonly string[]): Promise<Outcome<Address>> {
     return outcomeOf(async () => {
+      await loadUserTimeout();
       const sockets = await bindSockets(bind);
       this.#transport = new Transport(sockets, keys, {
         received: (message, route, bytes) => this.#handOn(message, route, bytes),

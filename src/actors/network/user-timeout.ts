@@ -3,11 +3,21 @@ import type { Socket } from 'node:net';
 const IPPROTO_TCP = 6;
 const TCP_USER_TIMEOUT = 18;
 
-// Node has no call for this option. koffi is optional: without it, or off Linux, the stream's own deadline stands alone.
-const koffi = process.platform === 'linux' ? await import('koffi').catch(() => undefined) : undefined;
-const libc = koffi?.default.load(null);
-const setsockopt = libc?.func('int setsockopt(int, int, int, const uint32_t *, uint32_t)');
-const getsockopt = libc?.func('int getsockopt(int, int, int, _Out_ uint32_t *, _Inout_ uint32_t *)');
+type Call = (...args: unknown[]) => number;
+
+let setsockopt: Call | undefined;
+let getsockopt: Call | undefined;
+
+/**
+ * Node has no call for this option. koffi is optional: without it, or off Linux, the stream's own deadline stands alone.
+ * It is loaded on request, and not on import, because ending a thread while it loads an addon aborts the process.
+ */
+export async function loadUserTimeout(): Promise<void> {
+  const koffi = process.platform === 'linux' ? await import('koffi').catch(() => undefined) : undefined;
+  const libc = koffi?.default.load(null);
+  setsockopt = libc?.func('int setsockopt(int, int, int, const uint32_t *, uint32_t)');
+  getsockopt = libc?.func('int getsockopt(int, int, int, _Out_ uint32_t *, _Inout_ uint32_t *)');
+}
 
 function descriptorOf(socket: Socket): number {
   return (socket as Socket & { _handle?: { fd: number } })._handle?.fd ?? -1;
