@@ -4,6 +4,7 @@ import { type Body, decode, encode } from '../wire/codec.js';
 import { SEAL_BYTES } from '../wire/seal.js';
 import type { Clock } from './clock.js';
 import type { Links } from './links.js';
+import { RecordPool } from './record-pool.js';
 import { Stream } from './stream.js';
 
 /** IPv4 and UDP. */
@@ -42,6 +43,7 @@ export class Port {
 export class Network {
   tap: Tap | undefined;
   readonly #ports = new Map<string, Port>();
+  readonly #records = new RecordPool();
   #connections = 0;
 
   constructor(
@@ -94,6 +96,6 @@ export class Network {
 
   deliver(to: Port | undefined, bytes: Uint8Array, route: Route): void {
     const message = to?.isOpen && decode(bytes);
-    if (message) to.endpoint.receive(message, route);
+    if (message) to.endpoint.receive(this.#records.share(message), route);
   }
 }
