@@ -1,21 +1,21 @@
 import { ForgeError } from '../errors.js';
 import { ANYONE, type Message, type Route, streamTo } from '../network.js';
 import type { Random } from '../random.js';
-import { DONE, type Identity, type Machine, type Reply, Runtime, type Tick } from '../runtime.js';
+import { type Identity, type Machine, type Reply, Runtime, type Tick } from '../runtime.js';
 import { Bulletins } from './bulletins.js';
 import { Caller } from './caller.js';
 import type { Context } from './context.js';
 import { Directory } from './directory.js';
 import { Founding } from './founding.js';
+import { Incumbent } from './incumbent.js';
 import type { QuorumCommand, QuorumEffect, QuorumInput, QuorumStatus, Roster } from './io.js';
-import type { Hello, QuorumPayload, Request, Respond } from './messages.js';
-import { Office } from './office.js';
+import { KnownLeader } from './known-leader.js';
+import type { Hello, QuorumPayload, Request } from './messages.js';
 import { Raft } from './raft/raft.js';
 import { BLANK, type Stored } from './raft/stored.js';
 import { genesis, Recoverer } from './recovery.js';
 import { ALONE_MS, type RaftSettings } from './settings.js';
 import { Standing } from './standing.js';
-import { Tenure } from './tenure.js';
 
 export interface QuorumOptions extends Identity {
   readonly settings: RaftSettings;
@@ -37,12 +37,9 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   readonly #founding: Founding;
   readonly #recoverer: Recoverer;
   readonly #caller: Caller;
-  #office: Office | undefined;
-  #leader: string | undefined;
-  #leaderTerm = 0;
+  readonly #incumbent: Incumbent;
+  readonly #leader = new KnownLeader((event) => this.#context.runtime.emit(event));
   #group = BLANK;
-  #isRetired = false;
-  #onSucceeded: (() => void) | undefined;
 
   constructor({ cluster, id, boot, settings, hasDisk, stored }: QuorumOptions, random: Random, nowMs: number) {
     if (stored && stored.hard.group !== BLANK && stored.hard.generation < settings.generation) {
@@ -60,8 +57,9 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     this.#context = context;
     this.#hasDisk = hasDisk;
     this.#startedAtMs = nowMs;
-    this.raft = new Raft(context, stored, () => this.#isAwake && !this.#isRetired && this.#standing.isVoter);
+    this.raft = new Raft(context, stored, () => this.#isAwake && !this.#incumbent.isRetired && this.#standing.isVoter);
     this.#bulletins = new Bulletins(context);
+    this.#incumbent = new Incumbent(context, this.raft, this.#bulletins);
     this.#standing = new Standing(context, this.raft, this.#bulletins);
     this.#recoverer = new Recoverer(context, this.raft, this.#standing, this.#bulletins.roster);
     this.#caller = new Caller(context, (leader, request) => this.#sendRequest(leader, request));
@@ -107,7 +105,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
         break;
       case 'view':
         directory.update(input, runtime.nowMs);
-        this.#office?.roster.viewChanged();
+        this.#incumbent.office?.roster.viewChanged();
         break;
       case 'stored':
         this.raft.replica.stored();
@@ -130,7 +128,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
         if (this.#hasDisk) this.raft.receive(body, from, route);
         break;
       case 'request':
-        this.#serve(body, from, (result) =>
+        this.#incumbent.serve(body, from, (result) =>
           runtime.send(route, from, { type: 'response', caller: body.caller, serial: body.serial, result }),
         );
         break;
@@ -144,7 +142,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
         if (body.boot !== self.boot) break;
         this.#founding.onReply(body, from);
         this.#recoverer.onHelloReply(body, from);
-        if (this.#office?.tenure.isValid) this.#office.voters.onHelloReply(body, from);
+        if (this.#incumbent.office?.tenure.isValid) this.#incumbent.office.voters.onHelloReply(body, from);
         break;
       case 'notice':
         this.#bulletins.onNotice(body, from, route);
@@ -177,30 +175,14 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
         this.#recoverer.recover(command.isConfirmed, reply);
         break;
       case 'retire':
-        this.#retire(reply);
+        this.#incumbent.retire(reply);
         break;
       case 'transfer':
-        this.#caller.call({ ...command, awayFrom: this.#leader ?? '' }, reply);
+        this.#caller.call({ ...command, awayFrom: this.#leader.id ?? '' }, reply);
         break;
       default:
         this.#caller.call(command, reply);
     }
-  }
-
-  /** A leader answers once its successor has been heard, so that it stays to vote for it. */
-  #retire(reply: Reply): void {
-    const { runtime, settings } = this.#context;
-    this.#isRetired = true;
-    if (!this.raft.leadership || this.#onSucceeded) {
-      reply(DONE);
-      return;
-    }
-    const deadline = runtime.after(settings.electionTimeoutMs, () => this.#onSucceeded?.());
-    this.#onSucceeded = () => {
-      this.#onSucceeded = undefined;
-      deadline.cancel();
-      reply(DONE);
-    };
   }
 
   #sendRequest(leader: string, request: Request): void {
@@ -208,16 +190,10 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     const { caller, serial } = request;
     const addr = directory.addrOf(leader);
     if (leader === runtime.self.id)
-      this.#serve(request, leader, (result) => this.#caller.onResponse({ type: 'response', caller, serial, result }));
+      this.#incumbent.serve(request, leader, (result) =>
+        this.#caller.onResponse({ type: 'response', caller, serial, result }),
+      );
     else if (addr) runtime.send(streamTo(addr), leader, request);
-  }
-
-  #serve(request: Request, from: string, respond: Respond): void {
-    const { conflict } = this.#bulletins;
-    if (conflict && ['acquire', 'renew'].includes(request.call.type))
-      respond({ type: 'failed', code: 'NO_QUORUM', message: conflict });
-    else if (this.#office?.tenure.isValid) this.#office.serve(request, from, respond);
-    else respond({ type: 'notLeader', mayHaveActed: false });
   }
 
   #answerHello({ boot, needsStore }: Hello, from: string, route: Route): void {
@@ -244,38 +220,14 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     const { hard, ledger } = this.raft.replica;
     if (hard.group !== BLANK && !hard.isSuperseded && this.#standing.generation > hard.generation)
       this.raft.supersede();
-    this.#keepOffice();
+    this.#incumbent.review();
     this.#followLeader();
-    this.#keepOffice();
+    this.#incumbent.review();
     if (ledger.roster.size > 0) this.#bulletins.learnRoster(ledger.epoch, ledger.roster);
     this.#bulletins.flush();
     this.raft.settle();
     // If it still leads, nobody could take over.
-    if (this.#leader) this.#onSucceeded?.();
-  }
-
-  /** Keeps an office open exactly while this node may serve, and gives it up if this node is cordoned, stopping or unable to write. */
-  #keepOffice(): void {
-    const { runtime, directory } = this.#context;
-    const { leadership, replica } = this.raft;
-    if (
-      this.#office?.tenure.isValid &&
-      (this.#isRetired || directory.isCordoned(runtime.self.id) || replica.storageProblem)
-    )
-      this.#office.voters.handOver();
-    if (this.#office && !this.#office.tenure.isValid) {
-      this.#office.close();
-      this.#office = undefined;
-    }
-    // An office starts from the ledger, so nothing that an earlier one proposed may still be open.
-    if (!leadership?.isServing || (!this.#office && replica.commit < replica.log.lastIndex)) return;
-    this.#office ??= new Office(new Tenure(this.#context, replica, leadership));
-    const { generation, group, term } = replica.hard;
-    const { voters } = replica.ledger;
-    const posted = this.#bulletins.latest;
-    if (posted?.term !== term || posted.voters !== voters) {
-      this.#bulletins.post({ generation, group, term, index: replica.commit, leader: runtime.self.id, voters });
-    }
+    if (this.#leader.id) this.#incumbent.succeeded();
   }
 
   #followLeader(): void {
@@ -287,11 +239,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     if (group !== this.#group)
       this.#context.runtime.perform({ type: 'tokenSource', origin: `raft ${group}`, generation });
     this.#group = group;
-    if (leader === this.#leader && (!leader || term === this.#leaderTerm)) return;
-    this.#leader = leader;
-    this.#leaderTerm = term;
-    this.#context.runtime.emit({ event: 'leader', leader: leader ?? null, term });
-    this.#caller.leaderChanged(leader);
+    if (this.#leader.learn(leader, term)) this.#caller.leaderChanged(leader);
   }
 
   #warnIfStuck(): void {
