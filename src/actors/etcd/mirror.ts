@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { EtcdConfig } from '../../config/quorum.js';
 import { messageOf } from '../../protocol/errors.js';
+import { NOT_READ_YET } from '../../protocol/quorum/etcd-standing.js';
 import { backoff, drawId, jitter } from '../../protocol/random.js';
 import { otherFormatError } from '../../storage/storage-error.js';
 import type { Item, Keyspace, Write } from './keyspace.js';
@@ -19,7 +20,7 @@ export class Mirror {
   #items = new Map<string, Item>();
   #clusterId = '';
   #disownedGroup: number | undefined;
-  #problem: string | undefined = 'etcd has not answered yet. Wait a moment.';
+  #problem: string | undefined = NOT_READ_YET;
 
   constructor(keyspace: Keyspace, config: EtcdConfig, onChange: () => void) {
     this.#keyspace = keyspace;
