@@ -1,6 +1,6 @@
 import type { NodeEvent } from '../events.js';
 import { printable } from '../printable.js';
-import { notesText, STATUS_STYLES, tagsText } from './member-table.js';
+import { notesText, statusText, tagsText } from './member-text.js';
 import { paint } from './output.js';
 
 export function eventLine(event: NodeEvent): string {
@@ -10,10 +10,9 @@ export function eventLine(event: NodeEvent): string {
 function details(event: NodeEvent): string {
   switch (event.event) {
     case 'member': {
-      const from = event.previous && event.previous !== event.status ? `${event.previous} → ` : '';
       const why = `(${event.reason}${event.planned ? ', planned' : ''})`;
       const rest = [why, event.addr, tagsText(event.tags), notesText(event)].filter(Boolean).join('  ');
-      return `${printable(event.id)}  ${from}${paint(STATUS_STYLES[event.status], event.status)} ${printable(rest)}`;
+      return `${printable(event.id)}  ${statusText(event.status, event.previous)} ${printable(rest)}`;
     }
     case 'reaped':
       return printable(event.id);

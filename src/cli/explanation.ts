@@ -3,13 +3,13 @@ import type { Explanation } from '../node.js';
 import { printable } from '../printable.js';
 import type { DatedReport } from '../protocol/inspection/casebook.js';
 import type { WatcherView } from '../protocol/inspection/evidence.js';
-import { notesText, phiText, STATUS_STYLES } from './member-table.js';
+import { notesText, phiText, statusText } from './member-text.js';
 import { paint } from './output.js';
 import { duration, table } from './table.js';
 
 export function explanationText(explanation: Explanation): string {
   const { member, summary, threshold, watchers, reports, changes, flapsLastHour } = explanation;
-  const status = paint(STATUS_STYLES[member.status], member.status);
+  const status = statusText(member.status);
   const notes = printable(notesText(member));
   const headline = `${paint('bold', printable(member.id))} at ${printable(member.addr)} is ${status}, at incarnation ${member.incarnation}`;
   const isAnswered = reports.some(({ incarnation }) => incarnation < member.incarnation);
@@ -78,6 +78,5 @@ function reportLine({ by, refused, agoMs }: DatedReport): string {
 }
 
 function changeLine({ agoMs, previous, status, reason, ...notes }: PastChange): string {
-  const from = previous && previous !== status ? `${previous} → ` : '';
-  return `${ago(agoMs)}  ${from}${paint(STATUS_STYLES[status], status)} (${reason}) ${notesText(notes)}`.trimEnd();
+  return `${ago(agoMs)}  ${statusText(status, previous)} (${reason}) ${notesText(notes)}`.trimEnd();
 }

@@ -34,11 +34,11 @@ function diagnosisText({ checked, members, findings }: Diagnosis): string {
     ({ code, problem, mend }) =>
       `${paint('yellow', code)}\n  ${printable(problem)}\n  ${paint('dim', 'Mend:')} ${printable(mend)}\n`,
   );
-  const verdict =
+  const conclusion =
     findings.length === 0
       ? paint('green', 'Nothing is wrong.')
       : `${findings.length} ${findings.length === 1 ? 'finding' : 'findings'}.`;
-  return [...blocks, `${verdict} Checked ${checked.length} of ${members} members, over UDP and TCP.`].join('\n');
+  return [...blocks, `${conclusion} Checked ${checked.length} of ${members} members, over UDP and TCP.`].join('\n');
 }
 
 function keysText({ keys, unanswered, members }: KeyListing): string {

@@ -1,17 +1,13 @@
-import { type ChildProcess, spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { constants } from 'node:os';
 import { Claim } from '../actors/claim.js';
 import type { Client } from '../admin/client.js';
-import { ForgeError, messageOf } from '../protocol/errors.js';
+import { ForgeError } from '../protocol/errors.js';
 import { quote } from '../protocol/text.js';
+import { exitCodeOf, ProcessGroup } from './process-group.js';
 
 /** With this share of the ttl left and no renewal, the command is asked to stop; with the second, it is killed. */
 const TERMINATE_AT = 0.2;
 const KILL_AT = 0.05;
 const FORWARDED = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
-/** If this process is killed outright, the pipe closes and this shell ends the command, which would run on unleased. */
-const GUARD = 'read -r group && { read -r _; kill -s KILL -- "-$group"; }';
 
 /** Returns the exit code to pass on. This process holds the lease, so the lease ends with it, whatever the node does. */
 export async function runUnderLease(
@@ -47,17 +43,17 @@ function expectRestart(error: ForgeError): never {
 
 async function supervise(group: ProcessGroup, claim: Claim): Promise<number> {
   let isLost = false;
-  const watch = (): void => {
+  const enforce = (): void => {
     const share = claim.remainingMs() / claim.ttlMs;
     if (share <= KILL_AT) group.signal('SIGKILL');
     else if (share <= TERMINATE_AT && !isLost) group.signal('SIGTERM');
     isLost ||= share <= TERMINATE_AT;
   };
-  const watcher = setInterval(watch, (claim.ttlMs * KILL_AT) / 4);
-  claim.signal.addEventListener('abort', watch);
+  const timer = setInterval(enforce, (claim.ttlMs * KILL_AT) / 4);
+  claim.signal.addEventListener('abort', enforce);
   const exitCode = await group.exited;
-  clearInterval(watcher);
-  claim.signal.removeEventListener('abort', watch);
+  clearInterval(timer);
+  claim.signal.removeEventListener('abort', enforce);
   // Whatever the command left running has no lease either.
   group.end();
   if (!isLost) return exitCode;
@@ -65,56 +61,4 @@ async function supervise(group: ProcessGroup, claim: Claim): Promise<number> {
     'LEASE_LOST',
     `The lease ${quote(claim.name)} could not be renewed, so the command was stopped. See "forge-cli quorum status", and run it again.`,
   );
-}
-
-function exitCodeOf(signal: NodeJS.Signals): number {
-  return 128 + constants.signals[signal];
-}
-
-/** A command and all that it starts. */
-class ProcessGroup {
-  readonly #id: number;
-  readonly #guard: ChildProcess;
-
-  static async start([file = '', ...args]: string[], env: Record<string, string>): Promise<ProcessGroup> {
-    const guard = spawn('/bin/sh', ['-c', GUARD], { detached: true, stdio: ['pipe', 'ignore', 'ignore'] });
-    try {
-      await once(guard, 'spawn');
-      const child = spawn(file, args, { detached: true, stdio: 'inherit', env: { ...process.env, ...env } });
-      if (child.pid) guard.stdin.write(`${child.pid}\n`);
-      const exited = new Promise<number>((resolve) =>
-        child.on('exit', (code, signal) => resolve(code ?? exitCodeOf(signal ?? 'SIGKILL'))),
-      );
-      await once(child, 'spawn');
-      return new ProcessGroup(child.pid as number, guard, exited);
-    } catch (error) {
-      guard.kill('SIGKILL');
-      throw new ForgeError(
-        'COMMAND_FAILED',
-        `Cannot run ${quote(file)} (${messageOf(error)}). Check its name and its permissions.`,
-      );
-    }
-  }
-
-  private constructor(
-    id: number,
-    guard: ChildProcess,
-    readonly exited: Promise<number>,
-  ) {
-    this.#id = id;
-    this.#guard = guard;
-  }
-
-  signal(signal: NodeJS.Signals): void {
-    try {
-      process.kill(-this.#id, signal);
-    } catch {
-      // It has ended already.
-    }
-  }
-
-  end(): void {
-    this.signal('SIGKILL');
-    this.#guard.kill('SIGKILL');
-  }
 }

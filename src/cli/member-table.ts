@@ -1,9 +1,8 @@
 import type { Member } from '../protocol/membership/listing.js';
-import { STATUSES, type Status, type Tags } from '../protocol/membership/record.js';
-import { paint, type Style } from './output.js';
+import { STATUSES } from '../protocol/membership/record.js';
+import { notesText, phiText, STATUS_STYLES, tagsText } from './member-text.js';
+import { paint } from './output.js';
 import { duration, table } from './table.js';
-
-export const STATUS_STYLES: Record<Status, Style> = { ALIVE: 'green', SUSPECT: 'yellow', DEAD: 'red' };
 
 export function memberTable(members: readonly Member[]): string {
   const rows = table<Member>(members, [
@@ -21,28 +20,6 @@ export function memberTable(members: readonly Member[]): string {
     { title: 'NOTES', text: notesText, style: () => 'cyan' },
   ]);
   return `${rows}\n\n${paint('dim', summary(members))}`;
-}
-
-export function phiText(phi: number | null): string {
-  if (phi === null) return '-';
-  return phi < 1000 ? phi.toFixed(1) : '>999';
-}
-
-export function tagsText(tags: Tags): string {
-  return Object.keys(tags)
-    .sort()
-    .map((key) => `${key}=${tags[key]}`)
-    .join(' ');
-}
-
-export function notesText({
-  cordoned,
-  cordonReason,
-  ready,
-}: Pick<Member, 'cordoned' | 'cordonReason' | 'ready'>): string {
-  return [!ready && 'not ready', cordoned && (cordonReason ? `cordoned: ${cordonReason}` : 'cordoned')]
-    .filter(Boolean)
-    .join(', ');
 }
 
 function summary(members: readonly Member[]): string {

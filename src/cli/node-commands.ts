@@ -4,7 +4,8 @@ import { printable } from '../printable.js';
 import { ForgeError } from '../protocol/errors.js';
 import type { Member } from '../protocol/membership/listing.js';
 import { STATUSES, type Status } from '../protocol/membership/record.js';
-import { memberTable, tagsText } from './member-table.js';
+import { memberTable } from './member-table.js';
+import { tagsText } from './member-text.js';
 import { show } from './output.js';
 import { type NodeFlags, nodeCommand, withNode } from './program.js';
 import { watchMembers } from './watch.js';
@@ -18,10 +19,10 @@ interface ListFlags extends NodeFlags {
 }
 
 export function addNodeCommands(program: Command): void {
-  const node = program.command('node').description('list members, and take them out for maintenance');
+  const group = program.command('node').description('list members, and take them out for maintenance');
 
   nodeCommand(
-    node,
+    group,
     'ls',
     'list the members',
     'node ls --status suspect,dead',
@@ -32,56 +33,56 @@ export function addNodeCommands(program: Command): void {
     .option('--tag <key=value>', 'only those with this tag; may be repeated', addPair)
     .option('-w, --watch', 'keep the list current')
     .action((flags: ListFlags) =>
-      withNode(flags, async (client) => {
-        if (flags.watch) await watchMembers(() => list(client, flags), memberTable, flags.json);
-        else show(flags, await list(client, flags), memberTable);
+      withNode(flags, async (node) => {
+        if (flags.watch) await watchMembers(() => list(node, flags), memberTable, flags.json);
+        else show(flags, await list(node, flags), memberTable);
       }),
     );
 
-  nodeCommand(node, 'explain <id>', 'why a member has its status, and who says so', 'node explain n2').action(
+  nodeCommand(group, 'explain <id>', 'why a member has its status, and who says so', 'node explain n2').action(
     async (id: string, flags: NodeFlags) => {
       const { explanationText } = await import('./explanation.js');
-      show(flags, await withNode(flags, (client) => client.call('explain', id)), explanationText);
+      show(flags, await withNode(flags, (node) => node.call('explain', id)), explanationText);
     },
   );
 
-  nodeCommand(node, 'cordon <id>', 'announce maintenance on a member', 'node cordon n2 --reason "new disks"')
+  nodeCommand(group, 'cordon <id>', 'announce maintenance on a member', 'node cordon n2 --reason "new disks"')
     .option('--reason <text>', 'why, for everyone to see')
     .action(async (id: string, flags: NodeFlags & { reason?: string }) => {
-      await withNode(flags, (client) => client.call('cordon', id, { reason: flags.reason }));
+      await withNode(flags, (node) => node.call('cordon', id, { reason: flags.reason }));
       show(flags, { id, cordoned: true }, () => `${printable(id)} is cordoned.`);
     });
 
-  nodeCommand(node, 'uncordon <id>', 'end a member’s maintenance', 'node uncordon n2').action(
+  nodeCommand(group, 'uncordon <id>', 'end a member’s maintenance', 'node uncordon n2').action(
     async (id: string, flags: NodeFlags) => {
-      await withNode(flags, (client) => client.call('uncordon', id));
+      await withNode(flags, (node) => node.call('uncordon', id));
       show(flags, { id, cordoned: false }, () => `${printable(id)} is no longer cordoned.`);
     },
   );
 
-  nodeCommand(node, 'tag', 'set or delete this node’s tags', 'node tag zone=a role=db', 'node tag --delete role')
+  nodeCommand(group, 'tag', 'set or delete this node’s tags', 'node tag zone=a role=db', 'node tag --delete role')
     .argument('[key=value...]', 'tags to set', addPair)
     .option('--delete <key>', 'a tag to remove; may be repeated', (key: string, keys: string[] = []) => [...keys, key])
     .action(async (pairs: Pair[], flags: NodeFlags & { delete?: string[] }) => {
       if (pairs.length === 0 && !flags.delete) {
         throw new ForgeError('INVALID_ARGUMENT', 'Name a tag to set, as key=value, or one to remove, with --delete.');
       }
-      const tags = await withNode(flags, (client) =>
-        client.call('editTags', Object.fromEntries(pairs), flags.delete ?? []),
+      const tags = await withNode(flags, (node) =>
+        node.call('editTags', Object.fromEntries(pairs), flags.delete ?? []),
       );
       show(flags, { tags }, () => `Tags: ${printable(tagsText(tags)) || 'none'}`);
     });
 
-  nodeCommand(node, 'forget <id>', 'drop a DEAD member, and its cordon, everywhere', 'node forget n9').action(
+  nodeCommand(group, 'forget <id>', 'drop a DEAD member, and its cordon, everywhere', 'node forget n9').action(
     async (id: string, flags: NodeFlags) => {
-      await withNode(flags, (client) => client.call('forget', id));
+      await withNode(flags, (node) => node.call('forget', id));
       show(flags, { id, forgotten: true }, () => `${printable(id)} is forgotten.`);
     },
   );
 }
 
-async function list(client: Client, { status = [...STATUSES], tag = [] }: ListFlags): Promise<Member[]> {
-  const members = await client.call('members');
+async function list(node: Client, { status = [...STATUSES], tag = [] }: ListFlags): Promise<Member[]> {
+  const members = await node.call('members');
   return members.filter(
     (member) => status.includes(member.status) && tag.every(([key, value]) => member.tags[key] === value),
   );

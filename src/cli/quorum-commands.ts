@@ -20,7 +20,7 @@ function addVoterCommands(quorum: Command): void {
   const showAfter = (flags: NodeFlags, change: (node: Client) => Promise<unknown>): Promise<void> =>
     withNode(flags, async (node) => {
       await change(node);
-      show(flags, await node.call('status'), statusText);
+      show(flags, await node.call('status'), quorumText);
     });
 
   nodeCommand(quorum, 'status', 'the leader, the voters, and what is wrong', 'quorum status --json').action(
@@ -105,7 +105,7 @@ function recoveryText({ generation, droppedVoters, droppedLeases, embargoMs }: R
   - No lease is granted for ${duration(embargoMs)}, until any that this node has missed has run out.`;
 }
 
-function statusText({ role, term, leader, voters, quorate, generation, problems }: QuorumStatus): string {
+function quorumText({ role, term, leader, voters, quorate, generation, problems }: QuorumStatus): string {
   const facts = {
     Role: role,
     Leader: leader ?? 'none',

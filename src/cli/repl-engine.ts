@@ -22,7 +22,7 @@ const printableConsole = new Console(
  * Node's REPL, fed one line at a time. Left to read for itself, it starts on the next piped or pasted line
  * while the last is still awaited.
  */
-export class Engine {
+export class ReplEngine {
   readonly #server = start({
     input: new PassThrough(),
     output: process.stdout,

@@ -6,7 +6,7 @@ import type { Client } from '../admin/client.js';
 import { printable } from '../printable.js';
 import { ForgeError } from '../protocol/errors.js';
 import { paint, print } from './output.js';
-import { Engine } from './repl-engine.js';
+import { ReplEngine } from './repl-engine.js';
 import { takeScope } from './repl-scope.js';
 
 const HISTORY_SIZE = 1000;
@@ -15,7 +15,7 @@ const HISTORY_SIZE = 1000;
 export async function runRepl(node: Client): Promise<void> {
   const isInteractive = process.stdin.isTTY === true;
   const id = printable((await node.call('about')).id);
-  const engine = new Engine();
+  const engine = new ReplEngine();
   const lines = await openEditor(join(node.dataDir, 'repl-history'), isInteractive, (line) =>
     takeScope(node).then(
       (scope) => engine.complete(line, scope),

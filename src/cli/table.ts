@@ -3,7 +3,7 @@ import textTable from 'text-table';
 import { printable } from '../printable.js';
 import { paint, type Style } from './output.js';
 
-export interface Column<Row> {
+interface Column<Row> {
   readonly title: string;
   readonly isNumber?: boolean;
   text(row: Row): string;

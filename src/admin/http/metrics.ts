@@ -3,11 +3,11 @@ import type { Traffic } from '../../actors/network/transport.js';
 import type { Config } from '../../config/config.js';
 import type { NodeEvent } from '../../events.js';
 import type { ForgeNode } from '../../node.js';
+import { STATUSES } from '../../protocol/membership/record.js';
 import type { Observer } from './observer.js';
 
 export const METRICS_TYPE = Registry.PROMETHEUS_CONTENT_TYPE;
 
-const STATUSES = ['ALIVE', 'SUSPECT', 'DEAD'] as const;
 const TRANSPORTS = [
   ['udp', 'datagram'],
   ['tcp', 'stream'],

@@ -9,7 +9,7 @@ export interface Obstacle {
   readonly message: string;
 }
 
-export interface Circumstances {
+interface Circumstances {
   /** It has joined, or has nobody to join. */
   readonly isInCluster: boolean;
   readonly self: Member | undefined;

@@ -1,0 +1,31 @@
+import type { Member } from '../protocol/membership/listing.js';
+import type { Status, Tags } from '../protocol/membership/record.js';
+import { paint, type Style } from './output.js';
+
+export const STATUS_STYLES: Record<Status, Style> = { ALIVE: 'green', SUSPECT: 'yellow', DEAD: 'red' };
+
+export function statusText(status: Status, previous: Status | null = null): string {
+  return `${previous && previous !== status ? `${previous} → ` : ''}${paint(STATUS_STYLES[status], status)}`;
+}
+
+export function phiText(phi: number | null): string {
+  if (phi === null) return '-';
+  return phi < 1000 ? phi.toFixed(1) : '>999';
+}
+
+export function tagsText(tags: Tags): string {
+  return Object.keys(tags)
+    .sort()
+    .map((key) => `${key}=${tags[key]}`)
+    .join(' ');
+}
+
+export function notesText({
+  cordoned,
+  cordonReason,
+  ready,
+}: Pick<Member, 'cordoned' | 'cordonReason' | 'ready'>): string {
+  return [!ready && 'not ready', cordoned && (cordonReason ? `cordoned: ${cordonReason}` : 'cordoned')]
+    .filter(Boolean)
+    .join(', ');
+}
