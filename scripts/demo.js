@@ -3,7 +3,6 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
-import { memberTable } from '../dist/cli/member-table.js';
 import { paint, print, reportFailure } from '../dist/cli/output.js';
 import { withNode } from '../dist/cli/program.js';
 import { watchMembers } from '../dist/cli/watch.js';
@@ -64,8 +63,11 @@ await Promise.all(
 );
 
 if (!process.stdout.isTTY) print(`${hints()}\n`);
-const render = (members) => (process.stdout.isTTY ? `${memberTable(members)}\n\n${hints()}` : memberTable(members));
-await withNode({ config: 'node.json' }, (node) => watchMembers(() => node.call('members'), render)).catch((error) => {
+const list = async (node) => ({
+  members: await node.call('members'),
+  hint: process.stdout.isTTY ? hints() : undefined,
+});
+await withNode({ config: 'node.json' }, (node) => watchMembers(() => list(node))).catch((error) => {
   if (!isEnding) reportFailure(error);
   return end(isEnding ? 0 : 1);
 });

@@ -1,20 +1,14 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import type { Client } from '../admin/client.js';
 import { printable } from '../printable.js';
 import { ForgeError } from '../protocol/errors.js';
-import type { Member } from '../protocol/membership/listing.js';
 import { STATUSES, type Status } from '../protocol/membership/record.js';
-import { memberTable } from './member-table.js';
+import { type Filter, type Listing, listingOf, listingText, type Pair } from './listing.js';
 import { tagsText } from './member-text.js';
 import { show } from './output.js';
 import { type NodeFlags, nodeCommand, withNode } from './program.js';
 import { watchMembers } from './watch.js';
 
-type Pair = readonly [key: string, value: string];
-
-interface ListFlags extends NodeFlags {
-  readonly status?: Status[];
-  readonly tag?: Pair[];
+interface ListFlags extends NodeFlags, Filter {
   readonly watch?: boolean;
 }
 
@@ -34,8 +28,10 @@ export function addNodeCommands(program: Command): void {
     .option('-w, --watch', 'keep the list current')
     .action((flags: ListFlags) =>
       withNode(flags, async (node) => {
-        if (flags.watch) await watchMembers(() => list(node, flags), memberTable, flags.json);
-        else show(flags, await list(node, flags), memberTable);
+        const list = async (): Promise<Listing> => listingOf(await node.call('members'), flags);
+        if (flags.watch) return watchMembers(list, flags.json);
+        const listing = await list();
+        show(flags, listing.members, () => listingText(listing));
       }),
     );
 
@@ -78,13 +74,6 @@ export function addNodeCommands(program: Command): void {
       await withNode(flags, (node) => node.call('forget', id));
       show(flags, { id, forgotten: true }, () => `${printable(id)} is forgotten.`);
     },
-  );
-}
-
-async function list(node: Client, { status = [...STATUSES], tag = [] }: ListFlags): Promise<Member[]> {
-  const members = await node.call('members');
-  return members.filter(
-    (member) => status.includes(member.status) && tag.every(([key, value]) => member.tags[key] === value),
   );
 }
 

@@ -56,8 +56,22 @@ describe.concurrent('node ls', () => {
     ['--status SUSPECT,dead --status alive', ['gone', 'n1', '東京']],
     ['--tag zone=a --tag role=db', ['n1']],
     ['--tag zone=b --status alive', []],
+    ['--tag zon=a', []],
   ] as const)('filters by %s', async ([flags, ids]) => {
     expect(idsOf(await n1.json('node', 'ls', ...flags.split(' ')))).toEqual(ids);
+  });
+
+  test('tells a person of a tag that no member has, but not of a value that none has', async () => {
+    const hint = 'No member has a tag named "zon". Tags in use: note, role, zone.\n';
+    const misspelt = ['node', 'ls', '--tag', 'role=db', '--tag', 'zon=a'];
+    expect(await n1.cli(...misspelt)).toEqual({ code: 0, stdout: expect.stringContaining(hint), stderr: '' });
+    expect((await n1.cli('node', 'ls', '--tag', 'role=web', '--status', 'dead')).stdout).toMatch(
+      /No member matches.\n$/,
+    );
+
+    const watch = n1.spawnCli(...misspelt, '--watch');
+    await watch.printed(hint);
+    await watch.end('SIGINT');
   });
 
   test('finds the node by --config or FORGE_CONFIG', async () => {

@@ -1,0 +1,38 @@
+import { printable } from '../printable.js';
+import { listed } from '../protocol/inspection/finding.js';
+import type { Member } from '../protocol/membership/listing.js';
+import { STATUSES, type Status } from '../protocol/membership/record.js';
+import { quote } from '../protocol/text.js';
+import { memberTable } from './member-table.js';
+
+export type Pair = readonly [key: string, value: string];
+
+export interface Filter {
+  readonly status?: readonly Status[];
+  readonly tag?: readonly Pair[];
+}
+
+export interface Listing {
+  readonly members: readonly Member[];
+  /** For a person, under the table. JSON leaves it out. */
+  readonly hint?: string;
+}
+
+export function listingOf(all: readonly Member[], { status = STATUSES, tag = [] }: Filter): Listing {
+  const members = all.filter(
+    (member) => status.includes(member.status) && tag.every(([key, value]) => member.tags[key] === value),
+  );
+  return { members, hint: members.length === 0 ? unknownKeyHint(all, tag) : undefined };
+}
+
+export function listingText({ members, hint }: Listing): string {
+  return hint ? `${memberTable(members)}\n\n${hint}` : memberTable(members);
+}
+
+/** Likely a misspelling, but no error: a member with that tag may be yet to join. */
+function unknownKeyHint(all: readonly Member[], wanted: readonly Pair[]): string | undefined {
+  const keys = new Set(all.flatMap(({ tags }) => Object.keys(tags)));
+  const [unknown] = wanted.find(([key]) => !keys.has(key)) ?? [];
+  if (unknown === undefined) return undefined;
+  return printable(`No member has a tag named ${quote(unknown)}. Tags in use: ${listed([...keys].sort()) || 'none'}.`);
+}
