@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { Daemon } from './daemon.js';
 import { until } from './until.js';
 
-export const PORT = 7946;
+const PORT = 7946;
 const STARTS_AT_ONCE = 3;
 
 /** n1, n2 and so on. */

@@ -1,9 +1,7 @@
-import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
-import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
+import { Agent } from './agent.js';
 import { until } from './until.js';
 
 const MAIN = fileURLToPath(new URL('../dist/main.js', import.meta.url));
@@ -12,26 +10,20 @@ const CLI = fileURLToPath(new URL('../dist/cli.js', import.meta.url));
 const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('FORGE_')));
 
 /** One run of `dist/main.js` on a host, and what its log has said. */
-export class Daemon {
+export class Daemon extends Agent {
   /** Every log line, parsed. */
   events = [];
-  /** The latest `member` event for each member that has not been reaped. */
-  view = new Map();
-  #child;
   #file;
 
   constructor(host, config, onEvent) {
+    const file = join(host.dir, 'node.json');
+    writeFileSync(file, JSON.stringify(config));
+    super(host.spawn(process.execPath, [MAIN, '--config', file], { env }));
     this.host = host;
     this.config = config;
     this.id = config.id;
-    this.#file = join(host.dir, 'node.json');
-    writeFileSync(this.#file, JSON.stringify(config));
-    this.#child = host.spawn(process.execPath, [MAIN, '--config', this.#file], { env });
-    /** Resolves to `{ code, signal, stderr }`, once the log has been read to its end. */
-    this.exited = Promise.all([once(this.#child, 'close'), text(this.#child.stderr)]).then(
-      ([[code, signal], stderr]) => ({ code, signal, stderr }),
-    );
-    createInterface({ input: this.#child.stdout }).on('line', (line) => {
+    this.#file = file;
+    this.log.on('line', (line) => {
       const event = JSON.parse(line);
       this.events.push(event);
       if (event.event === 'member') this.view.set(event.id, event);
@@ -40,23 +32,11 @@ export class Daemon {
     });
   }
 
-  get pid() {
-    return this.#child.pid;
-  }
-
-  get isUp() {
-    return this.#child.exitCode === null && this.#child.signalCode === null;
-  }
-
   async ready() {
     const isReady = () => this.events.some(({ event }) => event === 'ready');
     await until(() => isReady() || !this.isUp, `${this.id} to be ready`);
     if (!isReady()) throw new Error(`${this.id} did not start: ${(await this.exited).stderr}`);
     return this;
-  }
-
-  signal(name) {
-    this.#child.kill(name);
   }
 
   /** Runs forge-cli against this node. Resolves to `{ code, stdout, stderr }`. */

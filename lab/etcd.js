@@ -47,14 +47,11 @@ export class Etcd {
   }
 
   /** Waits until one of these members says that it leads. */
-  async leader(among = this.members) {
-    let leader;
-    await until(async () => {
+  leader(among = this.members) {
+    return until(async () => {
       const statuses = await Promise.all(among.map((member) => member.call('maintenance/status').catch(() => null)));
-      leader = among.find((_, index) => statuses[index] && statuses[index].leader === statuses[index].header.member_id);
-      return leader;
+      return among.find((_, index) => statuses[index] && statuses[index].leader === statuses[index].header.member_id);
     }, 'a leader in etcd');
-    return leader;
   }
 
   async close() {

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 
 /** Each program, and the Debian package that has it. */
-export const NETWORK_TOOLS = {
+const NETWORK_TOOLS = {
   ip: 'iproute2',
   nft: 'nftables',
   unshare: 'util-linux',

@@ -1,8 +1,6 @@
-import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
-import { text } from 'node:stream/consumers';
+import { Agent } from './agent.js';
 import { until } from './until.js';
 
 export const SERF_TOOLS = { serf: 'serf' };
@@ -18,25 +16,21 @@ const CHANGES = {
 };
 
 /** One run of `serf agent` on a host, with default settings. It is read like a `Daemon`, but never shows SUSPECT. */
-export class SerfAgent {
-  view = new Map();
-  #child;
+export class SerfAgent extends Agent {
   #isReady = false;
   /** Serf says here, not on standard error, why it could not start. */
   #lastLine = '';
 
   /** `onEvent` gets `member` events, and `refuted` when this agent denies a rumour about itself. */
   constructor(host, { id, bind, seeds }, onEvent) {
-    this.host = host;
-    this.id = id;
-    this.config = { node_name: id, bind, start_join: seeds.filter((seed) => seed !== bind) };
+    const config = { node_name: id, bind, start_join: seeds.filter((seed) => seed !== bind) };
     const file = join(host.dir, 'serf.json');
-    writeFileSync(file, JSON.stringify(this.config));
-    this.#child = host.spawn('serf', ['agent', '-config-file', file]);
-    this.exited = Promise.all([once(this.#child, 'close'), text(this.#child.stderr)]).then(
-      ([[code, signal], stderr]) => ({ code, signal, stderr }),
-    );
-    createInterface({ input: this.#child.stdout }).on('line', (line) => {
+    writeFileSync(file, JSON.stringify(config));
+    super(host.spawn('serf', ['agent', '-config-file', file]));
+    this.host = host;
+    this.config = config;
+    this.id = id;
+    this.log.on('line', (line) => {
       this.#lastLine = line || this.#lastLine;
       this.#isReady ||= line.includes('Log data will now stream in');
       if (REFUTATION_LINE.test(line)) onEvent({ event: 'refuted', id });
@@ -47,22 +41,10 @@ export class SerfAgent {
     });
   }
 
-  get pid() {
-    return this.#child.pid;
-  }
-
-  get isUp() {
-    return this.#child.exitCode === null && this.#child.signalCode === null;
-  }
-
   async ready() {
     await until(() => this.#isReady || !this.isUp, `Serf on ${this.id} to be ready`);
     if (this.#isReady) return this;
     const { stderr } = await this.exited;
     throw new Error(`Serf on ${this.id} did not start: ${stderr || this.#lastLine}`);
-  }
-
-  signal(name) {
-    this.#child.kill(name);
   }
 }

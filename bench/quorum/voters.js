@@ -49,17 +49,15 @@ export class Voters {
   }
 
   /** Waits until every node knows the same leader and holds all five ALIVE, and resolves with the leader. */
-  async settled() {
-    let leader;
-    await until(async () => {
+  settled() {
+    return until(async () => {
       const statuses = await this.statuses();
-      leader = this.#daemons.get(statuses[0].leader);
+      const leader = this.#daemons.get(statuses[0].leader);
       const isWhole = this.daemons.every(
         ({ view }) => [...view.values()].filter(({ status }) => status === 'ALIVE').length === 5,
       );
-      return leader && isWhole && statuses.every((status) => status.leader === leader.id);
+      return isWhole && statuses.every((status) => status.leader === leader?.id) && leader;
     }, 'one leader');
-    return leader;
   }
 
   statuses() {
