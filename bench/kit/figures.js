@@ -1,4 +1,4 @@
-import { cpus, loadavg, release } from 'node:os';
+import { cpus, loadavg, release, type } from 'node:os';
 import table from 'text-table';
 
 /** About three significant digits, and every whole one. */
@@ -8,6 +8,6 @@ export const figure = (value) =>
 export const verdict = (isMet) => (isMet ? 'met' : 'MISSED');
 
 export const describeMachine = () =>
-  `${cpus().length} × ${cpus()[0].model}, Linux ${release()}, Node ${process.version}, load ${loadavg()[1]}`;
+  `${cpus().length} × ${cpus()[0].model}, ${type()} ${release()}, Node ${process.version}, load ${loadavg()[1]}`;
 
 export const plainTable = ({ cells, align, note }) => `${table(cells, { align })}\n\n${note}`;

@@ -1,4 +1,4 @@
-import { InvalidArgumentError } from 'commander';
+import { InvalidArgumentError, program } from 'commander';
 
 /** Parses an option that is a whole number. */
 export const atLeast = (min) => (text) => {
@@ -13,3 +13,13 @@ export const oneOf = (choices) => (text) => {
   if (choices.includes(text)) return text;
   throw new InvalidArgumentError(`Choose from ${choices.join(', ')}.`);
 };
+
+/** For a benchmark that takes only `--quick` and `--json`. */
+export function quickAndJson(script, whatQuickDoes) {
+  return program
+    .name(`npm run ${script} --`)
+    .option('--quick', whatQuickDoes)
+    .option('--json', 'print JSON, with every trial')
+    .parse()
+    .opts();
+}

@@ -1,8 +1,8 @@
 // Every time is as a member that does not vote sees it, through `acquireLease`.
-import { once } from 'node:events';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { nextEvent, timeMs } from '../kit/timing.js';
 
 const CLI = fileURLToPath(new URL('../../dist/cli.js', import.meta.url));
 const TTL_MS = 5000;
@@ -10,6 +10,16 @@ const GRANTS_AT_ONCE = 64;
 
 /** The limit only ends a hang. */
 const acquire = (member, name) => member.acquireLease(name, { ttlMs: TTL_MS, signal: AbortSignal.timeout(60_000) });
+
+/** The lease is released again, off the clock. */
+async function timeToGrantMs(getLease) {
+  let lease;
+  const tookMs = await timeMs(async () => {
+    lease = await getLease();
+  });
+  await lease.release();
+  return tookMs;
+}
 
 /** A restarted voter refuses votes for an election timeout. The random part varies where in a heartbeat a fault lands. */
 async function restedLeader(voters) {
@@ -21,12 +31,11 @@ async function restedLeader(voters) {
 /** From kill -9 of the leader to a grant by the next. */
 export async function failoverMs(voters) {
   const leader = await restedLeader(voters);
-  const killedAtMs = performance.now();
-  leader.signal('SIGKILL');
-  await leader.exited;
-  const lease = await acquire(voters.members[0], 'failover');
-  const tookMs = performance.now() - killedAtMs;
-  await lease.release();
+  const tookMs = await timeToGrantMs(async () => {
+    leader.signal('SIGKILL');
+    await leader.exited;
+    return acquire(voters.members[0], 'failover');
+  });
   await voters.start(leader.id);
   return tookMs;
 }
@@ -57,38 +66,22 @@ export async function releaseToRivalMs({ members: [holder, rival] }) {
   const lease = await acquire(holder, 'released');
   const waiting = acquire(rival, 'released');
   await sleep(50 + 100 * Math.random());
-  const releasedAtMs = performance.now();
-  void lease.release();
-  const next = await waiting;
-  const tookMs = performance.now() - releasedAtMs;
-  await next.release();
-  return tookMs;
+  return timeToGrantMs(() => {
+    void lease.release();
+    return waiting;
+  });
 }
 
 /** From kill -9 of `lease run` to a waiting rival's grant, less the ttl. It is killed at the worst time: just after its grant. */
 export async function killedHolderExcessMs({ daemons: [{ host }], members: [rival] }) {
-  const flags = ['--ttl', `${TTL_MS}ms`, '--config', join(host.dir, 'node.json')];
-  const holder = host.spawn(process.execPath, [
-    CLI,
-    'lease',
-    'run',
-    'killed',
-    ...flags,
-    '--',
-    'sh',
-    '-c',
-    'echo; sleep 60',
-  ]);
-  await once(holder.stdout, 'data', { signal: AbortSignal.timeout(60_000) }).finally(() => holder.kill('SIGKILL'));
-  const killedAtMs = performance.now();
-  const lease = await acquire(rival, 'killed');
-  const tookMs = performance.now() - killedAtMs;
-  await lease.release();
-  return tookMs - TTL_MS;
+  const run = ['lease', 'run', 'killed', '--ttl', `${TTL_MS}ms`, '--config', join(host.dir, 'node.json')];
+  const holder = host.spawn(process.execPath, [CLI, ...run, '--', 'sh', '-c', 'echo; sleep 60']);
+  await nextEvent(holder.stdout, 'data', 'lease run').finally(() => holder.kill('SIGKILL'));
+  return (await timeToGrantMs(() => acquire(rival, 'killed'))) - TTL_MS;
 }
 
 /** The voters' footprint after each tenth of the grants. Every grant has a new name, and is released. */
-export async function footprints(voters, grants, onTenth = () => undefined) {
+export async function footprints(voters, grants, onTenth) {
   const samples = [];
   const startedAtMs = performance.now();
   let asked = 0;
