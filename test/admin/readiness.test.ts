@@ -11,8 +11,6 @@ function answers(addr: string, ...codes: string[]) {
     .toMatchObject({ status: ready ? 200 : 503, json: { ready, reasons: codes.map((code) => ({ code })) } });
 }
 
-const httpOf = (daemon) => daemon.events({ event: 'ready' })[0].http;
-
 test('a node is ready once it has joined, but not while cordoned or not ready', async ({ sandbox }) => {
   const node = await sandbox.node({ ...HTTP, id: 'n1', seeds: [await listen(sandbox)] });
   await answers(node.httpAddr, 'NOT_JOINED');
@@ -37,22 +35,22 @@ test('a node with nobody to join is ready', async ({ sandbox }) => {
 
 test('a node is not ready without a quorum, and its leases are then unknown', async ({ sandbox }) => {
   const [n1, n2] = await sandbox.cluster(2, { ...HTTP, quorum: { voters: ['n1', 'n2'] } });
-  await answers(httpOf(n1));
+  await answers(n1.httpAddr);
   await n2.process.end('SIGKILL');
-  await answers(httpOf(n1), 'NO_QUORUM');
-  expect((await ask(httpOf(n1), '/leases')).status).toBe(503);
-  expect((await ask(httpOf(n1), '/healthz')).status).toBe(200);
+  await answers(n1.httpAddr, 'NO_QUORUM');
+  expect((await ask(n1.httpAddr, '/leases')).status).toBe(503);
+  expect((await ask(n1.httpAddr, '/healthz')).status).toBe(200);
 });
 
 test('a node that hears none of several peers is cut off, unless their absence was announced', async ({ sandbox }) => {
   const [n1, n2, n3] = await sandbox.cluster(3, { ...HTTP, ...BRISK });
   for (const peer of [n2, n3]) peer.process.signal('SIGSTOP');
-  await answers(httpOf(n1), 'CUT_OFF');
+  await answers(n1.httpAddr, 'CUT_OFF');
   for (const peer of [n2, n3]) peer.process.signal('SIGCONT');
-  await answers(httpOf(n1));
+  await answers(n1.httpAddr);
 
   for (const peer of [n2, n3]) await peer.process.end('SIGKILL');
-  await answers(httpOf(n1), 'CUT_OFF');
+  await answers(n1.httpAddr, 'CUT_OFF');
   await n1.control.call('cordon', 'n2');
-  await answers(httpOf(n1));
+  await answers(n1.httpAddr);
 });

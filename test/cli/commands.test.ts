@@ -3,7 +3,7 @@ import stringWidth from 'string-width';
 import { beforeAll, describe, expect } from 'vitest';
 import { type Daemon, whole } from '../support/daemon.js';
 import { eventually } from '../support/eventually.js';
-import { AS_TERMINAL, expectFailure, ROOT } from '../support/program.js';
+import { AS_TERMINAL, expectFailure } from '../support/program.js';
 import { sharedSandbox, test } from '../support/sandbox.js';
 
 const idsOf = (members: { id: string }[]) => members.map(({ id }) => id);
@@ -83,7 +83,7 @@ describe.concurrent('node ls', () => {
   });
 
   test('with --watch on a terminal, paints each frame over the last', async () => {
-    const watch = sandbox.run([join(ROOT, 'dist/cli.js'), 'node', 'ls', '--watch'], { cwd: n1.dir, ...AS_TERMINAL });
+    const watch = sandbox.spawnCli(['node', 'ls', '--watch'], { cwd: n1.dir, ...AS_TERMINAL });
     await eventually(() => expect(watch.stdout.split('\x1b[HID ').length).toBeGreaterThan(2));
     await watch.end('SIGINT');
   });

@@ -144,7 +144,7 @@ describe('init', () => {
     expect(statSync(path).mode & 0o777).toBe(0o600);
     expect(read(path).keys).not.toEqual(read(other).keys);
 
-    await sandbox.run([join(ROOT, 'dist/cli.js'), 'agent']).printed('"event":"ready"');
+    await sandbox.spawnCli(['agent']).printed('"event":"ready"');
     const { keys } = JSON.parse((await sandbox.cli(['keys', 'ls', '--json'])).stdout);
     expect(keys).toMatchObject([{ fingerprint: fingerprint(read(path).keys[0]), heldBy: ['a "quoted" id'] }]);
   });

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeAll, describe, expect, test } from 'vitest';
 import type { Daemon } from '../support/daemon.js';
-import { AS_TERMINAL, expectFailure, ROOT } from '../support/program.js';
+import { AS_TERMINAL, expectFailure } from '../support/program.js';
 import { sharedSandbox } from '../support/sandbox.js';
 
 const [TAB, UP, ENTER, CTRL_C, CTRL_D] = ['\t', '\x1b[A', '\r', '\x03', '\x04'];
@@ -29,7 +29,7 @@ describe('the REPL', () => {
   }
 
   async function interactive() {
-    const repl = sandbox.run([join(ROOT, 'dist/cli.js'), 'repl'], { cwd: n1.dir, ...AS_TERMINAL });
+    const repl = sandbox.spawnCli(['repl'], { cwd: n1.dir, ...AS_TERMINAL });
     await repl.printed('n1> ');
     const type = (keys: string, awaited: string | RegExp = '') => {
       repl.stdout = '';
@@ -125,7 +125,7 @@ describe('the REPL', () => {
 
   test("runs out of its own memory, not the node's", async () => {
     const nodeFlags = ['--max-old-space-size=32'];
-    const repl = sandbox.run([join(ROOT, 'dist/cli.js'), 'repl'], { cwd: n1.dir, nodeFlags, ulimit: '-c 0' });
+    const repl = sandbox.spawnCli(['repl'], { cwd: n1.dir, nodeFlags, ulimit: '-c 0' });
     repl.child.stdin.end('new Array(1e9).fill(0)\n');
     expect((await repl.exited).stderr).toContain('out of memory');
   });

@@ -1,17 +1,16 @@
 import { beforeAll, describe, expect } from 'vitest';
 import type { ForgeNode, NodeOptions } from '../../dist/index.js';
 import type { Daemon } from '../support/daemon.js';
-import { eventually } from '../support/eventually.js';
+import { hasRoster, hasStatus } from '../support/quorum.js';
 import { type Sandbox, sharedSandbox } from '../support/sandbox.js';
 import { faultTests } from './contract/faults.js';
 import { leaseRunTests } from './contract/lease-run.js';
 import { leaseTests } from './contract/leases.js';
 import { outageTests } from './contract/outage.js';
 import { rosterTests } from './contract/roster.js';
-import { hasStatus, rosterOf } from './fixtures.js';
 
 /** Whatever decides for one cluster, already running. */
-export interface BackEnd {
+interface BackEnd {
   /** Every member's `quorum` setting. */
   quorum: NodeOptions['quorum'];
   /** Its own nodes, if it has any in the cluster. */
@@ -54,7 +53,7 @@ export function quorumContract(start: (sandbox: Sandbox, shared: { evictAfterMs:
     ]);
     for (const node of [stage.a, stage.b, stage.daemon]) {
       await hasStatus(node, { quorate: true });
-      await eventually(async () => expect(await rosterOf(node)).toEqual(expect.arrayContaining(['a', 'b', 'daemon'])));
+      await hasRoster(node, expect.arrayContaining(['a', 'b', 'daemon']));
     }
   }, 120_000);
 

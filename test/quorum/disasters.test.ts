@@ -2,21 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect } from 'vitest';
 import { eventually } from '../support/eventually.js';
 import { expectFailure } from '../support/program.js';
+import { acquireThrough, hasProblem, hasStatus, LONG, nextToken, rosterOf } from '../support/quorum.js';
 import { test } from '../support/sandbox.js';
-import {
-  acquireThrough,
-  destroy,
-  except,
-  hasStatus,
-  LONG,
-  leaderOf,
-  memberOf,
-  nextToken,
-  restart,
-  rosterOf,
-  THREE_VOTERS,
-  threeVoters,
-} from './fixtures.js';
+import { destroy, except, leaderOf, memberOf, restart, THREE_VOTERS, threeVoters } from './voters.js';
 
 describe.concurrent('the quorum', () => {
   test('loses no grant, and its tokens only rise, when voters are killed under load', async ({ sandbox }) => {
@@ -96,7 +84,7 @@ describe.concurrent('the quorum', () => {
     await Promise.all([destroy(n1), destroy(n2)]);
     for (const voter of [n1, n2, survivor]) await restart(voter, voters);
 
-    await hasStatus(n1, { problems: expect.arrayContaining([expect.stringContaining('quorum recover')]) });
+    await hasProblem(n1, 'quorum recover');
     const changes = [['transfer'], ['add', 'n1'], ['remove', 'n1']].map((args) => survivor.cli('quorum', ...args));
     for (const exit of await Promise.all(changes)) expectFailure(exit, 1, 'NO_QUORUM');
     const recover = (answer: string) => {

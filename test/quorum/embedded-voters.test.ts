@@ -1,5 +1,5 @@
 import { quorumContract } from './contract.js';
-import { leaderOf, restart, threeVoters } from './fixtures.js';
+import { leaderOf, restart, threeVoters } from './voters.js';
 
 quorumContract(async (sandbox, shared) => {
   const voters = await threeVoters(sandbox, shared);

@@ -1,5 +1,3 @@
-import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { describe, expect } from 'vitest';
 import { expectFailure } from '../support/program.js';
 import { test } from '../support/sandbox.js';
@@ -42,22 +40,8 @@ describe.concurrent('a node without a quorum', () => {
   });
 
   test('loads neither lmdb nor Raft, on any thread', async ({ sandbox }) => {
-    /** V8's coverage files list every script that each thread has run. */
-    async function loadedBy(id: string, quorum?: object) {
-      const dir = join(sandbox.dir, `loaded by ${id}`);
-      const daemon = await sandbox.daemon({ id, quorum }).start({ env: { NODE_V8_COVERAGE: dir } });
-      await daemon.process.end();
-      return readdirSync(dir)
-        .map((file) => readFileSync(join(dir, file), 'utf8'))
-        .join('');
-    }
-    const [plain, voter] = await Promise.all([loadedBy('plain'), loadedBy('voter', { voters: ['voter'] })]);
-    for (const part of ['node_modules/lmdb/', 'protocol/quorum/raft/', 'actors/raft/', 'dist/actors/claim.js']) {
-      expect({ part, plain: plain.includes(part), voter: voter.includes(part) }).toEqual({
-        part,
-        plain: false,
-        voter: true,
-      });
-    }
+    const parts = ['node_modules/lmdb/', 'protocol/quorum/raft/', 'actors/raft/', 'dist/actors/claim.js'];
+    const [plain, voter] = [sandbox.daemon({ id: 'plain' }), sandbox.daemon({ id: 'n1', quorum: { voters: ['n1'] } })];
+    expect(await Promise.all([plain.loadedAmong(parts), voter.loadedAmong(parts)])).toEqual([[], parts]);
   });
 });

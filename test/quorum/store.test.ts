@@ -6,8 +6,9 @@ import { describe, expect } from 'vitest';
 import { RaftStore } from '../../dist/actors/raft/store.js';
 import { NO_SNAPSHOT } from '../../dist/protocol/quorum/raft/stored.js';
 import { expectFailure } from '../support/program.js';
+import { hasStatus, nextToken } from '../support/quorum.js';
 import { test } from '../support/sandbox.js';
-import { hasStatus, memberOf, nextToken } from './fixtures.js';
+import { memberOf } from './voters.js';
 
 const hard = {
   generation: 1,

@@ -2,26 +2,15 @@ import { beforeAll, describe, expect } from 'vitest';
 import type { Daemon } from '../support/daemon.js';
 import { eventually } from '../support/eventually.js';
 import { expectFailure } from '../support/program.js';
+import { acquireThrough, hasRoster, hasStatus, LONG, nextToken, rosterOf } from '../support/quorum.js';
 import { sharedSandbox, test } from '../support/sandbox.js';
-import {
-  acquireThrough,
-  except,
-  hasStatus,
-  LONG,
-  leaderOf,
-  memberOf,
-  nextToken,
-  restart,
-  rosterOf,
-  THREE_VOTERS,
-  threeVoters,
-} from './fixtures.js';
+import { except, leaderOf, memberOf, restart, THREE_VOTERS, threeVoters } from './voters.js';
 
 describe.concurrent('founding', () => {
   test('one voter works alone, and keeps its roster, leases and rising tokens through a kill', async ({ sandbox }) => {
     const n1 = await sandbox.daemon({ id: 'n1', quorum: { voters: ['n1'] } }).start();
     const member = await memberOf([n1]);
-    await eventually(async () => expect(await rosterOf(n1)).toEqual(['member', 'n1']));
+    await hasRoster(n1, ['member', 'n1']);
     await member.stop();
     const roster = await n1.control.call('roster');
     const held = await acquireThrough(n1, 'held', LONG);
@@ -132,10 +121,13 @@ describe('three running voters', () => {
     const [leader, ...rest] = await roles();
     await leader.json('leave');
     await leader.process.exited;
-    await eventually(async () => expect(await rosterOf(rest[0])).toEqual(rest.map(({ id }) => id)));
+    await hasRoster(
+      rest[0],
+      rest.map(({ id }) => id),
+    );
     await hasStatus(rest[0], THREE_VOTERS);
     await restart(leader, rest);
-    await eventually(async () => expect(await rosterOf(leader)).toEqual(THREE_VOTERS.voters));
+    await hasRoster(leader, THREE_VOTERS.voters);
   });
 });
 

@@ -1,4 +1,4 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { Client } from '../../dist/admin/client.js';
@@ -37,6 +37,14 @@ export class Daemon {
     return this.events({ event: 'ready' })[0].addr;
   }
 
+  get httpAddr(): string {
+    return this.events({ event: 'ready' })[0].http;
+  }
+
+  get isReady() {
+    return this.process.stdout.includes('"ready"');
+  }
+
   /** Edits node.json. */
   configure(changes: Partial<Settings>) {
     this.settings = { ...this.settings, ...changes };
@@ -53,9 +61,19 @@ export class Daemon {
   /** Runs the daemon until it is ready. It may be started again once it has ended, and then has a new port and log. */
   async start(launch?: Launch) {
     const { exited } = this.launch(launch);
-    await eventually(() => expect(this.process.stdout.includes('"ready"') || !this.process.isRunning).toBe(true));
-    if (!this.process.stdout.includes('"ready"')) throw new Error(`${this.id} did not start: ${(await exited).stderr}`);
+    await eventually(() => expect(this.isReady || !this.process.isRunning).toBe(true));
+    if (!this.isReady) throw new Error(`${this.id} did not start: ${(await exited).stderr}`);
     return this;
+  }
+
+  /** Runs the daemon while `work` lasts, and says which of these paths any of its threads loaded. */
+  async loadedAmong(paths: string[], work?: () => Promise<unknown>) {
+    const dir = join(this.dir, 'coverage');
+    await this.start({ env: { NODE_V8_COVERAGE: dir } });
+    await work?.();
+    await this.process.end();
+    const scripts = readdirSync(dir).map((file) => readFileSync(join(dir, file), 'utf8'));
+    return paths.filter((path) => scripts.some((list) => list.includes(path)));
   }
 
   /** The log lines so far that have these fields. */
@@ -93,7 +111,7 @@ export class Daemon {
 
   /** Starts forge-cli in this node's folder. */
   spawnCli(...args: string[]) {
-    return this.sandbox.run([join(ROOT, 'dist/cli.js'), ...args], { cwd: this.dir });
+    return this.sandbox.spawnCli(args, { cwd: this.dir });
   }
 
   cli(...args: string[]) {

@@ -1,4 +1,4 @@
-import { type ChildProcessWithoutNullStreams, execFileSync, spawn } from 'node:child_process';
+import { type ChildProcessWithoutNullStreams, execFileSync, spawn, spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { expect } from 'vitest';
@@ -24,7 +24,7 @@ export interface Launch {
   ulimit?: string;
 }
 
-export interface Exit {
+interface Exit {
   /** The exit code, or the signal that ended it. */
   code: number | NodeJS.Signals;
   stdout: string;
@@ -99,4 +99,9 @@ export function expectFailure(exit: Exit, exitCode: 1 | 2, code: string, says: s
   expect(exit.stderr).toMatch(new RegExp(`^${code}: [^\\n]+\\n$`));
   expect(exit.stderr).toMatch(says);
   expect(exit.code).toBe(exitCode);
+}
+
+/** A zombie, which only waits to be collected, is not. */
+export function isRunning(pid: number) {
+  return /^\s*[^Z\s]/.test(spawnSync('ps', ['-o', 'stat=', '-p', String(pid)], { encoding: 'utf8' }).stdout);
 }

@@ -46,8 +46,12 @@ export class Sandbox {
     return this.run(['--input-type=module', '--eval', source], { cwd: ROOT, ...launch });
   }
 
+  spawnCli(args: string[], launch?: Launch) {
+    return this.run([join(ROOT, 'dist/cli.js'), ...args], launch);
+  }
+
   cli(args: string[], launch?: Launch) {
-    return this.run([join(ROOT, 'dist/cli.js'), ...args], launch).exited;
+    return this.spawnCli(args, launch).exited;
   }
 
   /** A daemon's folder. Nothing runs until its `start`. */

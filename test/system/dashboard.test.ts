@@ -25,8 +25,6 @@ async function open(sandbox: Sandbox, addr: string) {
   return { page, errors, hosts, texts, shows };
 }
 
-const httpOf = (daemon) => daemon.events({ event: 'ready' })[0].http;
-
 test('markup in ids, tags, reasons and lease names is shown as text, history included', async ({ sandbox }) => {
   const [id, key, value] = ['<img src=x onerror=alert(1)>', '<u>key</u>', '"><script>alert(2)</script>'];
   const [reason, lease] = ['</td><marquee>disks &amp; fans', '<iframe>'];
@@ -52,7 +50,7 @@ test('markup in ids, tags, reasons and lease names is shown as text, history inc
 test('a frozen peer shows in the chart, the table and the timeline', async ({ sandbox }) => {
   // A long suspicion, since a busy machine samples phi less often.
   const [n1, , n3] = await sandbox.cluster(3, { ...HTTP, ...BRISK, majorityGraceMs: 8000, suspectTimeoutMs: 8000 });
-  const { page, errors, shows } = await open(sandbox, httpOf(n1));
+  const { page, errors, shows } = await open(sandbox, n1.httpAddr);
   await shows('h1', 'All 3 members alive');
   await shows('#phi', /n3gaps \d+/);
 
@@ -74,7 +72,7 @@ test('a frozen peer shows in the chart, the table and the timeline', async ({ sa
 
 test('it says when its node is frozen or gone, and recovers by itself', async ({ sandbox }) => {
   const daemon = await sandbox.daemon({ ...HTTP, id: 'n1' }).start();
-  const http = httpOf(daemon);
+  const http = daemon.httpAddr;
   const { page, errors, shows } = await open(sandbox, http);
   await shows('#link', 'Live');
 

@@ -1,14 +1,13 @@
 import { execFileSync } from 'node:child_process';
-import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect } from 'vitest';
 import { resolveEtcd } from '../../dist/config/etcd.js';
-import { hasStatus } from '../quorum/fixtures.js';
 import { eventually } from '../support/eventually.js';
 import { expectFailure } from '../support/program.js';
+import { hasProblem, hasStatus, nextToken } from '../support/quorum.js';
 import { sharedSandbox, test } from '../support/sandbox.js';
-import { base64, etcdIn, hasProblem, relayTo, tokenFrom } from './etcd-fixtures.js';
+import { base64, etcdIn, relayTo } from './etcd-fixtures.js';
 
 const shared = sharedSandbox();
 const [secure, guarded] = [etcdIn(shared), etcdIn(shared)];
@@ -107,13 +106,13 @@ describe.concurrent('with users', () => {
   test('a node with a user works before etcd asks for one, after, and through its restart', async ({ sandbox }) => {
     const etcd = await etcdIn(sandbox).start({ size: 1, flags: ['--bcrypt-cost=4'] });
     const node = await sandbox.node({ id: 'a', quorum: { etcd: etcd.endpoints, ...USER } });
-    const before = await tokenFrom(node);
+    const before = await nextToken(node);
     await requireUsers(etcd);
-    const after = await tokenFrom(node);
+    const after = await nextToken(node);
     expect(after).toBeGreaterThan(before);
     await etcd.members[0].end('SIGKILL');
     await etcd.members[0].start();
-    expect(await tokenFrom(node)).toBeGreaterThan(after);
+    expect(await nextToken(node)).toBeGreaterThan(after);
   });
 });
 
@@ -148,15 +147,10 @@ test('a password is refused over plain http to another machine', () => {
 });
 
 test('a node loads only the back end that it uses', async ({ sandbox }) => {
-  /** V8's coverage files list every script that each thread has run. */
-  async function partsLoadedBy(id: string, quorum: object) {
-    const dir = join(sandbox.dir, `loaded by ${id}`);
-    const daemon = await sandbox.daemon({ id, quorum }).start({ env: { NODE_V8_COVERAGE: dir } });
-    await hasStatus(daemon, { role: 'leader' });
-    await daemon.process.end();
-    const loaded = readdirSync(dir).map((file) => readFileSync(join(dir, file), 'utf8'));
-    const parts = ['node_modules/lmdb/', 'protocol/quorum/raft/', 'actors/raft/', 'actors/etcd/'];
-    return parts.filter((part) => loaded.some((scripts) => scripts.includes(part)));
+  const parts = ['node_modules/lmdb/', 'protocol/quorum/raft/', 'actors/raft/', 'actors/etcd/'];
+  function partsLoadedBy(id: string, quorum: object) {
+    const daemon = sandbox.daemon({ id, quorum });
+    return daemon.loadedAmong(parts, () => hasStatus(daemon, { role: 'leader' }));
   }
   expect(
     await Promise.all([

@@ -1,9 +1,9 @@
 import { beforeAll, describe, expect } from 'vitest';
-import { hasStatus, LONG, rosterOf } from '../quorum/fixtures.js';
 import { eventually } from '../support/eventually.js';
 import { expectFailure } from '../support/program.js';
+import { hasProblem, hasRoster, hasStatus, LONG, nextToken } from '../support/quorum.js';
 import { sharedSandbox, test } from '../support/sandbox.js';
-import { base64, etcdIn, hasProblem, keyspaceOf, relayTo, tokenFrom } from './etcd-fixtures.js';
+import { base64, etcdIn, keyspaceOf, relayTo } from './etcd-fixtures.js';
 import type { Relay } from './relay.js';
 
 const shared = sharedSandbox();
@@ -32,16 +32,16 @@ describe.concurrent('a node goes on through another endpoint', () => {
     const quorum = { etcd: relays.map(({ url }) => url) };
     const node = await sandbox.node({ id: 'a', quorum });
     const lease = await node.acquireLease('kept', { ttlMs: 12_000 });
-    await eventually(async () => expect(await rosterOf(node)).toEqual(['a']));
+    await hasRoster(node, ['a']);
 
     const used = relays.filter(({ requests }) => requests.some(isWatch)).slice(0, 2);
     expect(used).not.toEqual([]);
     for (const relay of used) fail(relay);
     const failedAtMs = performance.now();
     await eventually(() => expect(performance.now() + lease.remainingMs()).toBeGreaterThan(failedAtMs + 12_000));
-    expect(await tokenFrom(node)).toBeGreaterThan(lease.token);
+    expect(await nextToken(node)).toBeGreaterThan(lease.token);
     await sandbox.node({ id: 'b', quorum, seeds: [node.addr] });
-    await eventually(async () => expect(await rosterOf(node)).toEqual(['a', 'b']));
+    await hasRoster(node, ['a', 'b']);
     expect(lease.isValid()).toBe(true);
   });
 });
@@ -69,7 +69,7 @@ describe.concurrent('a node on etcd', () => {
 
     relay.swallows = nothing;
     await next.release();
-    expect(await tokenFrom(holder)).toBeGreaterThan(next.token);
+    expect(await nextToken(holder)).toBeGreaterThan(next.token);
     await hasStatus(holder, { quorate: true, leader: 'rival' });
   });
 
@@ -77,7 +77,7 @@ describe.concurrent('a node on etcd', () => {
     const relay = await relayTo(sandbox, etcd.endpoints[0]);
     const keyspace = keyspaceOf(sandbox, etcd.endpoints);
     const node = await sandbox.node({ id: 'a', quorum: { etcd: [relay.url] } });
-    await eventually(async () => expect(await rosterOf(node)).toEqual(['a']));
+    await hasRoster(node, ['a']);
     await keyspace.transact([], [{ put: 'state/embargo', value: true }]);
     await hasProblem(node, 'new generation');
 
@@ -90,7 +90,7 @@ describe.concurrent('a node on etcd', () => {
     const relay = await relayTo(sandbox, etcd.endpoints[0]);
     const keyspace = keyspaceOf(sandbox, etcd.endpoints);
     const keeper = await sandbox.daemon({ id: 'keeper', quorum: { etcd: [relay.url] } }).start();
-    await eventually(async () => expect(await rosterOf(keeper)).toEqual(['keeper']));
+    await hasRoster(keeper, ['keeper']);
 
     // The newcomer has no quorum, so nobody else edits the roster, and only the keeper's own fence can refuse.
     const newcomerKey = base64(`/forge-cluster/${sandbox.defaults.cluster}/state/roster/newcomer`);
@@ -106,17 +106,17 @@ describe.concurrent('a node on etcd', () => {
 
     relay.swallows = nothing;
     keeper.process.signal('SIGCONT');
-    await eventually(async () => expect(await rosterOf(keeper)).toEqual(['keeper', 'newcomer']));
+    await hasRoster(keeper, ['keeper', 'newcomer']);
   });
 
   test('leaves no lease behind when it gives up in the middle of a grant', async ({ sandbox }) => {
     const node = await sandbox.node({ id: 'a', quorum: { etcd: etcd.endpoints } });
-    await tokenFrom(node);
+    await nextToken(node);
     const givingUp = new AbortController();
     const claims = [...'abcdefgh'].map((name) => node.acquireLease(name, { ...LONG, signal: givingUp.signal }));
     givingUp.abort();
     await Promise.allSettled(claims);
-    await tokenFrom(node);
+    await nextToken(node);
     await eventually(async () => expect(await node.quorum.leases()).toEqual([]));
   });
 

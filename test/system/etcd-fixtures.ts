@@ -1,10 +1,6 @@
-import { expect } from 'vitest';
 import { Gateway } from '../../dist/actors/etcd/gateway.js';
 import { Keyspace } from '../../dist/actors/etcd/keyspace.js';
-import type { ForgeNode } from '../../dist/index.js';
 import { Etcd } from '../../lab/etcd.js';
-import { hasStatus } from '../quorum/fixtures.js';
-import type { Daemon } from '../support/daemon.js';
 import type { Sandbox } from '../support/sandbox.js';
 import { Relay } from './relay.js';
 
@@ -26,15 +22,4 @@ export function relayTo(sandbox: Sandbox, url: string) {
 /** The keys of the sandbox's cluster, as a node reads and writes them. */
 export function keyspaceOf(sandbox: Sandbox, endpoints: string[]) {
   return new Keyspace(new Gateway({ endpoints, electionTimeoutMs: 10_000 }), sandbox.defaults.cluster, () => undefined);
-}
-
-export function hasProblem(node: Daemon | ForgeNode, says: string | RegExp) {
-  return hasStatus(node, { problems: expect.arrayContaining([expect.stringMatching(says)]) });
-}
-
-/** The token of one grant, which is released again. */
-export async function tokenFrom(node: ForgeNode, name = 'job') {
-  const lease = await node.acquireLease(name);
-  await lease.release();
-  return lease.token;
 }

@@ -1,10 +1,11 @@
 // What the back end takes for granted of etcd.
+
 import { beforeAll, describe, expect } from 'vitest';
 import { leaseIdOf } from '../../dist/actors/etcd/layout.js';
-import { LONG, rosterOf } from '../quorum/fixtures.js';
 import { eventually } from '../support/eventually.js';
+import { hasProblem, hasRoster, LONG, nextToken } from '../support/quorum.js';
 import { sharedSandbox, test } from '../support/sandbox.js';
-import { base64, etcdIn, hasProblem, keyspaceOf, relayTo, tokenFrom } from './etcd-fixtures.js';
+import { base64, etcdIn, keyspaceOf, relayTo } from './etcd-fixtures.js';
 
 const etcd = etcdIn(sharedSandbox());
 const call = (path: string, body: object) => etcd.members[0].call(path, body);
@@ -61,7 +62,7 @@ describe.concurrent('etcd', () => {
     await call('kv/put', { key: base64(key), value: base64('{"formatVersion":2}') });
     await hasProblem(node, 'format');
     await call('kv/deleterange', { key: base64(key) });
-    expect(await tokenFrom(node)).toBeGreaterThan(0);
+    expect(await nextToken(node)).toBeGreaterThan(0);
   });
 });
 
@@ -77,7 +78,7 @@ test('a roster and a list of leases are read whole, over several pages', async (
     );
   }
   const node = await sandbox.node({ id: 'a', quorum: { etcd: etcd.endpoints } });
-  await eventually(async () => expect(await rosterOf(node)).toEqual(['a', ...names]));
+  await hasRoster(node, ['a', ...names]);
   expect((await node.quorum.leases()).map(({ name }) => name)).toEqual(names);
 });
 
@@ -87,14 +88,14 @@ test('a watch from a compacted revision ends, and a node that missed those chang
   const keyspace = keyspaceOf(sandbox, etcd.endpoints);
   const relay = await relayTo(sandbox, etcd.endpoints[0]);
   const keeper = await sandbox.node({ id: 'a', quorum: { etcd: etcd.endpoints } });
-  await eventually(async () => expect(await rosterOf(keeper)).toEqual(['a']));
+  await hasRoster(keeper, ['a']);
   const { revision: before } = await keyspace.read('state/');
 
   relay.swallows = (request) => request.includes('/v3/watch');
   const node = await sandbox.node({ id: 'b', quorum: { etcd: [relay.url] }, seeds: [keeper.addr] });
   await eventually(() => expect(relay.requests.some(relay.swallows)).toBe(true));
   await sandbox.node({ id: 'c', seeds: [keeper.addr] });
-  await eventually(async () => expect(await rosterOf(keeper)).toEqual(['a', 'b', 'c']));
+  await hasRoster(keeper, ['a', 'b', 'c']);
   await call('kv/compaction', {
     revision: await keyspace.transact([], [{ put: 'later', value: true }]),
     physical: true,

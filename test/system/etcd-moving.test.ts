@@ -1,10 +1,10 @@
 import { cpSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
-
 import { eventually } from '../support/eventually.js';
+import { hasProblem, nextToken } from '../support/quorum.js';
 import { test } from '../support/sandbox.js';
-import { etcdIn, hasProblem, tokenFrom } from './etcd-fixtures.js';
+import { etcdIn } from './etcd-fixtures.js';
 
 const maxLeaseTtlMs = 5000;
 const refusal = (code: string, generation: number) => ({
@@ -19,7 +19,7 @@ describe.concurrent('tokens never fall', () => {
     const start = (backEnd: object, generation: number) =>
       sandbox.node({ id: 'a', dataDir: join(sandbox.dir, 'a'), quorum: { ...backEnd, generation, maxLeaseTtlMs } });
     let node = await start(onVoters, 0);
-    let token = await tokenFrom(node);
+    let token = await nextToken(node);
 
     for (const [last, backEnd] of [onEtcd, onVoters, onEtcd].entries()) {
       const { epoch } = await node.quorum.roster();
@@ -29,7 +29,7 @@ describe.concurrent('tokens never fall', () => {
 
       const startedAtMs = performance.now();
       node = await start(backEnd, last + 1);
-      const next = await tokenFrom(node);
+      const next = await nextToken(node);
       expect(performance.now() - startedAtMs).toBeGreaterThan(maxLeaseTtlMs);
       expect(next).toBeGreaterThan(token);
       await eventually(async () => expect((await node.quorum.roster()).epoch).toBeGreaterThan(epoch));
@@ -53,9 +53,9 @@ describe.concurrent('tokens never fall', () => {
         quorum: { etcd: endpoints, generation, maxLeaseTtlMs },
       });
     const node = await start(0);
-    let token = await tokenFrom(node);
+    let token = await nextToken(node);
     await whileDown(() => cpSync(member.dataDir, backup, { recursive: true }));
-    for (let grants = 0; grants < 10; grants++) token = await tokenFrom(node);
+    for (let grants = 0; grants < 10; grants++) token = await nextToken(node);
 
     await whileDown(() => {
       rmSync(member.dataDir, { recursive: true });
@@ -68,7 +68,7 @@ describe.concurrent('tokens never fall', () => {
     const again = await start(0);
     await expect(again.acquireLease('job')).rejects.toMatchObject(refusal('TOKENS_WOULD_FALL', 1));
     await again.stop();
-    expect(await tokenFrom(await start(1))).toBeGreaterThan(token);
+    expect(await nextToken(await start(1))).toBeGreaterThan(token);
   });
 });
 

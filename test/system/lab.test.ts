@@ -1,19 +1,12 @@
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
+import { isRunning } from '../support/program.js';
 import { newNetwork } from './fixtures.js';
 
 const labFile = (name) => JSON.stringify(new URL(`../../lab/${name}`, import.meta.url));
 const moduleArgs = (source) => ['--input-type=module', '--eval', source];
-
-function isRunning(pid) {
-  try {
-    return !/^State:\s+Z/m.test(readFileSync(`/proc/${pid}/status`, 'utf8'));
-  } catch {
-    return false;
-  }
-}
 
 test('a cut drops only what it names until it is healed, and never in another lab', async () => {
   const [network, otherLab] = [await newNetwork('a', 'b'), await newNetwork('a', 'b')];

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { fingerprint, generateKey } from '../../dist/wire/keys.js';
 import { names } from '../../lab/cluster.js';
-import { accusations, newCluster, settle } from './fixtures.js';
+import { accusations, buried, newCluster, settle } from './fixtures.js';
 
 const HOSTS = names(5);
 const VOTERS = names(3);
@@ -53,7 +53,7 @@ test('a rolling restart raises no alarm', async () => {
   }
 
   await cluster.untilWhole();
-  expect(new Set(cluster.changes({ status: 'DEAD' }).map(({ id }) => id))).toEqual(new Set(HOSTS));
+  expect(new Set(buried(cluster))).toEqual(new Set(HOSTS));
   await expectNoAlarm(cluster);
 });
 

@@ -2,11 +2,11 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { Claim } from '../../dist/actors/claim.js';
 import { Client } from '../../dist/admin/client.js';
 import { names } from '../../lab/cluster.js';
 import { until } from '../../lab/until.js';
 import { ROOT } from '../support/program.js';
+import { claimThrough } from '../support/quorum.js';
 import { steadyCluster } from './fixtures.js';
 
 /** Long enough for several elections, and for gossip to give its verdict. */
@@ -16,16 +16,13 @@ const FAULT_MS = 12_000;
 const controlOf = (cluster, id: string) => new Client(join(cluster.node(id).host.dir, 'data'));
 const statusOf = (cluster, id: string) => controlOf(cluster, id).call('status');
 
-async function agreedLeader(cluster, ids: string[]) {
-  let statuses = [];
-  await until(async () => {
-    statuses = await Promise.all(ids.map((id) => statusOf(cluster, id)));
-    return (
-      statuses.some(({ role }) => role === 'leader') && statuses.every(({ leader }) => leader === statuses[0].leader)
-    );
+function agreedLeader(cluster, ids: string[]) {
+  return until(async () => {
+    const statuses = await Promise.all(ids.map((id) => statusOf(cluster, id)));
+    const [{ leader, term }] = statuses;
+    const isAgreed = statuses.some(({ role }) => role === 'leader') && statuses.every((each) => each.leader === leader);
+    return isAgreed && { leader, term, followers: ids.filter((id) => id !== leader) };
   }, 'one leader');
-  const { leader, term } = statuses[0];
-  return { leader, term, followers: ids.filter((id) => id !== leader) };
 }
 
 async function steadyVoters(count: number) {
@@ -34,9 +31,7 @@ async function steadyVoters(count: number) {
 }
 
 async function acquireOn(cluster, id: string, name: string) {
-  const control = controlOf(cluster, id);
-  const options = { signal: AbortSignal.timeout(60_000) };
-  return new Claim(name, options, await control.call('leaseLimits'), (call) => control.call('leaseCall', call)).granted;
+  return (await claimThrough(controlOf(cluster, id), name, { signal: AbortSignal.timeout(60_000) })).granted;
 }
 
 test.for([

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import type { Daemon } from '../../support/daemon.js';
-import { expectFailure } from '../../support/program.js';
+import { expectFailure, isRunning } from '../../support/program.js';
+import { LONG } from '../../support/quorum.js';
 import type { Stage } from '../contract.js';
-import { isRunning, LONG } from '../fixtures.js';
 
 /** Runs a shell script under a lease, beside a child that ignores SIGTERM. Resolves once both are running. */
 export async function runFamily(daemon: Daemon, name: string, ttl: string, onTerm = 'exit 7') {

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { eventually } from '../../support/eventually.js';
+import { LONG } from '../../support/quorum.js';
 import type { Stage } from '../contract.js';
-import { LONG } from '../fixtures.js';
 
 const STILL_WAITING = { name: 'TimeoutError' };
 

@@ -2,8 +2,8 @@ import { beforeAll, expect, test } from 'vitest';
 import type { Lease } from '../../../dist/index.js';
 import { eventually } from '../../support/eventually.js';
 import { expectFailure } from '../../support/program.js';
+import { hasStatus, rosterOf } from '../../support/quorum.js';
 import type { Stage } from '../contract.js';
-import { hasStatus, rosterOf } from '../fixtures.js';
 import { runFamily } from './lease-run.js';
 
 /** One outage, in order. */

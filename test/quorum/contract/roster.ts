@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { eventually } from '../../support/eventually.js';
 import { expectFailure } from '../../support/program.js';
+import { rosterOf } from '../../support/quorum.js';
 import type { Stage } from '../contract.js';
-import { rosterOf } from '../fixtures.js';
 
 export function rosterTests(stage: Stage) {
   const isListed = (id: string, expected: boolean) =>
