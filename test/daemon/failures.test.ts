@@ -51,7 +51,7 @@ describe.concurrent('real daemons', () => {
       expect(await witness.logged({ id: 'n3', status: 'DEAD' })).toMatchObject({ planned: true });
     }
     // A witness that a busy machine has starved rightly drops what it saw, and falls back on silence.
-    const wasStarved = [n1, n2].some((witness) => witness.events({ code: 'OWN_STALL' }).length > 0);
+    const wasStarved = [n1, n2].some((witness) => witness.hasStalled);
     expect(n1.events({ id: 'n3', status: 'DEAD' })[0].reason).toMatch(wasStarved ? /refused|silent/ : 'refused');
 
     await n3.start();
@@ -62,6 +62,8 @@ describe.concurrent('real daemons', () => {
 
   test('bury a node that is paused for long, which wakes to clear its name and accuses nobody', async ({ sandbox }) => {
     const [n1, n2, n3] = await sandbox.cluster(3, BRISK);
+    // With these timings, a busy machine's daemons may rightly suspect each other as they start.
+    const seenBefore = n3.events({ event: 'member' }).length;
     const before = await n1.member('n3');
 
     n3.process.signal('SIGSTOP');
@@ -73,9 +75,11 @@ describe.concurrent('real daemons', () => {
     await whole([n1, n2, n3]);
     await n3.logged({ code: 'OWN_STALL' });
     expect((await n1.member('n3')).incarnation).toBeGreaterThan(before.incarnation);
-    expect(n1.statusesOf('n3')).toEqual(['ALIVE', 'SUSPECT', 'DEAD', 'ALIVE']);
+    expect(n1.statusesOf('n3').join(' ')).toMatch(/^(ALIVE SUSPECT )+DEAD ALIVE$/);
     await sleep(BRISK.detector.fallbackTimeoutMs);
-    expect([n3.statusesOf('n1'), n3.statusesOf('n2')]).toEqual([['ALIVE'], ['ALIVE']]);
+    const steady = [n1, n2].filter((witness) => !witness.hasStalled).map(({ id }) => id);
+    const seenSince = n3.events({ event: 'member' }).slice(seenBefore);
+    expect(seenSince.filter(({ id, status }) => steady.includes(id) && status !== 'ALIVE')).toEqual([]);
   });
 
   test('forgive a pause that is shorter than the grace', async ({ sandbox }) => {

@@ -2,9 +2,24 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect } from 'vitest';
 import { eventually } from '../support/eventually.js';
 import { expectFailure } from '../support/program.js';
-import { acquireThrough, hasProblem, hasStatus, LONG, nextToken, rosterOf } from '../support/quorum.js';
+import { acquireThrough, hasProblem, hasRoster, hasStatus, LONG, leasesOf, nextToken } from '../support/quorum.js';
 import { test } from '../support/sandbox.js';
-import { destroy, except, leaderOf, memberOf, restart, THREE_VOTERS, threeVoters } from './voters.js';
+import {
+  addVoter,
+  destroy,
+  except,
+  leaderOf,
+  memberOf,
+  removeVoter,
+  restart,
+  THREE_VOTERS,
+  threeVoters,
+} from './voters.js';
+
+/** How long `quorum recover` waits for the other voters: once before it asks, and again after. */
+const ROLL_CALL_MS = 1500;
+
+const tokensByName = (leases) => Object.fromEntries(leases.map(({ name, token }) => [name, token]));
 
 describe.concurrent('the quorum', () => {
   test('loses no grant, and its tokens only rise, when voters are killed under load', async ({ sandbox }) => {
@@ -17,8 +32,7 @@ describe.concurrent('the quorum', () => {
     let isLoaded = true;
     const keep = async () => {
       while (isLoaded && kept.length < 5000) {
-        const { name, token } = await member.acquireLease(`kept ${kept.length}`, { ttlMs });
-        kept.push(expect.objectContaining({ name, token }));
+        kept.push(await member.acquireLease(`kept ${kept.length}`, { ttlMs }));
         await sleep(10);
       }
     };
@@ -45,7 +59,7 @@ describe.concurrent('the quorum', () => {
 
     expect(tokens).toEqual([...new Set(tokens)].sort((a, b) => a - b));
     expect(kept.length).toBeGreaterThan(3);
-    expect(await member.quorum.leases()).toEqual(expect.arrayContaining(kept));
+    expect(tokensByName(await leasesOf(member))).toMatchObject(tokensByName(kept));
   });
 
   test('gives no vote to a voter with an emptied disk, which says how to add it again', async ({ sandbox }) => {
@@ -65,12 +79,14 @@ describe.concurrent('the quorum', () => {
     const leader = await leaderOf([n2, n3]);
     await leader.sees('n1');
 
-    expectFailure(await n2.cli('quorum', 'add', 'n1'), 1, 'VOTER_CHANGE_REFUSED', 'quorum remove');
-    await n1.json('quorum', 'remove', 'n1');
-    await n1.json('quorum', 'add', 'n1');
+    await eventually(async () =>
+      expectFailure(await n2.cli('quorum', 'add', 'n1'), 1, 'VOTER_CHANGE_REFUSED', 'quorum remove'),
+    );
+    await removeVoter(n1, 'n1');
+    await addVoter(n1, 'n1');
     await n3.process.end('SIGKILL');
     await leaderOf([n1, n2]);
-    expect(await n1.control.call('leases')).toMatchObject([{ name: 'held', token: lease.token }]);
+    expect(await leasesOf(n1)).toMatchObject([{ name: 'held', token: lease.token }]);
     await lease.release();
   });
 
@@ -86,7 +102,6 @@ describe.concurrent('the quorum', () => {
 
     await hasProblem(n1, 'quorum recover');
     const changes = [['transfer'], ['add', 'n1'], ['remove', 'n1']].map((args) => survivor.cli('quorum', ...args));
-    for (const exit of await Promise.all(changes)) expectFailure(exit, 1, 'NO_QUORUM');
     const recover = (answer: string) => {
       const run = survivor.spawnCli('quorum', 'recover', '--json');
       run.child.stdin.end(answer);
@@ -96,18 +111,19 @@ describe.concurrent('the quorum', () => {
       expect(exit).toMatchObject({ code: 1, stdout: '' });
       expect(exit.stderr).toMatch(/stop being voters: n1, n2.*Every lease is lost.*VOTER_CHANGE_REFUSED/s);
     }
+    for (const exit of await Promise.all(changes)) expectFailure(exit, 1, 'NO_QUORUM');
     for (const voter of voters) expect(voter.events({ event: 'leader' })).toEqual([]);
 
     const askedAtMs = performance.now();
     const recovery = await recover('yes\n');
     expect(JSON.parse(recovery.stdout)).toMatchObject({ generation: 1, droppedVoters: ['n1', 'n2'] });
     expect(await nextToken(n1)).toBeGreaterThan(missedToken);
-    expect(performance.now() - askedAtMs).toBeGreaterThan(maxLeaseTtlMs);
+    expect(performance.now() - askedAtMs).toBeGreaterThan(2 * ROLL_CALL_MS + maxLeaseTtlMs);
 
-    for (const id of ['n1', 'n2']) await survivor.control.call('addVoter', id);
+    for (const id of ['n1', 'n2']) await addVoter(survivor, id);
     await survivor.process.end();
     await hasStatus(await leaderOf([n1, n2]), { ...THREE_VOTERS, generation: 1 });
-    expect(await rosterOf(n2)).toEqual(THREE_VOTERS.voters);
+    await hasRoster(n2, THREE_VOTERS.voters);
   });
 
   test('goes on where it was when its actor is killed in the middle of writes', async ({ sandbox }) => {
@@ -123,9 +139,8 @@ describe.concurrent('the quorum', () => {
       leases.push(...(await Promise.all(burst)));
     }
 
-    const tokensOf = (list) => Object.fromEntries(list.map(({ name, token }) => [name, token]));
-    expect(tokensOf(await node.quorum.leases())).toEqual(tokensOf(leases));
+    expect(tokensByName(await leasesOf(node))).toEqual(tokensByName(leases));
     expect(new Set(leases.map(({ token }) => token)).size).toBe(leases.length);
-    expect(warnings.filter((code) => code === 'ACTOR_RESTARTED')).toHaveLength(2);
+    await eventually(() => expect(warnings.filter((code) => code === 'ACTOR_RESTARTED')).toHaveLength(2));
   });
 });

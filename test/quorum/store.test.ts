@@ -6,7 +6,7 @@ import { describe, expect } from 'vitest';
 import { RaftStore } from '../../dist/actors/raft/store.js';
 import { NO_SNAPSHOT } from '../../dist/protocol/quorum/raft/stored.js';
 import { expectFailure } from '../support/program.js';
-import { hasStatus, nextToken } from '../support/quorum.js';
+import { hasStatus, LONG, leasesOf, nextToken } from '../support/quorum.js';
 import { test } from '../support/sandbox.js';
 import { memberOf } from './voters.js';
 
@@ -108,7 +108,7 @@ describe.concurrent('a voter', () => {
     const filling = (async () => {
       while (granted.length < 5000) {
         const name = String(granted.length).padStart(100, '0');
-        const { token } = await member.acquireLease(name, { ttlMs: 60_000, signal: full.signal });
+        const { token } = await member.acquireLease(name, { ...LONG, signal: full.signal });
         granted.push({ name, token });
       }
     })().catch((reason) => reason);
@@ -122,7 +122,7 @@ describe.concurrent('a voter', () => {
     await n1.process.end('SIGKILL');
     await n1.configure({ seeds: [member.addr] }).start();
     await hasStatus(n1, { role: 'leader' });
-    expect((await n1.control.call('leases')).slice(0, granted.length)).toMatchObject(granted);
+    expect((await leasesOf(n1)).slice(0, granted.length)).toMatchObject(granted);
     expect(await nextToken(n1)).toBeGreaterThan(granted.at(-1).token);
   });
 });

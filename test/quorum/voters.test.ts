@@ -1,12 +1,18 @@
 import { beforeAll, describe, expect } from 'vitest';
-import type { Daemon } from '../support/daemon.js';
+import { allSee, type Daemon } from '../support/daemon.js';
 import { eventually } from '../support/eventually.js';
 import { expectFailure } from '../support/program.js';
-import { acquireThrough, hasRoster, hasStatus, LONG, nextToken, rosterOf } from '../support/quorum.js';
-import { sharedSandbox, test } from '../support/sandbox.js';
+import { acquireThrough, hasRoster, hasStatus, LONG, leasesOf, nextToken, rosterOf } from '../support/quorum.js';
+import { type Sandbox, sharedSandbox, test } from '../support/sandbox.js';
 import { except, leaderOf, memberOf, restart, THREE_VOTERS, threeVoters } from './voters.js';
 
-describe.concurrent('founding', () => {
+/** No election timeout runs out within a test, and no pause is suspect: only a handover changes the leader. */
+function steadyVoters(sandbox: Sandbox) {
+  const detector = { fallbackTimeoutMs: 60_000, minStdDevMs: 10_000 };
+  return threeVoters(sandbox, { electionTimeoutMs: 60_000 }, { detector });
+}
+
+describe.concurrent('from a fresh start', () => {
   test('one voter works alone, and keeps its roster, leases and rising tokens through a kill', async ({ sandbox }) => {
     const n1 = await sandbox.daemon({ id: 'n1', quorum: { voters: ['n1'] } }).start();
     const member = await memberOf([n1]);
@@ -20,7 +26,7 @@ describe.concurrent('founding', () => {
     await n1.start();
     expect(await nextToken(n1)).toBeGreaterThan(token);
     expect(await n1.control.call('roster')).toEqual(roster);
-    expect(await n1.control.call('leases')).toMatchObject([{ name: 'held', token: held.token }]);
+    expect(await leasesOf(n1)).toMatchObject([{ name: 'held', token: held.token }]);
     await held.release();
     expectFailure(await n1.cli('quorum', 'remove', 'n1'), 1, 'VOTER_CHANGE_REFUSED', 'only voter');
     expectFailure(await n1.cli('quorum', 'transfer'), 1, 'VOTER_CHANGE_REFUSED', 'No other voter');
@@ -36,13 +42,24 @@ describe.concurrent('founding', () => {
     const { id } = await leaderOf([n1, n2, n3]);
     for (const voter of [n1, n2, n3]) await voter.logged({ event: 'leader', leader: id });
   });
+
+  test('a leader hands over on SIGTERM, without an election timeout', async ({ sandbox }) => {
+    const voters = await steadyVoters(sandbox);
+    const leader = await leaderOf(voters);
+    const token = await nextToken(leader);
+    expect(await leader.process.end()).toMatchObject({ code: 0, stderr: '' });
+
+    const heir = await leaderOf(except(voters, leader));
+    expect(await nextToken(heir)).toBeGreaterThan(token);
+    expect(await rosterOf(heir)).toEqual(THREE_VOTERS.voters);
+  });
 });
 
 describe('three running voters', () => {
   const sandbox = sharedSandbox();
   let voters: Daemon[];
   beforeAll(async () => {
-    voters = await threeVoters(sandbox);
+    voters = await steadyVoters(sandbox);
   });
 
   async function roles() {
@@ -66,7 +83,7 @@ describe('three running voters', () => {
 
   test('transfer leadership to a named voter or to any, and a lease lives through it', async () => {
     const [leader, heir, other] = await roles();
-    const lease = await acquireThrough(other, 'job');
+    const lease = await acquireThrough(other, 'job', LONG);
     expect(await other.json('quorum', 'transfer', heir.id)).toMatchObject({ leader: heir.id });
     await leaderOf(voters);
     expect((await heir.json('quorum', 'transfer')).leader).toBeOneOf([leader.id, other.id]);
@@ -78,10 +95,11 @@ describe('three running voters', () => {
   test('hand over when the leader is cordoned, and refuse to hand back', async () => {
     const [leader, follower] = await roles();
     await follower.control.call('cordon', leader.id);
+    await allSee(voters, leader.id, { cordoned: true });
     await eventually(async () => expect(await leaderOf(voters)).not.toBe(leader));
     expectFailure(await follower.cli('quorum', 'transfer', leader.id), 1, 'VOTER_CHANGE_REFUSED', 'cordoned');
     await follower.control.call('uncordon', leader.id);
-    for (const voter of voters) await voter.sees(leader.id, { cordoned: false });
+    await allSee(voters, leader.id, { cordoned: false });
   });
 
   test.concurrent.for([
@@ -96,7 +114,7 @@ describe('three running voters', () => {
   test('refuse a voter that has no disk', async () => {
     const member = await memberOf(voters);
     await hasStatus(member, { role: 'member', quorate: true });
-    for (const voter of voters) await voter.sees('member');
+    await allSee(voters, 'member');
     await expect(member.quorum.addVoter('member')).rejects.toMatchObject({
       code: 'VOTER_CHANGE_REFUSED',
       message: expect.stringContaining('dataDir'),
@@ -107,6 +125,7 @@ describe('three running voters', () => {
   test('add a fourth, and remove it even while it leads', async () => {
     const n4 = await sandbox.daemon({ id: 'n4', quorum: THREE_VOTERS, seeds: [voters[0].addr] }).start();
     await eventually(async () => expect(await rosterOf(n4)).toContain('n4'));
+    await allSee(voters, 'n4');
     const token = await nextToken(n4);
     expect(await n4.json('quorum', 'add', 'n4')).toMatchObject({ voters: ['n1', 'n2', 'n3', 'n4'] });
     await n4.control.call('transfer', 'n4');
@@ -129,16 +148,4 @@ describe('three running voters', () => {
     await restart(leader, rest);
     await hasRoster(leader, THREE_VOTERS.voters);
   });
-});
-
-test('a leader hands over on SIGTERM, without an election timeout', async ({ sandbox }) => {
-  // No election could end within this test.
-  const voters = await threeVoters(sandbox, { electionTimeoutMs: 60_000 });
-  const leader = await leaderOf(voters);
-  const token = await nextToken(leader);
-  expect(await leader.process.end()).toMatchObject({ code: 0, stderr: '' });
-
-  const heir = await leaderOf(except(voters, leader));
-  expect(await nextToken(heir)).toBeGreaterThan(token);
-  expect(await rosterOf(heir)).toEqual(THREE_VOTERS.voters);
 });

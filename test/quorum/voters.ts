@@ -8,8 +8,8 @@ import type { Sandbox } from '../support/sandbox.js';
 export const THREE_VOTERS = { voters: ['n1', 'n2', 'n3'] };
 
 /** Daemons n1, n2 and n3, once they have founded a quorum. */
-export async function threeVoters(sandbox: Sandbox, quorum = {}) {
-  const voters = await sandbox.cluster(3, { quorum: { ...THREE_VOTERS, ...quorum } });
+export async function threeVoters(sandbox: Sandbox, quorum = {}, settings = {}) {
+  const voters = await sandbox.cluster(3, { ...settings, quorum: { ...THREE_VOTERS, ...quorum } });
   await leaderOf(voters);
   for (const voter of voters) await hasRoster(voter, THREE_VOTERS.voters);
   return voters;
@@ -29,6 +29,16 @@ export function leaderOf(daemons: Daemon[]) {
     expect(statuses.map((status) => status.leader)).toEqual(daemons.map(() => leader?.id));
     return leader;
   });
+}
+
+/** Asks until it is done: a busy machine's election, or a late heartbeat, rightly fails a change of voters. */
+export function addVoter({ control }: Daemon, id: string) {
+  return eventually(() => control.call('addVoter', id));
+}
+
+/** As `addVoter`. An attempt whose outcome was unknown may have done it already. */
+export function removeVoter({ control }: Daemon, id: string) {
+  return eventually(() => control.call('removeVoter', id).catch((error) => expect(error.code).toBe('UNKNOWN_MEMBER')));
 }
 
 export const except = (daemons: Daemon[], ...left: Daemon[]) => daemons.filter((daemon) => !left.includes(daemon));

@@ -45,6 +45,11 @@ export class Daemon {
     return this.process.stdout.includes('"ready"');
   }
 
+  /** The machine has starved it, so a suspicion of it may be well founded. */
+  get hasStalled() {
+    return this.events({ code: 'OWN_STALL' }).length > 0;
+  }
+
   /** Edits node.json. */
   configure(changes: Partial<Settings>) {
     this.settings = { ...this.settings, ...changes };

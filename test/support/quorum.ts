@@ -31,8 +31,9 @@ export function hasRoster(node: Node, ids: string[]) {
   return eventually(async () => expect(await rosterOf(node)).toEqual(ids));
 }
 
+/** Asks until a leader answers, since a busy machine may bring on an election at any time. */
 export function leasesOf(node: Node) {
-  return ask(node, 'leases');
+  return eventually(() => ask(node, 'leases'));
 }
 
 /** Claims a lease through a control socket, as `lease run` does. */

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { eventually } from '../../support/eventually.js';
-import { acquireThrough, hasStatus } from '../../support/quorum.js';
+import { acquireThrough, hasStatus, leasesOf } from '../../support/quorum.js';
 import type { Stage } from '../contract.js';
 
 export function faultTests(stage: Stage) {
@@ -15,7 +15,7 @@ export function faultTests(stage: Stage) {
 
     gate.process.signal('SIGCONT');
     await lease.release();
-    expect(await stage.b.quorum.leases()).toContainEqual(expect.objectContaining({ token: rival.token }));
+    expect(await leasesOf(stage.b)).toContainEqual(expect.objectContaining({ token: rival.token }));
     await Promise.all([rival.release(), gate.control.call('leave')]);
   });
 

@@ -1,8 +1,11 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { randomUUID } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import type { Daemon } from '../../support/daemon.js';
+import { eventually } from '../../support/eventually.js';
 import { expectFailure, isRunning } from '../../support/program.js';
-import { LONG } from '../../support/quorum.js';
+import { LONG, leasesOf } from '../../support/quorum.js';
 import type { Stage } from '../contract.js';
 
 /** Runs a shell script under a lease, beside a child that ignores SIGTERM. Resolves once both are running. */
@@ -14,16 +17,27 @@ export async function runFamily(daemon: Daemon, name: string, ttl: string, onTer
   return { run, survivors: () => pids.filter(isRunning) };
 }
 
+/** Resolves once `lease run` is waiting for its lease. It prints nothing then, but it has just begun to catch Ctrl-Z. */
+async function waitingRun({ sandbox, dir }: Daemon, ...args: string[]) {
+  const mark = randomUUID();
+  const preload = `import { writeFileSync } from 'node:fs';
+    process.on('newListener', (name) => name === 'SIGTSTP' && writeFileSync('${mark}', ''));`;
+  const nodeFlags = ['--import', `data:text/javascript,${preload}`];
+  const run = sandbox.spawnCli(['lease', 'run', ...args], { cwd: dir, nodeFlags });
+  await eventually(() => expect(existsSync(join(dir, mark))).toBe(true));
+  return run;
+}
+
 export function leaseRunTests(stage: Stage) {
-  const isHeld = async (name: string) => (await stage.a.quorum.leases()).some((lease) => lease.name === name);
+  const isHeld = async (name: string) => (await leasesOf(stage.a)).some((lease) => lease.name === name);
 
   describe.concurrent('on a name of its own', () => {
     test('waits its turn, hands over the token, input and arguments, and passes on the exit code', async () => {
       const first = await stage.a.acquireLease('turn', LONG);
       const script = 'read -r line; echo "$FORGE_FENCING_TOKEN|$FORGE_LEASE|$line|$*"; exit 42';
-      const run = stage.daemon.spawnCli('lease', 'run', 'turn', '--', 'sh', '-c', script, 'sh', '--ttl', '$HOME; x');
+      const run = await waitingRun(stage.daemon, 'turn', '--', 'sh', '-c', script, 'sh', '--ttl', '$HOME; x');
       run.child.stdin.write('typed\n');
-      await sleep(1500);
+      expect(await stage.daemon.json('lease', 'ls')).toContainEqual(expect.objectContaining({ token: first.token }));
       expect(run.stdout).toBe('');
       await first.release();
 
@@ -74,12 +88,9 @@ export function leaseRunTests(stage: Stage) {
 
     test('holds, and waits, through a restart of its node', async () => {
       const daemon = await stage.sandbox.daemon({ id: 'restarted', ...stage.settings }).start();
-      const waiter = () => daemon.spawnCli('lease', 'run', 'restart', '--', 'echo', 'ran');
+      const waiter = () => waitingRun(daemon, 'restart', '--', 'echo', 'ran');
       const { run } = await runFamily(daemon, 'restart', '1m');
-      const [patient, impatient] = [waiter(), waiter()];
-      // A waiter shows nothing, so this is a later forge-cli's whole run, and then some.
-      await daemon.json('lease', 'ls');
-      await sleep(1500);
+      const [patient, impatient] = await Promise.all([waiter(), waiter()]);
       await daemon.process.end();
       await daemon.start();
 

@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { eventually } from '../../support/eventually.js';
-import { LONG } from '../../support/quorum.js';
+import { LONG, leasesOf } from '../../support/quorum.js';
 import type { Stage } from '../contract.js';
 
 const STILL_WAITING = { name: 'TimeoutError' };
 
 export function leaseTests(stage: Stage) {
-  const held = async (name: string) => (await stage.b.quorum.leases()).find((lease) => lease.name === name);
+  const held = async (name: string) => (await leasesOf(stage.b)).find((lease) => lease.name === name);
 
   /** A program with a node of its own. It takes the lease that is named after it, prints the token, and goes on. */
   async function holder(id: string, then: string) {
