@@ -3,7 +3,8 @@ import { once } from 'node:events';
 import { get } from 'node:http';
 import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
-import { expect, vi } from 'vitest';
+import { describe, expect, vi } from 'vitest';
+import { eventually } from '../support/eventually.js';
 import { ask, HTTP } from '../support/http.js';
 import { bindAndRelease, dial, hungUp, listen } from '../support/peer.js';
 import { test } from '../support/sandbox.js';
@@ -84,21 +85,6 @@ test('a node without the setting never loads prom-client, and one with it lets i
   expect(await exited).toEqual({ code: 0, stdout: 'false\ntrue\n', stderr: '' });
 });
 
-test('callers share one question to an actor, and are told when it goes unanswered', async ({ sandbox }) => {
-  const node = await sandbox.node(soleVoter(sandbox));
-  const stuck = [vi.spyOn(node, 'members'), vi.spyOn(node, 'detectorFigures'), vi.spyOn(node.quorum, 'leases')].map(
-    (spy) => spy.mockReturnValue(new Promise(() => undefined)),
-  );
-  await expect.poll(() => stuck[1].mock.calls).toHaveLength(1);
-
-  const paths = ['/members', '/readyz', '/healthz', '/metrics', '/overview', '/leases'];
-  const answers = await Promise.all(
-    paths.flatMap((path) => Array.from({ length: 20 }, () => ask(node.httpAddr, path))),
-  );
-  for (const answer of answers) expect(answer).toMatchObject({ status: 503, json: { code: 'TIMEOUT' } });
-  for (const spy of stuck) expect(spy).toHaveBeenCalledTimes(1);
-});
-
 test('events stream as they happen, and end when the node stops', async ({ sandbox }) => {
   const node = await sandbox.node({ ...HTTP, id: 'n1' });
   const response = await fetch(`http://${node.httpAddr}/events`);
@@ -131,9 +117,27 @@ test('readers of events are limited, crowd out no probe, and are cut off if they
   expect((await ask(node.httpAddr, '/events', { method: 'HEAD' })).status).toBe(200);
 });
 
-test('a connection is served one request, however many it sends', async ({ sandbox }) => {
-  const { httpAddr } = await sandbox.node({ ...HTTP, id: 'n1' });
-  const socket = await dial(sandbox, httpAddr);
-  socket.write('GET /members HTTP/1.1\r\nHost: localhost\r\n\r\n'.repeat(20));
-  expect((await hungUp(socket)).match(/200 OK/g)).toHaveLength(1);
+// Each of these waits out a deadline of the listener's.
+describe.concurrent('when something hangs', () => {
+  test('callers share one question to an actor, and are told when it goes unanswered', async ({ sandbox }) => {
+    const node = await sandbox.node(soleVoter(sandbox));
+    const stuck = [vi.spyOn(node, 'members'), vi.spyOn(node, 'detectorFigures'), vi.spyOn(node.quorum, 'leases')].map(
+      (spy) => spy.mockReturnValue(new Promise(() => undefined)),
+    );
+    await eventually(() => expect(stuck[1]).toHaveBeenCalledOnce());
+
+    const paths = ['/members', '/readyz', '/healthz', '/metrics', '/overview', '/leases'];
+    const answers = await Promise.all(
+      paths.flatMap((path) => Array.from({ length: 20 }, () => ask(node.httpAddr, path))),
+    );
+    for (const answer of answers) expect(answer).toMatchObject({ status: 503, json: { code: 'TIMEOUT' } });
+    for (const spy of stuck) expect(spy).toHaveBeenCalledTimes(1);
+  });
+
+  test('a connection is served one request, however many it sends', async ({ sandbox }) => {
+    const { httpAddr } = await sandbox.node({ ...HTTP, id: 'n1' });
+    const socket = await dial(sandbox, httpAddr);
+    socket.write('GET /members HTTP/1.1\r\nHost: localhost\r\n\r\n'.repeat(20));
+    expect((await hungUp(socket)).match(/200 OK/g)).toHaveLength(1);
+  });
 });

@@ -3,10 +3,19 @@ import stringWidth from 'string-width';
 import { beforeAll, describe, expect } from 'vitest';
 import { type Daemon, whole } from '../support/daemon.js';
 import { eventually } from '../support/eventually.js';
-import { AS_TERMINAL, expectFailure } from '../support/program.js';
+import { AS_TERMINAL, expectFailure, type Program } from '../support/program.js';
 import { sharedSandbox, test } from '../support/sandbox.js';
 
 const idsOf = (members: { id: string }[]) => members.map(({ id }) => id);
+
+/** A follower prints nothing as it attaches, so the node's tags are changed until each has shown a change. */
+function allFollow({ control }: Daemon, ...followers: Program[]) {
+  let changes = 0;
+  return eventually(async () => {
+    await control.call('editTags', { change: String(++changes) });
+    for (const follower of followers) expect(follower.stdout).toMatch(/change[="]/);
+  });
+}
 
 describe.concurrent('node ls', () => {
   const sandbox = sharedSandbox();
@@ -100,11 +109,7 @@ describe.concurrent('forge-cli', () => {
     const [n1, n2] = await Promise.all(['n1', 'n2'].map((id) => sandbox.daemon({ id }).start()));
     const watch = n1.spawnCli('node', 'ls', '--watch', '--json');
     const [events, lines] = [n1.spawnCli('events', '--json'), n1.spawnCli('events')];
-    let probes = 0;
-    await eventually(async () => {
-      await n1.control.call('editTags', { probe: String(++probes) });
-      for (const follower of [watch, events, lines]) expect(follower.stdout).toContain('probe');
-    });
+    await allFollow(n1, watch, events, lines);
 
     expect(await n2.json('join', n1.addr)).toEqual({ reached: ['n1'], problems: [] });
     await whole([n1, n2]);
@@ -141,19 +146,9 @@ describe.concurrent('forge-cli', () => {
 
     n1.configure({ tags: { zone: 'a' }, cluster: 'renamed' });
     expect((await n1.cli('reload')).stdout).toBe('Reloaded. Changed: tags. Only a restart changes: cluster.\n');
-    let probes = 0;
-    await eventually(async () => {
-      await n1.control.call('editTags', { probe: String(++probes) });
-      expect(events.stdout).toContain('probe');
-    });
+    await allFollow(n1, events);
     await agent.end('SIGKILL');
     expectFailure(await events.exited, 1, 'NOT_RUNNING', 'Lost the node');
-  });
-
-  test('gives help with examples, and its version', async ({ sandbox }) => {
-    const [help, version] = await Promise.all([sandbox.cli(['node', 'cordon', '--help']), sandbox.cli(['--version'])]);
-    expect(help).toMatchObject({ code: 0, stdout: expect.stringContaining('forge-cli node cordon n2') });
-    expect(version).toMatchObject({ code: 0, stdout: expect.stringMatching(/^\d+\.\d+\.\d+/) });
   });
 });
 

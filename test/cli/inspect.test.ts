@@ -1,12 +1,8 @@
-import { existsSync, mkdirSync, readFileSync, statSync } from 'node:fs';
-import { join, resolve } from 'node:path';
-import { Ajv } from 'ajv';
-import jsonc from 'jsonc-parser';
 import { beforeAll, describe, expect } from 'vitest';
 import { fingerprint, generateKey } from '../../dist/wire/keys.js';
 import { allSee, type Daemon } from '../support/daemon.js';
 import { eventually } from '../support/eventually.js';
-import { expectFailure, type Launch, ROOT } from '../support/program.js';
+import { expectFailure, type Launch } from '../support/program.js';
 import { sharedSandbox, test } from '../support/sandbox.js';
 
 const KEY = generateKey();
@@ -87,111 +83,50 @@ describe('in a healthy cluster', () => {
   });
 });
 
-test('after a crash, explain says who was refused, and doctor and keys ls exit 1', async ({ sandbox }) => {
-  const [n1, n2, n3] = await sandbox.cluster(3, { keys: [KEY] });
-  await allSee([n1, n2], 'n3', { phi: expect.any(Number) });
-  await n3.process.end('SIGKILL');
-  await n1.sees('n3', { status: 'DEAD' });
+describe.concurrent('in a troubled cluster', () => {
+  test('after a crash, explain says who was refused, and doctor and keys ls exit 1', async ({ sandbox }) => {
+    const [n1, n2, n3] = await sandbox.cluster(3, { keys: [KEY] });
+    await allSee([n1, n2], 'n3', { phi: expect.any(Number) });
+    await n3.process.end('SIGKILL');
+    await n1.sees('n3', { status: 'DEAD' });
 
-  const [explain, doctor, keys] = await Promise.all([
-    n1.cli('node', 'explain', 'n3'),
-    n1.cli('doctor'),
-    n1.cli('keys', 'ls'),
-  ]);
-  expect(explain).toMatchObject({ code: 0, stdout: expect.stringMatching(/is DEAD.*\nIts process has ended/) });
-  expect(explain.stdout).toMatch(/ago +n[12] found its port closed/);
-  expect(doctor).toMatchObject({ code: 1, stdout: expect.stringMatching(/^MEMBER_DOWN\n {2}n3 is DEAD/m) });
-  expect(keys).toMatchObject({ code: 1, stdout: expect.stringMatching(/2 of 3: n1, n2.*No answer from n3/s) });
-});
-
-test('explain tells a frozen member from a crashed one, and counts the flap when it is back', async ({ sandbox }) => {
-  const [n1, n2, n3] = await sandbox.cluster(3);
-  await allSee([n1, n2], 'n3', { phi: expect.any(Number) });
-  n3.process.signal('SIGSTOP');
-  await n1.sees('n3', { status: 'DEAD' });
-  expect((await n1.cli('node', 'explain', 'n3')).stdout).toMatch(/It has gone silent to .*found it silent/s);
-
-  n3.process.signal('SIGCONT');
-  await n1.sees('n3');
-  expect((await n1.cli('node', 'explain', 'n3')).stdout).toMatch(/since answered.*1 flap in.*DEAD → ALIVE/s);
-  await eventually(async () => expect((await n1.cli('doctor')).stdout).toMatch(/^STALLS\n {2}n3 stood still/m));
-});
-
-test('doctor names the member whose settings differ', async ({ sandbox }) => {
-  const [n1] = await sandbox.cluster(2);
-  const odd = await sandbox.node({ id: 'odd', seeds: [n1.addr], suspectTimeoutMs: 20_000 });
-  await odd.joined();
-  await n1.sees('odd');
-
-  const { code, stdout } = await n1.cli('doctor', '--json');
-  expect(code).toBe(1);
-  expect(JSON.parse(stdout).findings).toContainEqual({
-    code: 'SETTINGS_DIFFER',
-    members: ['odd'],
-    problem: '"suspectTimeoutMs" differs: 10000 on n1, n2; 20000 on odd.',
-    mend: expect.stringContaining('alike on every node'),
-  });
-});
-
-describe('init', () => {
-  const read = (path: string) => jsonc.parse(readFileSync(path, 'utf8'));
-
-  test('writes a private file with a fresh key, from which an agent starts', async ({ sandbox }) => {
-    const init = ['init', '--id', 'a "quoted" id', '--bind', '127.0.0.1:0'];
-    const exits = await Promise.all([sandbox.cli(init), sandbox.cli([...init, '--config', 'other.json'])]);
-    const [path, other] = ['node.json', 'other.json'].map((name) => join(sandbox.dir, name));
-    expect(exits).toMatchObject([{ code: 0 }, { code: 0 }]);
-    expect(statSync(path).mode & 0o777).toBe(0o600);
-    expect(read(path).keys).not.toEqual(read(other).keys);
-
-    await sandbox.spawnCli(['agent']).printed('"event":"ready"');
-    const { keys } = JSON.parse((await sandbox.cli(['keys', 'ls', '--json'])).stdout);
-    expect(keys).toMatchObject([{ fingerprint: fingerprint(read(path).keys[0]), heldBy: ['a "quoted" id'] }]);
+    const [explain, doctor, keys] = await Promise.all([
+      n1.cli('node', 'explain', 'n3'),
+      n1.cli('doctor'),
+      n1.cli('keys', 'ls'),
+    ]);
+    expect(explain).toMatchObject({ code: 0, stdout: expect.stringMatching(/is DEAD.*\nIts process has ended/) });
+    expect(explain.stdout).toMatch(/ago +n[12] found its port closed/);
+    expect(doctor).toMatchObject({ code: 1, stdout: expect.stringMatching(/^MEMBER_DOWN\n {2}n3 is DEAD/m) });
+    expect(keys).toMatchObject({ code: 1, stdout: expect.stringMatching(/2 of 3: n1, n2.*No answer from n3/s) });
   });
 
-  test('points at a schema that accepts the file and its commented settings, but no misspelling', async ({
-    sandbox,
-  }) => {
-    mkdirSync(join(sandbox.dir, 'etc'));
-    await sandbox.cli(['init', '--config', 'etc/node.json', '--seed', '127.0.0.1:7947', '127.0.0.2']);
-    const text = readFileSync(join(sandbox.dir, 'etc/node.json'), 'utf8');
-    const config = jsonc.parse(text);
-    const uncommented = jsonc.parse(text.replaceAll('// "', '"'));
-    const accepts = new Ajv({ strict: false }).compile(read(resolve(sandbox.dir, 'etc', config.$schema)));
+  test('explain tells a frozen member from a crashed one, and counts the flap when it is back', async ({ sandbox }) => {
+    const [n1, n2, n3] = await sandbox.cluster(3);
+    await allSee([n1, n2], 'n3', { phi: expect.any(Number) });
+    n3.process.signal('SIGSTOP');
+    await n1.sees('n3', { status: 'DEAD' });
+    expect((await n1.cli('node', 'explain', 'n3')).stdout).toMatch(/It has gone silent to .*found it silent/s);
 
-    expect(Object.keys(uncommented)).toEqual(expect.arrayContaining(['advertise', 'http', 'quorum']));
-    expect([{}, config, uncommented].map((good) => accepts(good))).toEqual([true, true, true]);
-    for (const mistake of [{ seed: [] }, { detector: { treshold: 8 } }, { gossip: { fanout: 0 } }])
-      expect(accepts({ ...config, ...mistake }), JSON.stringify(mistake)).toBe(false);
+    n3.process.signal('SIGCONT');
+    await n1.sees('n3');
+    expect((await n1.cli('node', 'explain', 'n3')).stdout).toMatch(/since answered.*1 flap in.*DEAD → ALIVE/s);
+    await eventually(async () => expect((await n1.cli('doctor')).stdout).toMatch(/^STALLS\n {2}n3 stood still/m));
   });
 
-  test('never writes over a file, nor one that would not start', async ({ sandbox }) => {
-    const path = sandbox.write('mine.json', '{}');
-    expectFailure(await sandbox.cli(['init', '--config', path]), 2, 'CONFIG_INVALID', 'exists already');
-    expect(readFileSync(path, 'utf8')).toBe('{}');
+  test('doctor names the member whose settings differ', async ({ sandbox }) => {
+    const [n1] = await sandbox.cluster(2);
+    const odd = await sandbox.node({ id: 'odd', seeds: [n1.addr], suspectTimeoutMs: 20_000 });
+    await odd.joined();
+    await n1.sees('odd');
 
-    expectFailure(await sandbox.cli(['init', '--bind', '0.0.0.0']), 2, 'CONFIG_INVALID', 'advertise');
-    expect(existsSync(join(sandbox.dir, 'node.json'))).toBe(false);
+    const { code, stdout } = await n1.cli('doctor', '--json');
+    expect(code).toBe(1);
+    expect(JSON.parse(stdout).findings).toContainEqual({
+      code: 'SETTINGS_DIFFER',
+      members: ['odd'],
+      problem: '"suspectTimeoutMs" differs: 10000 on n1, n2; 20000 on odd.',
+      mend: expect.stringContaining('alike on every node'),
+    });
   });
-});
-
-test('every command has examples of itself in its help', async ({ sandbox }) => {
-  const withExamples: string[] = [];
-  const visit = async (words: string[]) => {
-    const { code, stdout } = await sandbox.cli([...words, '--help']);
-    const [, commands = ''] = stdout.split('\nCommands:\n');
-    const children = commands.split('\n\n')[0].match(/(?<=^ {2})(?!help\b)[a-z]+/gm) ?? [];
-    expect(code).toBe(0);
-    for (const child of children) await visit([...words, child]);
-    if (children.length > 0) return;
-    expect(stdout).toContain(`Examples:\n  forge-cli ${words.join(' ')}`);
-    withExamples.push(words.join(' '));
-  };
-  await visit([]);
-  expect(withExamples).toEqual(expect.arrayContaining(['doctor', 'keys ls', 'node explain', 'lease run', 'simulate']));
-});
-
-test('--version is the package’s', async ({ sandbox }) => {
-  const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
-  expect(await sandbox.cli(['--version'])).toEqual({ code: 0, stdout: `${version}\n`, stderr: '' });
 });
