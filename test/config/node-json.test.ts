@@ -109,3 +109,8 @@ test('a bad key is never repeated in the message', () => {
     expect(() => load(settings)).not.toThrow(short);
   }
 });
+
+test('a key in place of the name of its file is refused, and is not repeated either', () => {
+  expect(() => load({ keyFile: KEY })).toThrow(refusal('"keyFile" holds a key, not the name of a file'));
+  expect(() => load({ keyFile: KEY })).not.toThrow(KEY);
+});

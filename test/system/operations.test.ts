@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { fingerprint, generateKey } from '../../dist/wire/keys.js';
 import { names } from '../../lab/cluster.js';
-import { accusations, buried, newCluster, settle } from './fixtures.js';
+import { accusations, buried, newCluster, settle, steadyCluster } from './fixtures.js';
 
 const HOSTS = names(5);
 const VOTERS = names(3);
@@ -97,4 +97,18 @@ test('doctor finds a one-way cut and a UDP block, from either end and from elsew
   await expectFound({ code: 'UDP_BLOCKED', problem: expect.stringContaining('between n4 and n1, n2, n3, n5') });
 
   expect(cluster.changes({ status: 'DEAD' })).toEqual([]);
+});
+
+test('doctor finds a firewall that lets only the old TCP connections through', async () => {
+  const cluster = await steadyCluster(HOSTS.length);
+  const { network } = cluster;
+  network.host('n2').nft(`table inet firewall {
+    chain input { type filter hook input priority 0; tcp flags & (syn | ack) == syn drop; }
+  }`);
+
+  expect(await doctor(cluster.node('n1'))).toMatchObject([
+    { code: 'TCP_BLOCKED', problem: expect.stringContaining('from n1, n3, n4, n5 does not reach n2') },
+  ]);
+  const oldStreams = await network.host('n1').exec('ss', ['--tcp', '--numeric', 'state', 'established']);
+  expect(oldStreams.stdout).toContain(cluster.addr('n2'));
 });
