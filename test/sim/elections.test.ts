@@ -163,6 +163,12 @@ describe('a sole founder that has lost its disk, after the quorum grew', () => {
     expect(cluster.heal().runFor('10s').status('n1')).toMatchObject({ role: 'member', voters: ['m1', 'm2', 'n1'] });
   });
 
+  test.each(['1s', '10s', '1m'])('asks the members before it founds, after waiting %s for its seed', (wait) => {
+    const cluster = grown({ weather: { delayMs: 90 } }).isolate('n1');
+    cluster.start('n1', { disk: new Disk(), seeds: [cluster.node('m1').addr] }).runFor(wait);
+    expect(cluster.heal().runFor('15s').status('n1')).toMatchObject({ role: 'member', voters: ['m1', 'm2', 'n1'] });
+  });
+
   test('with no seed to ask may found one, and then neither side grants once they meet', () => {
     const cluster = grown();
     cluster.onStep = undefined;

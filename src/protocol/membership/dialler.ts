@@ -60,7 +60,7 @@ export class Dialler {
 
   /** It has no seed but itself. */
   get isAlone(): boolean {
-    return this.#seeds.isSettled && this.#seeds.outsiders().length === 0 && this.#seeds.problems().length === 0;
+    return this.#seeds.isSettled && this.#seeds.reached().length === 0 && this.#seeds.problems().length === 0;
   }
 
   /** Why it has not joined, if it should have. */

@@ -10,6 +10,8 @@ const SLOW_ROUND_MS = 500;
 const QUICK_ROUNDS = 20;
 /** Members that are not listed are asked too: every listed voter may have been replaced since the founding. */
 const WITNESSES = 3;
+/** Members with no quorum setting never answer, so the wait for a witness has an end. */
+const WITNESS_ROUNDS = 20;
 
 export interface FoundingListener {
   /** This node is ready to speak, and knows of no quorum. */
@@ -27,6 +29,7 @@ export class Founding {
   readonly #listener: FoundingListener;
   readonly #replies = new Map<string, Pick<HelloReply, 'store' | 'knowsOfQuorum' | 'listedVoters'>>();
   #rounds = 0;
+  #witnessRounds = 0;
   #hasWitness = false;
 
   constructor(context: Context, store: number, listener: FoundingListener) {
@@ -72,8 +75,10 @@ export class Founding {
     runtime.afterAbout(this.#rounds < QUICK_ROUNDS ? ROUND_MS : SLOW_ROUND_MS, () => this.#round());
     if (!isBlank) return;
     const others = directory.alive().filter((other) => !this.#listed.includes(other));
-    // Members with no quorum setting never answer, so the wait for a witness has an end.
-    const hasAsked = this.#rounds++ > 0 && (others.length === 0 || this.#hasWitness || this.#rounds > QUICK_ROUNDS + 2);
+    // Only rounds in which someone could be asked count, or a long wait for a seed would use them up.
+    if (directory.hasJoined && others.length > 0) this.#witnessRounds++;
+    const hasAsked =
+      this.#rounds++ > 0 && (others.length === 0 || this.#hasWitness || this.#witnessRounds > WITNESS_ROUNDS);
     if (hasAsked && id === this.#listed[0] && !this.obstacle()) {
       this.#listener.found(
         this.#listed.map((listedId) => ({ id: listedId, store: this.#replies.get(listedId)?.store as number })),
