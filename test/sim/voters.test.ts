@@ -115,6 +115,15 @@ describe.each([1, 2, 3])('seed %i', (seed) => {
 test.each([
   ['during an election', (cluster) => cluster.kill(cluster.leader).runFor('1s')],
   ['behind one cut link', (cluster, voter) => cluster.split([voter], [cluster.leader]).runFor('10s')],
+  ['when its own answers are slow', (cluster, voter) => cluster.cut({ from: [voter], delayMs: 2000 })],
+  [
+    'when it stands still through the roll call',
+    (cluster, voter) => {
+      cluster.clock.after(0.3, () => cluster.pause(voter));
+      cluster.clock.after(4000, () => cluster.resume(voter));
+      return cluster;
+    },
+  ],
 ])('a recovery is refused %s', (_, strike) => {
   const cluster = QuorumCluster.form({ electionTimeoutMs: 3000 });
   const [voter] = cluster.followers;

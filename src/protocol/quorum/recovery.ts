@@ -21,6 +21,8 @@ export function genesis(generation: number, voters: readonly Voter[], roster: re
 
 /** How long the other voters have to show that they are still there. */
 const ROLL_CALL_MS = 1500;
+/** If the roll call ends later than this, their answers may be waiting unread. */
+const MAX_LATE_MS = 300;
 
 /** Makes this node the only voter of a new generation, but never while a majority of the old one answers. */
 export class Recoverer {
@@ -84,8 +86,14 @@ export class Recoverer {
     const mend = 'To replace a voter, use "quorum remove" and "quorum add".';
     if (!knowsOfQuorum) return 'This node has never known a quorum. Run this on a voter that still has its store.';
     if (generation > MAX_GENERATION) return `All ${MAX_GENERATION} generations are used up. Start a new cluster.`;
-    if (replica.majorityValue((voter) => Number(isPresent(voter)), voters) < 1) return undefined;
-    if (leader) return `The quorum is working, with ${quote(leader)} as its leader. ${mend}`;
-    return `A majority of the voters is still there, and needs no recovery. Wait for its election, or run "forge-cli doctor". ${mend}`;
+    const hasMajority = replica.majorityValue((voter) => Number(isPresent(voter)), voters) >= 1;
+    // A voter hears its leader first-hand, and a leader lasts only as long as its majority.
+    if (leader && (hasMajority || isVoter))
+      return `The quorum is working, with ${quote(leader)} as its leader. ${mend}`;
+    if (hasMajority)
+      return `A majority of the voters is still there, and needs no recovery. Wait for its election, or run "forge-cli doctor". ${mend}`;
+    if (this.#context.runtime.nowMs - calledAtMs > ROLL_CALL_MS + MAX_LATE_MS)
+      return 'This node stood still while it called the other voters, so their silence proves nothing. Try again.';
+    return undefined;
   }
 }
