@@ -1,6 +1,7 @@
 import { closest, distance } from 'fastest-levenshtein';
 import type * as z from 'zod';
 import { quote } from '../protocol/text.js';
+import type { Refuse } from './fields.js';
 
 const KINDS: Record<string, string> = {
   string: 'text in quotes',
@@ -13,11 +14,7 @@ const KINDS: Record<string, string> = {
 };
 
 /** Parses a value, or throws what `refuse` makes of the first problem: its top-level key, and a sentence about it. */
-export function check<Schema extends z.ZodType>(
-  schema: Schema,
-  value: unknown,
-  refuse: (key: string, problem: string) => Error,
-): z.output<Schema> {
+export function check<Schema extends z.ZodType>(schema: Schema, value: unknown, refuse: Refuse): z.output<Schema> {
   const result = schema.safeParse(value, { error: phrase });
   if (result.success) return result.data;
   const issue = result.error.issues[0] as z.core.$ZodIssue;

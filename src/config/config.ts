@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
@@ -34,12 +35,14 @@ export function resolveConfig(source: Source): Config {
   const options = check(configSchema, source.values, refuse);
   const { id = hostname(), cluster, advertise, seeds, tags, dataDir, logLevel, keyFile } = options;
   const { gossip, detector, suspectTimeoutMs, majorityGraceMs, reapAfterMs } = options;
-  const bind = parseAddress(options.bind) as Address;
+  const bind = listeningAddress(options.bind);
 
   if (keyFile && options.keys) throw refuse('keyFile', '"keys" and "keyFile" are both set. Keep one');
-  if (keyFile?.endsWith('=') && keysSchema.safeParse([keyFile]).success)
-    throw refuse('keyFile', '"keyFile" holds a key, not the name of a file. Put it in "keys"');
-  const keys = keyFile ? readKeyFile(resolve(source.baseDir, keyFile)) : (options.keys ?? []);
+  const keyPath = keyFile && resolve(source.baseDir, keyFile);
+  // The usual error would repeat it.
+  if (keyPath && !existsSync(keyPath) && keysSchema.safeParse([keyFile]).success)
+    throw refuse('keyFile', '"keyFile" names no file, and looks like a key. Put a key in "keys", or correct the name');
+  const keys = keyPath ? readKeyFile(keyPath) : (options.keys ?? []);
   if (keys.length === 0 && !isLoopback(bind.host)) {
     throw refuse(
       'bind',
@@ -65,13 +68,13 @@ export function resolveConfig(source: Source): Config {
   return {
     id,
     cluster,
-    bind: { ...bind, host: bind.host === 'localhost' ? '127.0.0.1' : bind.host },
+    bind,
     advertise,
     seeds,
     keys,
     tags,
     dataDir: dataDir && resolve(source.baseDir, dataDir),
-    http: options.http === undefined ? undefined : parseAddress(options.http),
+    http: options.http === undefined ? undefined : listeningAddress(options.http),
     logLevel,
     stuckAfterMs: options.stuckAfterMs,
     quorum: options.quorum && resolveQuorum(options.quorum, { id, dataDir, baseDir: source.baseDir }, refuse),
@@ -90,6 +93,12 @@ export function resolveConfig(source: Source): Config {
 export function differingSettings(a: Config, b: Config): string[] {
   const flat = ({ membership, ...rest }: Config): Record<string, unknown> => ({ ...rest, ...membership });
   return Object.keys(flat(b)).filter((key) => !isDeepStrictEqual(flat(a)[key], flat(b)[key]));
+}
+
+/** The name may resolve to anything, and it is trusted as loopback. */
+function listeningAddress(text: string): Address {
+  const { host, port } = parseAddress(text) as Address;
+  return { host: host === 'localhost' ? '127.0.0.1' : host, port };
 }
 
 function readKeyFile(path: string): string[] {

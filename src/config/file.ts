@@ -61,11 +61,12 @@ export function readSource(path: string, env: NodeJS.ProcessEnv = process.env): 
 
 export function readText(path: string, mend: string): string {
   const buffer = Buffer.allocUnsafe(MAX_FILE_BYTES + 1);
-  let length: number;
+  let length = 0;
   try {
     const descriptor = openSync(path, 'r');
     try {
-      length = readSync(descriptor, buffer);
+      // A pipe gives a piece at a time.
+      for (let read = 1; read > 0; length += read) read = readSync(descriptor, buffer.subarray(length));
     } finally {
       closeSync(descriptor);
     }

@@ -1,3 +1,4 @@
+import { execFileSync, spawn } from 'node:child_process';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
@@ -110,7 +111,16 @@ test('a bad key is never repeated in the message', () => {
   }
 });
 
-test('a key in place of the name of its file is refused, and is not repeated either', () => {
-  expect(() => load({ keyFile: KEY })).toThrow(refusal('"keyFile" holds a key, not the name of a file'));
-  expect(() => load({ keyFile: KEY })).not.toThrow(KEY);
+test.for([KEY, KEY.slice(0, -1)])('a key in place of the name of its file is refused, and not repeated (%#)', (key) => {
+  expect(() => load({ keyFile: key })).toThrow(refusal('"keyFile" names no file, and looks like a key'));
+  expect(() => load({ keyFile: key })).not.toThrow(key);
+});
+
+test('a key file that is a pipe is read to its end', () => {
+  const pipe = join(sandbox.dir, 'keys.pipe');
+  execFileSync('mkfifo', [pipe]);
+  // More than a pipe holds, so it cannot come in one read.
+  const source = sandbox.write('long.key', `${KEY}${' '.repeat(200_000)}${OTHER_KEY}`);
+  spawn('cp', [source, pipe]);
+  expect(load({ keyFile: pipe }).keys).toEqual([KEY, OTHER_KEY]);
 });
