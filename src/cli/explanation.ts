@@ -49,7 +49,7 @@ function watcherTable(watchers: readonly WatcherView[], threshold: number): stri
       text: ({ sees }) => phiText(sees?.phi ?? null),
       style: ({ sees }) => ((sees?.phi ?? 0) > threshold ? 'red' : undefined),
     },
-    { title: 'PEAK', isNumber: true, text: ({ sees }) => phiText(peakOf(sees)) },
+    { title: 'PEAK', isNumber: true, text: ({ sees }) => phiText(sees?.peakPhi ?? null) },
     {
       title: 'USUAL GAP',
       isNumber: true,
@@ -62,11 +62,6 @@ function watcherTable(watchers: readonly WatcherView[], threshold: number): stri
       text: ({ sees }) => (sees?.roundTripMs ? `${sees.roundTripMs.toFixed(1)}ms` : '-'),
     },
   ]);
-}
-
-/** The peak is noted only now and then, so a rising phi is ahead of it. */
-function peakOf(sees: WatcherView['sees']): number | null {
-  return typeof sees?.phi === 'number' ? Math.max(sees.phi, sees.peakPhi ?? 0) : (sees?.peakPhi ?? null);
 }
 
 function ago(agoMs: number): string {

@@ -47,7 +47,7 @@ export function explain(context: Context, { canvass, casebook, suspicions }: Par
     const evidence = {
       member,
       threshold: settings.detector.threshold,
-      majority: suspicions.majority,
+      majority: suspicions.majorityAgainst(record),
       reports,
       watchers: views,
     };

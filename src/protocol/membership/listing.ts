@@ -58,14 +58,16 @@ export function describeMember({ table, contacts }: Context, record: MemberRecor
 export function describeFigures({ contacts }: Context, watches: Watches, id: string, nowMs: number): DetectorFigures {
   const contact = contacts.get(id);
   const fit = contact?.arrivals?.fit;
+  const phi = contact?.arrivals?.phi(nowMs);
   return {
     id,
     watched: watches.get(id) !== undefined,
     samples: contact?.arrivals?.samples ?? 0,
     meanMs: rounded(fit?.meanMs),
     stdDevMs: rounded(fit?.stdDevMs),
-    phi: rounded(contact?.arrivals?.phi(nowMs)),
-    peakPhi: rounded(fit && contact?.peakPhi),
+    phi: rounded(phi),
+    // The peak is noted only at each tick, so a rising phi is ahead of it.
+    peakPhi: rounded(fit && Math.max(contact.peakPhi, phi ?? 0)),
     roundTripMs: rounded(contact?.roundTripMs),
   };
 }

@@ -2,7 +2,7 @@ import type { Timer } from '../timers.js';
 import type { Context } from './context.js';
 import type { Graveyard } from './graveyard.js';
 import type { Rumour } from './messages.js';
-import { buried, type MemberRecord, suspected } from './record.js';
+import { buried, isLive, type MemberRecord, suspected } from './record.js';
 import type { Relay } from './relay.js';
 import { majorityOf, sentence } from './status.js';
 import { Summonses } from './summonses.js';
@@ -36,9 +36,9 @@ export class Suspicions {
     this.#summonses = new Summonses(context, relay);
   }
 
-  get majority(): number {
+  majorityAgainst(record: MemberRecord): number {
     const { table, settings } = this.#context;
-    return majorityOf(Math.min(settings.detector.watchers, table.liveCount - 1));
+    return majorityOf(Math.min(settings.detector.watchers, table.liveCount - Number(isLive(record))));
   }
 
   /** Adds this node's first-hand report. */
@@ -94,8 +94,9 @@ export class Suspicions {
     const suspicion = this.#open.get(id) as Suspicion;
     const record = table.get(id) as MemberRecord;
     const { heldVerdict, sinceMs, summons } = suspicion;
-    const { verdict, afterMs } = sentence(record.reports, this.majority, settings);
-    const isCredible = record.reports.length >= this.majority || summons === 'unanswered';
+    const majority = this.majorityAgainst(record);
+    const { verdict, afterMs } = sentence(record.reports, majority, settings);
+    const isCredible = record.reports.length >= majority || summons === 'unanswered';
     if (heldVerdict && !isCredible) this.#summon(id, suspicion);
     const isHeldFirst = heldVerdict && isCredible && HEARING_MS < afterMs;
     const waitMs = isHeldFirst ? HEARING_MS : afterMs;
