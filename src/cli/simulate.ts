@@ -4,7 +4,7 @@ import { ForgeError } from '../protocol/errors.js';
 import { DEFAULT_SETTINGS } from '../protocol/membership/settings.js';
 import { CHAOS, type ChaosName, replayCommand } from '../sim/chaos/catalogue.js';
 import type { ExperimentName } from '../sim/experiments.js';
-import { runSeeds, runTrial } from '../sim/pool.js';
+import { runPlan, runSeeds } from '../sim/pool.js';
 import { show } from './output.js';
 import { withProgress } from './progress.js';
 import type { SimulateFlags } from './simulate-command.js';
@@ -57,8 +57,8 @@ async function measureCluster(flags: SimulateFlags): Promise<void> {
   const settings = flags.config ? resolveConfig(readSource(flags.config)).membership : DEFAULT_SETTINGS;
   const experiments = scenario === 'overview' ? OVERVIEW : [scenario as ExperimentName];
   const weather = { loss, delayMs, jitterMs };
-  const trial = { nodes, seed, trials, idleMs: flags.seconds * 1000, weather, settings, experiments };
-  const samples = await withProgress((onProgress) => runTrial(trial, onProgress));
+  const plan = { nodes, seed, trials, idleMs: flags.seconds * 1000, weather, settings, experiments };
+  const samples = await withProgress((onProgress) => runPlan(plan, onProgress));
   const results = Object.fromEntries(Object.entries(samples).map(([name, values]) => [name, summarise(values)]));
 
   show(flags, { scenario, nodes, seed, ...weather, results }, () => {

@@ -1,12 +1,10 @@
+import ms from 'ms';
 import { type Timer, Timers } from '../protocol/timers.js';
 
 export type Duration = number | `${number}${'ms' | 's' | 'm' | 'h'}`;
 
-const UNIT_MS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
-
 export function toMs(duration: Duration): number {
-  if (typeof duration === 'number') return duration;
-  return Number.parseFloat(duration) * UNIT_MS[duration.replace(/^[\d.]+/, '') as keyof typeof UNIT_MS];
+  return typeof duration === 'number' ? duration : ms(duration);
 }
 
 /** True time, which only the simulator and its checkers can read. */

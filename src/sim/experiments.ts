@@ -4,7 +4,7 @@ import { Cluster } from './cluster.js';
 import type { Weather } from './links.js';
 import type { SimNode } from './node.js';
 
-export interface Trial {
+export interface Plan {
   readonly nodes: number;
   readonly seed: number;
   readonly trials: number;
@@ -18,7 +18,7 @@ export interface Trial {
 /** One figure from each trial. Infinity: it did not happen within the limit. */
 export type Samples = Record<string, number[]>;
 
-type Experiment = (cluster: Cluster, trial: Trial) => Record<string, number>;
+type Experiment = (cluster: Cluster, plan: Plan) => Record<string, number>;
 
 const STEP_MS = 5;
 const PAUSE_MS = 3000;
@@ -145,15 +145,15 @@ export const EXPERIMENTS = {
 export type ExperimentName = keyof typeof EXPERIMENTS;
 
 /** Forms one cluster, with every node starting in the same instant, and runs each experiment on it in turn. */
-export function measure(trial: Trial, onProgress: (done: number, total: number) => void = () => undefined): Samples {
-  const { nodes, seed, settings, weather, trials, experiments } = trial;
-  const plan = experiments.flatMap((name) => Array<ExperimentName>(name === 'idle' ? 1 : trials).fill(name));
+export function measure(plan: Plan, onProgress: (done: number, total: number) => void = () => undefined): Samples {
+  const { nodes, seed, settings, weather, trials, experiments } = plan;
+  const queue = experiments.flatMap((name) => Array<ExperimentName>(name === 'idle' ? 1 : trials).fill(name));
   const cluster = new Cluster({ seed, settings, weather }).startAll(nodes);
   const samples: Samples = { formedMs: [untilWhole(cluster)] };
   cluster.runFor(STEADY_HEARTBEATS * settings.detector.heartbeatIntervalMs);
-  for (const [done, name] of plan.entries()) {
-    onProgress(done + 1, plan.length + 1);
-    for (const [measured, value] of Object.entries((EXPERIMENTS[name] as Experiment)(cluster, trial))) {
+  for (const [done, name] of queue.entries()) {
+    onProgress(done + 1, queue.length + 1);
+    for (const [measured, value] of Object.entries((EXPERIMENTS[name] as Experiment)(cluster, plan))) {
       samples[measured] = [...(samples[measured] ?? []), value];
     }
     // In a large cluster the next trial is unlikely to meet a watch that this one disturbed.

@@ -24,8 +24,9 @@ import { unpack } from '../wire/quorum-codec.js';
 import { type Call, Calls } from './calls.js';
 import type { Clock } from './clock.js';
 import type { Disk } from './disk.js';
+import { Driver, THREAD_HOP_MS } from './driver.js';
 import type { Endpoint, Network, Port } from './network.js';
-import { Driver, Process } from './process.js';
+import { Process } from './process.js';
 import { SimQuorum } from './quorum.js';
 
 export interface NodeSpec {
@@ -56,8 +57,6 @@ export interface World {
   sent(node: SimNode, message: Message<QuorumPayload>): void;
   stepped(node: SimNode): void;
 }
-
-const THREAD_HOP_MS = 0.2;
 
 /** One boot instance: the production machine, with its effects carried out on the virtual clock, network and disk. */
 export class SimNode implements Endpoint {

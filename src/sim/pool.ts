@@ -2,7 +2,7 @@ import { availableParallelism } from 'node:os';
 import { Piscina } from 'piscina';
 import type { ChaosName } from './chaos/catalogue.js';
 import type { Ending } from './chaos/story.js';
-import type { Samples, Trial } from './experiments.js';
+import type { Plan, Samples } from './experiments.js';
 
 export type Progress = (done: number, total: number) => void;
 
@@ -45,9 +45,9 @@ export function runSeeds(
   });
 }
 
-export function runTrial(trial: Trial, onProgress: Progress): Promise<Samples> {
+export function runPlan(plan: Plan, onProgress: Progress): Promise<Samples> {
   return withPool(1, (pool) => {
     pool.on('message', ({ done, total }) => onProgress(done, total));
-    return pool.run(trial, { name: 'runTrial' });
+    return pool.run(plan, { name: 'runPlan' });
   });
 }

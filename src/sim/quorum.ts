@@ -6,10 +6,8 @@ import type { StoreWrite } from '../protocol/quorum/raft/stored.js';
 import type { RaftSettings } from '../protocol/quorum/settings.js';
 import { pack } from '../wire/quorum-codec.js';
 import { type Call, Calls } from './calls.js';
+import { Driver, THREAD_HOP_MS } from './driver.js';
 import type { SimNode, World } from './node.js';
-import { Driver } from './process.js';
-
-const THREAD_HOP_MS = 0.1;
 
 /** A node's quorum actor: the production machine, on the virtual clock, network and disk. */
 export class SimQuorum {

@@ -1,7 +1,7 @@
 import { parentPort } from 'node:worker_threads';
 import { CHAOS, type ChaosName } from './chaos/catalogue.js';
 import type { Ending } from './chaos/story.js';
-import { measure, type Samples, type Trial } from './experiments.js';
+import { measure, type Plan, type Samples } from './experiments.js';
 
 // What a simulator thread can be asked to do.
 
@@ -9,6 +9,6 @@ export function runSeed({ name, seed, keepsTrace }: { name: ChaosName; seed: num
   return CHAOS[name](seed, keepsTrace);
 }
 
-export function runTrial(trial: Trial): Samples {
-  return measure(trial, (done, total) => parentPort?.postMessage({ done, total }));
+export function runPlan(plan: Plan): Samples {
+  return measure(plan, (done, total) => parentPort?.postMessage({ done, total }));
 }

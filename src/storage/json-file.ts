@@ -8,16 +8,20 @@ const versioned = z.object({ formatVersion: z.int() });
 
 /** A small file with a format version. It is replaced whole or not at all, and never reset when it cannot be read. */
 export class JsonFile<Value extends object> {
+  readonly path: string;
+  readonly #formatVersion: number;
+  readonly #schema: z.ZodType<Value>;
+  readonly #mendIfDamaged: string;
   #unwritten: Value | undefined;
   #nextWrite: Promise<void> | undefined;
   #lastWrite: Promise<void> = Promise.resolve();
 
-  constructor(
-    readonly path: string,
-    private readonly formatVersion: number,
-    private readonly schema: z.ZodType<Value>,
-    private readonly mendIfDamaged: string,
-  ) {}
+  constructor(path: string, formatVersion: number, schema: z.ZodType<Value>, mendIfDamaged: string) {
+    this.path = path;
+    this.#formatVersion = formatVersion;
+    this.#schema = schema;
+    this.#mendIfDamaged = mendIfDamaged;
+  }
 
   async load(): Promise<Value | undefined> {
     const text = await readFile(this.path, 'utf8').catch((error: NodeJS.ErrnoException) => {
@@ -40,7 +44,7 @@ export class JsonFile<Value extends object> {
   }
 
   async #write(): Promise<void> {
-    const text = JSON.stringify({ formatVersion: this.formatVersion, ...this.#unwritten }, null, 2);
+    const text = JSON.stringify({ formatVersion: this.#formatVersion, ...this.#unwritten }, null, 2);
     this.#nextWrite = undefined;
     try {
       await replaceFile(this.path, `${text}\n`);
@@ -54,10 +58,10 @@ export class JsonFile<Value extends object> {
     try {
       const json: unknown = JSON.parse(text);
       found = versioned.parse(json).formatVersion;
-      if (found === this.formatVersion) return this.schema.parse(json);
+      if (found === this.#formatVersion) return this.#schema.parse(json);
     } catch {
-      throw new ForgeError('STATE_DAMAGED', `${this.path} is damaged, and was left as it is. ${this.mendIfDamaged}`);
+      throw new ForgeError('STATE_DAMAGED', `${this.path} is damaged, and was left as it is. ${this.#mendIfDamaged}`);
     }
-    throw otherFormatError(this.path, found, this.formatVersion);
+    throw otherFormatError(this.path, found, this.#formatVersion);
   }
 }

@@ -1,15 +1,15 @@
 import { join } from 'node:path';
 import * as z from 'zod';
+import { name } from '../config/fields.js';
 import { isDialable } from '../protocol/address.js';
 import { ForgeError } from '../protocol/errors.js';
-import { nameProblem, reasonProblem } from '../protocol/limits.js';
+import { reasonProblem } from '../protocol/limits.js';
 import { BLANK_STATE, type SavedState } from '../protocol/membership/io.js';
 import { quote } from '../protocol/text.js';
 import { JsonFile } from './json-file.js';
 
 const FORMAT_VERSION = 1;
 
-const name = z.string().refine((text) => !nameProblem(text));
 const peers = z.array(z.object({ id: name, addr: z.string().refine(isDialable) }));
 const schema = z.object({
   cluster: name,

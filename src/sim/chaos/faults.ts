@@ -26,6 +26,11 @@ export function cutting(what: string, cluster: Cluster, ...cuts: Cut[]): ReturnT
   return { what, undo: () => cuts.forEach((cut) => void links.cuts.delete(cut)) };
 }
 
+export function pausing(_: Cluster, { host, process }: SimNode): ReturnType<Fault> {
+  process.pause();
+  return { what: `pause ${host}`, undo: () => process.resume() };
+}
+
 function twoSides(cluster: Cluster): [Set<string>, Set<string>] {
   const hosts = [
     ...shuffled(
@@ -97,10 +102,7 @@ export const FAULTS = {
   hostLoss: ending('powerOff', 'same'),
   diskLoss: ending('powerOff', 'blank'),
   restart: ending('stop', 'same'),
-  pause: onOneNode((_, { host, process }) => {
-    process.pause();
-    return { what: `pause ${host}`, undo: () => process.resume() };
-  }),
+  pause: onOneNode(pausing),
   slowNode: onOneNode(({ random }, { host, process }) => {
     const worstMs = between(random, 20, 900);
     process.lagMs = () => random() ** 3 * worstMs;

@@ -1,5 +1,6 @@
 import type { Message } from '../../protocol/network.js';
 import type { QuorumPayload } from '../../protocol/quorum/messages.js';
+import { compareText } from '../../protocol/text.js';
 import type { Cluster } from '../cluster.js';
 import type { SimNode } from '../node.js';
 import type { SimLease } from '../quorum.js';
@@ -148,25 +149,9 @@ function agree(facts: Map<string, string>, subject: string, value: string, rule:
   facts.set(subject, value);
 }
 
-const KEYS = [
-  'term',
-  'change',
-  'type',
-  'name',
-  'holder',
-  'claim',
-  'ttlMs',
-  'token',
-  'admit',
-  'evict',
-  'epoch',
-  'voters',
-  'id',
-  'store',
-  'isOn',
-];
-
 /** The same text whatever order the fields were set in. */
 function canonical(value: unknown): string {
-  return JSON.stringify(value, KEYS);
+  return JSON.stringify(value, (_, part) =>
+    part?.constructor === Object ? Object.entries(part).sort(([a], [b]) => compareText(a, b)) : part,
+  );
 }

@@ -4,7 +4,7 @@ import type { Cluster } from '../cluster.js';
 import { Disk } from '../disk.js';
 import type { SimNode } from '../node.js';
 import { between } from '../seeded.js';
-import { cutting, FAULTS, type Fault, onOneNode } from './faults.js';
+import { cutting, FAULTS, type Fault, onOneNode, pausing } from './faults.js';
 
 function onLeader(strike: (cluster: Cluster, leader: SimNode) => ReturnType<Fault>): Fault {
   return (cluster) => {
@@ -76,10 +76,7 @@ export function quorumFaults(mayLoseDisk: boolean, excuseLeader: () => void): Fa
         delayMs: between(cluster.random, 50, 1500),
       }),
     ),
-    onLeader((_, { host, process }) => {
-      process.pause();
-      return { what: `pause ${host}`, undo: () => process.resume() };
-    }),
+    onLeader(pausing),
     onLeader((cluster, { host }) => {
       cluster.powerOff(host);
       return { what: `cut the power of ${host}`, undo: () => cluster.start(host) };
