@@ -77,7 +77,8 @@ export class Channel<In, Out> {
     const link = this.#link;
     if (!link || link.isBusy || this.#queue.length + this.#latest.size === 0) return;
     link.isBusy = true;
-    queueMicrotask(async () => {
+    // All that one turn of the loop has read crosses in one message.
+    setImmediate(async () => {
       if (link !== this.#link) return;
       link.unconfirmedBytes += this.#queuedBytes + ITEM_BYTES * this.#latest.size;
       if (link.unconfirmedBytes < WINDOW_BYTES) {
