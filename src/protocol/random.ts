@@ -1,9 +1,11 @@
 /** Uniform in [0, 1). Always passed in, so that a seed replays a whole cluster. */
 export type Random = () => number;
 
-/** A period, ±25%, so that nodes never fall into step. */
+export const JITTER = 0.25;
+
+/** A period, give or take the jitter, so that nodes never fall into step. */
 export function jitter(random: Random, periodMs: number): number {
-  return periodMs * (0.75 + random() / 2);
+  return periodMs * (1 - JITTER + 2 * JITTER * random());
 }
 
 /** Exponential backoff with full jitter: anywhere from zero to the doubling ceiling. */
@@ -23,6 +25,12 @@ export function* shuffled<Item>(random: Random, items: readonly Item[]): Generat
     yield items[swapped.get(slot) ?? slot] as Item;
     swapped.set(slot, swapped.get(taken) ?? taken);
   }
+}
+
+export function sample<Item>(random: Random, items: readonly Item[], count: number): Item[] {
+  const taken: Item[] = [];
+  for (const item of shuffled(random, items)) if (taken.push(item) === count) break;
+  return taken;
 }
 
 /** 32 bits, and never zero. */

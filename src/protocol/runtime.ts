@@ -1,6 +1,6 @@
 import { type Failure, ForgeError, failureOf, type Outcome } from './errors.js';
 import type { Route, Send } from './network.js';
-import { jitter, type Random } from './random.js';
+import { JITTER, jitter, type Random } from './random.js';
 import { Throttle } from './throttle.js';
 import { type Timer, Timers } from './timers.js';
 
@@ -80,6 +80,8 @@ export interface Identity {
 export class Runtime<Body, Event, Effect> {
   readonly timers = new Timers();
   readonly #warnings = new Throttle();
+  /** By period. */
+  readonly #beatsAtMs = new Map<number, number>();
   #effects: (Effect | CommonEffect<Body, Event>)[] = [];
 
   constructor(
@@ -96,10 +98,19 @@ export class Runtime<Body, Event, Effect> {
     return this.after(jitter(this.random, delayMs), action);
   }
 
+  /** As `afterAbout`, but chores of one period share a moment where they can: waking costs more than they do. */
+  afterPeriod(periodMs: number, action: () => void): Timer {
+    const beatAtMs = this.#beatsAtMs.get(periodMs) ?? this.nowMs;
+    if (Math.abs(beatAtMs - this.nowMs - periodMs) <= JITTER * periodMs) return this.timers.at(beatAtMs, action);
+    const timer = this.afterAbout(periodMs, action);
+    if (beatAtMs <= this.nowMs) this.#beatsAtMs.set(periodMs, timer.atMs);
+    return timer;
+  }
+
   /** Starts at a random phase, so that nodes started together are out of step from the first. */
   every(periodMs: number, action: () => void): void {
     const repeat = (): void => {
-      this.afterAbout(periodMs, repeat);
+      this.afterPeriod(periodMs, repeat);
       action();
     };
     this.after(this.random() * periodMs, repeat);

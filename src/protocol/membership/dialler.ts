@@ -1,6 +1,6 @@
 import { ForgeError } from '../errors.js';
 import { ANYONE, STREAM_DEADLINE_MS, streamTo } from '../network.js';
-import { backoff, choose, shuffled } from '../random.js';
+import { backoff, choose, sample } from '../random.js';
 import type { Reply } from '../runtime.js';
 import type { Context } from './context.js';
 import type { Exchange } from './exchange.js';
@@ -133,11 +133,8 @@ export class Dialler {
   }
 
   #exchangeWithSome(addrs: readonly string[]): void {
-    let dialled = 0;
-    for (const addr of shuffled(this.#context.runtime.random, addrs)) {
+    for (const addr of sample(this.#context.runtime.random, addrs, EAGER_DIALS))
       this.#parts.exchange.begin(streamTo(addr), ANYONE);
-      if (++dialled === EAGER_DIALS) break;
-    }
   }
 
   /** One from each pool, so that a few members behind a partition are not lost among hundreds that crashed or left. */

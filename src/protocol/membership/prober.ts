@@ -2,6 +2,7 @@ import { datagramTo, type Route } from '../network.js';
 import { backoff } from '../random.js';
 import type { Timer } from '../timers.js';
 import type { Context } from './context.js';
+import { Lag } from './lag.js';
 import type { Ack, Ping, PingFor } from './messages.js';
 import type { Peer } from './record.js';
 
@@ -56,6 +57,7 @@ export class Prober {
   /** Each open probe, as the function that starts it over. */
   readonly #restarts = new Set<() => void>();
   readonly #escalated = new Set<() => void>();
+  readonly #lag = new Lag();
 
   constructor(context: Context, startedAtMs: number) {
     this.#context = context;
@@ -84,13 +86,15 @@ export class Prober {
       return this.#restarts.delete(restart);
     };
     const onAck = (echo: Echo): void => {
+      if (echo.path === 'datagram') this.#lag.answered(target.id, echo.roundTripMs - contacts.roundTripMs(target.id));
       listener.echoed?.(echo);
       if (cancel()) listener.answered(echo);
     };
     const attempt = (count: number): void => {
       if (count >= DIRECT_ATTEMPTS) this.#escalated.add(restart);
-      // When several probes are late at once, this node or the network is likely overloaded, and more packets would keep it so.
-      const retryMs = aloneMs * Math.min(MAX_SLOWDOWN, Math.max(1, this.#escalated.size));
+      // Several probes that are late at once are a sign of overload too, and come before any late answer.
+      const crowdedMs = aloneMs * Math.min(MAX_SLOWDOWN, Math.max(1, this.#escalated.size));
+      const retryMs = Math.max(crowdedMs, Math.min(heartbeatIntervalMs, 2 * this.#lag.ms));
       const slowMs =
         count < QUICK_ATTEMPTS ? 0 : backoff(runtime.random, count - QUICK_ATTEMPTS, retryMs, heartbeatIntervalMs);
       timer = runtime.afterAbout(retryMs + slowMs, () => attempt(count + 1));

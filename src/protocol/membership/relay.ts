@@ -10,8 +10,8 @@ import type { Cordon, MemberRecord } from './record.js';
 import type { Watches } from './watches.js';
 
 const BATCH_MS = 50;
-/** A crash is several reports and a verdict in quick succession, and none should wait for a batch. */
-const BURST = 4;
+/** A rumour and its refutation come in quick succession, and neither should wait for a batch. */
+const BURST = 2;
 const PACKETS_PER_BATCH = 4;
 /** The seal, the envelope's field tags and the recipient's id. */
 const HEADER_BYTES = 64 + MAX_NAME_BYTES;
@@ -29,6 +29,7 @@ export class Relay {
   #timer: Timer | undefined;
   #heardAtMs = Number.NEGATIVE_INFINITY;
   #isHeld = false;
+  #isDue = false;
 
   constructor(context: Context, watches: Watches, graveyard: Graveyard) {
     const { cluster, id } = context.runtime.self;
@@ -40,17 +41,23 @@ export class Relay {
 
   /** Merges a record and, if it was news here, passes it on. */
   spread(record: MemberRecord): boolean {
-    const isNews = this.#context.table.merge(record);
-    if (isNews) this.enqueue(record.id);
-    return isNews;
+    const { table } = this.#context;
+    const before = table.get(record.id);
+    if (!table.merge(record)) return false;
+    this.#records.add(record.id);
+    this.#isDue ||= !canWait(before, record);
+    return true;
   }
 
   spreadCordon(cordon: Cordon): void {
-    if (this.#context.table.mergeCordon(cordon)) this.#cordons.add(cordon.id);
+    if (!this.#context.table.mergeCordon(cordon)) return;
+    this.#cordons.add(cordon.id);
+    this.#isDue = true;
   }
 
   enqueue(id: string): void {
     this.#records.add(id);
+    this.#isDue = true;
   }
 
   /** Sends one record straight to one node. */
@@ -74,19 +81,25 @@ export class Relay {
 
   flush(): void {
     const { runtime } = this.#context;
-    if (this.#isHeld || this.#timer || this.#records.size + this.#cordons.size === 0) return;
-    if (this.#spentUntilMs - runtime.nowMs < BURST * BATCH_MS) this.#sendBatch();
-    if (this.#records.size + this.#cordons.size === 0) return;
+    if (this.#isHeld || this.#isEmpty) return;
+    if (this.#isDue && this.#spentUntilMs - runtime.nowMs < BURST * BATCH_MS) this.#sendBatch();
+    if (this.#isEmpty) return;
     // Every step ends with a flush, so waking is enough.
-    this.#timer = runtime.afterAbout(BATCH_MS, () => {
+    this.#timer ??= runtime.afterAbout(BATCH_MS, () => {
       this.#timer = undefined;
+      this.#isDue = !this.#isEmpty;
     });
+  }
+
+  get #isEmpty(): boolean {
+    return this.#records.size + this.#cordons.size === 0;
   }
 
   #sendBatch(): void {
     const { runtime } = this.#context;
     const watches = this.#watches.all();
     let packets = 0;
+    this.#isDue = false;
     this.#spentUntilMs = Math.max(this.#spentUntilMs, runtime.nowMs) + BATCH_MS;
     for (const page of paginate(this.#queuedRumours(), this.#queuedCordons(), this.#pageBytes)) {
       for (const { record } of page.view) this.#records.delete(record.id);
@@ -116,4 +129,13 @@ export class Relay {
     const isTooLarge = route.via === 'datagram' && bytes > this.#pageBytes;
     this.#context.runtime.send(isTooLarge ? streamTo(route.addr) : route, to, { type: 'news', view, cordons });
   }
+}
+
+/**
+ * Each flood costs every node five packets, and a failure brings five reports. So a further report waits for the next
+ * batch, and so does a refusal, which the watchers' verdict usually overtakes.
+ */
+function canWait(before: MemberRecord | undefined, { status, incarnation, reports }: MemberRecord): boolean {
+  if (status !== 'SUSPECT') return false;
+  return reports.some(({ refused }) => refused) || (before?.status === status && before.incarnation === incarnation);
 }

@@ -11,6 +11,8 @@ import type { Watches } from './watches.js';
 /** The records that a node offers in exchanges each round. A larger table waits longer between them. */
 const RECORDS_PER_ROUND = 1000;
 const SECOND_LOOK_MS = 150;
+/** A view that never stops changing still needs its repairs. */
+const MAX_ROUNDS_DEFERRED = 3;
 
 export interface RoundsParts {
   readonly watches: Watches;
@@ -23,7 +25,9 @@ export interface RoundsParts {
 export class Rounds {
   readonly #context: Context;
   readonly #parts: RoundsParts;
-  readonly #secondLooks = new Set<string>();
+  /** This node's digest at the first look, by peer. */
+  readonly #secondLooks = new Map<string, number>();
+  #roundsSinceExchange = 0;
   #credit = RECORDS_PER_ROUND;
 
   constructor(context: Context, parts: RoundsParts) {
@@ -34,6 +38,7 @@ export class Rounds {
 
   run(): void {
     const { runtime, table, settings } = this.#context;
+    this.#roundsSinceExchange++;
     this.#credit = Math.min(RECORDS_PER_ROUND, this.#credit + RECORDS_PER_ROUND);
     for (const { id, addr } of table.sampleAlive(runtime.random, settings.gossip.fanout))
       this.offer(datagramTo(addr), id);
@@ -71,20 +76,22 @@ export class Rounds {
       // The caller opens the exchange, on its own budget: a seed could not afford to for a thousand joiners.
       if (hash !== table.digest || to === ANYONE) this.offer(route, from, true);
     } else if (hash !== table.digest && this.#credit > 0) {
-      if (isKnown && !this.#secondLooks.delete(from)) {
-        this.#lookAgain(route, from);
-        return;
-      }
+      if (isKnown && !this.#needsRepair(route, from)) return;
+      this.#roundsSinceExchange = 0;
       this.#credit -= Math.max(table.size, RECORDS_PER_ROUND / settings.gossip.fanout);
       this.#parts.exchange.begin(streamTo(isKnown ? sender.addr : route.addr), from);
     }
   }
 
   /** Digests mostly differ because news is on its way, and one change is not worth a whole view. */
-  #lookAgain(route: Route, to: string): void {
-    const { runtime, settings } = this.#context;
-    this.#secondLooks.add(to);
+  #needsRepair(route: Route, to: string): boolean {
+    const { runtime, table, settings } = this.#context;
+    const digestAtFirstLook = this.#secondLooks.get(to);
+    if (this.#secondLooks.delete(to))
+      return digestAtFirstLook === table.digest || this.#roundsSinceExchange > MAX_ROUNDS_DEFERRED;
+    this.#secondLooks.set(to, table.digest);
     runtime.afterAbout(SECOND_LOOK_MS, () => this.offer(route, to));
     runtime.after(2 * SECOND_LOOK_MS + settings.gossip.intervalMs, () => this.#secondLooks.delete(to));
+    return false;
   }
 }

@@ -1,3 +1,4 @@
+import { datagramTo } from '../network.js';
 import type { Timer } from '../timers.js';
 import type { Context } from './context.js';
 import type { Graveyard } from './graveyard.js';
@@ -41,9 +42,14 @@ export class Suspicions {
     return majorityOf(Math.min(settings.detector.watchers, table.liveCount - Number(isLive(record))));
   }
 
-  /** Adds this node's first-hand report. */
+  /** Adds this node's first-hand report. The other watchers hear of a refusal directly, since a majority is a verdict. */
   report(record: MemberRecord, refused: boolean): void {
-    this.#relay.spread(suspected(record, [{ by: this.#context.runtime.self.id, refused }]));
+    const { runtime, table } = this.#context;
+    const reported = suspected(record, [{ by: runtime.self.id, refused }]);
+    if (!this.#relay.spread(reported) || !refused) return;
+    for (const { id, addr } of table.watchersOf(record.id)) {
+      if (id !== runtime.self.id) this.#relay.tell(datagramTo(addr), id, reported);
+    }
   }
 
   recordChanged(id: string, before: MemberRecord | undefined, after: MemberRecord | undefined): void {

@@ -53,6 +53,10 @@ export class Watch {
     return { via: isBlocked ? 'stream' : 'datagram', addr: this.target.addr };
   }
 
+  openStream(): void {
+    this.#crashSignal.start();
+  }
+
   streamEnded(end: StreamEnd): void {
     this.#crashSignal.streamEnded(end);
   }
@@ -64,7 +68,7 @@ export class Watch {
 
   startAfresh(): void {
     this.arrivals.resume(this.#context.runtime.nowMs);
-    this.#crashSignal.startAfresh();
+    this.#crashSignal.start();
     this.#beginProbe();
   }
 
@@ -96,7 +100,7 @@ export class Watch {
     const contact = contacts.of(this.target.id);
     this.#probe = undefined;
     this.#isUnanswered = false;
-    this.#nextProbe = runtime.afterAbout(settings.detector.heartbeatIntervalMs, () => this.#beginProbe());
+    this.#nextProbe = runtime.afterPeriod(settings.detector.heartbeatIntervalMs, () => this.#beginProbe());
     this.arrivals.heartbeat(runtime.nowMs);
     if (path !== 'indirect') contact.measured(roundTripMs);
     if (path === 'stream' && ++this.#streamOnlyHeartbeats > 2 * BLOCKED_AFTER_HEARTBEATS) {

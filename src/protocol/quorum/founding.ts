@@ -1,5 +1,5 @@
 import { streamTo } from '../network.js';
-import { shuffled } from '../random.js';
+import { sample } from '../random.js';
 import { quote } from '../text.js';
 import type { Context } from './context.js';
 import type { Voter } from './ledger.js';
@@ -85,7 +85,7 @@ export class Founding {
       );
       return;
     }
-    for (const asked of [...this.#listed, ...[...shuffled(runtime.random, others)].slice(0, WITNESSES)]) {
+    for (const asked of [...this.#listed, ...sample(runtime.random, others, WITNESSES)]) {
       const addr = directory.addrOf(asked);
       if (addr && asked !== id)
         runtime.send(streamTo(addr), asked, { type: 'hello', boot, needsStore: this.#listed.includes(asked) });
