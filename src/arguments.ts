@@ -1,31 +1,33 @@
-import * as z from 'zod';
+import * as v from 'valibot';
 import { check } from './config/check.js';
+import { only, tags } from './config/fields.js';
 import { ForgeError, unknownMember } from './protocol/errors.js';
-import { nameProblem, refuseIf, tagsProblem } from './protocol/limits.js';
+import { nameProblem, refuseIf } from './protocol/limits.js';
 import type { Tags } from './protocol/membership/record.js';
 
 // Callers may be plain JavaScript, or the control socket, so nothing reaches an actor unchecked.
 
-export function argument<Schema extends z.ZodType>(name: string, schema: Schema, value: unknown): z.output<Schema> {
+export function argument<Output>(name: string, schema: v.GenericSchema<unknown, Output>, value: unknown): Output {
   return check(
     schema,
     value,
-    (_, problem) => new ForgeError('INVALID_ARGUMENT', `${name}: ${problem}. Nothing was changed.`),
+    (key, problem) => new ForgeError('INVALID_ARGUMENT', `${key && `${name}: `}${problem}. Nothing was changed.`),
+    name,
   );
 }
 
 export function memberId(id: string): string {
-  if (nameProblem(argument('The member id', z.string(), id))) throw unknownMember(id);
+  if (nameProblem(argument('The member id', v.string(), id))) throw unknownMember(id);
   return id;
 }
 
-export function checkedTags(tags: Tags): Tags {
-  const copy = argument('The tags', z.record(z.string(), z.string()), tags);
-  refuseIf('The tags', tagsProblem(tags));
-  return copy;
+export function checkedTags(given: Tags): Tags {
+  return argument('The tags', tags, given);
 }
 
-const pickOptions = z.strictObject({ tags: z.record(z.string(), z.string()).default({}) });
+export const signal = v.optional(v.instance(AbortSignal, 'must be an AbortSignal'));
+
+const pickOptions = only({ tags: v.optional(tags, {}) });
 
 export function pickFilter(options: unknown): Tags {
   return argument('The options', pickOptions, options).tags;
@@ -33,5 +35,5 @@ export function pickFilter(options: unknown): Tags {
 
 export function waitOptions(options: unknown): { signal?: AbortSignal } {
   refuseIf('A signal', options instanceof AbortSignal ? 'goes in braces: { signal }' : undefined);
-  return argument('The options', z.strictObject({ signal: z.instanceof(AbortSignal).optional() }), options);
+  return argument('The options', only({ signal }), options);
 }

@@ -1,9 +1,10 @@
-import * as z from 'zod';
+import * as v from 'valibot';
 import type { Lease, LeaseOptions } from './actors/claim.js';
 import type { Snapshot } from './actors/membership/snapshot.js';
 import type { Supervisor } from './actors/supervisor.js';
 import { argument, checkedTags, memberId, pickFilter, waitOptions } from './arguments.js';
 import { type Config, differingSettings, resolveConfig } from './config/config.js';
+import { only } from './config/fields.js';
 import type { Source } from './config/file.js';
 import { seedsSchema } from './config/schema.js';
 import { type Closer, Engine } from './engine.js';
@@ -165,7 +166,7 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
 
   /** Announces maintenance on any known member. It lasts through restarts, until `uncordon`. */
   async cordon(id: string, options: { reason?: string } = {}): Promise<void> {
-    const { reason } = argument('The options', z.strictObject({ reason: z.string().optional() }), options);
+    const { reason } = argument('The options', only({ reason: v.optional(v.string()) }), options);
     await this.#engine.askDurably({ type: 'cordon', id: memberId(id), reason });
   }
 
@@ -188,13 +189,13 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
     return this.#engine.running.ask({
       type: 'editTags',
       set: checkedTags(set),
-      remove: argument('The keys to remove', z.array(z.string()), remove),
+      remove: argument('The keys to remove', v.array(v.string()), remove),
     });
   }
 
   /** Tells the cluster whether this node wants work. */
   async setReady(ready: boolean): Promise<void> {
-    await this.#engine.running.ask({ type: 'setReady', ready: argument('Readiness', z.boolean(), ready) });
+    await this.#engine.running.ask({ type: 'setReady', ready: argument('Readiness', v.boolean(), ready) });
   }
 
   /** The roster, the leases and the voters. Throws `QUORUM_OFF` on a node that has no `quorum` setting. */
@@ -220,7 +221,10 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
 
   /** Calls these addresses now. Rejects with `JOIN_FAILED` if none answers. */
   async join(addrs: readonly string[]): Promise<JoinResult> {
-    return this.#engine.running.ask({ type: 'join', seeds: argument('The addresses', seedsSchema.min(1), addrs) });
+    return this.#engine.running.ask({
+      type: 'join',
+      seeds: argument('The addresses', v.pipe(seedsSchema, v.nonEmpty()), addrs),
+    });
   }
 
   /** Reads the settings again, and applies the keys, tags, seeds and log level. If any setting is bad, nothing changes. */

@@ -1,18 +1,18 @@
-import * as z from 'zod';
+import * as v from 'valibot';
 import { Claim, type Lease, type LeaseLimits, type LeaseOptions } from './actors/claim.js';
-import { argument, memberId } from './arguments.js';
-import { name } from './config/fields.js';
+import { argument, memberId, signal } from './arguments.js';
+import { name, only, wholeNumber } from './config/fields.js';
 import { ForgeError } from './protocol/errors.js';
 import { requireLeaseTerms } from './protocol/quorum/holder.js';
 import type { QuorumCommand, QuorumStatus, Recovery, Roster } from './protocol/quorum/io.js';
 import type { LeaseCall, LeaseInfo, Result } from './protocol/quorum/messages.js';
 import type { TokenGuard } from './storage/token-guard.js';
 
-const leaseOptions = z.strictObject({ ttlMs: z.number().optional(), signal: z.instanceof(AbortSignal).optional() });
-const leaseCall = z.discriminatedUnion('type', [
-  z.object({ type: z.literal('acquire'), name, claim: name, ttlMs: z.int() }),
-  z.object({ type: z.literal('renew'), name, claim: name, token: z.int().min(0) }),
-  z.object({ type: z.literal('release'), name, claim: name }),
+const leaseOptions = only({ ttlMs: v.optional(v.number()), signal });
+const leaseCall = v.variant('type', [
+  v.object({ type: v.literal('acquire'), name, claim: name, ttlMs: wholeNumber }),
+  v.object({ type: v.literal('renew'), name, claim: name, token: wholeNumber }),
+  v.object({ type: v.literal('release'), name, claim: name }),
 ]);
 
 type Ask = <Value>(command: QuorumCommand) => Promise<Value>;
@@ -76,14 +76,14 @@ export class QuorumHandle {
 
   /** Makes this node the only voter, for when a majority is gone for good. Without `confirm`, only says what that would do. */
   async recover(options: { confirm?: boolean } = {}): Promise<Recovery> {
-    const { confirm = false } = argument('The options', z.strictObject({ confirm: z.boolean().optional() }), options);
+    const { confirm = false } = argument('The options', only({ confirm: v.optional(v.boolean()) }), options);
     return this.#ask({ type: 'recover', isConfirmed: confirm });
   }
 
   /** @internal */
   async acquire(leaseName: string, options: LeaseOptions): Promise<Lease> {
     const checked = argument('The options', leaseOptions, options);
-    const claim = new Claim(argument('The name', z.string(), leaseName), checked, this.#limits, (call) =>
+    const claim = new Claim(argument('The name', v.string(), leaseName), checked, this.#limits, (call) =>
       this.#askOfLease(call),
     );
     this.#claims.add(claim);

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import * as v from 'valibot';
 import { type Address, isWildcard, parseAddress } from '../protocol/address.js';
 import type { Tags } from '../protocol/membership/record.js';
 import type { MembershipSettings } from '../protocol/membership/settings.js';
@@ -40,7 +41,7 @@ export function resolveConfig(source: Source): Config {
   if (keyFile && options.keys) throw refuse('keyFile', '"keys" and "keyFile" are both set. Keep one');
   const keyPath = keyFile && resolve(source.baseDir, keyFile);
   // The usual error would repeat it.
-  if (keyPath && !existsSync(keyPath) && keysSchema.safeParse([keyFile]).success)
+  if (keyPath && !existsSync(keyPath) && v.is(keysSchema, [keyFile]))
     throw refuse('keyFile', '"keyFile" names no file, and looks like a key. Put a key in "keys", or correct the name');
   const keys = keyPath ? readKeyFile(keyPath) : (options.keys ?? []);
   if (keys.length === 0 && !isLoopback(bind.host)) {

@@ -1,41 +1,42 @@
 import { resolve } from 'node:path';
 import { createSecureContext } from 'node:tls';
-import * as z from 'zod';
+import * as v from 'valibot';
 import { messageOf } from '../protocol/errors.js';
-import type { Refuse } from './fields.js';
+import type { Refuse } from './check.js';
+import { only, setting, text } from './fields.js';
 import { readText } from './file.js';
 import { isLoopback } from './loopback.js';
 
-const path = z.string().min(1).optional();
+const MAX_ENDPOINTS = 16;
 
-const endpoint = z.string().transform((text, context) => {
-  const url = URL.canParse(text.trim()) ? new URL(text.trim()) : undefined;
-  if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return url.origin;
-  context.addIssue({
-    code: 'custom',
-    message: 'must be a URL such as "https://10.0.0.1:2379", with no path, user or password',
-  });
-  return z.NEVER;
-});
+const path = v.optional(text);
+
+const endpoint = v.pipe(
+  v.string(),
+  v.rawTransform(({ dataset: { value }, addIssue, NEVER }) => {
+    const url = URL.parse(value.trim());
+    if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return url.origin;
+    addIssue({ message: 'must be a URL such as "https://10.0.0.1:2379", with no path, user or password' });
+    return NEVER;
+  }),
+);
 
 /** The keys of `quorum` that are only for etcd. */
 export const etcdFields = {
-  etcd: z
-    .array(endpoint)
-    .min(1)
-    .max(16)
-    .optional()
-    .describe('The client URLs of an existing etcd, in place of voters.'),
-  tls: z
-    .strictObject({ caFile: path, certFile: path, keyFile: path })
-    .optional()
-    .describe('PEM files for an https etcd: its authority, and this client’s certificate and key.'),
-  user: z.string().min(1).optional().describe('The etcd user.'),
-  password: z.string().min(1).optional().describe('That user’s password.'),
-  passwordFile: path.describe('A file that holds it, in place of password.'),
+  etcd: setting(
+    v.pipe(v.array(endpoint), v.nonEmpty(), v.maxLength(MAX_ENDPOINTS)),
+    'The client URLs of an existing etcd, in place of voters.',
+  ),
+  tls: setting(
+    only({ caFile: path, certFile: path, keyFile: path }),
+    'PEM files for an https etcd: its authority, and this client’s certificate and key.',
+  ),
+  user: setting(text, 'The etcd user.'),
+  password: setting(text, 'That user’s password.'),
+  passwordFile: setting(text, 'A file that holds it, in place of password.'),
 };
 
-type EtcdOptions = z.output<z.ZodObject<typeof etcdFields>>;
+type EtcdOptions = v.InferOutput<v.ObjectSchema<typeof etcdFields, undefined>>;
 
 export interface EtcdAccess {
   readonly endpoints: readonly string[];

@@ -1,23 +1,54 @@
-import * as z from 'zod';
-import { nameProblem } from '../protocol/limits.js';
+import { closest, distance } from 'fastest-levenshtein';
+import * as v from 'valibot';
+import { nameProblem, tagsProblem } from '../protocol/limits.js';
+import type { Tags } from '../protocol/membership/record.js';
 
 const DAY_MS = 86_400_000;
 
-/** Makes the error for a problem with a top-level key. */
-export type Refuse = (key: string, problem: string) => Error;
+type NumberSetting = v.OptionalSchema<v.GenericSchema<number>, number>;
 
-export function checkedBy<Value>(
-  problemOf: (value: Value) => string | undefined,
-): (value: Value, context: z.RefinementCtx) => void {
-  return (value, context) => {
-    const message = problemOf(value);
-    if (message) context.addIssue({ code: 'custom', message });
-  };
+/** An object that refuses an unknown key, and guesses what was meant. */
+export function only<const Entries extends v.ObjectEntries>(
+  entries: Entries,
+): v.StrictObjectSchema<Entries, v.ErrorMessage<v.StrictObjectIssue>> {
+  return v.strictObject(entries, ({ expected, input, path }): string => {
+    if (expected !== 'never' || Array.isArray(path?.at(-1)?.input)) return 'must be an object in { }';
+    const [key, known] = [String(input).slice(0, 64), Object.keys(entries)];
+    const guess = closest(key, known);
+    return `is not a setting: ${distance(key, guess) <= 3 ? `did you mean "${guess}"?` : `use ${known.join(', ')}`}`;
+  });
 }
 
-export const name = z.string().superRefine(checkedBy(nameProblem));
+/** The description is what an editor shows. */
+export function setting<Schema extends v.GenericSchema, const Default extends v.Default<Schema, undefined> = undefined>(
+  schema: Schema,
+  description: string,
+  byDefault?: Default,
+): v.OptionalSchema<Schema, Default> {
+  return v.optional(v.pipe(schema, v.description(description)) as v.GenericSchema as Schema, byDefault as Default);
+}
 
-export const count = (min: number, max: number, byDefault: number, meaning: string): z.ZodDefault<z.ZodInt> =>
-  z.int().min(min).max(max).default(byDefault).describe(meaning);
-export const durationMs = (min: number, byDefault: number, meaning: string): z.ZodDefault<z.ZodInt> =>
+function checkedBy<Value>(problemOf: (value: Value) => string | undefined): v.RawCheckAction<Value> {
+  return v.rawCheck(({ dataset, addIssue }) => {
+    const message = dataset.typed && problemOf(dataset.value);
+    if (message) addIssue({ message });
+  });
+}
+
+export const name = v.pipe(v.string(), checkedBy(nameProblem));
+export const text = v.pipe(v.string(), v.nonEmpty());
+export const wholeNumber = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
+
+/** Not `v.record`, which takes a list for an object and drops a key such as "constructor". */
+export const tags = v.pipe(
+  v.custom<Tags>((value) => Object.prototype.toString.call(value) === '[object Object]', 'must be an object in { }'),
+  checkedBy<Tags>(tagsProblem),
+  v.transform((given): Tags => ({ ...given })),
+);
+
+export const count = (min: number, max: number, byDefault: number, meaning: string): NumberSetting =>
+  setting(v.pipe(v.number(), v.integer(), v.minValue(min), v.maxValue(max)), meaning, byDefault);
+export const durationMs = (min: number, byDefault: number, meaning: string): NumberSetting =>
   count(min, 365 * DAY_MS, byDefault, meaning);
+export const amount = (min: number, max: number, byDefault: number, meaning: string): NumberSetting =>
+  setting(v.pipe(v.number(), v.minValue(min), v.maxValue(max)), meaning, byDefault);

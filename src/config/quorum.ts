@@ -1,4 +1,4 @@
-import * as z from 'zod';
+import * as v from 'valibot';
 import { MAX_GENERATION } from '../protocol/quorum/fencing.js';
 import {
   BEATS_PER_TIMEOUT,
@@ -9,11 +9,15 @@ import {
   type QuorumSettings,
   type RaftSettings,
 } from '../protocol/quorum/settings.js';
+import type { Refuse } from './check.js';
 import { type EtcdAccess, etcdFields, resolveEtcd } from './etcd.js';
-import { count, durationMs, name, type Refuse } from './fields.js';
+import { amount, count, durationMs, name, only, setting } from './fields.js';
 
-export const quorumSchema = z.strictObject({
-  voters: z.array(name).min(1).max(MAX_VOTERS).optional().describe('The ids of the founding voters, usually 3 or 5.'),
+export const quorumSchema = only({
+  voters: setting(
+    v.pipe(v.array(name), v.nonEmpty(), v.maxLength(MAX_VOTERS)),
+    'The ids of the founding voters, usually 3 or 5.',
+  ),
   ...etcdFields,
   heartbeatMs: count(10, 10_000, DEFAULTS.heartbeatMs, 'Between the leader’s heartbeats.'),
   electionTimeoutMs: count(
@@ -23,12 +27,12 @@ export const quorumSchema = z.strictObject({
     'The silence after which a leader is replaced. At least 5 heartbeats and 5 round trips.',
   ),
   evictAfterMs: durationMs(100, DEFAULTS.evictAfterMs, 'How long a member is DEAD before it leaves the roster.'),
-  maxClockDrift: z
-    .number()
-    .min(0)
-    .max(0.25)
-    .default(DEFAULTS.maxClockDrift)
-    .describe('How far any clock’s rate may be from true. Higher is safer, and shortens leases.'),
+  maxClockDrift: amount(
+    0,
+    0.25,
+    DEFAULTS.maxClockDrift,
+    'How far any clock’s rate may be from true. Higher is safer, and shortens leases.',
+  ),
   maxLeaseTtlMs: count(
     MIN_LEASE_TTL_MS,
     86_400_000,
@@ -54,7 +58,7 @@ export interface EtcdConfig extends QuorumSettings, EtcdAccess {
 export type QuorumConfig = RaftConfig | EtcdConfig;
 
 export function resolveQuorum(
-  options: z.output<typeof quorumSchema>,
+  options: v.InferOutput<typeof quorumSchema>,
   node: { id: string; dataDir?: string; baseDir: string },
   refuse: Refuse,
 ): QuorumConfig {

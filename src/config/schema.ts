@@ -1,97 +1,90 @@
-import * as z from 'zod';
+import * as v from 'valibot';
 import { DEFAULT_PORT, formatAddress, parseAddress } from '../protocol/address.js';
-import { MAX_SEEDS, MAX_WATCHERS, tagsProblem } from '../protocol/limits.js';
+import { MAX_SEEDS, MAX_WATCHERS } from '../protocol/limits.js';
 import { DEFAULT_SETTINGS } from '../protocol/membership/settings.js';
 import { quote } from '../protocol/text.js';
-import { checkedBy, count, durationMs, name } from './fields.js';
+import { amount, count, durationMs, name, only, setting, tags, text } from './fields.js';
 import { quorumSchema } from './quorum.js';
 
 const MAX_KEYS = 8;
+const LOG_LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'] as const;
 
-function address(defaultPort: number | undefined, minPort: number): z.ZodType<string, string> {
-  return z.string().transform((text, context) => {
-    const parsed = parseAddress(text.trim(), defaultPort);
-    if (parsed && parsed.port >= minPort && !/^\d+$/.test(parsed.host)) return formatAddress(parsed);
-    context.addIssue({
-      code: 'custom',
-      message: `must be host:port, such as "10.0.0.1:7946" or "[::1]:7946", and not ${quote(text)}`,
-    });
-    return z.NEVER;
-  });
+function address(defaultPort: number | undefined, minPort: number): v.GenericSchema<string> {
+  return v.pipe(
+    v.string(),
+    v.rawTransform(({ dataset: { value }, addIssue, NEVER }) => {
+      const parsed = parseAddress(value.trim(), defaultPort);
+      if (parsed && parsed.port >= minPort && !/^\d+$/.test(parsed.host)) return formatAddress(parsed);
+      addIssue({ message: `must be host:port, such as "10.0.0.1:7946" or "[::1]:7946", and not ${quote(value)}` });
+      return NEVER;
+    }),
+  );
 }
 
-export const seedsSchema = z.array(address(DEFAULT_PORT, 1)).max(MAX_SEEDS);
+export const seedsSchema = v.pipe(v.array(address(DEFAULT_PORT, 1)), v.maxLength(MAX_SEEDS));
 
-export const keysSchema = z
-  .array(
-    z
-      .string()
-      .trim()
-      .regex(/^[\w+/-]{43}=?$/, 'must be 32 bytes in base64: make one with "forge-cli keygen"'),
-  )
-  .max(MAX_KEYS);
+const key = v.pipe(
+  v.string(),
+  v.trim(),
+  v.regex(/^[\w+/-]{43}=?$/, 'must be 32 bytes in base64: make one with "forge-cli keygen"'),
+);
+export const keysSchema = v.pipe(v.array(key), v.maxLength(MAX_KEYS));
 
 const { gossip, detector, ...timings } = DEFAULT_SETTINGS;
 
-export const configSchema = z.strictObject({
-  $schema: z.string().optional().describe('Where an editor finds this schema.'),
-  id: name.optional().describe('This node’s name, unique in the cluster. Default: the host name.'),
-  cluster: name.default('forge').describe('Nodes with another name are never admitted.'),
-  bind: address(DEFAULT_PORT, 0)
-    .prefault(`127.0.0.1:${DEFAULT_PORT}`)
-    .describe('host:port, for UDP and TCP. Any address but loopback needs a key.'),
-  advertise: address(0, 0).optional().describe('The host:port that peers dial. Required with a wildcard bind.'),
-  seeds: seedsSchema.default([]).describe('Nodes to join through. A name stands for all its addresses.'),
-  keys: keysSchema.optional().describe('Base64 of 32 bytes each. The first seals, all open.'),
-  keyFile: z.string().min(1).optional().describe('A file of keys, one a line, in place of keys.'),
-  tags: z
-    .record(z.string(), z.string())
-    .superRefine(checkedBy(tagsProblem))
-    .default({})
-    .describe('Strings that every member sees.'),
-  dataDir: z.string().min(1).optional().describe('State and the control socket. Default for the daemon: .forge/<id>.'),
-  http: address(undefined, 0).optional().describe('host:port of the read-only listener and its dashboard.'),
-  logLevel: z
-    .enum(['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'])
-    .default('silent')
-    .describe('Default for the daemon: info.'),
-  gossip: z
-    .strictObject({
-      intervalMs: count(
-        10,
-        600_000,
-        gossip.intervalMs,
-        'Between rounds. Shorter repairs lost news sooner, for more packets.',
-      ),
-      fanout: count(1, 16, gossip.fanout, 'Peers in each round.'),
-    })
-    .prefault({}),
-  detector: z
-    .strictObject({
-      heartbeatIntervalMs: count(
-        10,
-        600_000,
-        detector.heartbeatIntervalMs,
-        'Between pings. Shorter finds silence sooner, for more packets.',
-      ),
-      watchers: count(1, MAX_WATCHERS, detector.watchers, 'Nodes that watch each member. The same on every node.'),
-      threshold: z
-        .number()
-        .min(0.5)
-        .max(1000)
-        .default(detector.threshold)
-        .describe('The phi above which a member may be suspected. Higher is slower and surer.'),
-      windowSize: count(2, 10_000, detector.windowSize, 'Gaps remembered. More forgives jitter for longer.'),
-      minSamples: count(2, 10_000, detector.minSamples, 'Gaps needed before phi counts.'),
-      fallbackTimeoutMs: durationMs(10, detector.fallbackTimeoutMs, 'The silence that is suspect until then.'),
-      minStdDevMs: z
-        .number()
-        .positive()
-        .max(600_000)
-        .default(detector.minStdDevMs)
-        .describe('The least jitter assumed of any member.'),
-    })
-    .prefault({}),
+const gossipSchema = only({
+  intervalMs: count(
+    10,
+    600_000,
+    gossip.intervalMs,
+    'Between rounds. Shorter repairs lost news sooner, for more packets.',
+  ),
+  fanout: count(1, 16, gossip.fanout, 'Peers in each round.'),
+});
+
+const detectorSchema = only({
+  heartbeatIntervalMs: count(
+    10,
+    600_000,
+    detector.heartbeatIntervalMs,
+    'Between pings. Shorter finds silence sooner, for more packets.',
+  ),
+  watchers: count(1, MAX_WATCHERS, detector.watchers, 'Nodes that watch each member. The same on every node.'),
+  threshold: amount(
+    0.5,
+    1000,
+    detector.threshold,
+    'The phi above which a member may be suspected. Higher is slower and surer.',
+  ),
+  windowSize: count(2, 10_000, detector.windowSize, 'Gaps remembered. More forgives jitter for longer.'),
+  minSamples: count(2, 10_000, detector.minSamples, 'Gaps needed before phi counts.'),
+  fallbackTimeoutMs: durationMs(10, detector.fallbackTimeoutMs, 'The silence that is suspect until then.'),
+  minStdDevMs: amount(0.001, 600_000, detector.minStdDevMs, 'The least jitter assumed of any member.'),
+});
+
+export const configSchema = only({
+  $schema: setting(v.string(), 'Where an editor finds this schema.'),
+  id: setting(name, 'This node’s name, unique in the cluster. Default: the host name.'),
+  cluster: setting(name, 'Nodes with another name are never admitted.', 'forge'),
+  bind: setting(
+    address(DEFAULT_PORT, 0),
+    'host:port, for UDP and TCP. Any address but loopback needs a key.',
+    `127.0.0.1:${DEFAULT_PORT}`,
+  ),
+  advertise: setting(address(0, 0), 'The host:port that peers dial. Required with a wildcard bind.'),
+  seeds: setting(seedsSchema, 'Nodes to join through. A name stands for all its addresses.', []),
+  keys: setting(keysSchema, 'Base64 of 32 bytes each. The first seals, all open.'),
+  keyFile: setting(text, 'A file of keys, one a line, in place of keys.'),
+  tags: setting(tags, 'Strings that every member sees.', {}),
+  dataDir: setting(text, 'State and the control socket. Default for the daemon: .forge/<id>.'),
+  http: setting(address(undefined, 0), 'host:port of the read-only listener and its dashboard.'),
+  logLevel: setting(
+    v.picklist(LOG_LEVELS, `must be one of ${LOG_LEVELS.join(', ')}`),
+    'Default for the daemon: info.',
+    'silent',
+  ),
+  gossip: v.optional(gossipSchema, {}),
+  detector: v.optional(detectorSchema, {}),
   suspectTimeoutMs: durationMs(100, timings.suspectTimeoutMs, 'SUSPECT to DEAD without a majority of reports.'),
   majorityGraceMs: durationMs(
     0,
@@ -100,8 +93,8 @@ export const configSchema = z.strictObject({
   ),
   reapAfterMs: durationMs(1000, timings.reapAfterMs, 'When a DEAD member leaves the table.'),
   stuckAfterMs: durationMs(100, 5000, 'How long the main thread may be blocked before this node shows as not ready.'),
-  quorum: quorumSchema.optional().describe('The roster and leases. The same on every node.'),
+  quorum: setting(quorumSchema, 'The roster and leases. The same on every node.'),
 });
 
 /** node.json's keys, which `startNode` takes too. */
-export type NodeOptions = z.input<typeof configSchema>;
+export type NodeOptions = v.InferInput<typeof configSchema>;

@@ -1,22 +1,22 @@
 import { readFile } from 'node:fs/promises';
-import * as z from 'zod';
+import * as v from 'valibot';
 import { ForgeError } from '../protocol/errors.js';
 import { replaceFile } from './replace-file.js';
 import { otherFormatError, storageError } from './storage-error.js';
 
-const versioned = z.object({ formatVersion: z.int() });
+const versioned = v.object({ formatVersion: v.number() });
 
 /** A small file with a format version. It is replaced whole or not at all, and never reset when it cannot be read. */
 export class JsonFile<Value extends object> {
   readonly path: string;
   readonly #formatVersion: number;
-  readonly #schema: z.ZodType<Value>;
+  readonly #schema: v.GenericSchema<unknown, Value>;
   readonly #mendIfDamaged: string;
   #unwritten: Value | undefined;
   #nextWrite: Promise<void> | undefined;
   #lastWrite: Promise<void> = Promise.resolve();
 
-  constructor(path: string, formatVersion: number, schema: z.ZodType<Value>, mendIfDamaged: string) {
+  constructor(path: string, formatVersion: number, schema: v.GenericSchema<unknown, Value>, mendIfDamaged: string) {
     this.path = path;
     this.#formatVersion = formatVersion;
     this.#schema = schema;
@@ -57,8 +57,8 @@ export class JsonFile<Value extends object> {
     let found: number;
     try {
       const json: unknown = JSON.parse(text);
-      found = versioned.parse(json).formatVersion;
-      if (found === this.#formatVersion) return this.#schema.parse(json);
+      found = v.parse(versioned, json).formatVersion;
+      if (found === this.#formatVersion) return v.parse(this.#schema, json);
     } catch {
       throw new ForgeError('STATE_DAMAGED', `${this.path} is damaged, and was left as it is. ${this.#mendIfDamaged}`);
     }

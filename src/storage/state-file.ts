@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import * as z from 'zod';
-import { name } from '../config/fields.js';
+import * as v from 'valibot';
+import { name, wholeNumber } from '../config/fields.js';
 import { isDialable } from '../protocol/address.js';
 import { ForgeError } from '../protocol/errors.js';
 import { reasonProblem } from '../protocol/limits.js';
@@ -10,17 +10,20 @@ import { JsonFile } from './json-file.js';
 
 const FORMAT_VERSION = 1;
 
-const peers = z.array(z.object({ id: name, addr: z.string().refine(isDialable) }));
-const schema = z.object({
+const peers = v.array(v.object({ id: name, addr: v.pipe(v.string(), v.check(isDialable)) }));
+const schema = v.object({
   cluster: name,
   id: name,
-  incarnation: z.int().min(0),
-  cordons: z.array(
-    z.object({
+  incarnation: wholeNumber,
+  cordons: v.array(
+    v.object({
       id: name,
-      version: z.int().min(0),
-      cordoned: z.boolean(),
-      reason: z.string().refine((text) => !reasonProblem(text)),
+      version: wholeNumber,
+      cordoned: v.boolean(),
+      reason: v.pipe(
+        v.string(),
+        v.check((text) => !reasonProblem(text)),
+      ),
     }),
   ),
   peers,

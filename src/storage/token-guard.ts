@@ -1,11 +1,12 @@
 import { join } from 'node:path';
-import * as z from 'zod';
+import * as v from 'valibot';
+import { wholeNumber } from '../config/fields.js';
 import type { QuorumConfig } from '../config/quorum.js';
 import { ForgeError } from '../protocol/errors.js';
 import { successionProblem, type TokenSource } from '../protocol/quorum/succession.js';
 import { JsonFile } from './json-file.js';
 
-const schema = z.object({ origin: z.string(), generation: z.int().min(0) });
+const schema = v.object({ origin: v.string(), generation: wholeNumber });
 
 /** Remembers in tokens.json which quorum this node's tokens have come from, so that a change of quorum never lowers them unseen. */
 export class TokenGuard {

@@ -73,6 +73,10 @@ test('the environment overrides the file, and is named when it is at fault', () 
   expect(() => load({}, { FORGE_BIND: '7946' })).toThrow(refusal('FORGE_BIND: "bind" must be host:port'));
 });
 
+test('a tag may have a name that every object has', () => {
+  expect(load({ tags: { constructor: 'a', prototype: 'b' } }).tags).toEqual({ constructor: 'a', prototype: 'b' });
+});
+
 test('an id never leads out of .forge', () => {
   expect(load({ id: '../..' }).dataDir).toBe(join(sandbox.dir, '.forge', '%2E.%2F..'));
 });
@@ -89,7 +93,12 @@ test.for([
   ['endless nesting', '['.repeat(100_000), 'nested'],
   ['a misspelt key', { detector: { treshold: 9 } }, '"detector.treshold" is not a setting: did you mean "threshold"?'],
   ['a number as text', { reapAfterMs: '1h' }, '"reapAfterMs" must be a'],
-  ['a number as a tag', { tags: { rack: 7 } }, '"tags.rack" must be'],
+  ['a number as a tag', { tags: { rack: 7 } }, '"tags" need text as the value of "rack"'],
+  ['tags in a list', { tags: ['a'] }, '"tags" must be an object'],
+  ['voters in place of the quorum', { quorum: ['n1'] }, '"quorum" must be an object'],
+  ['a setting that is null', { gossip: null }, '"gossip" must be an object'],
+  ['a name that every object has', { constructor: 1 }, '"constructor" is not a setting'],
+  ['a fraction of a count', { gossip: { fanout: 1.5 } }, '"gossip.fanout" must be a whole number'],
   ['an object as the id', { id: { toString: 1 } }, '"id" must be'],
   ['one seed outside a list', { seeds: 'a:1' }, '"seeds" must be a'],
   ['a port out of range', { seeds: ['a:1', 'b:65536'] }, '"seeds[1]" must be host:port'],
