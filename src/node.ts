@@ -3,9 +3,10 @@ import type { Lease, LeaseOptions } from './actors/claim.js';
 import type { Snapshot } from './actors/membership/snapshot.js';
 import type { Supervisor } from './actors/supervisor.js';
 import { argument, checkedTags, memberId, pickFilter, waitOptions } from './arguments.js';
-import { type Config, differingSettings, resolveConfig } from './config/config.js';
+import { type Config, resolveConfig } from './config/config.js';
 import { only } from './config/fields.js';
 import type { Source } from './config/file.js';
+import { planReload, type Reloaded } from './config/reload.js';
 import { seedsSchema } from './config/schema.js';
 import { type Closer, Engine } from './engine.js';
 import { NodeEmitter, type NodeEvent } from './events.js';
@@ -22,18 +23,10 @@ import { type Owner, Picker } from './protocol/membership/pick.js';
 import { NO_TAGS, type Tags } from './protocol/membership/record.js';
 import type { QuorumHandle } from './quorum.js';
 
-const RELOADABLE: readonly string[] = ['keys', 'tags', 'seeds', 'logLevel'];
-
 /** Opens a way into a node, such as the control socket, and returns how to close it. */
 export type Door = (node: ForgeNode, config: Config) => Promise<Closer | undefined>;
 
 export type Explanation = Evidence & MemberHistory;
-
-export interface Reloaded {
-  readonly changed: readonly string[];
-  /** Settings that differ too, but take effect only at a restart. */
-  readonly needRestart: readonly string[];
-}
 
 /** A running node. `startNode` makes one. */
 export class ForgeNode extends NodeEmitter implements AsyncDisposable {
@@ -229,28 +222,15 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
 
   /** Reads the settings again, and applies the keys, tags, seeds and log level. If any setting is bad, nothing changes. */
   async reload(): Promise<Reloaded> {
-    const before = this.#config;
-    const read = resolveConfig(this.#readSource());
-    if ((read.keys.length === 0) !== (before.keys.length === 0)) {
-      throw new ForgeError(
-        'CONFIG_INVALID',
-        'A reload cannot add the first key or remove the last. Restart the cluster for that. Nothing was changed.',
-      );
-    }
-    const differing = differingSettings(before, read);
-    const { keys, tags, seeds, logLevel } = read;
-    this.#config = { ...before, keys, tags, seeds, logLevel };
+    const { config, ...reloaded } = planReload(this.#config, resolveConfig(this.#readSource()));
+    this.#config = config;
     await Promise.all([
-      this.#engine.running.setKeys(this.#config),
-      this.log.setLevel(logLevel),
+      this.#engine.running.setKeys(config),
+      this.log.setLevel(config.logLevel),
       // Tags that were set at run time stay, unless the file's have been edited.
-      differing.includes('tags') && this.setTags(tags),
-      differing.includes('seeds') && this.#engine.running.ask({ type: 'setSeeds', seeds }),
+      reloaded.changed.includes('tags') && this.setTags(config.tags),
+      reloaded.changed.includes('seeds') && this.#engine.running.ask({ type: 'setSeeds', seeds: config.seeds }),
     ]);
-    const reloaded = {
-      changed: differing.filter((key) => RELOADABLE.includes(key)),
-      needRestart: differing.filter((key) => !RELOADABLE.includes(key)),
-    };
     this.log.write('info', { event: 'reloaded', ...reloaded });
     return reloaded;
   }

@@ -1,6 +1,4 @@
 import { randomInt } from 'node:crypto';
-import { MessageChannel, type MessagePort } from 'node:worker_threads';
-import { type Remote, transfer } from 'comlink';
 import type { Config } from '../config/config.js';
 import { factsOf } from '../config/facts.js';
 import type { QuorumConfig } from '../config/quorum.js';
@@ -17,8 +15,7 @@ import type { NetworkActor } from './network/actor.js';
 import type { QuorumActor, QuorumReport } from './quorum-actor.js';
 import { Supervised } from './supervised.js';
 import type { Thread } from './thread.js';
-
-type Attach<Api> = (actor: Remote<Api>, port: MessagePort) => Promise<void>;
+import { Wiring } from './wiring.js';
 
 export interface SupervisorListener {
   event(event: MembershipEvent | QuorumEvent | Warning): void;
@@ -37,7 +34,7 @@ export class Supervisor {
   readonly #listener: SupervisorListener;
   readonly #membershipLine = new Line<MembershipCommand, MembershipReport>((report) => this.#take(report));
   readonly #quorumLine = new Line<QuorumCommand, QuorumReport>((report) => this.#take(report));
-  readonly #started = new WeakSet<object>();
+  readonly #wiring = new Wiring();
   readonly #hostPulse: ReturnType<typeof startHostPulse>;
   #isAlone = false;
   #bind: Address;
@@ -172,43 +169,8 @@ export class Supervisor {
     await this.#connect(thread);
   }
 
-  /** Whichever of two actors starts last connects them. If one dies meanwhile, its restart does so again. */
-  async #connect(started: object): Promise<void> {
-    const [network, membership, quorum] = [this.network.thread, this.membership.thread, this.quorum?.thread];
-    const link = <A, B>(
-      a: Thread<A> | undefined,
-      attachA: Attach<A>,
-      b: Thread<B> | undefined,
-      attachB: Attach<B>,
-    ): Promise<unknown>[] => {
-      if (!a || !b || (a !== started && b !== started) || !this.#started.has(a) || !this.#started.has(b)) return [];
-      const { port1, port2 } = new MessageChannel();
-      return [
-        a.call((actor) => attachA(actor, transfer(port1, [port1]))),
-        b.call((actor) => attachB(actor, transfer(port2, [port2]))),
-      ];
-    };
-    this.#started.add(started);
-    await Promise.allSettled([
-      ...link(
-        network,
-        (actor, port) => actor.attachMembership(port),
-        membership,
-        (actor, port) => actor.attachNetwork(port),
-      ),
-      ...link(
-        network,
-        (actor, port) => actor.attachQuorum(port),
-        quorum,
-        (actor, port) => actor.attachNetwork(port),
-      ),
-      ...link(
-        membership,
-        (actor, port) => actor.attachQuorum(port),
-        quorum,
-        (actor, port) => actor.attachMembership(port),
-      ),
-    ]);
+  #connect(started: object): Promise<void> {
+    return this.#wiring.connect(started, this.network.thread, this.membership.thread, this.quorum?.thread);
   }
 
   #take(report: Exclude<MembershipReport | QuorumReport, Answer>): void {

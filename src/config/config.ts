@@ -1,7 +1,6 @@
 import { existsSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { resolve } from 'node:path';
-import { isDeepStrictEqual } from 'node:util';
 import * as v from 'valibot';
 import { type Address, isWildcard, parseAddress } from '../protocol/address.js';
 import type { Tags } from '../protocol/membership/record.js';
@@ -88,12 +87,6 @@ export function resolveConfig(source: Source): Config {
       reapAfterMs,
     },
   };
-}
-
-/** By the names that they have in node.json. */
-export function differingSettings(a: Config, b: Config): string[] {
-  const flat = ({ membership, ...rest }: Config): Record<string, unknown> => ({ ...rest, ...membership });
-  return Object.keys(flat(b)).filter((key) => !isDeepStrictEqual(flat(a)[key], flat(b)[key]));
 }
 
 /** The name may resolve to anything, and it is trusted as loopback. */
