@@ -4,8 +4,8 @@ import { simulate } from '../../src/sim/cluster.js';
 /** Every message that is sent from now on. */
 function overhear(cluster) {
   const sent = [];
-  cluster.network.tap = (bytes, { from, to, body }, { via }) =>
-    sent.push({ atMs: cluster.clock.nowMs, from, to, type: body.type, via }) && bytes;
+  cluster.network.tap = (bytes, { from, body }) =>
+    sent.push({ atMs: cluster.clock.nowMs, from, type: body.type }) && bytes;
   return sent;
 }
 
@@ -20,15 +20,18 @@ test('an idle node sends its pings and its digests together, about once a second
   expect(moments.size).toBeLessThan(80);
 });
 
-test('a crash floods the cluster once, and no stream is opened until everyone knows', () => {
+test('a crash floods the cluster once', () => {
   const cluster = simulate({ nodes: 100, seed: 1, steadyFor: '3s' });
   const sent = overhear(cluster);
-  expect(cluster.kill('n7').timeUntil(() => cluster.allHold('n7', 'DEAD'), '1s', 1)).toBeLessThan(100);
-  const toOthers = () => sent.filter(({ to, via }) => via === 'stream' && to !== 'n7');
-  expect(count(toOthers(), 'ping')).toBe(0);
+  expect(cluster.kill('n7').runFor('100ms').allHold('n7', 'DEAD')).toBe(true);
   cluster.runFor('500ms');
-  expect(count(toOthers(), 'ping')).toBeGreaterThan(0);
   expect(count(sent, 'news')).toBeLessThan(1.2 * 5 * 100);
+});
+
+test('crashes in quick succession are each seen at once', () => {
+  const cluster = simulate({ nodes: 16, seed: 1 });
+  for (const host of ['n4', 'n5', 'n6', 'n7']) cluster.runFor('100ms').kill(host);
+  expect(cluster.runFor('250ms').allHold('n7', 'DEAD')).toBe(true);
 });
 
 test('when every answer is late, probes slow down rather than add to the load', () => {
@@ -43,4 +46,13 @@ test('one slow member does not delay the suspicion of another', () => {
   const cluster = simulate({ nodes: 5, seed: 1 });
   cluster.cut({ from: ['n2'], delayMs: 400 }).runFor('2s');
   expect(cluster.powerOff('n3').timeUntil(() => cluster.allHold('n3', 'SUSPECT'), '10s')).toBeLessThan(3000);
+});
+
+test('members that were slow and are gone do not delay a later suspicion', () => {
+  const cluster = simulate({ nodes: 6, seed: 1 });
+  const slow = ['n4', 'n5', 'n6'];
+  cluster.cut({ from: slow, delayMs: 500 }).runFor('2s');
+  for (const host of slow) cluster.powerOff(host);
+  cluster.heal().runFor('1m').powerOff('n2');
+  expect(cluster.timeUntil(() => cluster.allHold('n2', 'SUSPECT'), '10s')).toBeLessThan(2000);
 });

@@ -41,6 +41,7 @@ export class CrashSignal {
     this.#prober = prober;
     this.#target = target;
     this.#onCrash = onCrash;
+    this.#dial();
   }
 
   streamEnded(end: StreamEnd): void {
@@ -54,8 +55,8 @@ export class CrashSignal {
     this.#dialAfter(backoff(random, this.#failures++, isUrgent ? QUICK_REDIAL_MS : REDIAL_BASE_MS, REDIAL_CAP_MS));
   }
 
-  /** Again after this node's own stall, when nothing is known of the stream or of the pings. */
-  start(): void {
+  /** After this node's own stall, nothing is known of the stream or of the pings. */
+  startAfresh(): void {
     this.#closing = undefined;
     this.#dial();
   }

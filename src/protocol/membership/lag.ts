@@ -5,16 +5,18 @@ const PEERS = 5;
  * is overloaded, and retries at the usual pace would keep it so.
  */
 export class Lag {
-  /** The latest figure for each of the peers that answered last, so that one slow peer is outvoted. */
-  readonly #delaysMs = new Map<string, number>();
+  /** The latest figure for each of the peers that answered last. */
+  readonly #delays = new Map<string, { readonly ms: number; readonly atMs: number }>();
 
-  get ms(): number {
-    return [...this.#delaysMs.values()].sort((a, b) => a - b)[(this.#delaysMs.size - 1) >> 1] ?? 0;
+  answered(id: string, delayMs: number, nowMs: number): void {
+    this.#delays.delete(id);
+    this.#delays.set(id, { ms: delayMs, atMs: nowMs });
+    if (this.#delays.size > PEERS) this.#delays.delete(this.#delays.keys().next().value as string);
   }
 
-  answered(id: string, delayMs: number): void {
-    this.#delaysMs.delete(id);
-    this.#delaysMs.set(id, delayMs);
-    if (this.#delaysMs.size > PEERS) this.#delaysMs.delete(this.#delaysMs.keys().next().value as string);
+  /** The lower median of the recent figures. One peer alone says nothing of the rest, and the probed one is left out. */
+  msBeside(probedId: string, sinceMs: number): number {
+    const delaysMs = [...this.#delays].flatMap(([id, { ms, atMs }]) => (id !== probedId && atMs >= sinceMs ? ms : []));
+    return delaysMs.length < 2 ? 0 : (delaysMs.sort((a, b) => a - b)[(delaysMs.length - 1) >> 1] as number);
   }
 }

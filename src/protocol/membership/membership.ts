@@ -176,7 +176,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
     suspicions.recordChanged(id, before, after);
     this.#parts.casebook.recordChanged(id, after, runtime.nowMs);
     if (id === runtime.self.id) this.#hasLeft = !isLive(after);
-    if (after) watches.recordChanged(before, after);
+    if (before && after) watches.recordChanged(before, after);
     if (after && (id === runtime.self.id || remembered.recordChanged(after))) this.#isUnsaved = true;
 
     const seenBefore = before?.verdict === 'forgotten' ? undefined : before;

@@ -46,6 +46,7 @@ const QUICK_ATTEMPTS = 12;
 const HELPERS = 3;
 const MIN_RETRY_MS = 80;
 const MAX_SLOWDOWN = 5;
+const LAG_MEMORY_BEATS = 2;
 const NONCE_LIFETIME_MS = 10_000;
 const MAX_PENDING = 4096;
 
@@ -86,7 +87,8 @@ export class Prober {
       return this.#restarts.delete(restart);
     };
     const onAck = (echo: Echo): void => {
-      if (echo.path === 'datagram') this.#lag.answered(target.id, echo.roundTripMs - contacts.roundTripMs(target.id));
+      if (echo.path === 'datagram')
+        this.#lag.answered(target.id, echo.roundTripMs - contacts.roundTripMs(target.id), runtime.nowMs);
       listener.echoed?.(echo);
       if (cancel()) listener.answered(echo);
     };
@@ -94,7 +96,8 @@ export class Prober {
       if (count >= DIRECT_ATTEMPTS) this.#escalated.add(restart);
       // Several probes that are late at once are a sign of overload too, and come before any late answer.
       const crowdedMs = aloneMs * Math.min(MAX_SLOWDOWN, Math.max(1, this.#escalated.size));
-      const retryMs = Math.max(crowdedMs, Math.min(heartbeatIntervalMs, 2 * this.#lag.ms));
+      const lagMs = this.#lag.msBeside(target.id, runtime.nowMs - LAG_MEMORY_BEATS * heartbeatIntervalMs);
+      const retryMs = Math.max(crowdedMs, Math.min(heartbeatIntervalMs, 2 * lagMs));
       const slowMs =
         count < QUICK_ATTEMPTS ? 0 : backoff(runtime.random, count - QUICK_ATTEMPTS, retryMs, heartbeatIntervalMs);
       timer = runtime.afterAbout(retryMs + slowMs, () => attempt(count + 1));

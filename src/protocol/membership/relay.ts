@@ -39,6 +39,10 @@ export class Relay {
     this.#pageBytes = MAX_DATAGRAM_BYTES - HEADER_BYTES - byteLength(cluster) - byteLength(id);
   }
 
+  get isHeld(): boolean {
+    return this.#isHeld;
+  }
+
   /** Merges a record and, if it was news here, passes it on. */
   spread(record: MemberRecord): boolean {
     const { table } = this.#context;

@@ -46,7 +46,7 @@ export class Suspicions {
   report(record: MemberRecord, refused: boolean): void {
     const { runtime, table } = this.#context;
     const reported = suspected(record, [{ by: runtime.self.id, refused }]);
-    if (!this.#relay.spread(reported) || !refused) return;
+    if (!this.#relay.spread(reported) || !refused || this.#relay.isHeld) return;
     for (const { id, addr } of table.watchersOf(record.id)) {
       if (id !== runtime.self.id) this.#relay.tell(datagramTo(addr), id, reported);
     }

@@ -53,10 +53,6 @@ export class Watch {
     return { via: isBlocked ? 'stream' : 'datagram', addr: this.target.addr };
   }
 
-  openStream(): void {
-    this.#crashSignal.start();
-  }
-
   streamEnded(end: StreamEnd): void {
     this.#crashSignal.streamEnded(end);
   }
@@ -68,7 +64,7 @@ export class Watch {
 
   startAfresh(): void {
     this.arrivals.resume(this.#context.runtime.nowMs);
-    this.#crashSignal.start();
+    this.#crashSignal.startAfresh();
     this.#beginProbe();
   }
 

@@ -1,11 +1,8 @@
 import type { StreamEnd } from '../network.js';
 import type { Context } from './context.js';
 import type { Prober } from './prober.js';
-import { isLive, type MemberRecord } from './record.js';
+import type { MemberRecord } from './record.js';
 import { Watch, type WatchListener } from './watch.js';
-
-const CALM_MS = 100;
-const MAX_WAITS_FOR_CALM = 20;
 
 /** Keeps one watch on each member that the rings give to this node. */
 export class Watches {
@@ -13,9 +10,6 @@ export class Watches {
   readonly #prober: Prober;
   readonly #listener: WatchListener;
   readonly #watches = new Map<string, Watch>();
-  /** Boots first seen since the rings were last followed. No watcher has a stream to them yet. */
-  readonly #newcomers = new Set<string>();
-  #changedAtMs = 0;
   #ringVersion: number | undefined;
 
   constructor(context: Context, prober: Prober, listener: WatchListener) {
@@ -32,11 +26,9 @@ export class Watches {
     return [...this.#watches.values()];
   }
 
-  recordChanged(before: MemberRecord | undefined, after: MemberRecord): void {
+  recordChanged(before: MemberRecord, after: MemberRecord): void {
     const watch = this.#watches.get(after.id);
-    this.#changedAtMs = this.#context.runtime.nowMs;
-    if (after.boot !== before?.boot && isLive(after)) this.#newcomers.add(after.id);
-    if (!watch || !before) return;
+    if (!watch) return;
     if (after.boot !== before.boot || after.addr !== before.addr || after.status === 'DEAD') this.#end(watch);
     else if (after.incarnation > before.incarnation) watch.refuted();
   }
@@ -62,20 +54,9 @@ export class Watches {
       runtime.perform({ type: 'keep', addrs: subjects.map(({ addr }) => addr) });
     }
     for (const { id, addr, boot } of added) {
-      const watch = new Watch(this.#context, this.#prober, { id, addr, boot }, this.#listener);
-      this.#watches.set(id, watch);
-      this.#openStreamWhenCalm(watch, this.#newcomers.has(id) ? 0 : MAX_WAITS_FOR_CALM);
+      this.#watches.set(id, new Watch(this.#context, this.#prober, { id, addr, boot }, this.#listener));
     }
-    this.#newcomers.clear();
     this.#ringVersion = table.ringVersion;
-  }
-
-  /** While news is spreading, a handshake would hold it up, and the subject may well be passed on again. */
-  #openStreamWhenCalm(watch: Watch, waitsLeft: number): void {
-    const { runtime } = this.#context;
-    if (this.#watches.get(watch.target.id) !== watch) return;
-    if (waitsLeft === 0 || runtime.nowMs - this.#changedAtMs >= CALM_MS) watch.openStream();
-    else runtime.afterAbout(CALM_MS, () => this.#openStreamWhenCalm(watch, waitsLeft - 1));
   }
 
   #end(watch: Watch): void {
