@@ -166,8 +166,10 @@ describe('with a ledger that takes a while to send', () => {
 
   test('a cordoned leader hands over only once its successor has caught up', () => {
     const { cluster, absent } = loaded();
-    const { term, voters } = cluster.status('m1');
-    for (const id of voters) if (id !== absent) cluster.node('m1').ask({ type: 'cordon', id, reason: '' });
+    const { term, leader } = cluster.status('m1');
+    // The other follower first, or it would be handed the office in between.
+    for (const id of [...cluster.followers.filter((id) => id !== absent), leader])
+      cluster.runFor('500ms').node('m1').ask({ type: 'cordon', id, reason: '' });
     cluster.checkers.excuseLeader();
     expect(cluster.runFor('1s').start(absent).runFor('5s').status(absent)).toMatchObject({
       role: 'leader',

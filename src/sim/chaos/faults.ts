@@ -6,7 +6,9 @@ import type { SimNode } from '../node.js';
 import { between } from '../seeded.js';
 
 /** Strikes, and returns what it did in words and how to undo it. Nothing, if it cannot strike just now. */
-export type Fault = (cluster: Cluster) => { readonly what: string; undo?(): void } | undefined;
+export type Fault = (
+  cluster: Cluster,
+) => { readonly what: string; readonly atLeastMs?: number; undo?(): void } | undefined;
 
 const MAX_HOSTS = 24;
 
@@ -69,6 +71,14 @@ function weather(what: string, draw: (random: Random) => Partial<Cluster['networ
 
 const names = (hosts: ReadonlySet<string>): string => [...hosts].join(' ');
 
+function splitting(atLeastMs: number): Fault {
+  return (cluster) => {
+    const [a, b] = twoSides(cluster);
+    const cut = cutting(`split ${names(a)} | ${names(b)}`, cluster, { from: a, to: b }, { from: b, to: a });
+    return cut && { ...cut, atLeastMs };
+  };
+}
+
 export const FAULTS = {
   loss: weather('loss', (random) => ({ loss: between(random, 0, 0.3) })),
   duplication: weather('duplication', (random) => ({ duplication: between(random, 0, 0.3) })),
@@ -76,10 +86,9 @@ export const FAULTS = {
     const delayMs = between(random, 1, 100);
     return { delayMs, jitterMs: between(random, 0, delayMs) };
   }),
-  partition: (cluster) => {
-    const [a, b] = twoSides(cluster);
-    return cutting(`split ${names(a)} | ${names(b)}`, cluster, { from: a, to: b }, { from: b, to: a });
-  },
+  partition: splitting(0),
+  // Long enough for each side to bury the other, so that the healing brings verdicts.
+  longPartition: splitting(12_000),
   oneWayPartition: (cluster) => {
     const [from, to] = twoSides(cluster);
     return cutting(`cut ${names(from)} > ${names(to)}`, cluster, { from, to });

@@ -1,3 +1,4 @@
+import { hashText } from '../../protocol/hash.js';
 import type { Message } from '../../protocol/network.js';
 import type { QuorumPayload } from '../../protocol/quorum/messages.js';
 import { compareText } from '../../protocol/text.js';
@@ -88,7 +89,7 @@ export class QuorumCheckers {
     const state = canonical([
       ledger.epoch,
       [...ledger.roster].sort(),
-      [...ledger.leases.values()].map(canonical).sort(),
+      [...ledger.leases.values()].reduce((sum, grant) => sum + hashOf(grant), 0),
       ledger.voters,
     ]);
     agree(this.#ledgers, `the ledger at ${commit} of ${hard.group}`, state, 'nothing committed is lost');
@@ -147,6 +148,15 @@ function agree(facts: Map<string, string>, subject: string, value: string, rule:
   const known = facts.get(subject) ?? value;
   if (known !== value) throw new Violation(rule, `${subject} was ${known}, and is now ${value}`);
   facts.set(subject, value);
+}
+
+const hashes = new WeakMap<object, number>();
+
+/** Kept, because each commit looks at every lease again. */
+function hashOf(value: object): number {
+  const hash = hashes.get(value) ?? hashText(canonical(value));
+  hashes.set(value, hash);
+  return hash;
 }
 
 /** The same text whatever order the fields were set in. */

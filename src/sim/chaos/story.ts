@@ -91,6 +91,6 @@ export class Story {
       struck.undo?.();
     };
     this.#undos.add(undo);
-    clock.after(100 * 200 ** random() + (random() < 0.3 ? 6000 : 0), undo);
+    clock.after(100 * 200 ** random() + (struck.atLeastMs || (random() < 0.3 ? 6000 : 0)), undo);
   }
 }
