@@ -10,12 +10,14 @@ const CALM_MS = 3000;
 /** Five of these cover one of Serf's 30 s cycles. */
 const IDLE_MS = 6000;
 const PAUSE_MS = 3000;
-const LOSS_MS = 10_000;
+const MIN_LOSS_MS = 10_000;
+/** Five spans with no suspicion then show, with 95% confidence, fewer than 22 per node-hour. */
+const LOSS_NODE_MS = 100_000;
 
 /** These depend on the CPU, so nothing else runs meanwhile. */
-export const ALONE = { idle, tag };
-/** These mostly wait for timers. Pauses and loss teach a detector to be patient, so they come after the kills. */
-export const TOGETHER = { crash, silent, pause, heal, loss };
+export const ALONE = { idle, tag, crash };
+/** These mostly wait for timers. Pauses and loss teach a detector to be patient, so they come after the silent losses. */
+export const TOGETHER = { silent, pause, heal, loss };
 
 async function idle(cluster) {
   const pids = cluster.up.map(({ pid }) => pid);
@@ -85,8 +87,9 @@ async function loss(cluster, _, trial) {
   if (trial === 0) await rest(cluster, CALM_MS);
   cluster.record();
   cluster.network.setLoss(0.3);
-  await sleep(LOSS_MS);
-  const nodeHours = (cluster.up.length * LOSS_MS) / 3_600_000;
+  const spanMs = Math.max(MIN_LOSS_MS, LOSS_NODE_MS / cluster.up.length);
+  await sleep(spanMs);
+  const nodeHours = (cluster.up.length * spanMs) / 3_600_000;
   return { suspicions: cluster.product.suspicions(cluster) / nodeHours, lossDeaths: deaths(cluster) };
 }
 
