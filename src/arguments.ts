@@ -11,7 +11,11 @@ export function argument<Output>(name: string, schema: v.GenericSchema<unknown, 
   return check(
     schema,
     value,
-    (key, problem) => new ForgeError('INVALID_ARGUMENT', `${key && `${name}: `}${problem}. Nothing was changed.`),
+    (key, problem) =>
+      new ForgeError(
+        'INVALID_ARGUMENT',
+        `${key && `${name}: `}${problem.replace(/(?<!\?)$/, '.')} Nothing was changed.`,
+      ),
     name,
   );
 }
@@ -25,7 +29,7 @@ export function checkedTags(given: Tags): Tags {
   return argument('The tags', tags, given);
 }
 
-export const signal = v.optional(v.instance(AbortSignal, 'must be an AbortSignal'));
+export const abortSignal = v.optional(v.instance(AbortSignal, 'must be an AbortSignal'));
 
 const pickOptions = only({ tags: v.optional(tags, {}) });
 
@@ -33,7 +37,8 @@ export function pickFilter(options: unknown): Tags {
   return argument('The options', pickOptions, options).tags;
 }
 
-export function waitOptions(options: unknown): { signal?: AbortSignal } {
+/** The options of a call that waits. */
+export function waitOptions<Output>(schema: v.GenericSchema<unknown, Output>, options: unknown): Output {
   refuseIf('A signal', options instanceof AbortSignal ? 'goes in braces: { signal }' : undefined);
-  return argument('The options', only({ signal }), options);
+  return argument('The options', schema, options);
 }

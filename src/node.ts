@@ -2,7 +2,7 @@ import * as v from 'valibot';
 import type { Lease, LeaseOptions } from './actors/claim.js';
 import type { Snapshot } from './actors/membership/snapshot.js';
 import type { Supervisor } from './actors/supervisor.js';
-import { argument, checkedTags, memberId, pickFilter, waitOptions } from './arguments.js';
+import { abortSignal, argument, checkedTags, memberId, pickFilter, waitOptions } from './arguments.js';
 import { type Config, resolveConfig } from './config/config.js';
 import { only } from './config/fields.js';
 import type { Source } from './config/file.js';
@@ -96,7 +96,7 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
 
   /** Resolves once a peer has answered and this node's id has proved to be free. */
   async joined(options: { signal?: AbortSignal } = {}): Promise<void> {
-    const { signal } = waitOptions(options);
+    const { signal } = waitOptions(only({ signal: abortSignal }), options);
     return new Promise((resolve, reject) => {
       const settle = (): void => {
         this.off('joined', settle).off('stopped', settle);

@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import { Claim, type Lease, type LeaseLimits, type LeaseOptions } from './actors/claim.js';
-import { argument, memberId, signal } from './arguments.js';
+import { abortSignal, argument, memberId, waitOptions } from './arguments.js';
 import { name, only, wholeNumber } from './config/fields.js';
 import { ForgeError } from './protocol/errors.js';
 import { requireLeaseTerms } from './protocol/quorum/holder.js';
@@ -8,7 +8,7 @@ import type { QuorumCommand, QuorumStatus, Recovery, Roster } from './protocol/q
 import type { LeaseCall, LeaseInfo, Result } from './protocol/quorum/messages.js';
 import type { TokenGuard } from './storage/token-guard.js';
 
-const leaseOptions = only({ ttlMs: v.optional(v.number()), signal });
+const leaseOptions = only({ ttlMs: v.optional(v.number()), signal: abortSignal });
 const leaseCall = v.variant('type', [
   v.object({ type: v.literal('acquire'), name, claim: name, ttlMs: wholeNumber }),
   v.object({ type: v.literal('renew'), name, claim: name, token: wholeNumber }),
@@ -82,7 +82,7 @@ export class QuorumHandle {
 
   /** @internal */
   async acquire(leaseName: string, options: LeaseOptions): Promise<Lease> {
-    const checked = argument('The options', leaseOptions, options);
+    const checked = waitOptions(leaseOptions, options);
     const claim = new Claim(argument('The name', v.string(), leaseName), checked, this.#limits, (call) =>
       this.#askOfLease(call),
     );

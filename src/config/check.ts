@@ -30,9 +30,7 @@ export function check<Output>(
   const result = v.safeParse(schema, value, { abortEarly: true, message: phrase });
   if (result.success) return result.output;
   const [issue] = result.issues;
-  // The first entry of a list that stands where an object should is not the problem.
-  const path =
-    issue.path?.filter(({ type, input }) => type === 'array' || !Array.isArray(input)).map(({ key }) => key) ?? [];
+  const path = issue.path?.map(({ key }) => key) ?? [];
   const name = path.map((part) => (typeof part === 'number' ? `[${part}]` : `.${String(part)}`)).join('');
   throw refuse(String(path[0] ?? ''), `${name ? quote(name.replace(/^\./, '')) : whole} ${issue.message}`);
 }

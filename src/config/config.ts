@@ -1,12 +1,10 @@
-import { existsSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { resolve } from 'node:path';
-import * as v from 'valibot';
 import { type Address, isWildcard, parseAddress } from '../protocol/address.js';
 import type { Tags } from '../protocol/membership/record.js';
 import type { MembershipSettings } from '../protocol/membership/settings.js';
 import { check } from './check.js';
-import { configError, readText, type Source } from './file.js';
+import { configError, readSecretFile, type Source } from './file.js';
 import { isLoopback } from './loopback.js';
 import { type QuorumConfig, resolveQuorum } from './quorum.js';
 import { configSchema, keysSchema } from './schema.js';
@@ -38,11 +36,7 @@ export function resolveConfig(source: Source): Config {
   const bind = listeningAddress(options.bind);
 
   if (keyFile && options.keys) throw refuse('keyFile', '"keys" and "keyFile" are both set. Keep one');
-  const keyPath = keyFile && resolve(source.baseDir, keyFile);
-  // The usual error would repeat it.
-  if (keyPath && !existsSync(keyPath) && v.is(keysSchema, [keyFile]))
-    throw refuse('keyFile', '"keyFile" names no file, and looks like a key. Put a key in "keys", or correct the name');
-  const keys = keyPath ? readKeyFile(keyPath) : (options.keys ?? []);
+  const keys = keyFile ? readKeyFile(source.baseDir, keyFile) : (options.keys ?? []);
   if (keys.length === 0 && !isLoopback(bind.host)) {
     throw refuse(
       'bind',
@@ -95,10 +89,10 @@ function listeningAddress(text: string): Address {
   return { host: host === 'localhost' ? '127.0.0.1' : host, port };
 }
 
-function readKeyFile(path: string): string[] {
-  const mend = 'Make it with "forge-cli keygen > FILE", or correct "keyFile".';
-  const keys = readText(path, mend).replace(/#.*/g, '').split(/\s+/).filter(Boolean);
-  if (keys.length === 0) throw configError(path, `it holds no key. ${mend}`);
+function readKeyFile(baseDir: string, file: string): string[] {
+  const keys = readSecretFile(baseDir, file, 'keyFile').replace(/#.*/g, '').split(/\s+/).filter(Boolean);
+  const path = resolve(baseDir, file);
+  if (keys.length === 0) throw configError(path, 'it holds no key. Make it with "forge-cli keygen > FILE".');
   return check(keysSchema, keys, (index, problem) =>
     configError(path, `${problem.replace(/^"\[\d+]"/, `key ${Number(index) + 1}`)}.`),
   );

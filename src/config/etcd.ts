@@ -1,10 +1,9 @@
-import { resolve } from 'node:path';
 import { createSecureContext } from 'node:tls';
 import * as v from 'valibot';
 import { messageOf } from '../protocol/errors.js';
 import type { Refuse } from './check.js';
 import { only, setting, text } from './fields.js';
-import { readText } from './file.js';
+import { readSecretFile } from './file.js';
 import { isLoopback } from './loopback.js';
 
 const MAX_ENDPOINTS = 16;
@@ -51,7 +50,7 @@ export function resolveEtcd(
   refuse: Refuse,
 ): EtcdAccess {
   const read = (file: string | undefined, key: string): string | undefined =>
-    file && readText(resolve(baseDir, file), `Correct "quorum.${key}".`);
+    file && readSecretFile(baseDir, file, `quorum.${key}`);
   const plain = endpoints.filter((url) => url.startsWith('http:'));
   const isExposed = plain.some((url) => !isLoopback(new URL(url).hostname.replace(/^\[|]$/g, '')));
   const problem = [

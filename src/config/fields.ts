@@ -5,18 +5,24 @@ import type { Tags } from '../protocol/membership/record.js';
 
 const DAY_MS = 86_400_000;
 
+type Strict<Entries extends v.ObjectEntries> = v.StrictObjectSchema<Entries, undefined>;
+type Only<Entries extends v.ObjectEntries> = v.GenericSchema<
+  v.InferInput<Strict<Entries>>,
+  v.InferOutput<Strict<Entries>>
+>;
 type NumberSetting = v.OptionalSchema<v.GenericSchema<number>, number>;
 
-/** An object that refuses an unknown key, and guesses what was meant. */
-export function only<const Entries extends v.ObjectEntries>(
-  entries: Entries,
-): v.StrictObjectSchema<Entries, v.ErrorMessage<v.StrictObjectIssue>> {
-  return v.strictObject(entries, ({ expected, input, path }): string => {
-    if (expected !== 'never' || Array.isArray(path?.at(-1)?.input)) return 'must be an object in { }';
+const anObject = <Value>(): v.GenericSchema<Value> =>
+  v.custom((value) => typeof value === 'object' && value !== null && !Array.isArray(value), 'must be an object in { }');
+
+/** An object that refuses an unknown key, and guesses what was meant. Unlike `v.strictObject`, it refuses a list too. */
+export function only<const Entries extends v.ObjectEntries>(entries: Entries): Only<Entries> {
+  const strict = v.strictObject(entries, ({ input }) => {
     const [key, known] = [String(input).slice(0, 64), Object.keys(entries)];
     const guess = closest(key, known);
     return `is not a setting: ${distance(key, guess) <= 3 ? `did you mean "${guess}"?` : `use ${known.join(', ')}`}`;
   });
+  return v.pipe(anObject<v.InferInput<typeof strict>>(), strict) as Only<Entries>;
 }
 
 /** The description is what an editor shows. */
@@ -41,7 +47,7 @@ export const wholeNumber = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
 
 /** Not `v.record`, which takes a list for an object and drops a key such as "constructor". */
 export const tags = v.pipe(
-  v.custom<Tags>((value) => Object.prototype.toString.call(value) === '[object Object]', 'must be an object in { }'),
+  anObject<Tags>(),
   checkedBy<Tags>(tagsProblem),
   v.transform((given): Tags => ({ ...given })),
 );

@@ -1,8 +1,9 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { dirname, resolve } from 'node:path';
+import { getSystemErrorMap } from 'node:util';
 import jsonc from 'jsonc-parser';
-import { ForgeError, messageOf } from '../protocol/errors.js';
+import { ForgeError } from '../protocol/errors.js';
 import { quote } from '../protocol/text.js';
 
 const MAX_FILE_BYTES = 1024 * 1024;
@@ -59,7 +60,13 @@ export function readSource(path: string, env: NodeJS.ProcessEnv = process.env): 
   };
 }
 
-export function readText(path: string, mend: string): string {
+/** For a setting that names a file of secrets. Its value is never repeated, in case it is the secret itself. */
+export function readSecretFile(baseDir: string, file: string, setting: string): string {
+  const mend = `It takes the name of a file, not what is in it. A relative name starts from ${baseDir}.`;
+  return readText(resolve(baseDir, file), mend, quote(setting));
+}
+
+function readText(path: string, mend: string, origin = path): string {
   const buffer = Buffer.allocUnsafe(MAX_FILE_BYTES + 1);
   let length = 0;
   try {
@@ -71,10 +78,11 @@ export function readText(path: string, mend: string): string {
       closeSync(descriptor);
     }
   } catch (error) {
-    const isMissing = (error as NodeJS.ErrnoException).code === 'ENOENT';
+    const { errno = 0, code } = error as NodeJS.ErrnoException;
+    const cause = getSystemErrorMap().get(errno)?.[1] ?? code;
     throw configError(
-      path,
-      `${isMissing ? 'there is no such file' : `it cannot be read (${messageOf(error)})`}. ${mend}`,
+      origin,
+      `${code === 'ENOENT' ? 'there is no such file' : `it cannot be read (${cause})`}. ${mend}`,
     );
   }
   if (length > MAX_FILE_BYTES) throw configError(path, `it is over the limit of 1 MiB. ${mend}`);

@@ -96,6 +96,7 @@ test.for([
   ['a number as a tag', { tags: { rack: 7 } }, '"tags" need text as the value of "rack"'],
   ['tags in a list', { tags: ['a'] }, '"tags" must be an object'],
   ['voters in place of the quorum', { quorum: ['n1'] }, '"quorum" must be an object'],
+  ['an empty list as a group of settings', { gossip: [] }, '"gossip" must be an object'],
   ['a setting that is null', { gossip: null }, '"gossip" must be an object'],
   ['a name that every object has', { constructor: 1 }, '"constructor" is not a setting'],
   ['a fraction of a count', { gossip: { fanout: 1.5 } }, '"gossip.fanout" must be a whole number'],
@@ -105,7 +106,7 @@ test.for([
   ['an open address without a key', { bind: '10.0.0.1' }, 'forge-cli keygen'],
   ['a wildcard with nothing to advertise', { bind: '[::]', keys: [KEY] }, 'Set "advertise"'],
   ['both keys and a key file', { keys: [KEY], keyFile: 'cluster.key' }, 'Keep one'],
-  ['a missing key file', { keyFile: 'missing.key' }, 'missing.key: there is no such file'],
+  ['a missing key file', { keyFile: 'missing.key' }, '"keyFile": there is no such file'],
   ['more samples than the window holds', { detector: { windowSize: 2 } }, 'phi would never count'],
 ] as const)('%s is refused, with the mend', ([, content, says]) => {
   expect(() => load(content)).toThrow(refusal(says));
@@ -120,9 +121,17 @@ test('a bad key is never repeated in the message', () => {
   }
 });
 
-test.for([KEY, KEY.slice(0, -1)])('a key in place of the name of its file is refused, and not repeated (%#)', (key) => {
-  expect(() => load({ keyFile: key })).toThrow(refusal('"keyFile" names no file, and looks like a key'));
-  expect(() => load({ keyFile: key })).not.toThrow(key);
+const etcd = ['https://127.0.0.1:2379'];
+
+test.for([
+  ['keyFile', (secret) => ({ keyFile: secret })],
+  ['quorum.passwordFile', (secret) => ({ quorum: { etcd, user: 'forge', passwordFile: secret } })],
+  ['quorum.tls.certFile', (secret) => ({ quorum: { etcd, tls: { certFile: secret, keyFile: secret } } })],
+] as const)('a secret given as %s is refused, and not repeated', ([setting, holding]) => {
+  for (const secret of ['hunter2', `hunter2\n${'A'.repeat(300)}`]) {
+    expect(() => load(holding(secret))).toThrow(refusal(`"${setting}": `));
+    expect(() => load(holding(secret))).not.toThrow('hunter2');
+  }
 });
 
 test('a key file that is a pipe is read to its end', () => {
