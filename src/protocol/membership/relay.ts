@@ -11,7 +11,7 @@ import type { Watches } from './watches.js';
 
 const BATCH_MS = 50;
 /** A rumour and its refutation come in quick succession, and neither should wait for a batch. */
-const BURST = 2;
+const BURST = 4;
 const PACKETS_PER_BATCH = 4;
 /** The seal, the envelope's field tags and the recipient's id. */
 const HEADER_BYTES = 64 + MAX_NAME_BYTES;
