@@ -4,6 +4,7 @@ import { byteLength } from '../text.js';
 import type { Timer } from '../timers.js';
 import type { Context } from './context.js';
 import type { Graveyard } from './graveyard.js';
+import { compareRecords } from './merge.js';
 import type { Rumour } from './messages.js';
 import { paginate, type WeighedPage } from './pages.js';
 import type { Cordon, MemberRecord } from './record.js';
@@ -48,6 +49,8 @@ export class Relay {
     const { table } = this.#context;
     const before = table.get(record.id);
     if (!table.merge(record)) return false;
+    // One more report on a member that is DEAD already is not worth a flood.
+    if (before?.status === 'DEAD' && compareRecords(before, record) === 0) return true;
     this.#records.add(record.id);
     this.#isDue ||= !canWait(before, record);
     return true;
