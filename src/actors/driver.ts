@@ -22,7 +22,7 @@ export class Driver<Input, Effect> {
     this.#wakeAtMs = wakeAtMs;
     if (wakeAtMs === Number.POSITIVE_INFINITY) return;
     // Node's timers count whole milliseconds from the start of the loop's turn, and would fire just too early.
-    this.#timer = setTimeout(() => this.#wake(), Math.ceil(wakeAtMs - this.#clockMs()) + 1);
+    this.#timer = setTimeout(() => this.#wake(), Math.max(0, Math.ceil(wakeAtMs - this.#clockMs())) + 1);
   }
 
   #wake(): void {

@@ -1,0 +1,10 @@
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { Driver } from '../../dist/actors/driver.js';
+
+test('a machine that is overdue is woken without a negative delay, of which newer Nodes warn', () => {
+  const setTimer = vi.spyOn(globalThis, 'setTimeout').mockReturnValue(undefined);
+  onTestFinished(() => setTimer.mockRestore());
+  const overdue = { wakeAtMs: 10, step: () => [] };
+  new Driver(overdue, vi.fn(), () => 50).step({ type: 'tick' });
+  expect(setTimer).toHaveBeenCalledExactlyOnceWith(expect.any(Function), 1);
+});
