@@ -78,11 +78,12 @@ export class Observer {
   }
 
   #reading<Value>(read: Reading<Value>): Reading<Value> {
-    return shared(async () => {
+    const reading = shared(read);
+    return async () => {
       // The port is opened first, so that a port in use stops the start before any peer hears of this node.
-      if (this.#node.supervisor.membership.isRunning) return read();
+      if (this.#node.supervisor.membership.isRunning) return reading();
       throw new ForgeError('NOT_RUNNING', 'This node is starting or stopping. Try again.');
-    });
+    };
   }
 
   /** A reading that fails leaves a gap in the chart, and /healthz says why. */
