@@ -30,6 +30,9 @@ export interface Answer {
 
 export type Reply = (outcome: Outcome) => void;
 
+/** A timer later than this means that the node itself stood still, and that packets may be waiting unread. */
+export const STALL_MS = 300;
+
 export const DONE: Outcome = { value: undefined };
 
 export type WarningCode =

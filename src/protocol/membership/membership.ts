@@ -1,5 +1,5 @@
 import type { Random } from '../random.js';
-import { type Machine, Runtime, type Tick } from '../runtime.js';
+import { type Machine, Runtime, STALL_MS, type Tick } from '../runtime.js';
 import { byId } from '../text.js';
 import { obey } from './commands.js';
 import { Contacts } from './contacts.js';
@@ -13,8 +13,6 @@ import { warnOfRefusal } from './refusals.js';
 import { describeChange, isVisibleChange } from './status.js';
 import { Table } from './table.js';
 
-/** A timer later than this means that this node itself stood still. */
-const STALL_MS = 300;
 /** Nodes that start together each get a view from before the others came, so the first round is early. */
 const FIRST_ROUND_MS = 150;
 

@@ -7,7 +7,7 @@ import type { Graveyard } from './graveyard.js';
 import { compareRecords } from './merge.js';
 import type { Rumour } from './messages.js';
 import { paginate, type WeighedPage } from './pages.js';
-import type { Cordon, MemberRecord } from './record.js';
+import { type Cordon, hasCrashed, type MemberRecord } from './record.js';
 import type { Watches } from './watches.js';
 
 const BATCH_MS = 50;
@@ -142,7 +142,8 @@ export class Relay {
  * Each flood costs every node five packets, and a failure brings five reports. So a further report waits for the next
  * batch, and so does a refusal, which the watchers' verdict usually overtakes.
  */
-function canWait(before: MemberRecord | undefined, { status, incarnation, reports }: MemberRecord): boolean {
+function canWait(before: MemberRecord | undefined, record: MemberRecord): boolean {
+  const { status, incarnation } = record;
   if (status !== 'SUSPECT') return false;
-  return reports.some(({ refused }) => refused) || (before?.status === status && before.incarnation === incarnation);
+  return hasCrashed(record) || (before?.status === status && before.incarnation === incarnation);
 }

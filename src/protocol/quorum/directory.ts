@@ -1,5 +1,6 @@
 import type { MembershipEffect } from '../membership/io.js';
 import type { Status } from '../membership/record.js';
+import { ALONE_MS } from './settings.js';
 
 /** All that the quorum learns from gossip. Of the updates with one `key`, only the latest matters. */
 export type ViewUpdate = { readonly type: 'view'; readonly key: string } & (
@@ -83,6 +84,11 @@ export class Directory {
       case 'joined':
         this.#hasJoined = true;
     }
+  }
+
+  /** Whether a node that has run for so long may act: it has joined, or nobody has shown up. */
+  isAwakeAfter(uptimeMs: number): boolean {
+    return this.#hasJoined || uptimeMs >= ALONE_MS;
   }
 
   addrOf(id: string): string | undefined {

@@ -8,7 +8,7 @@ import { KnownLeader } from './known-leader.js';
 import { KnownRoster } from './known-roster.js';
 import type { LeaseCall } from './messages.js';
 import { evictionPause } from './roster-policy.js';
-import { ALONE_MS, type QuorumSettings } from './settings.js';
+import type { QuorumSettings } from './settings.js';
 
 /** How long after hearing from a node with embedded voters it is taken to be there still. */
 export const RIVAL_MEMORY_MS = 30_000;
@@ -105,7 +105,7 @@ export class EtcdStanding {
   }
 
   #isAwake(nowMs: number): boolean {
-    return this.directory.hasJoined || nowMs - this.#startedAtMs >= ALONE_MS;
+    return this.directory.isAwakeAfter(nowMs - this.#startedAtMs);
   }
 
   #rivalProblem(nowMs: number): string | undefined {

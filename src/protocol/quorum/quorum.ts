@@ -14,7 +14,7 @@ import type { Hello, QuorumPayload, Request } from './messages.js';
 import { Raft } from './raft/raft.js';
 import { BLANK, type Stored } from './raft/stored.js';
 import { genesis, Recoverer } from './recovery.js';
-import { ALONE_MS, type RaftSettings } from './settings.js';
+import type { RaftSettings } from './settings.js';
 import { Standing } from './standing.js';
 
 export interface QuorumOptions extends Identity {
@@ -94,7 +94,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
 
   get #isAwake(): boolean {
     const { runtime, directory } = this.#context;
-    return directory.hasJoined || runtime.nowMs - this.#startedAtMs >= ALONE_MS;
+    return directory.isAwakeAfter(runtime.nowMs - this.#startedAtMs);
   }
 
   #handle(input: QuorumInput | Tick): void {

@@ -1,5 +1,5 @@
 import { streamTo } from '../network.js';
-import type { Reply } from '../runtime.js';
+import { type Reply, STALL_MS } from '../runtime.js';
 import { quote } from '../text.js';
 import type { Context } from './context.js';
 import { MAX_GENERATION, stamp } from './fencing.js';
@@ -21,8 +21,6 @@ export function genesis(generation: number, voters: readonly Voter[], roster: re
 
 /** How long the other voters have to show that they are still there. */
 const ROLL_CALL_MS = 1500;
-/** If the roll call ends later than this, their answers may be waiting unread. */
-const MAX_LATE_MS = 300;
 
 /** Makes this node the only voter of a new generation, but never while a majority of the old one answers. */
 export class Recoverer {
@@ -92,7 +90,7 @@ export class Recoverer {
       return `The quorum is working, with ${quote(leader)} as its leader. ${mend}`;
     if (hasMajority)
       return `A majority of the voters is still there, and needs no recovery. Wait for its election, or run "forge-cli doctor". ${mend}`;
-    if (this.#context.runtime.nowMs - calledAtMs > ROLL_CALL_MS + MAX_LATE_MS)
+    if (this.#context.runtime.nowMs - calledAtMs > ROLL_CALL_MS + STALL_MS)
       return 'This node stood still while it called the other voters, so their silence proves nothing. Try again.';
     return undefined;
   }
