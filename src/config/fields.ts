@@ -13,7 +13,7 @@ type Only<Entries extends v.ObjectEntries> = v.GenericSchema<
 type NumberSetting = v.OptionalSchema<v.GenericSchema<number>, number>;
 
 const anObject = <Value>(): v.GenericSchema<Value> =>
-  v.custom((value) => typeof value === 'object' && value !== null && !Array.isArray(value), 'must be an object in { }');
+  v.custom((value) => Object.prototype.toString.call(value) === '[object Object]', 'must be an object in { }');
 
 /** An object that refuses an unknown key, and guesses what was meant. Unlike `v.strictObject`, it refuses a list too. */
 export function only<const Entries extends v.ObjectEntries>(entries: Entries): Only<Entries> {

@@ -4,7 +4,7 @@ import { ForgeError } from '../protocol/errors.js';
 import { replaceFile } from './replace-file.js';
 import { otherFormatError, storageError } from './storage-error.js';
 
-const versioned = v.object({ formatVersion: v.number() });
+const versioned = v.object({ formatVersion: v.pipe(v.number(), v.safeInteger()) });
 
 /** A small file with a format version. It is replaced whole or not at all, and never reset when it cannot be read. */
 export class JsonFile<Value extends object> {

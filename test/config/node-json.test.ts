@@ -77,6 +77,11 @@ test('a tag may have a name that every object has', () => {
   expect(load({ tags: { constructor: 'a', prototype: 'b' } }).tags).toEqual({ constructor: 'a', prototype: 'b' });
 });
 
+test('tags in a Map are refused, not taken for none', () => {
+  const source = { values: { tags: new Map([['zone', 'a']]) }, baseDir: sandbox.dir, originOf: () => 'startNode' };
+  expect(() => resolveConfig(source)).toThrow(refusal('"tags" must be an object'));
+});
+
 test('an id never leads out of .forge', () => {
   expect(load({ id: '../..' }).dataDir).toBe(join(sandbox.dir, '.forge', '%2E.%2F..'));
 });
