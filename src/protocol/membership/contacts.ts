@@ -1,3 +1,4 @@
+import { median } from '../median.js';
 import type { Route } from '../network.js';
 import { PhiDetector } from './phi.js';
 import type { DetectorSettings } from './settings.js';
@@ -37,7 +38,7 @@ export class Contact {
 
   /** The median, so that one answer from a paused member changes nothing. */
   get roundTripMs(): number | undefined {
-    return this.#roundTripsMs.toSorted((a, b) => a - b)[this.#roundTripsMs.length >> 1];
+    return median(this.#roundTripsMs);
   }
 
   measured(roundTripMs: number): void {

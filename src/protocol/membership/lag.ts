@@ -1,3 +1,5 @@
+import { median } from '../median.js';
+
 const PEERS = 5;
 
 /**
@@ -14,9 +16,9 @@ export class Lag {
     if (this.#delays.size > PEERS) this.#delays.delete(this.#delays.keys().next().value as string);
   }
 
-  /** The lower median of the recent figures. One peer alone says nothing of the rest, and the probed one is left out. */
+  /** The median of the recent figures. One peer alone says nothing of the rest, and the probed one is left out. */
   msBeside(probedId: string, sinceMs: number): number {
     const delaysMs = [...this.#delays].flatMap(([id, { ms, atMs }]) => (id !== probedId && atMs >= sinceMs ? ms : []));
-    return delaysMs.length < 2 ? 0 : (delaysMs.sort((a, b) => a - b)[(delaysMs.length - 1) >> 1] as number);
+    return delaysMs.length < 2 ? 0 : (median(delaysMs) as number);
   }
 }

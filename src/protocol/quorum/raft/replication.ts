@@ -1,3 +1,4 @@
+import { median } from '../../median.js';
 import type { Context } from '../context.js';
 import { lessDrift } from '../fencing.js';
 import { pageFrom, type Voter } from '../ledger.js';
@@ -56,7 +57,7 @@ export class Replication {
   /** The median, once there are enough samples. It includes the follower's flush. */
   get roundTripMs(): number | undefined {
     if (this.#roundTripsMs.length < ROUND_TRIP_SAMPLES) return undefined;
-    return this.#roundTripsMs.toSorted((a, b) => a - b)[ROUND_TRIP_SAMPLES >> 1];
+    return median(this.#roundTripsMs);
   }
 
   /** A heartbeat is an empty append after all that was sent, so it also finds out whether any of that was lost. */
