@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { TRIAL_PINGS } from '../../src/protocol/inspection/messages.js';
 import { simulate } from '../../src/sim/cluster.js';
 
 function ask(cluster, host, command) {
@@ -45,6 +46,30 @@ describe.each([1, 2, 3])('doctor, seed %i', (seed) => {
       type: 'diagnose',
     }).findings;
     expect([first.code, first.members.toSorted(), rest]).toEqual(['TCP_BLOCKED', ['n1', 'n2', 'n3', 'n4', 'n5'], []]);
+  });
+
+  test('reports on the links as they are, while an earlier run is still under way', () => {
+    const cluster = five();
+    cluster.node('n2').ask({ type: 'diagnose' });
+    blockBothWays(cluster.runFor('100ms'), 'n4', 'datagram');
+    expect(findings(cluster)).toEqual(['UDP_BLOCKED n4 n1 n2 n3 n5']);
+
+    cluster.node('n2').ask({ type: 'diagnose' });
+    expect(findings(cluster.runFor('1s').heal())).toEqual([]);
+  });
+
+  test('run on every node at once answers each, for about the pings of one run', () => {
+    const cluster = simulate({ nodes: 16, seed, steadyFor: '5s' });
+    let pings = 0;
+    cluster.network.tap = (bytes, { body }, { via }) => {
+      if (body.type === 'ping' && via === 'datagram') pings++;
+      return bytes;
+    };
+    const calls = cluster.up.map((node) => node.ask({ type: 'diagnose' }));
+    cluster.timeUntil(() => calls.every(({ outcome }) => outcome), '6s');
+
+    for (const { outcome } of calls) expect([outcome.value.checked.length, outcome.value.findings]).toEqual([16, []]);
+    expect(pings).toBeLessThan(1.5 * 16 * 15 * TRIAL_PINGS);
   });
 
   test('sees that this node is the one cut off, before gossip has', () => {
