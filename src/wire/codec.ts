@@ -1,4 +1,4 @@
-import { create, fromBinary, type MessageInitShape, toBinary } from '@bufbuild/protobuf';
+import { fromBinary, toBinary } from '@bufbuild/protobuf';
 import { isDialable } from '../protocol/address.js';
 import { nameProblem } from '../protocol/limits.js';
 import type { MembershipBody } from '../protocol/membership/messages.js';
@@ -20,12 +20,22 @@ export interface QuorumBody {
 
 export type Body = MembershipBody | QuorumBody;
 
-export function encode({ body, ...header }: Message<Body>): Uint8Array {
-  const envelope = toBinary(EnvelopeSchema, create(EnvelopeSchema, { ...header, body: bodyToWire(body) }));
-  const bytes = Buffer.allocUnsafe(1 + envelope.length);
-  bytes[0] = WIRE_VERSION;
-  bytes.set(envelope, 1);
-  return bytes;
+const VERSION_BYTE = Uint8Array.of(WIRE_VERSION);
+const NO_HEADER = { cluster: '', from: '', boot: 0, to: '' };
+
+/** The relay sends one page to several peers in a row. */
+let lastNews: { readonly body: Body; readonly bytes: Uint8Array } | undefined;
+
+export function encode(message: Message<Body>): Uint8Array {
+  const { body } = message;
+  if (body.type !== 'news') return Buffer.concat([VERSION_BYTE, envelope(message, bodyToWire(body))]);
+  if (lastNews?.body !== body) lastNews = { body, bytes: envelope(NO_HEADER, bodyToWire(body)) };
+  // Protobuf reads two encodings in a row as one message with the fields of both.
+  return Buffer.concat([VERSION_BYTE, envelope(message, { case: undefined }), lastNews.bytes]);
+}
+
+function envelope({ cluster, from, boot, to }: typeof NO_HEADER, body: Envelope['body']): Uint8Array {
+  return toBinary(EnvelopeSchema, { $typeName: 'forge.v1.Envelope', cluster, from, boot, to, body });
 }
 
 /** Returns nothing for a kind of message that a later version has added. Throws a `Refusal`, and nothing else. */
@@ -45,13 +55,15 @@ function parse(bytes: Uint8Array): Envelope {
   }
 }
 
-type WireBody = MessageInitShape<typeof EnvelopeSchema>['body'];
-
-function bodyToWire(body: Body): WireBody {
+function bodyToWire(body: Body): Envelope['body'] {
   if (body.type === 'quorum') return { case: body.type, value: body.bytes };
   if (body.type === 'query' || body.type === 'queryReply')
-    return { case: body.type, value: toWire(INSPECTION[body.type], body) };
-  return { case: body.type, value: 'view' in body ? { ...body, ...pageToWire(body) } : body } as WireBody;
+    return { case: body.type, value: toWire(INSPECTION[body.type], body) } as Envelope['body'];
+  const $typeName = EnvelopeSchema.field[body.type].message?.typeName;
+  return {
+    case: body.type,
+    value: { $typeName, ...body, ...('view' in body && pageToWire(body)) },
+  } as Envelope['body'];
 }
 
 function bodyFromWire({ case: type, value }: Envelope['body']): Body | undefined {

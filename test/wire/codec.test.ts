@@ -20,6 +20,14 @@ test('every message comes back as it was sent', () => {
   );
 });
 
+test('one body sent to several members names each of them', () => {
+  fc.assert(
+    fc.property(message, (sent) => {
+      for (const to of ['first', 'second']) expect(decode(encode({ ...sent, to }))).toEqual({ ...sent, to });
+    }),
+  );
+});
+
 test('the bytes of the first format never change', () => {
   expect(Buffer.from(encode(ping)).toString('hex')).toBe(
     '01' + '0a0163' + '120161' + '1d01000000' + '220162' + '2a050d02000000',

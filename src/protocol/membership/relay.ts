@@ -5,7 +5,7 @@ import type { Timer } from '../timers.js';
 import type { Context } from './context.js';
 import type { Graveyard } from './graveyard.js';
 import { compareRecords } from './merge.js';
-import type { Rumour } from './messages.js';
+import type { News, Rumour } from './messages.js';
 import { paginate, type WeighedPage } from './pages.js';
 import { type Cordon, hasCrashed, type MemberRecord } from './record.js';
 import type { Watches } from './watches.js';
@@ -16,6 +16,11 @@ const BURST = 4;
 const PACKETS_PER_BATCH = 4;
 /** The seal, the envelope's field tags and the recipient's id. */
 const HEADER_BYTES = 64 + MAX_NAME_BYTES;
+
+interface Recipient {
+  readonly route: Route;
+  readonly target: { readonly id: string };
+}
 
 /** Floods each change along the rings: at once while changes are few, in batches under a packet budget when not. */
 export class Relay {
@@ -69,7 +74,8 @@ export class Relay {
 
   /** Sends one record straight to one node. */
   tell(route: Route, to: string, record: MemberRecord): void {
-    for (const page of paginate([this.#graveyard.rumourOf(record)], [], this.#pageBytes)) this.#send(route, to, page);
+    for (const page of paginate([this.#graveyard.rumourOf(record)], [], this.#pageBytes))
+      this.#send([{ route, target: { id: to } }], page);
   }
 
   /** A node that hears nobody is more likely deaf than right, so it keeps its reports until it hears someone. */
@@ -111,7 +117,7 @@ export class Relay {
     for (const page of paginate(this.#queuedRumours(), this.#queuedCordons(), this.#pageBytes)) {
       for (const { record } of page.view) this.#records.delete(record.id);
       for (const { id } of page.cordons) this.#cordons.delete(id);
-      if (page.bytes > 0) for (const { route, target } of watches) this.#send(route, target.id, page);
+      if (page.bytes > 0) this.#send(watches, page);
       if (++packets === PACKETS_PER_BATCH) break;
     }
   }
@@ -132,9 +138,12 @@ export class Relay {
     }
   }
 
-  #send(route: Route, to: string, { view, cordons, bytes }: WeighedPage): void {
-    const isTooLarge = route.via === 'datagram' && bytes > this.#pageBytes;
-    this.#context.runtime.send(isTooLarge ? streamTo(route.addr) : route, to, { type: 'news', view, cordons });
+  #send(recipients: readonly Recipient[], { view, cordons, bytes }: WeighedPage): void {
+    const news: News = { type: 'news', view, cordons };
+    for (const { route, target } of recipients) {
+      const isTooLarge = route.via === 'datagram' && bytes > this.#pageBytes;
+      this.#context.runtime.send(isTooLarge ? streamTo(route.addr) : route, target.id, news);
+    }
   }
 }
 
