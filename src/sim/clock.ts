@@ -7,9 +7,13 @@ export function toMs(duration: Duration): number {
   return typeof duration === 'number' ? duration : ms(duration);
 }
 
+const SOON_MS = 10;
+
 /** True time, which only the simulator and its checkers can read. */
 export class Clock {
-  readonly #timers = new Timers();
+  /** Most timers are packets in flight. Kept apart, they need not sift through thousands of deadlines. */
+  readonly #soon = new Timers();
+  readonly #later = new Timers();
   #nowMs = 0;
 
   get nowMs(): number {
@@ -17,7 +21,7 @@ export class Clock {
   }
 
   at(atMs: number, action: () => void): Timer {
-    return this.#timers.at(Math.max(atMs, this.#nowMs), action);
+    return (atMs - this.#nowMs < SOON_MS ? this.#soon : this.#later).at(Math.max(atMs, this.#nowMs), action);
   }
 
   after(delayMs: number, action: () => void): Timer {
@@ -26,10 +30,15 @@ export class Clock {
 
   runFor(durationMs: number): void {
     const endMs = this.#nowMs + durationMs;
-    while (this.#timers.nextMs <= endMs) {
-      this.#nowMs = this.#timers.nextMs;
-      this.#timers.runDue(this.#nowMs);
+    for (let next = this.#next; next.nextMs <= endMs; next = this.#next) {
+      this.#nowMs = next.nextMs;
+      next.runDue(this.#nowMs);
     }
     this.#nowMs = endMs;
+  }
+
+  /** Of two timers for one instant, the one that had longer to wait was set first. */
+  get #next(): Timers {
+    return this.#later.nextMs <= this.#soon.nextMs ? this.#later : this.#soon;
   }
 }
