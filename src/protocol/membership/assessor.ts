@@ -60,7 +60,7 @@ export class Assessor {
 
     const ids: string[] = [];
     const figures: number[] = [];
-    for (const [id, { arrivals }] of contacts) {
+    for (const [id, { arrivals }] of contacts.regulars) {
       if (!arrivals?.fit) continue;
       ids.push(id);
       figures.push(arrivals.silenceMs(runtime.nowMs), arrivals.fit.meanMs, arrivals.fit.stdDevMs);

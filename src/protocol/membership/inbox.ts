@@ -74,7 +74,7 @@ export class Inbox {
     const { runtime, table, contacts } = this.#context;
     const sender = table.get(from);
     if (!sender || from === runtime.self.id) return;
-    if (sender.boot === boot) contacts.of(from).heard(route.via, runtime.nowMs);
+    if (sender.boot === boot) contacts.of(sender.id).heard(route.via, runtime.nowMs);
     // Never in answer to news, or two nodes that will not refute could tell each other for ever.
     const isAccused = sender.boot !== boot || (sender.status !== 'ALIVE' && sender.verdict !== 'left');
     if (isAccused && body.type !== 'news') this.#parts.relay.tell(route, from, sender);

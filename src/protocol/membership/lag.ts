@@ -8,17 +8,16 @@ const PEERS = 5;
  */
 export class Lag {
   /** The latest figure for each of the peers that answered last. */
-  readonly #delays = new Map<string, { readonly ms: number; readonly atMs: number }>();
+  #delays: readonly { readonly id: string; readonly ms: number; readonly atMs: number }[] = [];
 
   answered(id: string, delayMs: number, nowMs: number): void {
-    this.#delays.delete(id);
-    this.#delays.set(id, { ms: delayMs, atMs: nowMs });
-    if (this.#delays.size > PEERS) this.#delays.delete(this.#delays.keys().next().value as string);
+    const others = this.#delays.filter((delay) => delay.id !== id);
+    this.#delays = [...others.slice(1 - PEERS), { id, ms: delayMs, atMs: nowMs }];
   }
 
   /** The median of the recent figures. One peer alone says nothing of the rest, and the probed one is left out. */
   msBeside(probedId: string, sinceMs: number): number {
-    const delaysMs = [...this.#delays].flatMap(([id, { ms, atMs }]) => (id !== probedId && atMs >= sinceMs ? ms : []));
+    const delaysMs = this.#delays.filter(({ id, atMs }) => id !== probedId && atMs >= sinceMs).map(({ ms }) => ms);
     return delaysMs.length < 2 ? 0 : (median(delaysMs) as number);
   }
 }

@@ -1,6 +1,8 @@
 import { logNormalTail } from './normal-tail.js';
 import { DEFAULT_SETTINGS, type DetectorSettings } from './settings.js';
 
+const DEFAULTS = DEFAULT_SETTINGS.detector;
+
 /** A normal fit to the recent gaps between heartbeats. */
 export interface GapFit {
   readonly meanMs: number;
@@ -31,15 +33,14 @@ export function phiOfEach(figures: Float64Array): Float64Array {
  * detector.isSuspect(6000); // true
  */
 export class PhiDetector {
-  readonly #settings: DetectorSettings;
+  readonly #settings: Partial<DetectorSettings>;
   readonly #gapsMs: number[] = [];
   #fit: GapFit | undefined;
   #silentSinceMs: number | undefined;
   #isGapOpen = false;
 
   constructor(settings: Partial<DetectorSettings> = {}) {
-    const given = Object.entries(settings).filter(([, value]) => value !== undefined);
-    this.#settings = { ...DEFAULT_SETTINGS.detector, ...Object.fromEntries(given) };
+    this.#settings = settings;
   }
 
   heartbeat(nowMs: number): void {
@@ -62,7 +63,8 @@ export class PhiDetector {
   /** Whether phi is over the threshold or, while there is no phi, the silence is over the fallback timeout. */
   isSuspect(nowMs: number): boolean {
     const phi = this.phi(nowMs);
-    return phi === null ? this.silenceMs(nowMs) > this.#settings.fallbackTimeoutMs : phi > this.#settings.threshold;
+    const { fallbackTimeoutMs = DEFAULTS.fallbackTimeoutMs, threshold = DEFAULTS.threshold } = this.#settings;
+    return phi === null ? this.silenceMs(nowMs) > fallbackTimeoutMs : phi > threshold;
   }
 
   silenceMs(nowMs: number): number {
@@ -78,7 +80,11 @@ export class PhiDetector {
   }
 
   #record(gapMs: number): void {
-    const { windowSize, minSamples, minStdDevMs } = this.#settings;
+    const {
+      windowSize = DEFAULTS.windowSize,
+      minSamples = DEFAULTS.minSamples,
+      minStdDevMs = DEFAULTS.minStdDevMs,
+    } = this.#settings;
     const gapsMs = this.#gapsMs;
     if (gapsMs.push(gapMs) > windowSize) gapsMs.shift();
     if (gapsMs.length < minSamples) return;

@@ -72,7 +72,7 @@ export class Rounds {
     const isKnown = isLive(sender) && sender.boot === boot;
     if (!isReply) {
       if (isKnown && !this.#parts.watches.get(from))
-        contacts.of(from).arrivalsOf('gossip', settings.detector).heartbeat(runtime.nowMs);
+        contacts.heartbeat(sender.id, 'gossip', settings.detector, runtime.nowMs);
       // The caller opens the exchange, on its own budget: a seed could not afford to for a thousand joiners.
       if (hash !== table.digest || to === ANYONE) this.offer(route, from, true);
     } else if (hash !== table.digest && this.#credit > 0) {

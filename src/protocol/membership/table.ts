@@ -111,10 +111,10 @@ export class Table {
     if (after === before) return false;
 
     const entry = held ?? { idHash: hashText(id), record: after };
-    this.#toggleInDigest(id);
+    const cordon = this.#cordons.get(id);
+    this.#digest ^= digestOf(before, cordon) ^ digestOf(after, cordon);
     entry.record = after;
-    this.#entries.set(id, entry);
-    this.#toggleInDigest(id);
+    if (!held) this.#entries.set(id, entry);
 
     if (isLive(after) && !isLive(before)) this.#rings.add(entry);
     if (isLive(before) && !isLive(after)) this.#rings.remove(entry);
@@ -128,9 +128,9 @@ export class Table {
     const before = this.#cordons.get(heard.id);
     const after = before ? mergeCordons(before, heard) : heard;
     if (after === before) return false;
-    this.#toggleInDigest(heard.id);
+    const record = this.get(heard.id);
+    this.#digest ^= digestOf(record, before) ^ digestOf(record, after);
     this.#cordons.set(heard.id, after);
-    this.#toggleInDigest(heard.id);
     this.#listener.cordonChanged(before, after);
     return true;
   }
@@ -146,21 +146,20 @@ export class Table {
     this.#entries.delete(id);
     if (before) this.#listener.recordChanged(id, before, undefined);
   }
+}
 
-  /**
-   * The digest is the XOR of one hash for each member, so this both adds and removes. It leaves out what
-   * nodes drop at different moments: the DEAD, and their lifted cordons. Fields added to the wire
-   * later stay out too, or old and new nodes would never agree.
-   */
-  #toggleInDigest(id: string): void {
-    const record = this.get(id);
-    const cordon = this.#cordons.get(id);
-    if (isLive(record)) {
-      const { addr, incarnation, status, boot, ready, tags } = record;
-      this.#digest ^= hashText(`${id}\n${addr}\n${incarnation}\n${status}\n${boot}\n${ready}\n${canonicalTags(tags)}`);
-    }
-    if (cordon && (cordon.cordoned || isLive(record))) {
-      this.#digest ^= hashText(`${id}\n${cordon.version}\n${cordon.cordoned}\n${cordon.reason}`);
-    }
+/**
+ * One member's part in the digest, which is the XOR of them all. It leaves out what nodes drop at different moments:
+ * the DEAD, and their lifted cordons. Fields added to the wire later stay out too, or old and new nodes would never agree.
+ */
+function digestOf(record: MemberRecord | undefined, cordon: Cordon | undefined): number {
+  let digest = 0;
+  if (isLive(record)) {
+    const { id, addr, incarnation, status, boot, ready, tags } = record;
+    digest ^= hashText(`${id}\n${addr}\n${incarnation}\n${status}\n${boot}\n${ready}\n${canonicalTags(tags)}`);
   }
+  if (cordon && (cordon.cordoned || isLive(record))) {
+    digest ^= hashText(`${cordon.id}\n${cordon.version}\n${cordon.cordoned}\n${cordon.reason}`);
+  }
+  return digest;
 }

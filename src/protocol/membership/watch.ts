@@ -97,7 +97,7 @@ export class Watch {
     this.#probe = undefined;
     this.#isUnanswered = false;
     this.#nextProbe = runtime.afterPeriod(settings.detector.heartbeatIntervalMs, () => this.#beginProbe());
-    this.arrivals.heartbeat(runtime.nowMs);
+    contacts.heartbeat(this.target.id, 'heartbeats', settings.detector, runtime.nowMs);
     if (path !== 'indirect') contact.measured(roundTripMs);
     if (path === 'stream' && ++this.#streamOnlyHeartbeats > 2 * BLOCKED_AFTER_HEARTBEATS) {
       const { id, addr } = this.target;
