@@ -7,6 +7,7 @@ import { amount, count, durationMs, name, only, setting, tags, text } from './fi
 import { quorumSchema } from './quorum.js';
 
 const MAX_KEYS = 8;
+const KEY = /^[\w+/-]{43}=?$/;
 const LOG_LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'] as const;
 
 function address(defaultPort: number | undefined, minPort: number): v.GenericSchema<string> {
@@ -15,7 +16,8 @@ function address(defaultPort: number | undefined, minPort: number): v.GenericSch
     v.rawTransform(({ dataset: { value }, addIssue, NEVER }) => {
       const parsed = parseAddress(value.trim(), defaultPort);
       if (parsed && parsed.port >= minPort && !/^\d+$/.test(parsed.host)) return formatAddress(parsed);
-      addIssue({ message: `must be host:port, such as "10.0.0.1:7946" or "[::1]:7946", and not ${quote(value)}` });
+      const given = KEY.test(value.trim()) ? 'what looks like a key' : quote(value);
+      addIssue({ message: `must be host:port, such as "10.0.0.1:7946" or "[::1]:7946", and not ${given}` });
       return NEVER;
     }),
   );
@@ -23,11 +25,7 @@ function address(defaultPort: number | undefined, minPort: number): v.GenericSch
 
 export const seedsSchema = v.pipe(v.array(address(DEFAULT_PORT, 1)), v.maxLength(MAX_SEEDS));
 
-const key = v.pipe(
-  v.string(),
-  v.trim(),
-  v.regex(/^[\w+/-]{43}=?$/, 'must be 32 bytes in base64: make one with "forge-cli keygen"'),
-);
+const key = v.pipe(v.string(), v.trim(), v.regex(KEY, 'must be 32 bytes in base64: make one with "forge-cli keygen"'));
 export const keysSchema = v.pipe(v.array(key), v.maxLength(MAX_KEYS));
 
 const { gossip, detector, ...timings } = DEFAULT_SETTINGS;

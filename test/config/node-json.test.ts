@@ -126,6 +126,13 @@ test('a bad key is never repeated in the message', () => {
   }
 });
 
+test('a key in place of an address is not repeated either', () => {
+  for (const settings of [{ seeds: [KEY] }, { bind: `${KEY}\n` }, { advertise: KEY }, { http: KEY }]) {
+    expect(() => load(settings)).toThrow(refusal('and not what looks like a key'));
+    expect(() => load(settings)).not.toThrow(KEY);
+  }
+});
+
 const etcd = ['https://127.0.0.1:2379'];
 
 test.for([
