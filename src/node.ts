@@ -28,6 +28,9 @@ export type Door = (node: ForgeNode, config: Config) => Promise<Closer | undefin
 
 export type Explanation = Evidence & MemberHistory;
 
+const joinedOptions = only({ signal: abortSignal });
+const cordonOptions = only({ reason: v.optional(v.string()) });
+
 /** A running node. `startNode` makes one. */
 export class ForgeNode extends NodeEmitter implements AsyncDisposable {
   readonly #readSource: () => Source;
@@ -96,7 +99,7 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
 
   /** Resolves once a peer has answered and this node's id has proved to be free. */
   async joined(options: { signal?: AbortSignal } = {}): Promise<void> {
-    const { signal } = waitOptions(only({ signal: abortSignal }), options);
+    const { signal } = waitOptions(joinedOptions, options);
     return new Promise((resolve, reject) => {
       const settle = (): void => {
         this.off('joined', settle).off('stopped', settle);
@@ -159,7 +162,7 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
 
   /** Announces maintenance on any known member. It lasts through restarts, until `uncordon`. */
   async cordon(id: string, options: { reason?: string } = {}): Promise<void> {
-    const { reason } = argument('The options', only({ reason: v.optional(v.string()) }), options);
+    const { reason } = argument('The options', cordonOptions, options);
     await this.#engine.askDurably({ type: 'cordon', id: memberId(id), reason });
   }
 

@@ -8,6 +8,7 @@ import type { QuorumCommand, QuorumStatus, Recovery, Roster } from './protocol/q
 import type { LeaseCall, LeaseInfo, Result } from './protocol/quorum/messages.js';
 import type { TokenGuard } from './storage/token-guard.js';
 
+const recoverOptions = only({ confirm: v.optional(v.boolean()) });
 const leaseOptions = only({ ttlMs: v.optional(v.number()), signal: abortSignal });
 const leaseCall = v.variant('type', [
   v.object({ type: v.literal('acquire'), name, claim: name, ttlMs: wholeNumber }),
@@ -76,7 +77,7 @@ export class QuorumHandle {
 
   /** Makes this node the only voter, for when a majority is gone for good. Without `confirm`, only says what that would do. */
   async recover(options: { confirm?: boolean } = {}): Promise<Recovery> {
-    const { confirm = false } = argument('The options', only({ confirm: v.optional(v.boolean()) }), options);
+    const { confirm = false } = argument('The options', recoverOptions, options);
     return this.#ask({ type: 'recover', isConfirmed: confirm });
   }
 
