@@ -3,6 +3,7 @@ import { DOORS } from '../admin/doors.js';
 import { readSource } from '../config/file.js';
 import type { ForgeNode } from '../node.js';
 import { ForgeError, failureOf } from '../protocol/errors.js';
+import { trimAllocatorRegularly } from './allocator.js';
 import { reportFailure } from './output.js';
 
 /** Log lines that nobody reads must not keep the process alive. */
@@ -19,6 +20,7 @@ export async function runDaemon(configPath: string): Promise<void> {
   for (const [signal, handle] of Object.entries(handlers))
     process.on(signal, () => starting.then(handle, () => undefined));
 
+  trimAllocatorRegularly();
   (await starting).on('stopped', (error) => {
     if (error) reportFailure(error);
     setTimeout(() => process.exit(), EXIT_GRACE_MS).unref();

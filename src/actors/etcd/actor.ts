@@ -6,6 +6,7 @@ import type { Received } from '../../protocol/network.js';
 import type { ViewUpdate } from '../../protocol/quorum/directory.js';
 import { Channel } from '../channel.js';
 import { endpointOf } from '../endpoint.js';
+import { collectGarbageRegularly } from '../garbage.js';
 import type { QuorumActor, QuorumOrder, QuorumReport, QuorumStart } from '../quorum-actor.js';
 import { EtcdQuorum } from './quorum.js';
 
@@ -49,4 +50,5 @@ class EtcdActor implements QuorumActor {
   }
 }
 
+collectGarbageRegularly();
 expose(new EtcdActor(), endpointOf(workerData));

@@ -7,6 +7,7 @@ import { Channel } from '../channel.js';
 import type { DetectorPool } from '../detector/pool.js';
 import { Driver } from '../driver.js';
 import { endpointOf } from '../endpoint.js';
+import { collectGarbageRegularly } from '../garbage.js';
 import type { HostPulse } from '../host-pulse.js';
 import type { NetworkOrder } from '../network/actor.js';
 import { type Snapshot, snapshotOf } from './snapshot.js';
@@ -101,4 +102,5 @@ export class MembershipActor {
   }
 }
 
+collectGarbageRegularly();
 expose(new MembershipActor(), endpointOf(workerData));

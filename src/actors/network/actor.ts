@@ -7,6 +7,7 @@ import type { Message, Received, Route, Send } from '../../protocol/network.js';
 import type { Body, QuorumBody } from '../../wire/codec.js';
 import { Channel } from '../channel.js';
 import { endpointOf } from '../endpoint.js';
+import { collectGarbageRegularly } from '../garbage.js';
 import { bindSockets } from './sockets.js';
 import { type Traffic, Transport } from './transport.js';
 import { loadUserTimeout } from './user-timeout.js';
@@ -72,4 +73,5 @@ export class NetworkActor {
   }
 }
 
+collectGarbageRegularly();
 expose(new NetworkActor(), endpointOf(workerData));

@@ -12,6 +12,7 @@ import { pack, unpack } from '../../wire/quorum-codec.js';
 import { Channel } from '../channel.js';
 import { Driver } from '../driver.js';
 import { endpointOf } from '../endpoint.js';
+import { collectGarbageRegularly } from '../garbage.js';
 import { leaseClockMs } from '../lease-clock.js';
 import type { QuorumActor, QuorumOrder, QuorumReport, QuorumStart } from '../quorum-actor.js';
 import type { RaftStore } from './store.js';
@@ -91,4 +92,5 @@ async function openStore(dataDir: string): Promise<RaftStore> {
   return new RaftStore(dataDir);
 }
 
+collectGarbageRegularly();
 expose(new RaftActor(), endpointOf(workerData));

@@ -1,0 +1,38 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
+import { expect, test } from 'vitest';
+
+const dist = (path: string) => JSON.stringify(new URL(`../../dist/${path}`, import.meta.url).href);
+const run = (script: string, ...flags: string[]) =>
+  promisify(execFile)(process.execPath, [...flags, '--input-type=module', '--eval', script], { timeout: 20_000 });
+
+test('a quiet actor’s garbage is collected, and nothing is printed about it', async () => {
+  // Left alone, V8 might collect after 8 s of quiet, but never six times running.
+  const actor = `import(${dist('actors/garbage.js')}).then(({ collectGarbageRegularly }) => {
+    const alive = setInterval(() => {}, 1000);
+    const registry = new FinalizationRegistry((left) => (left ? registry.register({}, left - 1) : clearInterval(alive)));
+    globalThis.kept = registry;
+    registry.register({}, 5);
+    collectGarbageRegularly(20);
+  })`;
+  const host = `import { Worker } from 'node:worker_threads';
+    import { THREAD_OPTIONS } from ${dist('actors/thread-options.js')};
+    new Worker(${JSON.stringify(actor)}, { ...THREAD_OPTIONS, eval: true }).on('exit', (code) => console.log('exit', code));`;
+
+  expect(await run(host)).toEqual({ stdout: 'exit 0\n', stderr: '' });
+});
+
+test.runIf(process.report.getReport().header.glibcVersionRuntime)('the daemon gives freed memory back', async () => {
+  // One buffer in sixteen stays, so that what is freed lies in holes, which glibc keeps.
+  const daemon = `import { setTimeout as sleep } from 'node:timers/promises';
+    import { trimAllocatorRegularly } from ${dist('cli/allocator.js')};
+    let buffers = Array.from({ length: 2048 }, () => Buffer.alloc(32 * 1024, 1));
+    const fullBytes = process.memoryUsage.rss();
+    buffers = buffers.filter((_, index) => index % 16 === 15);
+    gc();
+    trimAllocatorRegularly(20);
+    while (process.memoryUsage.rss() > fullBytes - 32 * 2 ** 20) await sleep(20);
+    console.log('kept', buffers.length);`;
+
+  expect(await run(daemon, '--expose-gc')).toEqual({ stdout: 'kept 128\n', stderr: '' });
+});
