@@ -1,12 +1,14 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { createServer } from 'node:net';
+import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { createServer as createTlsServer } from 'node:tls';
 import { describe, expect } from 'vitest';
 import { Connection } from '../../dist/actors/network/connection.js';
+import { Psk } from '../../dist/actors/network/psk.js';
 import { MAX_ACCEPTED, MAX_DIALLED, MAX_UNPROVEN } from '../../dist/actors/network/streams.js';
 import { loadUserTimeout, readUserTimeoutMs } from '../../dist/actors/network/user-timeout.js';
+import { parseAddress } from '../../dist/protocol/address.js';
 import { encode } from '../../dist/wire/codec.js';
 import { frame } from '../../dist/wire/frames.js';
 import { generateKey } from '../../dist/wire/keys.js';
@@ -51,6 +53,14 @@ describe.concurrent('a stream', () => {
 
     await hungUp(socket);
     expect(peer.refusals).toEqual(['slow']);
+  });
+
+  test('agrees on its session key by X25519, whatever this build of Node prefers', async ({ sandbox }) => {
+    const peer = await scriptedPeer(sandbox, [KEY]);
+    const socket = new Psk([KEY]).client(connect(parseAddress(peer.addr)));
+    sandbox.defer(() => socket.destroy());
+    await once(socket, 'secureConnect');
+    expect(socket.getEphemeralKeyInfo().name).toBe('X25519');
   });
 
   test('has TCP_USER_TIMEOUT set on Linux', async ({ sandbox }) => {

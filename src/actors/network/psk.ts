@@ -6,8 +6,15 @@ import { derive, fingerprint } from '../../wire/keys.js';
 export class Psk {
   readonly #secrets: Map<string, Buffer>;
   readonly #identity: string;
-  // An external key needs a SHA-256 suite. Without the empty `ca`, a client would also trust any public certificate.
-  readonly #secureContext = createSecureContext({ ca: [], minVersion: 'TLSv1.3', ciphers: 'TLS_AES_128_GCM_SHA256' });
+  readonly #secureContext = createSecureContext({
+    // Without this, a client would also trust any public certificate.
+    ca: [],
+    minVersion: 'TLSv1.3',
+    // An external key needs a SHA-256 suite.
+    ciphers: 'TLS_AES_128_GCM_SHA256',
+    // Left to choose, some builds of Node take P-384, and a handshake costs five times as much.
+    ecdhCurve: 'X25519',
+  });
 
   constructor(keys: readonly [string, ...string[]]) {
     this.#secrets = new Map(keys.map((key) => [fingerprint(key), derive(key, 'stream')]));
