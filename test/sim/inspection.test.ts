@@ -58,6 +58,19 @@ describe.each([1, 2, 3])('doctor, seed %i', (seed) => {
     expect(findings(cluster.runFor('1s').heal())).toEqual([]);
   });
 
+  test.each([1500, 2000, 2500])('does not blame TCP for the stream that a run %i ms earlier left stuck', (agoMs) => {
+    const cluster = blockBothWays(five(), 'n3', 'stream').runFor('4s');
+    cluster.node('n2').ask({ type: 'diagnose' });
+    expect(findings(cluster.runFor(agoMs).heal())).toEqual([]);
+  });
+
+  test.each([700, 1500, 2500])('does not take a pause of %i ms for a slow link', (pauseMs) => {
+    const cluster = five();
+    for (const node of cluster.up) setFacts(node, { settings: [{ name: 'quorum.electionTimeoutMs', value: '1000' }] });
+    cluster.pause('n5').clock.after(pauseMs, () => cluster.resume('n5'));
+    expect(findings(cluster).filter((finding) => finding !== 'STALLS n5')).toEqual([]);
+  });
+
   test('run on every node at once answers each, for about the pings of one run', () => {
     const cluster = simulate({ nodes: 16, seed, steadyFor: '5s' });
     let pings = 0;

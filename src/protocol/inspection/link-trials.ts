@@ -1,16 +1,21 @@
 import { median } from '../median.js';
 import type { Context } from '../membership/context.js';
-import type { Echo, Prober, Target } from '../membership/prober.js';
-import { type Route, STREAM_DEADLINE_MS } from '../network.js';
+import type { Prober, Target } from '../membership/prober.js';
+import { STREAM_DEADLINE_MS } from '../network.js';
 import { type Link, MAX_TRIAL_MEMBERS, TRIAL_PINGS } from './messages.js';
 
 const PING_GAP_MS = 60;
+const ROUNDS_PER_STREAM_PING = 5;
 /** A question comes by three ways, and every member of a checkup may be asking at once. */
 const MAX_OPEN = 4 * MAX_TRIAL_MEMBERS;
 
+/** What one trial has found of one link. */
 interface Tally {
   readonly target: Target;
-  readonly roundTripsMs: Record<Route['via'], number[]>;
+  readonly roundTripsMs: number[];
+  /** Of a ping sent on the first answer. The others may all have waited out one pause. */
+  awakeRoundTripMs?: number;
+  streamAnswered: boolean;
 }
 
 interface Trial {
@@ -22,7 +27,7 @@ interface Trial {
 
 /**
  * Tries this node's links to others. A trial counts only the pings sent since it was asked for, so it never reports
- * a fault that has been mended. Trials that overlap share their pings, so many cost little more than one.
+ * a fault that has been mended. Trials that overlap share the pings to the members that they have in common.
  */
 export class LinkTrials {
   readonly #context: Context;
@@ -40,52 +45,67 @@ export class LinkTrials {
     const tallies = targets
       .filter(({ id }) => id !== runtime.self.id)
       .slice(0, MAX_TRIAL_MEMBERS)
-      .map((target) => ({ target, roundTripsMs: { datagram: [], stream: [] } }));
+      .map((target) => ({ target, roundTripsMs: [], streamAnswered: false }));
     if (this.#open.add({ startMs: runtime.nowMs, tallies, report, rounds: 0 }).size === 1) this.#round();
   }
 
   #round(): void {
     for (const trial of this.#open) if (this.#isOver(trial)) this.#end(trial);
-    const pinging = [...this.#open].filter(({ rounds }) => rounds < TRIAL_PINGS);
-    this.#ping('datagram', pinging);
-    this.#ping(
-      'stream',
-      pinging.filter(({ rounds }) => rounds % (TRIAL_PINGS / 2) === 0),
-    );
-    for (const trial of pinging) trial.rounds++;
+    for (const [target, tallies] of this.#due(({ rounds }) => rounds < TRIAL_PINGS)) this.#tryDatagram(target, tallies);
+    // Until answered, because a ping is lost with the stream that an earlier trial has left stuck.
+    const needsStream = ({ rounds }: Trial, { streamAnswered }: Tally): boolean =>
+      !streamAnswered && rounds % ROUNDS_PER_STREAM_PING === 0;
+    for (const [target, tallies] of this.#due(needsStream)) this.#tryStream(target, tallies);
+    for (const trial of this.#open) trial.rounds++;
     if (this.#open.size > 0) this.#context.runtime.afterAbout(PING_GAP_MS, () => this.#round());
   }
 
-  #ping(via: Route['via'], trials: readonly Trial[]): void {
-    const sharers = new Map<string, Tally[]>();
-    for (const tally of trials.flatMap(({ tallies }) => tallies)) {
-      const key = `${tally.target.boot} ${tally.target.addr} ${tally.target.id}`;
-      const tallies = sharers.get(key) ?? [];
-      const count = ({ roundTripMs }: Echo): void => {
-        for (const { roundTripsMs } of tallies) roundTripsMs[via].push(roundTripMs);
-      };
-      sharers.set(key, tallies);
-      if (tallies.push(tally) === 1) this.#prober.ping(tally.target, via, count, via === 'stream');
+  /** Each target once, with the tallies that share its ping. */
+  #due(isDue: (trial: Trial, tally: Tally) => boolean): Iterable<[Target, Tally[]]> {
+    const groups = new Map<string, [Target, Tally[]]>();
+    for (const tally of [...this.#open].flatMap((trial) => trial.tallies.filter((tally) => isDue(trial, tally)))) {
+      const { target } = tally;
+      const key = `${target.boot} ${target.addr} ${target.id}`;
+      groups.set(key, [target, [...(groups.get(key)?.[1] ?? []), tally]]);
     }
+    return groups.values();
+  }
+
+  #tryDatagram(target: Target, tallies: readonly Tally[]): void {
+    this.#prober.ping(target, 'datagram', ({ roundTripMs }) => {
+      for (const { roundTripsMs } of tallies) roundTripsMs.push(roundTripMs);
+      if (tallies.every(({ roundTripsMs }) => roundTripsMs.length > 1)) return;
+      this.#prober.ping(target, 'datagram', (echo) => {
+        for (const tally of tallies) tally.awakeRoundTripMs ??= echo.roundTripMs;
+      });
+    });
+  }
+
+  #tryStream(target: Target, tallies: readonly Tally[]): void {
+    const answered = (): void => {
+      for (const tally of tallies) tally.streamAnswered = true;
+    };
+    this.#prober.ping(target, 'stream', answered, true);
   }
 
   #isOver({ startMs, tallies, rounds }: Trial): boolean {
     const isClear = tallies.every(
-      ({ roundTripsMs: { datagram, stream } }) => datagram.length === TRIAL_PINGS && stream.length > 0,
+      ({ roundTripsMs, awakeRoundTripMs, streamAnswered }) =>
+        roundTripsMs.length === TRIAL_PINGS && awakeRoundTripMs !== undefined && streamAnswered,
     );
-    return isClear || (rounds === TRIAL_PINGS && this.#context.runtime.nowMs - startMs >= STREAM_DEADLINE_MS);
+    return isClear || (rounds >= TRIAL_PINGS && this.#context.runtime.nowMs - startMs >= STREAM_DEADLINE_MS);
   }
 
   #end(trial: Trial): void {
     const { contacts } = this.#context;
     this.#open.delete(trial);
     trial.report(
-      trial.tallies.map(({ target: { id }, roundTripsMs: { datagram, stream } }) => ({
+      trial.tallies.map(({ target: { id }, roundTripsMs, awakeRoundTripMs, streamAnswered }) => ({
         to: id,
-        datagramAnswers: datagram.length,
-        streamAnswered: stream.length > 0,
+        datagramAnswers: roundTripsMs.length,
+        streamAnswered,
         datagramHeard: (contacts.get(id)?.lastDatagramMs ?? Number.NEGATIVE_INFINITY) >= trial.startMs,
-        roundTripMs: median(datagram) ?? null,
+        roundTripMs: awakeRoundTripMs === undefined ? null : Math.min(awakeRoundTripMs, median(roundTripsMs) as number),
       })),
     );
   }
