@@ -39,6 +39,13 @@ test('a node watches exactly those whose watcher it is, in whatever order it lea
   );
 });
 
+test('in a mass failure, a watcher with room takes a subject that only another ring shows it', () => {
+  const ids = Array.from({ length: 128 }, (_, n) => `n${n}`);
+  const table = tableOf('n0', ids, ids.slice(24));
+  const expected = ids.filter((id) => idsOf(table.watchersOf(id)).includes('n0'));
+  expect(idsOf(table.subjects()).sort()).toEqual(expected.sort());
+});
+
 test('a suspect keeps its watchers, and watches nobody', () => {
   const ids = Array.from({ length: 20 }, (_, n) => `n${n}`);
   const [before, after] = [tableOf('n0', ids), tableOf('n0', ids, ['n7'])];

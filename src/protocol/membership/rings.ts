@@ -35,10 +35,9 @@ export class Rings {
   }
 
   /** For a member that is not seated, those that would watch it. */
-  watchersOf(subject: Seat, ringCount = this.#rings.length): Seat[] {
+  watchersOf(subject: Seat): Seat[] {
     const watchers: Seat[] = [];
-    for (let index = 0; index < ringCount; index++) {
-      const ring = this.#rings[index] as Seat[];
+    for (const [index, ring] of this.#rings.entries()) {
       const place = placeOf(subject, ring, index);
       for (let step = 0; step < ring.length; step++) {
         const successor = ring[(place + step) % ring.length] as Seat;
@@ -51,19 +50,21 @@ export class Rings {
   }
 
   subjectsOf(watcher: Seat): Seat[] {
-    if (!canWatch(watcher.record)) return [];
     const limit = MAX_SUBJECTS_PER_WATCHER * this.#rings.length;
-    const subjects = new Set<Seat>();
+    const candidates = new Set<Seat>();
     for (const [index, ring] of this.#rings.entries()) {
       const place = placeOf(watcher, ring, index);
       // A member has chosen `index` watchers before this ring, so it passes over that many at most.
       for (let step = 1, passed = 0; step < ring.length && step <= limit && passed <= index; step++) {
         const predecessor = ring.at(place - step) as Seat;
-        if (passed === 0 || this.watchersOf(predecessor, index + 1).includes(watcher)) subjects.add(predecessor);
+        candidates.add(predecessor);
         if (canWatch(predecessor.record)) passed++;
       }
     }
-    return [...subjects].sort((a, b) => a.record.reports.length - b.record.reports.length).slice(0, limit);
+    return [...candidates]
+      .filter((candidate) => this.watchersOf(candidate).includes(watcher))
+      .sort((a, b) => a.record.reports.length - b.record.reports.length)
+      .slice(0, limit);
   }
 }
 
