@@ -88,3 +88,11 @@ test('a tick gives phi for each peer in turn', () => {
 test('a setting that is undefined has its default', () => {
   expect(heard([1000, 1000, 1000], { threshold: undefined, minStdDevMs: undefined }).isSuspectAfter(3000)).toBe(true);
 });
+
+test('a detector keeps the settings that it was made with', () => {
+  const settings = { fallbackTimeoutMs: 100 };
+  const detector = new PhiDetector(settings);
+  detector.heartbeat(0);
+  settings.fallbackTimeoutMs = 1_000_000;
+  expect(detector.isSuspect(500)).toBe(true);
+});

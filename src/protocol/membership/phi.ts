@@ -40,7 +40,7 @@ export class PhiDetector {
   #isGapOpen = false;
 
   constructor(settings: Partial<DetectorSettings> = {}) {
-    this.#settings = settings;
+    this.#settings = { ...settings };
   }
 
   heartbeat(nowMs: number): void {
