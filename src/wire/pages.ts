@@ -17,7 +17,7 @@ export function pageFromWire({ view, cordons }: WirePage): Page {
   return { view: view.map(rumourFromWire), cordons: cordons.map(cordonFromWire) };
 }
 
-// Naming the type spares `create` a copy of every entry. The wire's enums follow ours, counted from 1.
+// The wire's enums follow ours, counted from 1.
 function rumourToWire({ record, deadForMs }: Rumour): pb.NodeState {
   return {
     $typeName: 'forge.v1.NodeState',

@@ -12,7 +12,8 @@ export class Psk {
     minVersion: 'TLSv1.3',
     // An external key needs a SHA-256 suite.
     ciphers: 'TLS_AES_128_GCM_SHA256',
-    // Left to choose, some builds of Node take P-384, and a handshake costs five times as much.
+    // Left to choose, Node 20 takes P-384 and Node 24 a post-quantum hybrid, at five and two times the cost.
+    // The shared key goes into every session key, so breaking the curve alone reads nothing.
     ecdhCurve: 'X25519',
   });
 
