@@ -33,14 +33,20 @@ export function phiOfEach(figures: Float64Array): Float64Array {
  * detector.isSuspect(6000); // true
  */
 export class PhiDetector {
-  readonly #settings: Partial<DetectorSettings>;
+  readonly #settings: Omit<DetectorSettings, 'heartbeatIntervalMs' | 'watchers'>;
   readonly #gapsMs: number[] = [];
   #fit: GapFit | undefined;
   #silentSinceMs: number | undefined;
   #isGapOpen = false;
 
-  constructor(settings: Partial<DetectorSettings> = {}) {
-    this.#settings = { ...settings };
+  constructor({
+    threshold = DEFAULTS.threshold,
+    windowSize = DEFAULTS.windowSize,
+    minSamples = DEFAULTS.minSamples,
+    fallbackTimeoutMs = DEFAULTS.fallbackTimeoutMs,
+    minStdDevMs = DEFAULTS.minStdDevMs,
+  }: Partial<DetectorSettings> = {}) {
+    this.#settings = { threshold, windowSize, minSamples, fallbackTimeoutMs, minStdDevMs };
   }
 
   heartbeat(nowMs: number): void {
@@ -63,7 +69,7 @@ export class PhiDetector {
   /** Whether phi is over the threshold or, while there is no phi, the silence is over the fallback timeout. */
   isSuspect(nowMs: number): boolean {
     const phi = this.phi(nowMs);
-    const { fallbackTimeoutMs = DEFAULTS.fallbackTimeoutMs, threshold = DEFAULTS.threshold } = this.#settings;
+    const { fallbackTimeoutMs, threshold } = this.#settings;
     return phi === null ? this.silenceMs(nowMs) > fallbackTimeoutMs : phi > threshold;
   }
 
@@ -80,11 +86,7 @@ export class PhiDetector {
   }
 
   #record(gapMs: number): void {
-    const {
-      windowSize = DEFAULTS.windowSize,
-      minSamples = DEFAULTS.minSamples,
-      minStdDevMs = DEFAULTS.minStdDevMs,
-    } = this.#settings;
+    const { windowSize, minSamples, minStdDevMs } = this.#settings;
     const gapsMs = this.#gapsMs;
     if (gapsMs.push(gapMs) > windowSize) gapsMs.shift();
     if (gapsMs.length < minSamples) return;
