@@ -1,12 +1,11 @@
-import { execFile } from 'node:child_process';
-import { promisify } from 'node:util';
-import { expect, test } from 'vitest';
+import { expect } from 'vitest';
+import { test } from '../support/sandbox.js';
 
+const LIMIT = { timeout: 20_000 };
+const HAS_GLIBC = process.report.getReport().header.glibcVersionRuntime;
 const dist = (path: string) => JSON.stringify(new URL(`../../dist/${path}`, import.meta.url).href);
-const run = (script: string, ...flags: string[]) =>
-  promisify(execFile)(process.execPath, [...flags, '--input-type=module', '--eval', script], { timeout: 20_000 });
 
-test('a quiet actor’s garbage is collected, and nothing is printed about it', async () => {
+test('a quiet actor’s garbage is collected, and nothing is printed about it', LIMIT, async ({ sandbox }) => {
   // Left alone, V8 might collect after 8 s of quiet, but never six times running.
   const actor = `import(${dist('actors/garbage.js')}).then(({ collectGarbageRegularly }) => {
     const alive = setInterval(() => {}, 1000);
@@ -19,10 +18,10 @@ test('a quiet actor’s garbage is collected, and nothing is printed about it', 
     import { THREAD_OPTIONS } from ${dist('actors/thread-options.js')};
     new Worker(${JSON.stringify(actor)}, { ...THREAD_OPTIONS, eval: true }).on('exit', (code) => console.log('exit', code));`;
 
-  expect(await run(host)).toEqual({ stdout: 'exit 0\n', stderr: '' });
+  expect(await sandbox.script(host).exited).toEqual({ code: 0, stdout: 'exit 0\n', stderr: '' });
 });
 
-test.runIf(process.report.getReport().header.glibcVersionRuntime)('the daemon gives freed memory back', async () => {
+test.runIf(HAS_GLIBC)('the daemon gives freed memory back', LIMIT, async ({ sandbox }) => {
   // One buffer in sixteen stays, so that what is freed lies in holes, which glibc keeps.
   const daemon = `import { setTimeout as sleep } from 'node:timers/promises';
     import { trimAllocatorRegularly } from ${dist('cli/allocator.js')};
@@ -34,5 +33,6 @@ test.runIf(process.report.getReport().header.glibcVersionRuntime)('the daemon gi
     while (process.memoryUsage.rss() > fullBytes - 32 * 2 ** 20) await sleep(20);
     console.log('kept', buffers.length);`;
 
-  expect(await run(daemon, '--expose-gc')).toEqual({ stdout: 'kept 128\n', stderr: '' });
+  const { exited } = sandbox.script(daemon, { nodeFlags: ['--expose-gc'] });
+  expect(await exited).toEqual({ code: 0, stdout: 'kept 128\n', stderr: '' });
 });
