@@ -21,6 +21,7 @@ export default defineConfig({
   test: {
     // Most of the tests on real processes are waiting.
     maxWorkers: 3,
+    setupFiles: 'test/support/home.ts',
     testTimeout: 120_000,
     hookTimeout: 60_000,
     expect: { poll: { timeout: 40_000, interval: 25 } },

@@ -8,6 +8,7 @@ import { only } from './config/fields.js';
 import type { Source } from './config/file.js';
 import { planReload, type Reloaded } from './config/reload.js';
 import { seedsSchema } from './config/schema.js';
+import { withUserKey } from './config/user-key.js';
 import { type Closer, Engine } from './engine.js';
 import { NodeEmitter, type NodeEvent } from './events.js';
 import { History, type MemberHistory } from './history.js';
@@ -60,7 +61,7 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
     super(new Log());
     this.#readSource = readSource;
     this.#config = config;
-    this.#engine = new Engine(config, {
+    this.#engine = new Engine(withUserKey(config), {
       event: (event) => this.#take(event),
       viewLost: () => this.#picker.clear(),
       stopped: (error) => this.publishStopped(error),
@@ -225,10 +226,12 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
 
   /** Reads the settings again, and applies the keys, tags, seeds and log level. If any setting is bad, nothing changes. */
   async reload(): Promise<Reloaded> {
+    this.#engine.requireRunning();
     const { config, ...reloaded } = planReload(this.#config, resolveConfig(this.#readSource()));
     this.#config = config;
     await Promise.all([
-      this.#engine.running.setKeys(config),
+      // With none set, the node keeps the default key that it started with.
+      config.keys.length > 0 && this.#engine.running.setKeys(config),
       this.log.setLevel(config.logLevel),
       // Tags that were set at run time stay, unless the file's have been edited.
       reloaded.changed.includes('tags') && this.setTags(config.tags),

@@ -21,7 +21,7 @@ export function addClusterCommands(program: Command): void {
       (await import('./init.js')).writeConfig(flags);
       show(flags, { config: flags.config }, ({ config }) => {
         const advice = flags.seed
-          ? 'If its seeds have a key already, put that one in its place'
+          ? 'Put its seeds’ key in its place, or remove "keys" if they set none'
           : 'Every other node needs it too';
         return printable(
           `Wrote ${config}, with a new key. ${advice}. Start the node with "forge-cli agent --config ${config}".`,

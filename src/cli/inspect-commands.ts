@@ -52,8 +52,5 @@ function keysText({ keys, unanswered, members }: KeyListing): string {
     { title: 'SEALING ON', text: ({ sealing }) => who(sealing) },
   ]);
   const warning = `No answer from ${printable(listed(unanswered))}. A member that misses a rotation comes back locked out, so update its keys too.\nIf it is gone for good, run "forge-cli node forget ID".`;
-  return [
-    keys.length > 0 ? rows : 'This cluster has no key.',
-    ...(unanswered.length > 0 ? [paint('yellow', warning)] : []),
-  ].join('\n\n');
+  return unanswered.length > 0 ? `${rows}\n\n${paint('yellow', warning)}` : rows;
 }

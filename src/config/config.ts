@@ -17,6 +17,7 @@ export interface Config {
   /** Port 0 stands for the bound port. */
   readonly advertise: string | undefined;
   readonly seeds: readonly string[];
+  /** Those that are set. With none, `withUserKey` supplies one. */
   readonly keys: readonly string[];
   readonly tags: Tags;
   readonly dataDir: string | undefined;

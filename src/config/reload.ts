@@ -12,10 +12,11 @@ export interface Reloaded {
 export function planReload(before: Config, read: Config): Reloaded & { readonly config: Config } {
   const { keys, tags, seeds, logLevel } = read;
   const reloadable = { keys, tags, seeds, logLevel };
-  if ((keys.length === 0) !== (before.keys.length === 0)) {
+  // The node may be bound beyond loopback, whatever `bind` now says, and the user's default key is not for that.
+  if (keys.length === 0 && before.keys.length > 0) {
     throw new ForgeError(
       'CONFIG_INVALID',
-      'A reload cannot add the first key or remove the last. Restart the cluster for that. Nothing was changed.',
+      'A reload cannot remove the last key. Put it back, or restart the cluster without it. Nothing was changed.',
     );
   }
   const differing = differingSettings(before, read);

@@ -7,7 +7,7 @@ import { amount, count, durationMs, name, only, setting, tags, text } from './fi
 import { quorumSchema } from './quorum.js';
 
 const MAX_KEYS = 8;
-const KEY = /^[\w+/-]{43}=?$/;
+export const KEY = /^[\w+/-]{43}=?$/;
 const LOG_LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'] as const;
 
 function address(defaultPort: number | undefined, minPort: number): v.GenericSchema<string> {
@@ -71,7 +71,10 @@ export const configSchema = only({
   ),
   advertise: setting(address(0, 0), 'The host:port that peers dial. Required with a wildcard bind.'),
   seeds: setting(seedsSchema, 'Nodes to join through. A name stands for all its addresses.', []),
-  keys: setting(keysSchema, 'Base64 of 32 bytes each. The first seals, all open.'),
+  keys: setting(
+    keysSchema,
+    'Base64 of 32 bytes each. The first encrypts; any of them decrypts. Default, on loopback only: this user’s own key.',
+  ),
   keyFile: setting(text, 'A file of keys, one a line, in place of keys.'),
   tags: setting(tags, 'Strings that every member sees.', {}),
   dataDir: setting(text, 'State and the control socket. Default for the daemon: .forge/<id>.'),

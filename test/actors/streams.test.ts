@@ -13,7 +13,7 @@ import { encode } from '../../dist/wire/codec.js';
 import { frame } from '../../dist/wire/frames.js';
 import { generateKey } from '../../dist/wire/keys.js';
 import { eventually } from '../support/eventually.js';
-import { dial, hungUp, listen, scriptedPeer } from '../support/peer.js';
+import { dial, dialWithKey, hungUp, listen, scriptedPeer } from '../support/peer.js';
 import { ROOT } from '../support/program.js';
 import { test } from '../support/sandbox.js';
 
@@ -23,11 +23,8 @@ const PING = { type: 'ping', nonce: 7 };
 const [KEY, OTHER_KEY] = [generateKey(), generateKey()];
 
 describe.concurrent('a stream', () => {
-  test.for([
-    ['without a key', []],
-    ['with a key', [KEY]],
-  ])('%s ends after 3 s with a peer that accepts and never answers', async ([, keys], { sandbox }) => {
-    const peer = await scriptedPeer(sandbox, keys);
+  test('ends after 3 s with a peer that accepts and never answers', async ({ sandbox }) => {
+    const peer = await scriptedPeer(sandbox);
     const mute = await listen(sandbox);
     peer.send('stream', mute, PING);
     // Timers fire in order, so this holds however slow the machine is.
@@ -46,7 +43,7 @@ describe.concurrent('a stream', () => {
 
   test('that drips a frame is cut off', async ({ sandbox }) => {
     const peer = await scriptedPeer(sandbox);
-    const socket = await dial(sandbox, peer.addr);
+    const socket = await dialWithKey(sandbox, peer.addr);
     socket.write(frame(new Uint8Array(100_000)).subarray(0, 4));
     const drip = setInterval(() => socket.write('.'), 100);
     sandbox.defer(() => clearInterval(drip));
@@ -69,7 +66,7 @@ describe.concurrent('a stream', () => {
     await dial(sandbox, await listen(sandbox, server));
     const [socket] = await accepted;
     const before = readUserTimeoutMs(socket);
-    const connection = new Connection(socket, 'server', undefined, { received() {}, refused() {}, ended() {} });
+    const connection = new Connection(socket, 'server', new Psk([KEY]), { received() {}, refused() {}, ended() {} });
     sandbox.defer(() => connection.close());
 
     const expected = process.platform === 'linux' ? [0, 3000] : [undefined, undefined];
@@ -85,14 +82,15 @@ describe.concurrent('a stream', () => {
   });
 });
 
-describe.concurrent('with keys, a stream', () => {
+describe.concurrent('to keep strangers out, a stream', () => {
   test('opens under any key that the server holds, and under no other', async ({ sandbox }) => {
     const server = await scriptedPeer(sandbox, [KEY, OTHER_KEY]);
-    const clients = await Promise.all([[OTHER_KEY], [generateKey()], []].map((keys) => scriptedPeer(sandbox, keys)));
+    const clients = await Promise.all([[OTHER_KEY], [generateKey()]].map((keys) => scriptedPeer(sandbox, keys)));
     for (const [nonce, client] of clients.entries()) client.send('stream', server.addr, { type: 'ping', nonce });
+    (await dial(sandbox, server.addr)).write(frame(encode(server.message(PING))));
 
     await eventually(() => {
-      expect(clients.map(({ ends }) => ends)).toEqual([[], ['rejected'], ['rejected']]);
+      expect(clients.map(({ ends }) => ends)).toEqual([[], ['rejected']]);
       expect(server.refusals).toEqual(['unauthenticated', 'unauthenticated']);
       expect(server.messages).toEqual([{ type: 'ping', nonce: 0 }]);
     });
@@ -126,13 +124,13 @@ test('dialled streams are bounded', async ({ sandbox }) => {
 test('accepted streams are bounded, and strangers never crowd out members', async ({ sandbox }) => {
   const peer = await scriptedPeer(sandbox);
   const hello = frame(encode(peer.message(PING)));
-  for (let members = 0; members < MAX_ACCEPTED + 10; members++) (await dial(sandbox, peer.addr)).write(hello);
+  for (let members = 0; members < MAX_ACCEPTED + 10; members++) (await dialWithKey(sandbox, peer.addr)).write(hello);
   await eventually(() => expect(peer.messages).toHaveLength(MAX_ACCEPTED + 10));
   expect(peer.transport.traffic.openStreams).toBe(MAX_ACCEPTED);
 
   // An empty frame proves nothing, but meets the deadline.
   for (let strangers = 0; strangers < MAX_UNPROVEN + 10; strangers++) {
-    (await dial(sandbox, peer.addr)).write(frame(new Uint8Array()));
+    (await dialWithKey(sandbox, peer.addr)).write(frame(new Uint8Array()));
   }
   await eventually(() => expect(peer.refusals).toEqual(Array(20).fill('overloaded')));
   expect(peer.transport.traffic.openStreams).toBe(MAX_ACCEPTED + MAX_UNPROVEN);

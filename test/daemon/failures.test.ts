@@ -31,7 +31,7 @@ describe.concurrent('real daemons', () => {
   });
 
   test.for([
-    ['without a key', {}],
+    ['with the default key', {}],
     [
       `with a key, on ${hasIpv6 ? 'IPv6' : 'IPv4'},`,
       { keys: [generateKey()], bind: hasIpv6 ? '[::1]:0' : '127.0.0.1:0' },

@@ -2,32 +2,28 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect } from 'vitest';
 import { NODE_CALLS } from '../../dist/admin/calls.js';
+import { userKey } from '../../dist/config/user-key.js';
 import { encode } from '../../dist/wire/codec.js';
 import { frame } from '../../dist/wire/frames.js';
-import { generateKey } from '../../dist/wire/keys.js';
 import { Sealer } from '../../dist/wire/seal.js';
 import { eventually } from '../support/eventually.js';
-import { dial, hungUp, scriptedPeer } from '../support/peer.js';
+import { dial, dialWithKey, hungUp, scriptedPeer } from '../support/peer.js';
 import { test } from '../support/sandbox.js';
 import { damaged, message } from '../wire/messages.js';
 
 const seed = Number(process.env.FUZZ_SEED ?? 1);
 const HTTP_REQUEST = Buffer.from('GET / HTTP/1.1\r\nHost: node\r\n\r\n');
-const KEY = generateKey();
 
 describe.concurrent(`fuzzed with FUZZ_SEED=${seed}`, () => {
   // The messages are from random clusters, so none is acted on, and no damaged address is ever dialled.
-  test.for([
-    ['without a key', []],
-    ['with a key', [KEY]],
-  ])('a port %s refuses and counts, while heartbeats go on', async ([, keys], { sandbox }) => {
-    const node = await sandbox.node({ id: 'a', keys });
-    const witness = await sandbox.node({ id: 'b', keys, seeds: [node.addr] });
+  test('a port refuses and counts, while heartbeats go on', async ({ sandbox }) => {
+    const node = await sandbox.node({ id: 'a' });
+    const witness = await sandbox.node({ id: 'b', seeds: [node.addr] });
     await Promise.all([node.joined(), witness.joined()]);
     const events = [];
     for (const each of [node, witness]) each.on('event', (event) => events.push(event));
     const peer = await scriptedPeer(sandbox);
-    const sealer = new Sealer([KEY]);
+    const sealer = new Sealer([userKey()]);
 
     for (const bytes of fc.sample(damaged(message.map(encode)), { seed, numRuns: 1000 })) {
       await peer.sendRaw(node.addr, bytes);
@@ -37,12 +33,12 @@ describe.concurrent(`fuzzed with FUZZ_SEED=${seed}`, () => {
       .array(message, { minLength: 1, maxLength: 2 })
       .map((all) => Buffer.concat(all.map(encode).map(frame)));
     for (const bytes of [HTTP_REQUEST, ...fc.sample(damaged(frames), { seed, numRuns: 200 })]) {
-      await hungUp((await dial(sandbox, node.addr)).end(bytes));
+      for (const open of [dial, dialWithKey]) await hungUp((await open(sandbox, node.addr)).end(bytes));
     }
 
     const { refused } = await node.supervisor.network.call((network) => network.traffic());
     expect(Object.keys(refused)).toEqual(
-      expect.arrayContaining(['oversized', 'malformed', 'version', ...keys.map(() => 'unauthenticated')]),
+      expect.arrayContaining(['oversized', 'malformed', 'version', 'unauthenticated']),
     );
     await witness.setTags({ still: 'here' });
     await eventually(async () =>

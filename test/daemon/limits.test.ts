@@ -5,7 +5,7 @@ import { encode } from '../../dist/wire/codec.js';
 import { frame } from '../../dist/wire/frames.js';
 import type { Daemon } from '../support/daemon.js';
 import { eventually } from '../support/eventually.js';
-import { dial, hungUp, scriptedPeer } from '../support/peer.js';
+import { dial, dialWithKey, hungUp, scriptedPeer } from '../support/peer.js';
 import { type Sandbox, test } from '../support/sandbox.js';
 
 /** The cap holds for each thread's heap. Resident memory also counts buffers, which no cap bounds. */
@@ -69,7 +69,7 @@ describe.concurrent('under a memory cap, a node', () => {
     const almostAFrame = frame(new Uint8Array(128 * 1024)).subarray(0, -1);
     const ends = [];
     for (let count = 0; count < 1000; count++) {
-      const socket = await dial(sandbox, addr);
+      const socket = await (count % 2 ? dialWithKey : dial)(sandbox, addr);
       if (count % 2) socket.write(almostAFrame);
       ends.push(hungUp(socket));
     }
@@ -85,7 +85,7 @@ describe.concurrent('under a memory cap, a node', () => {
     // Field 9 of the envelope, 120,000 bytes long, holding 60,000 empty records.
     const empties = Buffer.concat([Buffer.from([0x4a, 0xc0, 0xa9, 0x07]), Buffer.alloc(120_000, '0a00', 'hex')]);
     const bomb = frame(Buffer.concat([encode(peer.message({ type: 'wrongCluster' })), empties]));
-    const sockets = await Promise.all(Array.from({ length: 20 }, () => dial(sandbox, n1.addr)));
+    const sockets = await Promise.all(Array.from({ length: 20 }, () => dialWithKey(sandbox, n1.addr)));
 
     await Promise.all(sockets.map((socket) => hungUp(socket.end(bomb))));
     await n1.logged({ code: 'BAD_TRAFFIC' });

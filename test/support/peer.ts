@@ -1,14 +1,16 @@
 import { once } from 'node:events';
 import { connect, createServer, type Socket } from 'node:net';
+import { Psk } from '../../dist/actors/network/psk.js';
 import { bindSockets } from '../../dist/actors/network/sockets.js';
 import { Transport } from '../../dist/actors/network/transport.js';
+import { userKey } from '../../dist/config/user-key.js';
 import { parseAddress } from '../../dist/protocol/address.js';
 import type { Sandbox } from './sandbox.js';
 
 const BOOT = 1;
 
 /** The real transport with no protocol behind it. It says what a test tells it to, and answers pings for any id. */
-export async function scriptedPeer(sandbox: Sandbox, keys: string[] = []) {
+export async function scriptedPeer(sandbox: Sandbox, keys = [userKey()]) {
   const sockets = await bindSockets({ host: '127.0.0.1', port: 0 });
   const addr = `127.0.0.1:${sockets.port}`;
   const heard = { messages: [], refusals: [], ends: [] };
@@ -51,6 +53,13 @@ export async function dial(sandbox: Sandbox, addr: string) {
   const socket = connect(addr.startsWith('/') ? { path: addr } : parseAddress(addr)).on('error', () => undefined);
   sandbox.defer(() => socket.destroy());
   await once(socket, 'connect');
+  return socket;
+}
+
+/** A connection that has proved the key, so that what is written on it is read as frames. */
+export async function dialWithKey(sandbox: Sandbox, addr: string) {
+  const socket = new Psk([userKey()]).client(await dial(sandbox, addr)).on('error', () => undefined);
+  await once(socket, 'secureConnect');
   return socket;
 }
 

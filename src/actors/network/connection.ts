@@ -37,21 +37,20 @@ export class Connection {
   #frameDeadline: NodeJS.Timeout | undefined;
   #receiptTimer: NodeJS.Timeout | undefined;
 
-  constructor(socket: Socket, side: 'client' | 'server', psk: Psk | undefined, listener: ConnectionListener) {
+  constructor(socket: Socket, side: 'client' | 'server', psk: Psk, listener: ConnectionListener) {
     this.#listener = listener;
     this.#socket = socket;
     this.#watch(socket);
     if (side === 'server') {
       this.#awaitFrame();
-      this.#open(psk && ((raw) => psk.server(raw)));
+      this.#open((raw) => psk.server(raw));
       return;
     }
     this.#held = [];
     this.#awaitAnswer();
     socket.once('connect', () => {
-      this.#open(psk && ((raw) => psk.client(raw)));
-      if (psk) this.#socket.once('secureConnect', () => this.#release());
-      else this.#release();
+      this.#open((raw) => psk.client(raw));
+      this.#socket.once('secureConnect', () => this.#release());
     });
   }
 
@@ -75,13 +74,11 @@ export class Connection {
     this.#socket.destroy();
   }
 
-  #open(secure: ((raw: Socket) => Socket) | undefined): void {
+  #open(secure: (raw: Socket) => Socket): void {
     this.#socket.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_MS);
     setUserTimeout(this.#socket, STREAM_DEADLINE_MS);
-    if (secure) {
-      this.#socket = secure(this.#socket);
-      this.#watch(this.#socket);
-    }
+    this.#socket = secure(this.#socket);
+    this.#watch(this.#socket);
     this.#socket.on('data', (chunk: Buffer) => this.#read(chunk));
   }
 

@@ -41,12 +41,13 @@ export class Streams {
       if (reason === 'evict') this.#listener.ended(addr, 'unreachable');
     },
   });
-  #psk: Psk | undefined;
+  #psk: Psk;
   #connections = 0;
 
-  constructor(localAddress: string | undefined, names: Names, listener: StreamsListener) {
+  constructor(localAddress: string | undefined, names: Names, psk: Psk, listener: StreamsListener) {
     this.#localAddress = localAddress;
     this.#names = names;
+    this.#psk = psk;
     this.#listener = listener;
   }
 
@@ -55,7 +56,7 @@ export class Streams {
   }
 
   /** When a key is withdrawn, so is every stream that may have been opened with it. Members dial again at once. */
-  secure(psk: Psk | undefined, isKeyWithdrawn: boolean): void {
+  secure(psk: Psk, isKeyWithdrawn: boolean): void {
     this.#psk = psk;
     if (!isKeyWithdrawn) return;
     for (const addr of [...this.#dialled.keys()]) this.#listener.ended(addr, 'unreachable');

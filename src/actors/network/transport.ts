@@ -24,6 +24,9 @@ export interface Traffic {
   readonly openStreams: number;
 }
 
+/** A node always has a key: its user's own, if none is set. */
+type Keys = readonly [string, ...string[]];
+
 const zero = (): Traffic['sent'] => ({ datagram: { messages: 0, bytes: 0 }, stream: { messages: 0, bytes: 0 } });
 
 /** Messages in and out of one port. Nothing is decoded before it is authenticated. */
@@ -33,20 +36,21 @@ export class Transport {
   readonly #names: Names;
   readonly #streams: Streams;
   readonly #counts = { sent: zero(), received: zero(), refused: {} as Traffic['refused'] };
-  #keys: readonly string[] = [];
-  #sealer: Sealer | undefined;
+  #keys: Keys;
+  #sealer: Sealer;
 
   constructor(sockets: Sockets, keys: readonly string[], listener: TransportListener) {
     const { tcp, udp, host, family } = sockets;
     this.#sockets = sockets;
     this.#listener = listener;
     this.#names = new Names(host === '::' ? 0 : family);
-    this.#streams = new Streams(isWildcard(host) ? undefined : host, this.#names, {
+    this.#keys = keys as Keys;
+    this.#sealer = new Sealer(this.#keys);
+    this.#streams = new Streams(isWildcard(host) ? undefined : host, this.#names, new Psk(this.#keys), {
       received: (payload, route) => this.#receive(payload, route),
       refused: (cause, addr) => this.#refused(cause, addr),
       ended: listener.streamEnded,
     });
-    this.setKeys(keys);
     tcp.on('connection', (socket) => this.#streams.accept(socket));
     udp.on('message', (bytes, { address, port }) => this.#receiveDatagram(bytes, sourceOf(address, port)));
     // A failed send or accept is a lost packet, which the protocol expects.
@@ -58,14 +62,11 @@ export class Transport {
   }
 
   setKeys(keys: readonly string[]): void {
-    const [first, ...others] = keys;
-    if (first === undefined || keys.join() === this.#keys.join()) return;
-    this.#sealer = new Sealer([first, ...others]);
-    this.#streams.secure(
-      new Psk([first, ...others]),
-      this.#keys.some((key) => !keys.includes(key)),
-    );
-    this.#keys = keys;
+    if (keys.join() === this.#keys.join()) return;
+    const isKeyWithdrawn = this.#keys.some((key) => !keys.includes(key));
+    this.#keys = keys as Keys;
+    this.#sealer = new Sealer(this.#keys);
+    this.#streams.secure(new Psk(this.#keys), isKeyWithdrawn);
   }
 
   keep(addrs: readonly string[]): void {
@@ -81,7 +82,7 @@ export class Transport {
     const payload = encode(message);
     this.#count('sent', route, payload);
     if (route.via === 'stream') this.#streams.send(route, payload);
-    else this.#sendDatagram(route.addr, this.#sealer?.seal(payload) ?? payload);
+    else this.#sendDatagram(route.addr, this.#sealer.seal(payload));
   }
 
   #sendDatagram(addr: string, bytes: Uint8Array): void {
@@ -97,7 +98,7 @@ export class Transport {
   #receiveDatagram(bytes: Buffer, addr: string): void {
     try {
       if (bytes.length > MAX_DATAGRAM_BYTES) throw new Refusal('oversized');
-      this.#receive(this.#sealer?.open(bytes) ?? bytes, datagramTo(addr));
+      this.#receive(this.#sealer.open(bytes), datagramTo(addr));
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       this.#refused(error.cause, addr);

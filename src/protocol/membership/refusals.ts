@@ -4,11 +4,11 @@ import type { MembershipRuntime } from './io.js';
 const STRANGER = 'See what else talks to this port.';
 
 const ADVICE: Record<RefusalCause, string | undefined> = {
-  unauthenticated: 'it is not under any of this node’s keys. If that is a member, give both the same key.',
-  version:
-    'it is not in this node’s format. If that is a member, it has a key and this node has none, or it is a later version.',
+  unauthenticated:
+    'it is not under any of this node’s keys. If that is a member, give both the same key: with none set, each user has a different one.',
+  version: 'it is not in this node’s format. If that is a member, it runs a later version: upgrade this node.',
   malformed: `it is not a valid message. ${STRANGER}`,
-  oversized: `it is over the size limit. If that is a member, it has a key and this node has none. ${STRANGER}`,
+  oversized: `it is over the size limit. ${STRANGER}`,
   slow: `it did not finish a message in time. ${STRANGER}`,
   overloaded: `more is arriving than this node can take. ${STRANGER}`,
   // Networks duplicate packets now and then.
