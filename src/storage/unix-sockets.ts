@@ -16,8 +16,9 @@ export function controlSocketOf(dataDir: string): string {
   return join(socketDirOf(dataDir), 'control.sock');
 }
 
+/** Exclusive, or under node:cluster the primary would own the socket, and close it when this worker disconnects. */
 export function listenAt(server: Server, path: string): Promise<unknown> {
-  return withShortPath(path, (shortPath) => once(server.listen(shortPath), 'listening'));
+  return withShortPath(path, (shortPath) => once(server.listen({ path: shortPath, exclusive: true }), 'listening'));
 }
 
 export function connectTo(path: string): Promise<Socket> {

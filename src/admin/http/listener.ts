@@ -64,7 +64,8 @@ class Listener {
     const server = boundedServer((request, response) => void this.#serve(request, response)).setTimeout(IDLE_MS);
     // The limit on connections is then one on requests too.
     server.maxRequestsPerSocket = 1;
-    await once(server.listen(at.port, at.host), 'listening').catch((error) => {
+    // Exclusive, or the workers of a node:cluster would share the port, and answer for each other's nodes.
+    await once(server.listen({ ...at, exclusive: true }), 'listening').catch((error) => {
       throw listenError(error, 'http', formatAddress(at));
     });
     // A failed accept costs that client its answer, and must not end the host's process.
