@@ -17,15 +17,13 @@ export class Client {
     ...args: Parameters<Calls[Name]>
   ): Promise<Awaited<ReturnType<Calls[Name]>>> {
     const response = await this.#request('POST', `/${name}`, JSON.stringify(args));
-    const outcome = await json(response).catch((error) => {
-      throw this.#lost(error);
-    });
-    return unwrap(outcome as Outcome<Awaited<ReturnType<Calls[Name]>>>);
+    return this.#valueOf<Awaited<ReturnType<Calls[Name]>>>(response);
   }
 
   /** Ends when the node stops, and throws if it is lost. */
   async *events(): AsyncGenerator<NodeEvent> {
     const response = await this.#request('GET', '/events');
+    if (response.statusCode !== 200) return this.#valueOf(response);
     response.socket.setTimeout(0);
     try {
       for await (const line of createInterface({ input: response })) yield JSON.parse(line);
@@ -34,8 +32,21 @@ export class Client {
     }
   }
 
+  async #valueOf<Value>(response: IncomingMessage): Promise<Value> {
+    const outcome = await json(response).catch((error) => {
+      throw this.#lost(error);
+    });
+    return unwrap(outcome as Outcome<Value>);
+  }
+
   async #request(method: string, path: string, body?: string): Promise<IncomingMessage> {
     const socket = await connectTo(controlSocketOf(this.dataDir)).catch((error: NodeJS.ErrnoException) => {
+      if (error.code === 'EAGAIN') {
+        throw new ForgeError(
+          'LIMIT_EXCEEDED',
+          `More connections are waiting for the node in ${this.dataDir} than the system allows. See whether it is paused, and try again.`,
+        );
+      }
       const message =
         error.code === 'EACCES'
           ? `This user may not open the node in ${this.dataDir}. Run forge-cli as the node's own user.`

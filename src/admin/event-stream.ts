@@ -4,14 +4,22 @@ import type { ForgeNode } from '../node.js';
 
 const MAX_UNREAD_BYTES = 4 * 1024 * 1024;
 
-/** Sends a node's events until it stops. A reader that falls far behind is cut off, so it knows that it missed some. */
-export function streamEvents(node: ForgeNode, response: ServerResponse, format: (event: NodeEvent) => string): void {
+/**
+ * Sends a node's events until it stops, and resolves when the reader is gone. A reader that falls far behind is cut
+ * off, so it knows that it missed some.
+ */
+export async function streamEvents(
+  node: ForgeNode,
+  response: ServerResponse,
+  format: (event: NodeEvent) => string,
+): Promise<void> {
   const write = (event: NodeEvent): void => {
     if (response.writableLength > MAX_UNREAD_BYTES) response.destroy();
     else response.write(format(event));
   };
   const end = (): void => void response.end();
   node.on('event', write).on('stopped', end);
-  response.on('close', () => node.off('event', write).off('stopped', end));
   response.flushHeaders();
+  await new Promise((resolve) => response.on('close', resolve));
+  node.off('event', write).off('stopped', end);
 }

@@ -6,6 +6,8 @@ import { basename, dirname, join } from 'node:path';
 
 /** The shortest limit among Unix systems. Node cuts a longer path without a word. */
 const MAX_PATH_BYTES = 103;
+/** Past its backlog, a unix socket fails a connection at once, where TCP would try again. The kernel may grant less. */
+const BACKLOG = 4096;
 
 /** Mode 0700: whoever can open a socket in it controls the node. */
 export function socketDirOf(dataDir: string): string {
@@ -18,7 +20,9 @@ export function controlSocketOf(dataDir: string): string {
 
 /** Exclusive, or under node:cluster the primary would own the socket, and close it when this worker disconnects. */
 export function listenAt(server: Server, path: string): Promise<unknown> {
-  return withShortPath(path, (shortPath) => once(server.listen({ path: shortPath, exclusive: true }), 'listening'));
+  return withShortPath(path, (shortPath) =>
+    once(server.listen({ path: shortPath, backlog: BACKLOG, exclusive: true }), 'listening'),
+  );
 }
 
 export function connectTo(path: string): Promise<Socket> {

@@ -9,16 +9,14 @@ import { printable } from '../../printable.js';
 import { type Address, formatAddress, parseAddress } from '../../protocol/address.js';
 import { type ErrorCode, failureOf } from '../../protocol/errors.js';
 import { streamEvents } from '../event-stream.js';
-import { boundedServer, closeServer } from '../http-server.js';
+import { BoundedServer } from '../http-server.js';
 import { Observer } from './observer.js';
 import { jsonPage, type Page, pagesOf } from './pages.js';
 import type { Reading } from './shared-reading.js';
 
-/** Far under the server's limit on connections, so that readers of events cannot crowd out the probes. */
+/** Each may have 4 MiB unread, and anyone who reaches the port can be one. */
 const MAX_EVENT_READERS = 16;
 const KEEP_ALIVE_MS = 10_000;
-/** A connection on which nothing has moved for this long is closed. */
-const IDLE_MS = 30_000;
 
 const HEADERS = new Map([
   [
@@ -52,8 +50,12 @@ export async function openListener(node: ForgeNode, at: Address, config: Config)
 class Listener {
   readonly #node: ForgeNode;
   readonly #pages: Map<string, Reading<Page>>;
+  readonly #bounds = new BoundedServer({
+    serve: (request, response) => this.#serve(request, response),
+    bodyOf: (failure) => failure,
+    limits: { '/events': MAX_EVENT_READERS },
+  });
   #isOwnName: (host: string) => boolean = () => true;
-  #eventReaders = 0;
 
   constructor(node: ForgeNode, pages: Map<string, Reading<Page>>) {
     this.#node = node;
@@ -61,32 +63,25 @@ class Listener {
   }
 
   async listen(at: Address): Promise<() => void> {
-    const server = boundedServer((request, response) => void this.#serve(request, response)).setTimeout(IDLE_MS);
-    // The limit on connections is then one on requests too.
-    server.maxRequestsPerSocket = 1;
+    const { server } = this.#bounds;
     // Exclusive, or the workers of a node:cluster would share the port, and answer for each other's nodes.
     await once(server.listen({ ...at, exclusive: true }), 'listening').catch((error) => {
       throw listenError(error, 'http', formatAddress(at));
     });
-    // A failed accept costs that client its answer, and must not end the host's process.
-    server.on('error', () => undefined);
     const { address: host, port } = server.address() as AddressInfo;
     // A web page could otherwise point its own name at loopback, and read all this through the operator's browser.
     if (isLoopback(host)) this.#isOwnName = (name) => isLoopback(name) || name === at.host.toLowerCase();
     this.#node.servesHttpAt(formatAddress({ host, port }));
-    return () => closeServer(server);
+    return () => this.#bounds.close();
   }
 
   async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const path = request.url?.split('?')[0] ?? '';
     response.setHeaders(HEADERS);
-    const refusal = this.#refusalOf(request, path);
-    if (refusal) send(response, refusal);
-    else if (path === '/events') this.#stream(request, response);
-    else send(response, await this.#read(path));
+    const page = this.#refusalOf(request) ?? (await this.#answer(request, response).catch(failurePage));
+    if (page) send(response, page);
   }
 
-  #refusalOf({ method, headers }: IncomingMessage, path: string): Page | undefined {
+  #refusalOf({ method, headers }: IncomingMessage): Page | undefined {
     // HTTP/1.0 health checks name no host. A browser always does.
     if (headers.host !== undefined && !this.#isOwnName(parseAddress(headers.host.toLowerCase(), 0)?.host ?? '')) {
       return errorPage(403, 'INVALID_ARGUMENT', 'This listener is on loopback. Call it localhost, or by its address.');
@@ -94,35 +89,31 @@ class Listener {
     if (method !== 'GET' && method !== 'HEAD') {
       return errorPage(405, 'NOT_SUPPORTED', 'This listener is read-only. Make changes with forge-cli.');
     }
-    if (path === '/events' && this.#eventReaders >= MAX_EVENT_READERS) {
-      return errorPage(503, 'LIMIT_EXCEEDED', `Events have ${MAX_EVENT_READERS} readers already. Close one.`);
-    }
     return undefined;
   }
 
-  async #read(path: string): Promise<Page> {
+  /** The page to send, or nothing once a stream of events has ended. */
+  async #answer(request: IncomingMessage, response: ServerResponse): Promise<Page | undefined> {
+    const path = request.url?.split('?')[0] ?? '';
+    if (path === '/events') return this.#bounds.admit(request, path, () => this.#stream(request, response));
     const read = this.#pages.get(path);
-    if (!read) {
-      const paths = '/, /healthz, /readyz, /metrics, /members, /quorum, /roster, /leases or /events';
-      return errorPage(404, 'INVALID_ARGUMENT', `There is no such page. Ask for ${paths}.`);
-    }
-    return read().catch((error) => {
-      const { code, message } = failureOf(error);
-      return errorPage(STATUS_OF[code] ?? 503, code, message);
-    });
+    if (read) return this.#bounds.admit(request, path, read);
+    const paths = '/, /healthz, /readyz, /metrics, /members, /quorum, /roster, /leases or /events';
+    return errorPage(404, 'INVALID_ARGUMENT', `There is no such page. Ask for ${paths}.`);
   }
 
-  #stream(request: IncomingMessage, response: ServerResponse): void {
+  async #stream(request: IncomingMessage, response: ServerResponse): Promise<undefined> {
     response.setHeader('content-type', 'text/event-stream');
     if (request.method === 'HEAD') return void response.end();
     const keepAlive = setInterval(() => response.writableEnded || response.write(':\n\n'), KEEP_ALIVE_MS).unref();
-    this.#eventReaders++;
-    response.on('close', () => {
-      this.#eventReaders--;
-      clearInterval(keepAlive);
-    });
-    streamEvents(this.#node, response, (event) => `data: ${printable(JSON.stringify(event))}\n\n`);
+    await streamEvents(this.#node, response, (event) => `data: ${printable(JSON.stringify(event))}\n\n`);
+    clearInterval(keepAlive);
   }
+}
+
+function failurePage(error: unknown): Page {
+  const { code, message } = failureOf(error);
+  return errorPage(STATUS_OF[code] ?? 503, code, message);
 }
 
 function errorPage(status: number, code: ErrorCode, message: string): Page {
