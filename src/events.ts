@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events';
 import type { Log } from './log.js';
-import { type ForgeError, messageOf } from './protocol/errors.js';
+import { ForgeError, messageOf } from './protocol/errors.js';
 import type { MembershipEvent } from './protocol/membership/io.js';
 import type { QuorumEvent } from './protocol/quorum/io.js';
 import type { Warning } from './protocol/runtime.js';
@@ -15,7 +15,7 @@ export type NodeEventMap = { [Event in NodeEvent as Event['event']]: [event: Eve
 };
 
 /** Logs a node's events and hands them to its listeners, none of which can harm the node or starve another. */
-export class NodeEmitter extends EventEmitter<NodeEventMap> {
+export abstract class NodeEmitter extends EventEmitter<NodeEventMap> {
   protected readonly log: Log;
   #held: (() => void)[] | undefined = [];
 
@@ -24,6 +24,9 @@ export class NodeEmitter extends EventEmitter<NodeEventMap> {
     this.log = log;
     this.setMaxListeners(0);
   }
+
+  /** @internal Why the node is stopping, once it is. */
+  abstract get stopReason(): ForgeError | undefined;
 
   /** Events wait for this, so that a listener added straight after `await startNode()` misses none. */
   protected releaseEvents(): void {
@@ -52,9 +55,16 @@ export class NodeEmitter extends EventEmitter<NodeEventMap> {
     else deliver();
   }
 
+  /** Events go on while the node stops, and a listener cannot know that its call comes too late. */
+  #isDueToStop(error: unknown): boolean {
+    const reason = this.stopReason;
+    return reason !== undefined && error instanceof ForgeError && ['STOPPED', reason.code].includes(error.code);
+  }
+
   #tell(name: keyof NodeEventMap, payload: unknown): void {
     for (const listener of this.rawListeners(name) as ((payload: unknown) => unknown)[]) {
       (async () => listener.call(this, payload))().catch((error) => {
+        if (name !== 'stopped' && this.#isDueToStop(error)) return;
         const message = `A listener for "${name}" threw: ${messageOf(error)}. Catch the error in the listener.`;
         this.log.write('warn', { event: 'warning', code: 'LISTENER_THREW', message });
         process.emitWarning(message, { code: 'LISTENER_THREW' });

@@ -41,6 +41,7 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
   #config: Config;
   #httpAddr: string | undefined;
   #hasJoined = false;
+  #hasStopped = false;
 
   /** @internal */
   static async start(readSource: () => Source, doors: readonly Door[]): Promise<ForgeNode> {
@@ -64,7 +65,10 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
     this.#engine = new Engine(withUserKey(config), {
       event: (event) => this.#take(event),
       viewLost: () => this.#picker.clear(),
-      stopped: (error) => this.publishStopped(error),
+      stopped: (error) => {
+        this.publishStopped(error);
+        this.#hasStopped = true;
+      },
     });
   }
 
@@ -117,7 +121,8 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
 
   /** Every member, this node included, sorted by id. */
   async members(): Promise<Member[]> {
-    return this.#engine.running.membership.call((membership) => membership.members());
+    this.#requireView();
+    return this.supervisor.membership.call((membership) => membership.members());
   }
 
   /**
@@ -129,7 +134,7 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
    */
   pick(key: string, count = 1, options?: { tags?: Tags }): Owner[] {
     const tags = options === undefined ? NO_TAGS : pickFilter(options);
-    this.#engine.requireRunning();
+    this.#requireView();
     refuseIf('The key', typeof key === 'string' ? undefined : 'must be text');
     refuseIf('The count', Number.isInteger(count) && count >= 0 ? undefined : 'must be a whole number');
     return count === 0 ? [] : this.#picker.pick(key, count, tags);
@@ -252,6 +257,11 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
   }
 
   /** @internal */
+  override get stopReason(): ForgeError | undefined {
+    return this.#engine.stopReason;
+  }
+
+  /** @internal */
   warn(error: ForgeError): void {
     this.log.write('error', { event: 'error', code: error.code, message: error.message });
   }
@@ -269,6 +279,11 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.stop();
+  }
+
+  /** A stop fires events and lease signals, so the view that their listeners read lasts to its end. */
+  #requireView(): void {
+    if (this.#hasStopped) this.#engine.requireRunning();
   }
 
   #take(event: NodeEvent): void {

@@ -96,6 +96,8 @@ class Listener {
   async #answer(request: IncomingMessage, response: ServerResponse): Promise<Page | undefined> {
     const path = request.url?.split('?')[0] ?? '';
     if (path === '/events') return this.#bounds.admit(request, path, () => this.#stream(request, response));
+    // Its view can still be read while it stops, but it must not pass for ready.
+    if (path === '/readyz' && this.#node.stopReason) return errorPage(503, 'STOPPED', 'This node is stopping.');
     const read = this.#pages.get(path);
     if (read) return this.#bounds.admit(request, path, read);
     const paths = '/, /healthz, /readyz, /metrics, /members, /quorum, /roster, /leases or /events';
