@@ -29,6 +29,9 @@ export class Client {
       for await (const line of createInterface({ input: response })) yield JSON.parse(line);
     } catch (error) {
       throw this.#lost(error);
+    } finally {
+      // Left open, it would keep this process alive.
+      response.destroy();
     }
   }
 

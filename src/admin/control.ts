@@ -54,7 +54,7 @@ async function serve(
 function stream(node: ForgeNode, response: ServerResponse): Promise<void> {
   // A quiet cluster has no events for days.
   response.setTimeout(0).setHeader('content-type', 'application/x-ndjson');
-  return streamEvents(node, response, (event) => `${JSON.stringify(event)}\n`);
+  return streamEvents(node, response, (json) => `${json}\n`);
 }
 
 async function call(node: ForgeNode, bounds: BoundedServer, request: IncomingMessage): Promise<unknown> {

@@ -1,6 +1,7 @@
 import type { ServerResponse } from 'node:http';
 import type { NodeEvent } from '../events.js';
 import type { ForgeNode } from '../node.js';
+import { printable } from '../printable.js';
 
 const MAX_UNREAD_BYTES = 4 * 1024 * 1024;
 
@@ -11,11 +12,12 @@ const MAX_UNREAD_BYTES = 4 * 1024 * 1024;
 export async function streamEvents(
   node: ForgeNode,
   response: ServerResponse,
-  format: (event: NodeEvent) => string,
+  frame: (json: string) => string,
 ): Promise<void> {
   const write = (event: NodeEvent): void => {
     if (response.writableLength > MAX_UNREAD_BYTES) response.destroy();
-    else response.write(format(event));
+    // Escaped, since some readers, such as readline on Node 24, also end a line at U+2028.
+    else response.write(frame(printable(JSON.stringify(event))));
   };
   const end = (): void => void response.end();
   node.on('event', write).on('stopped', end);

@@ -2,6 +2,7 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { CompleterResult } from 'node:readline';
 import { createInterface, type Interface } from 'node:readline/promises';
+import type { Readable } from 'node:stream';
 import type { Client } from '../admin/client.js';
 import { printable } from '../printable.js';
 import { ForgeError } from '../protocol/errors.js';
@@ -64,11 +65,17 @@ async function openEditor(
   completer: (line: string) => Promise<CompleterResult>,
 ): Promise<Interface> {
   const history = (await readFile(historyPath, 'utf8').catch(() => '')).split('\n').filter(Boolean).map(printable);
+  const input = isInteractive ? process.stdin : pipedInput();
   const output = isInteractive ? process.stdout : undefined;
-  const lines = createInterface({ input: process.stdin, output, history, historySize: HISTORY_SIZE, completer });
+  const lines = createInterface({ input, output, history, historySize: HISTORY_SIZE, completer });
   // History is a convenience: a full disk should not end the session.
   lines.on('history', (entries) => writeFile(historyPath, entries.join('\n'), { mode: 0o600 }).catch(() => undefined));
   return lines;
+}
+
+/** On Node 24 readline ends a line at U+2028 and U+2029 too. In a string, their escapes mean the same. */
+function pipedInput(): Readable {
+  return process.stdin.setEncoding('utf8').map((text: string) => text.replace(/[\u2028\u2029]/g, printable));
 }
 
 /**

@@ -5,7 +5,6 @@ import { listenError } from '../../actors/listen-error.js';
 import type { Config } from '../../config/config.js';
 import { isLoopback } from '../../config/loopback.js';
 import type { ForgeNode } from '../../node.js';
-import { printable } from '../../printable.js';
 import { type Address, formatAddress, parseAddress } from '../../protocol/address.js';
 import { type ErrorCode, failureOf } from '../../protocol/errors.js';
 import { streamEvents } from '../event-stream.js';
@@ -108,7 +107,7 @@ class Listener {
     response.setHeader('content-type', 'text/event-stream');
     if (request.method === 'HEAD') return void response.end();
     const keepAlive = setInterval(() => response.writableEnded || response.write(':\n\n'), KEEP_ALIVE_MS).unref();
-    await streamEvents(this.#node, response, (event) => `data: ${printable(JSON.stringify(event))}\n\n`);
+    await streamEvents(this.#node, response, (json) => `data: ${json}\n\n`);
     clearInterval(keepAlive);
   }
 }
