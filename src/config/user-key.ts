@@ -7,6 +7,7 @@ import { homedir } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
 import { ForgeError, messageOf } from '../protocol/errors.js';
 import { shellWord } from '../protocol/text.js';
+import { makePrivateFolder, unlessThere } from '../storage/private-folder.js';
 import { generateKey } from '../wire/keys.js';
 import type { Config } from './config.js';
 import { KEY } from './schema.js';
@@ -42,27 +43,13 @@ function configHome(): string {
 
 /** A link appears whole or not at all and, unlike a rename, never replaces the key of a process that came first. */
 function create(path: string): void {
-  makeFolder(dirname(path));
+  makePrivateFolder(dirname(path));
   const draft = `${path}.${randomUUID()}`;
   try {
     fs.writeFileSync(draft, `${generateKey()}\n`, { flag: 'wx', mode: 0o600, flush: true });
     unlessThere(() => fs.linkSync(draft, path));
   } finally {
     fs.rmSync(draft, { force: true });
-  }
-}
-
-/** Node's `recursive` option reports a read-only file system as a missing folder. */
-function makeFolder(path: string): void {
-  if (dirname(path) !== path && !fs.existsSync(dirname(path))) makeFolder(dirname(path));
-  unlessThere(() => fs.mkdirSync(path, 0o700));
-}
-
-function unlessThere(make: () => void): void {
-  try {
-    make();
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
   }
 }
 

@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
-import { chmod, mkdir, readdir, rm } from 'node:fs/promises';
+import { chmod, readdir, rm } from 'node:fs/promises';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { ForgeError } from '../protocol/errors.js';
+import { makePrivateFolder } from './private-folder.js';
 import { storageError } from './storage-error.js';
 import { connectTo, listenAt, socketDirOf } from './unix-sockets.js';
 
@@ -20,7 +21,7 @@ export async function claimDataDir(dataDir: string): Promise<() => Promise<void>
     await rm(join(socketDir, ownName), { force: true }).catch(() => undefined);
   };
   try {
-    await mkdir(socketDir, { recursive: true, mode: 0o700 });
+    makePrivateFolder(socketDir);
     await chmod(socketDir, 0o700);
     await listenAt(server, join(socketDir, ownName));
     for (const name of await readdir(socketDir)) {

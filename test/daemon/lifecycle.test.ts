@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { existsSync, readdirSync, statSync } from 'node:fs';
@@ -7,8 +8,10 @@ import { generateKey } from '../../dist/wire/keys.js';
 import { whole } from '../support/daemon.js';
 import { eventually } from '../support/eventually.js';
 import { bindAndRelease, dial, listen } from '../support/peer.js';
-import { expectFailure } from '../support/program.js';
+import { expectFailure, ROOT } from '../support/program.js';
 import { test } from '../support/sandbox.js';
+
+const CAN_MOUNT = spawnSync('unshare', ['--mount', 'true']).status === 0;
 
 describe.concurrent('a daemon', () => {
   test('logs that it is ready, then each member, and on SIGINT says goodbye', async ({ sandbox }) => {
@@ -80,13 +83,25 @@ describe.concurrent('a daemon', () => {
     expect(existsSync(daemon.dataDir)).toBe(false);
   });
 
+  test.runIf(CAN_MOUNT)('calls a read-only file system read-only, under its key or its data', ({ sandbox }) => {
+    const disk = join(sandbox.dir, 'disk');
+    const mounted = ['--mount', 'sh', '-c', 'mkdir -p "$0" && mount -t tmpfs -o ro none "$0" && exec "$@"', disk];
+    const { configPath } = sandbox.daemon({ id: 'n1' });
+    for (const variable of ['XDG_CONFIG_HOME', 'FORGE_DATA_DIR']) {
+      const daemon = [process.execPath, join(ROOT, 'dist/main.js'), '--config', configPath];
+      const env = { ...process.env, [variable]: join(disk, 'deep/folder') };
+      const { stderr } = spawnSync('unshare', [...mounted, ...daemon], { env, encoding: 'utf8', timeout: 40_000 });
+      expect(stderr).toContain('read-only file system');
+    }
+  });
+
   test.for([
     ['a data directory', 'data'],
     ['a data directory too deep for a socket path', `${'deep/'.repeat(40)}data`],
   ])('holds %s privately, even while paused, until it is killed', async ([, dataDir], { sandbox }) => {
     const n1 = await sandbox.daemon({ id: 'n1', dataDir }).start();
     const first = n1.process;
-    expect(statSync(join(n1.dataDir, 'sockets')).mode & 0o777).toBe(0o700);
+    for (const path of [n1.dataDir, join(n1.dataDir, 'sockets')]) expect(statSync(path).mode & 0o777).toBe(0o700);
     first.signal('SIGSTOP');
     expectFailure(await n1.launch().exited, 1, 'DATA_DIR_IN_USE', n1.dataDir);
     first.signal('SIGCONT');
