@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { printable } from '../printable.js';
-import { listed } from '../protocol/inspection/finding.js';
 import type { Diagnosis, KeyListing } from '../protocol/inspection/inspector.js';
+import { listed } from '../protocol/text.js';
 import { paint, show } from './output.js';
 import { type NodeFlags, nodeCommand, withNode } from './program.js';
 import { table } from './table.js';

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { withExamples } from './program.js';
 
-const EXPERIMENTS = ['idle', 'change', 'crash', 'silent', 'pause', 'partition'] as const;
+const EXPERIMENTS = ['idle', 'change', 'crash', 'silent', 'pause', 'partition', 'mass', 'survivor'] as const;
 const SCENARIOS = ['overview', ...EXPERIMENTS, 'chaos', 'quorum-chaos'] as const;
 
 export interface SimulateFlags {

@@ -26,6 +26,8 @@ const TITLES: Record<string, string> = {
   silentDeadMs: 'Silent host loss, until DEAD everywhere',
   pauseClearedMs: '3 s pause, from waking until ALIVE everywhere',
   pauseDeaths: '3 s pause: nodes declared DEAD',
+  thirdDeadMs: 'A third of the hosts lost, until all are DEAD everywhere',
+  allDeadMs: 'All hosts but one lost, until all are DEAD there',
   healedMs: 'Healed partition, until whole',
   ownSideDeaths: 'Partition: nodes declared DEAD by their own side',
 };

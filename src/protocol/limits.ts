@@ -13,6 +13,8 @@ export const MAX_WATCHERS = 10;
 /** Above the largest majority, which is 6 of `MAX_WATCHERS`. */
 export const MAX_REPORTS = 8;
 export const MAX_DATAGRAM_BYTES = 1400;
+/** What is sent stays under this, which with its headers fits the least MTU that IPv6 allows. */
+export const SAFE_DATAGRAM_BYTES = 1232;
 export const MAX_FRAME_BYTES = 128 * 1024;
 /** Bytes alone are no bound: an empty entry takes two on the wire and a hundred in memory. */
 export const MAX_ENTRIES_PER_MESSAGE = 2000;

@@ -4,12 +4,22 @@ export interface Route {
   readonly addr: string;
   /** Set on a stream that the peer dialled: a reply goes back on it, or nowhere. */
   readonly connection?: number;
-  /** On a stream of its own, to try whether one can be opened: a firewall may let only the old ones through. */
-  readonly isTrial?: boolean;
+  readonly lane?: Lane;
+  /** Set on what arrives by a stream that this node dialled. */
+  readonly localPort?: number;
 }
+
+/**
+ * A stream of its own, beside the main one to the same address. `probe` carries only pings, so that it is idle when its
+ * far end dies. `trial` tries whether a new stream can be opened: a firewall may let only the old ones through.
+ */
+export type Lane = 'probe' | 'trial';
 
 export const datagramTo = (addr: string): Route => ({ via: 'datagram', addr });
 export const streamTo = (addr: string): Route => ({ via: 'stream', addr });
+
+/** Names the one dialled stream that carries a route. */
+export const streamKey = ({ addr, lane }: Route): string => (lane ? `${lane} ${addr}` : addr);
 
 /** The recipient of a message to a seed, whose id is not known yet. */
 export const ANYONE = '';
@@ -41,11 +51,15 @@ export type StreamEnd =
   | 'refused'
   /** Something listens, but hung up before it said anything that we understand. */
   | 'rejected'
-  /** It worked, until the other side closed it. */
+  /** It worked, until the other side closed it with a FIN. */
   | 'closed'
+  /** It worked, until it was reset, which any firewall on the way can do. */
+  | 'reset'
+  /** The handshake was done, and then an answer did not come, or not all of it. */
+  | 'stalled'
   /** No route leads there from the address that this node is bound to. */
   | 'unroutable'
-  /** No answer in time. */
+  /** No handshake in time. */
   | 'unreachable';
 
 /** The longest that a stream may take to open, or leave what was written unacknowledged. */

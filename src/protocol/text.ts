@@ -22,3 +22,9 @@ export function quote(text: string): string {
 export function shellWord(text: string): string {
   return /^\w[\w.:@-]*$/.test(text) ? text : `${text.startsWith('-') ? '-- ' : ''}'${text.replaceAll("'", "'\\''")}'`;
 }
+
+const NAMED = 8;
+
+export function listed(ids: readonly string[]): string {
+  return ids.slice(0, NAMED).join(', ') + (ids.length > NAMED ? ` and ${ids.length - NAMED} more` : '');
+}

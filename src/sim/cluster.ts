@@ -2,14 +2,14 @@ import { DEFAULT_PORT } from '../protocol/address.js';
 import type { MemberChange } from '../protocol/membership/io.js';
 import type { Status } from '../protocol/membership/record.js';
 import { DEFAULT_SETTINGS, type MembershipSettings } from '../protocol/membership/settings.js';
-import type { Message, Route } from '../protocol/network.js';
+import type { Message } from '../protocol/network.js';
 import type { QuorumPayload } from '../protocol/quorum/messages.js';
 import { COMPACT_AFTER_ENTRIES, DEFAULT_QUORUM_SETTINGS, type RaftSettings } from '../protocol/quorum/settings.js';
 import type { Random } from '../protocol/random.js';
 import type { Warning } from '../protocol/runtime.js';
 import { Clock, type Duration, toMs } from './clock.js';
 import { Disk } from './disk.js';
-import { LAN, Links, type Weather } from './links.js';
+import { type Cut, LAN, Links, type Weather } from './links.js';
 import { Network } from './network.js';
 import { type NodeEvent, type NodeSpec, SimNode, type World } from './node.js';
 import { seededRandom } from './seeded.js';
@@ -36,15 +36,19 @@ export class Cluster implements World {
   /** What each seed name resolves to. */
   readonly dns = new Map<string, readonly string[]>();
   readonly observers = new Set<(node: SimNode, event: NodeEvent) => void>();
-  onSent: ((node: SimNode, message: Message<QuorumPayload>) => void) | undefined;
+  readonly eavesdroppers = new Set<(node: SimNode, message: Message<QuorumPayload>) => void>();
   onStep: ((node: SimNode) => void) | undefined;
-  readonly #quorum: RaftSettings | undefined;
+  readonly quorumSettings: RaftSettings | undefined;
   readonly #nodes = new Map<string, SimNode>();
   #sightings: Sighting[] | undefined;
   #addrs = 0;
 
   constructor({ seed, settings, weather, quorum }: ClusterOptions) {
-    this.#quorum = quorum && { ...DEFAULT_QUORUM_SETTINGS, compactAfterEntries: COMPACT_AFTER_ENTRIES, ...quorum };
+    this.quorumSettings = quorum && {
+      ...DEFAULT_QUORUM_SETTINGS,
+      compactAfterEntries: COMPACT_AFTER_ENTRIES,
+      ...quorum,
+    };
     this.random = seededRandom(seed);
     this.network = new Network(this.clock, new Links(this.random));
     this.settings = { ...DEFAULT_SETTINGS, ...settings };
@@ -61,7 +65,7 @@ export class Cluster implements World {
   }
 
   sent(node: SimNode, message: Message<QuorumPayload>): void {
-    this.onSent?.(node, message);
+    for (const eavesdrop of this.eavesdroppers) eavesdrop(node, message);
   }
 
   stepped(node: SimNode): void {
@@ -107,7 +111,7 @@ export class Cluster implements World {
     const node = new SimNode(this, {
       ...blank,
       disk: new Disk(),
-      quorum: this.#quorum,
+      quorum: this.quorumSettings,
       ...earlier?.spec,
       addr,
       advertise: addr,
@@ -153,16 +157,7 @@ export class Cluster implements World {
   }
 
   /** Drops what `from` sends to `to`. A missing side means every host. */
-  cut({
-    from,
-    to,
-    ...rest
-  }: {
-    from?: readonly string[];
-    to?: readonly string[];
-    via?: Route['via'];
-    delayMs?: number;
-  }): this {
+  cut({ from, to, ...rest }: Omit<Cut, 'from' | 'to'> & { from?: readonly string[]; to?: readonly string[] }): this {
     this.network.links.cuts.add({ ...rest, from: from && new Set(from), to: to && new Set(to) });
     return this;
   }

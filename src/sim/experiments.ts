@@ -1,5 +1,5 @@
 import type { MembershipSettings } from '../protocol/membership/settings.js';
-import { choose } from '../protocol/random.js';
+import { choose, sample } from '../protocol/random.js';
 import { Cluster } from './cluster.js';
 import type { Weather } from './links.js';
 import type { SimNode } from './node.js';
@@ -56,6 +56,16 @@ function accusationsDuring(
   act();
   cluster.observers.delete(observe);
   return { SUSPECT: seen.SUSPECT.size, DEAD: seen.DEAD.size };
+}
+
+function untilAllDead(cluster: Cluster, count: number): number {
+  const lost = sample(cluster.random, cluster.up, count);
+  for (const { host } of lost) cluster.powerOff(host);
+  const { up } = cluster;
+  const deadMs = timeUntil(cluster, () => up.every(({ membership }) => membership.table.liveCount <= up.length), 20);
+  for (const { host } of lost) cluster.start(host);
+  untilWhole(cluster);
+  return deadMs;
 }
 
 export const EXPERIMENTS = {
@@ -116,6 +126,10 @@ export const EXPERIMENTS = {
     });
     return { pauseClearedMs, pauseDeaths: DEAD };
   },
+
+  mass: (cluster, { nodes }) => ({ thirdDeadMs: untilAllDead(cluster, Math.round(nodes / 3)) }),
+
+  survivor: (cluster, { nodes }) => ({ allDeadMs: untilAllDead(cluster, nodes - 1) }),
 
   partition(cluster) {
     const hosts = cluster.up.map(({ host }) => host);

@@ -21,6 +21,10 @@ export interface Cut {
   readonly to?: ReadonlySet<string>;
   readonly via?: Route['via'];
   readonly delayMs?: number;
+  /** Only packets larger than this. */
+  readonly overBytes?: number;
+  /** Only this share of the packets. */
+  readonly loss?: number;
 }
 
 /** Decides the fate of single packets between hosts. */
@@ -34,12 +38,13 @@ export class Links {
   }
 
   /** How long a packet sent now takes, or nothing if it is lost. */
-  transitMs(from: string, to: string, via: Route['via']): number | undefined {
+  transitMs(from: string, to: string, via: Route['via'], bytes = 0): number | undefined {
     const { loss, delayMs, jitterMs } = this.weather;
     if (from === to) return 0.05;
     let heldMs = 0;
     for (const cut of this.cuts) {
       if (cut.from?.has(from) === false || cut.to?.has(to) === false || (cut.via ?? via) !== via) continue;
+      if (bytes <= (cut.overBytes ?? -1) || (cut.loss !== undefined && this.#random() >= cut.loss)) continue;
       if (cut.delayMs === undefined) return undefined;
       heldMs += cut.delayMs;
     }

@@ -1,5 +1,5 @@
 import { MAX_DATAGRAM_BYTES, MAX_FRAME_BYTES } from '../protocol/limits.js';
-import type { Message, Route, StreamEnd } from '../protocol/network.js';
+import { type Message, type Route, type StreamEnd, streamKey } from '../protocol/network.js';
 import { type Body, decode, encode } from '../wire/codec.js';
 import { SEAL_BYTES } from '../wire/seal.js';
 import type { Clock } from './clock.js';
@@ -16,7 +16,7 @@ export interface Endpoint {
   readonly host: string;
   readonly addr: string;
   receive(message: Message<Body>, route: Route): void;
-  streamEnded(addr: string, end: StreamEnd): void;
+  streamEnded(route: Route, end: StreamEnd): void;
 }
 
 /** Sees every message as it is sent, and returns the bytes to carry instead, or nothing to drop it. */
@@ -78,15 +78,16 @@ export class Network {
     if (!bytes) return;
     if (route.via === 'datagram') this.sendDatagram(port, route.addr, bytes);
     else if (route.connection !== undefined) port.accepted.get(route.connection)?.write(bytes, true);
-    else (port.dialled.get(route.addr) ?? new Stream(this, port, route.addr, ++this.#connections)).write(bytes, false);
+    else (port.dialled.get(streamKey(route)) ?? new Stream(this, port, route, ++this.#connections)).write(bytes, false);
   }
 
   sendDatagram(from: Port, addr: string, bytes: Uint8Array): void {
     const host = this.portAt(addr)?.endpoint.host;
-    from.count(1, bytes.length + SEAL_BYTES + DATAGRAM_OVERHEAD_BYTES);
+    const packetBytes = bytes.length + SEAL_BYTES + DATAGRAM_OVERHEAD_BYTES;
+    from.count(1, packetBytes);
     if (host === undefined) return;
     for (let copies = this.links.duplicates() ? 2 : 1; copies > 0; copies--) {
-      const transitMs = this.links.transitMs(from.endpoint.host, host, 'datagram');
+      const transitMs = this.links.transitMs(from.endpoint.host, host, 'datagram', packetBytes);
       if (transitMs === undefined) continue;
       this.clock.after(transitMs, () =>
         this.deliver(this.portAt(addr), bytes, { via: 'datagram', addr: from.endpoint.addr }),

@@ -29,6 +29,8 @@ import type { Endpoint, Network, Port } from './network.js';
 import { Process } from './process.js';
 import { SimQuorum } from './quorum.js';
 
+const WALL_CLOCK_AT_START_MS = Date.UTC(2030, 0);
+
 export interface NodeSpec {
   readonly id: string;
   readonly host: string;
@@ -108,6 +110,10 @@ export class SimNode implements Endpoint {
     return this.spec.id;
   }
 
+  get wallClockMs(): number {
+    return WALL_CLOCK_AT_START_MS + this.#world.clock.nowMs;
+  }
+
   get isUp(): boolean {
     return this.process.state !== 'ended';
   }
@@ -138,8 +144,8 @@ export class SimNode implements Endpoint {
     }
   }
 
-  streamEnded(addr: string, end: StreamEnd): void {
-    this.#feed({ type: 'streamEnded', addr, end });
+  streamEnded(route: Route, end: StreamEnd): void {
+    this.#feed({ type: 'streamEnded', route, end });
   }
 
   /** SIGTERM: it hands over what it leads, says goodbye, and ends. */

@@ -1,4 +1,5 @@
-import { STREAM_DEADLINE_MS, STREAM_IDLE_MS, type StreamEnd } from '../protocol/network.js';
+import { DEFAULT_PORT } from '../protocol/address.js';
+import { type Route, STREAM_DEADLINE_MS, STREAM_IDLE_MS, type StreamEnd, streamKey } from '../protocol/network.js';
 import type { Timer } from '../protocol/timers.js';
 import type { Network, Port } from './network.js';
 
@@ -12,8 +13,8 @@ const ACK_BYTES = 52;
 /** TCP and TLS 1.3 together, for each side. */
 const HANDSHAKE = { packets: 4, bytes: 650 };
 
-/** One direction: frames arrive in order, and a lost one holds up those behind it. */
-interface Lane {
+/** Frames arrive in order, and a lost one holds up those behind it. */
+interface Direction {
   readonly frames: { readonly bytes: Uint8Array; hasArrived: boolean }[];
 }
 
@@ -21,22 +22,25 @@ interface Lane {
 export class Stream {
   readonly #network: Network;
   readonly #client: Port;
-  readonly #addr: string;
+  readonly #route: Route;
+  readonly #key: string;
   readonly #id: number;
-  readonly #up: Lane = { frames: [] };
-  readonly #down: Lane = { frames: [] };
+  readonly #up: Direction = { frames: [] };
+  readonly #down: Direction = { frames: [] };
   #server: Port | undefined;
   #waiting: Uint8Array[] | undefined = [];
   #lastUsedMs: number;
   #idleTimer: Timer | undefined;
 
-  constructor(network: Network, client: Port, addr: string, id: number) {
+  constructor(network: Network, client: Port, { addr, lane }: Route, id: number) {
     this.#network = network;
     this.#client = client;
-    this.#addr = addr;
+    // Here a stream comes from its node's own port.
+    this.#route = { via: 'stream', addr, lane, localPort: DEFAULT_PORT };
+    this.#key = streamKey(this.#route);
     this.#id = id;
     this.#lastUsedMs = network.clock.nowMs;
-    client.dialled.set(addr, this);
+    client.dialled.set(this.#key, this);
     client.count(HANDSHAKE.packets, HANDSHAKE.bytes);
     network.clock.after(STREAM_DEADLINE_MS, () => this.#waiting && this.#end(client, 'unreachable'));
     this.#connect(CONNECT_RETRY_MS);
@@ -51,19 +55,24 @@ export class Stream {
       return;
     }
     const to = this.#peerOf(from) as Port;
-    const lane = isReply ? this.#down : this.#up;
+    const direction = isReply ? this.#down : this.#up;
     const frame = { bytes, hasArrived: false };
     const segments = Math.ceil(bytes.length / SEGMENT_BYTES);
-    const deadline = this.#network.clock.after(STREAM_DEADLINE_MS, () => this.#end(from, 'unreachable'));
+    const deadline = this.#network.clock.after(STREAM_DEADLINE_MS, () => this.#end(from, 'stalled'));
     from.count(segments, bytes.length + segments * SEGMENT_OVERHEAD_BYTES);
-    lane.frames.push(frame);
-    this.#transmit(from, SEGMENT_RETRY_MS, () => {
-      if (!this.#isOpenAt(to)) return this.#end(from, 'closed');
-      to.count(1, ACK_BYTES);
-      frame.hasArrived = true;
-      this.#deliverInOrder(lane, to);
-      return this.#transmit(to, SEGMENT_RETRY_MS, () => deadline.cancel());
-    });
+    direction.frames.push(frame);
+    this.#transmit(
+      from,
+      SEGMENT_RETRY_MS,
+      () => {
+        if (!this.#isOpenAt(to)) return this.#end(from, 'reset');
+        to.count(1, ACK_BYTES);
+        frame.hasArrived = true;
+        this.#deliverInOrder(direction, to);
+        return this.#transmit(to, SEGMENT_RETRY_MS, () => deadline.cancel());
+      },
+      Math.min(bytes.length, SEGMENT_BYTES) + SEGMENT_OVERHEAD_BYTES,
+    );
   }
 
   /** The close follows whatever was written before it. */
@@ -72,12 +81,16 @@ export class Stream {
     const { delayMs, jitterMs } = this.#network.links.weather;
     this.#forget(by);
     const transitMs = peer && this.#network.links.transitMs(by.endpoint.host, peer.endpoint.host, 'stream');
-    if (transitMs) this.#network.clock.after(Math.max(transitMs, delayMs + jitterMs), () => this.#end(peer, 'closed'));
+    if (!transitMs) return;
+    const { frames } = by === this.#client ? this.#up : this.#down;
+    this.#network.clock.after(Math.max(transitMs, delayMs + jitterMs), () =>
+      this.#end(peer, frames.length > 0 ? 'stalled' : 'closed'),
+    );
   }
 
   #connect(retryMs: number): void {
     const { clock } = this.#network;
-    const server = this.#network.portAt(this.#addr);
+    const server = this.#network.portAt(this.#route.addr);
     const roundTripMs = server && this.#roundTripMs(server);
     if (!this.#isOpenAt(this.#client)) return;
     if (!roundTripMs) clock.after(retryMs, () => this.#connect(2 * retryMs));
@@ -108,47 +121,47 @@ export class Stream {
   }
 
   /** Sends one segment again and again, until it arrives or the deadline has passed. */
-  #transmit(from: Port, retryMs: number, onArrival: () => void): void {
+  #transmit(from: Port, retryMs: number, onArrival: () => void, bytes = 0): void {
     const { clock, links } = this.#network;
     const to = this.#peerOf(from) as Port;
     const isHostUp = this.#network.portAt(to.endpoint.addr) !== undefined;
-    const transitMs = isHostUp ? links.transitMs(from.endpoint.host, to.endpoint.host, 'stream') : undefined;
+    const transitMs = isHostUp ? links.transitMs(from.endpoint.host, to.endpoint.host, 'stream', bytes) : undefined;
     if (transitMs) clock.after(transitMs, onArrival);
-    else if (retryMs < STREAM_DEADLINE_MS) clock.after(retryMs, () => this.#transmit(from, 2 * retryMs, onArrival));
+    else if (retryMs < STREAM_DEADLINE_MS)
+      clock.after(retryMs, () => this.#transmit(from, 2 * retryMs, onArrival, bytes));
   }
 
-  #deliverInOrder(lane: Lane, to: Port): void {
-    const isInbound = lane === this.#up;
-    const addr = isInbound ? this.#client.endpoint.addr : this.#addr;
-    while (lane.frames[0]?.hasArrived) {
-      const { bytes } = lane.frames.shift() as Lane['frames'][number];
-      this.#network.deliver(to, bytes, { via: 'stream', addr, ...(isInbound && { connection: this.#id }) });
+  #deliverInOrder(direction: Direction, to: Port): void {
+    const inbound: Route = { via: 'stream', addr: this.#client.endpoint.addr, connection: this.#id };
+    while (direction.frames[0]?.hasArrived) {
+      const { bytes } = direction.frames.shift() as Direction['frames'][number];
+      this.#network.deliver(to, bytes, direction === this.#up ? inbound : this.#route);
     }
   }
 
   #closeWhenIdle(): void {
     const { clock } = this.#network;
-    const isKept = this.#client.kept.includes(this.#addr);
+    const isKept = this.#route.lane !== 'trial' && this.#client.kept.includes(this.#route.addr);
     if (!isKept && clock.nowMs >= this.#lastUsedMs + STREAM_IDLE_MS) this.close(this.#client);
     else if (this.#client.isOpen) this.#idleTimer = clock.after(STREAM_IDLE_MS, () => this.#closeWhenIdle());
   }
 
   #end(at: Port, end: StreamEnd): void {
     if (!this.#isOpenAt(at)) return;
-    if (end === 'unreachable') this.close(at);
+    if (end === 'unreachable' || end === 'stalled') this.close(at);
     else this.#forget(at);
-    if (at === this.#client) at.endpoint.streamEnded(this.#addr, end);
+    if (at === this.#client) at.endpoint.streamEnded(this.#route, end);
   }
 
   #forget(at: Port): void {
     at.accepted.delete(this.#id);
     if (at !== this.#client) return;
     this.#idleTimer?.cancel();
-    if (at.dialled.get(this.#addr) === this) at.dialled.delete(this.#addr);
+    if (at.dialled.get(this.#key) === this) at.dialled.delete(this.#key);
   }
 
   #isOpenAt(port: Port): boolean {
-    return port.isOpen && (port === this.#client ? port.dialled.get(this.#addr) === this : port.accepted.has(this.#id));
+    return port.isOpen && (port === this.#client ? port.dialled.get(this.#key) === this : port.accepted.has(this.#id));
   }
 
   #peerOf(port: Port): Port | undefined {

@@ -75,7 +75,7 @@ function bodyFromWire({ case: type, value }: Envelope['body']): Body | undefined
       return { type, nonce: value.nonce, id: value.id, addr: value.addr };
     case 'ack':
       demand(Number.isFinite(value.uptimeMs));
-      return { type, nonce: value.nonce, boot: value.boot, uptimeMs: value.uptimeMs };
+      return { type, nonce: value.nonce, boot: value.boot, uptimeMs: value.uptimeMs, seenPort: value.seenPort };
     case 'digest':
       return { type, hash: value.hash, isReply: value.isReply };
     case 'news':

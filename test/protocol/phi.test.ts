@@ -67,8 +67,8 @@ test('a perfectly regular node is still allowed 10 ms of deviation', () => {
 });
 
 test('only the latest gaps count', () => {
-  expect(heard([60_000, ...cycle([1000], 100)]).detector.fit).toEqual({ meanMs: 1000, stdDevMs: 10 });
-  expect(heard([60_000, ...cycle([1000], 100)], { windowSize: 1000 }).detector.fit.stdDevMs).toBeGreaterThan(5000);
+  expect(heard([4000, ...cycle([1000], 100)]).detector.fit).toEqual({ meanMs: 1000, stdDevMs: 10 });
+  expect(heard([4000, ...cycle([1000], 100)], { windowSize: 1000 }).detector.fit.stdDevMs).toBeGreaterThan(250);
 });
 
 test('resuming keeps a gap out of the window', () => {

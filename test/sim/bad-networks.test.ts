@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { Cluster, simulate } from '../../src/sim/cluster.js';
 
 const hosts = (from, to) => Array.from({ length: to - from + 1 }, (_, n) => `n${from + n}`);
+const probeStreamTo = ({ addr }) => ({ via: 'stream', addr, lane: 'probe' });
 const suspicions = (cluster) =>
   new Set(
     cluster
@@ -48,13 +49,13 @@ describe.each([1, 2, 3])('seed %i', (seed) => {
   test('a stream that is closed and refused while pings are answered is no crash', () => {
     const cluster = simulate({ nodes: 5, seed });
     for (const end of ['closed', 'refused'])
-      for (const node of cluster.up) node.streamEnded(cluster.node('n2').addr, end);
+      for (const node of cluster.up) node.streamEnded(probeStreamTo(cluster.node('n2')), end);
     expect(cluster.runFor('5s').changes()).toEqual([]);
   });
 
   test('a refusal with no stream closing before it is no crash', () => {
     const cluster = simulate({ nodes: 5, seed }).pause('n2');
-    for (const node of cluster.up) node.streamEnded(cluster.node('n2').addr, 'refused');
+    for (const node of cluster.up) node.streamEnded(probeStreamTo(cluster.node('n2')), 'refused');
     expect(cluster.runFor('400ms').changes()).toEqual([]);
   });
 

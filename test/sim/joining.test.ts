@@ -153,7 +153,7 @@ describe('ghosts', () => {
     for (const { membership, spec, port } of cluster.up) {
       expect([membership.table.size, membership.detectorFigures(0).length]).toEqual([4, 3]);
       expect(spec.disk.state.peers.length).toBeLessThanOrEqual(32);
-      expect(port.dialled.size).toBeLessThan(6);
+      expect(new Set([...port.dialled.keys()].map((key) => key.split(' ').at(-1))).size).toBeLessThan(6);
     }
   });
 

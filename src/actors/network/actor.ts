@@ -29,7 +29,7 @@ export class NetworkActor {
       this.#transport = new Transport(sockets, keys, {
         received: (message, route, bytes) => this.#handOn(message, route, bytes),
         refused: (cause, addr) => this.#membership.postLatest(cause, { type: 'refused', cause, addr }),
-        streamEnded: (addr, end) => this.#membership.post({ type: 'streamEnded', addr, end }),
+        streamEnded: (route, end) => this.#membership.post({ type: 'streamEnded', route, end }),
       });
       return { host: sockets.host, port: sockets.port };
     });

@@ -87,14 +87,20 @@ export class Connection {
       if (error.code?.startsWith('ERR_SSL')) this.#listener.refused('unauthenticated');
       this.#end(this.#endFor(error.code));
     });
+    socket.on('end', () => this.#end(this.#hasHeard ? 'closed' : this.#endFor('ECONNRESET')));
     socket.on('close', () => this.#end(this.#endFor('ECONNRESET')));
   }
 
   #endFor(code = ''): StreamEnd {
     if (code === 'ECONNREFUSED') return 'refused';
     if (['EINVAL', 'EADDRNOTAVAIL', 'EAFNOSUPPORT', 'ENETUNREACH'].includes(code)) return 'unroutable';
-    if (code !== 'ECONNRESET' && code !== 'EPIPE' && !code.startsWith('ERR_SSL')) return 'unreachable';
-    return this.#hasHeard ? 'closed' : 'rejected';
+    if (code !== 'ECONNRESET' && code !== 'EPIPE' && !code.startsWith('ERR_SSL')) return this.#silence;
+    if (this.#hasHeard) return 'reset';
+    return this.#held ? 'rejected' : 'stalled';
+  }
+
+  get #silence(): StreamEnd {
+    return this.#held ? 'unreachable' : 'stalled';
   }
 
   #release(): void {
@@ -134,7 +140,7 @@ export class Connection {
   }
 
   #awaitAnswer(): void {
-    this.#answerDeadline ??= setTimeout(() => this.#end('unreachable'), STREAM_DEADLINE_MS);
+    this.#answerDeadline ??= setTimeout(() => this.#end(this.#silence), STREAM_DEADLINE_MS);
   }
 
   #awaitFrame(): void {
@@ -143,7 +149,7 @@ export class Connection {
 
   #refuse(cause: RefusalCause): void {
     if (!this.#isOver) this.#listener.refused(cause);
-    this.#end(cause === 'slow' ? 'unreachable' : 'rejected');
+    this.#end(cause === 'slow' ? 'stalled' : 'rejected');
   }
 
   #end(end: StreamEnd): void {

@@ -1,7 +1,7 @@
 import { Socket } from 'node:net';
 import { LRUCache } from 'lru-cache';
 import { type Address, parseAddress } from '../../protocol/address.js';
-import { type RefusalCause, type Route, STREAM_IDLE_MS, type StreamEnd, streamTo } from '../../protocol/network.js';
+import { type RefusalCause, type Route, STREAM_IDLE_MS, type StreamEnd, streamKey } from '../../protocol/network.js';
 import { Connection } from './connection.js';
 import type { Names } from './names.js';
 import type { Psk } from './psk.js';
@@ -17,15 +17,16 @@ export interface StreamsListener {
   /** May throw a `Refusal`. */
   received(payload: Buffer, route: Route): void;
   refused(cause: RefusalCause, addr: string): void;
-  ended(addr: string, end: StreamEnd): void;
+  ended(route: Route, end: StreamEnd): void;
 }
 
 interface Dialled {
+  readonly route: Route;
   readonly connection: Connection;
   readonly idleTimer: NodeJS.Timeout;
 }
 
-/** Every TCP connection of a node: one for each address that it dials, and those that it has accepted. */
+/** Every TCP connection of a node: one for each address and lane that it dials, and those that it has accepted. */
 export class Streams {
   kept: readonly string[] = [];
   readonly #localAddress: string | undefined;
@@ -35,10 +36,10 @@ export class Streams {
   readonly #accepted = this.#acceptedPool(MAX_ACCEPTED);
   readonly #dialled = new LRUCache<string, Dialled>({
     max: MAX_DIALLED,
-    dispose: ({ connection, idleTimer }, addr, reason) => {
+    dispose: ({ route, connection, idleTimer }, _, reason) => {
       connection.close();
       clearTimeout(idleTimer);
-      if (reason === 'evict') this.#listener.ended(addr, 'unreachable');
+      if (reason === 'evict') this.#listener.ended(route, 'unreachable');
     },
   });
   #psk: Psk;
@@ -59,7 +60,7 @@ export class Streams {
   secure(psk: Psk, isKeyWithdrawn: boolean): void {
     this.#psk = psk;
     if (!isKeyWithdrawn) return;
-    for (const addr of [...this.#dialled.keys()]) this.#listener.ended(addr, 'unreachable');
+    for (const { route } of [...this.#dialled.values()]) this.#listener.ended(route, 'unreachable');
     for (const connection of [...this.#unproven.values(), ...this.#accepted.values()]) connection.close();
     for (const pool of [this.#dialled, this.#unproven, this.#accepted]) pool.clear();
   }
@@ -68,8 +69,7 @@ export class Streams {
     if (route.connection !== undefined) {
       this.#accepted.get(route.connection)?.write(payload);
     } else {
-      const key = route.isTrial ? `trial of ${route.addr}` : route.addr;
-      const { connection, idleTimer } = this.#dialled.get(key) ?? this.#dial(route.addr, key);
+      const { connection, idleTimer } = this.#dialled.get(streamKey(route)) ?? this.#dial(route);
       idleTimer.refresh();
       connection.write(payload);
     }
@@ -90,31 +90,38 @@ export class Streams {
     this.#unproven.set(id, connection);
   }
 
-  #dial(addr: string, key: string): Dialled {
+  #dial(route: Route): Dialled {
+    const { addr, lane } = route;
+    const key = streamKey(route);
     const { host, port } = parseAddress(addr) as Address;
     const socket = new Socket();
+    let localPort: number | undefined;
+    socket.once('connect', () => {
+      localPort = socket.localPort;
+    });
     const idleTimer = setTimeout(
-      () => (this.kept.includes(key) ? idleTimer.refresh() : this.#dialled.delete(key)),
+      () => (lane !== 'trial' && this.kept.includes(addr) ? idleTimer.refresh() : this.#dialled.delete(key)),
       STREAM_IDLE_MS,
     );
     const connection = new Connection(socket, 'client', this.#psk, {
       received: (payload) => {
         idleTimer.refresh();
-        this.#listener.received(payload, streamTo(addr));
+        this.#listener.received(payload, { ...route, localPort });
       },
       refused: (cause) => this.#listener.refused(cause, addr),
       ended: (end) => {
         this.#dialled.delete(key);
-        this.#listener.ended(key, end);
+        this.#listener.ended(route, end);
       },
     });
-    this.#dialled.set(key, { connection, idleTimer });
+    const dialled = { route, connection, idleTimer };
+    this.#dialled.set(key, dialled);
     this.#names.first(host, (ip) => {
       if (!ip) socket.destroy(new Error(`${host} does not resolve`));
       // From the bound address, so that a node on loopback cannot leave it.
       else if (!socket.destroyed) socket.connect({ host: ip, port, localAddress: this.#localAddress });
     });
-    return { connection, idleTimer };
+    return dialled;
   }
 
   #acceptedPool(max: number): LRUCache<number, Connection> {

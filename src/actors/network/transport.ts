@@ -14,7 +14,7 @@ export interface TransportListener {
   /** Returns false when there is no room for it. */
   received(message: Message<Body>, route: Route, bytes: number): boolean;
   refused(cause: RefusalCause, addr: string): void;
-  streamEnded(addr: string, end: StreamEnd): void;
+  streamEnded(route: Route, end: StreamEnd): void;
 }
 
 export interface Traffic {

@@ -17,6 +17,7 @@ export class Observer {
   readonly quorum = this.#reading(() => this.#node.quorum.status());
   readonly roster = this.#reading(() => this.#node.quorum.roster());
   readonly leases = this.#reading(() => this.#node.quorum.leases());
+  readonly #hearsRefusals = this.#reading(() => this.#node.supervisor.ask<boolean>({ type: 'hearsRefusals' }));
   readonly #node: ForgeNode;
   readonly #config: Config;
   readonly #timeline = new Timeline();
@@ -38,13 +39,18 @@ export class Observer {
   }
 
   async obstacles(): Promise<Obstacle[]> {
-    const [members, quorum] = await Promise.all([this.members(), this.#config.quorum && this.quorum()]);
+    const [members, hearsRefusals, quorum] = await Promise.all([
+      this.members(),
+      this.#hearsRefusals(),
+      this.#config.quorum && this.quorum(),
+    ]);
     const about = this.#node.about();
     return obstaclesTo({
       isInCluster: about.joined || about.alone,
       self: members.find(({ id }) => id === about.id),
       expectedPeers: members.filter(({ id }) => id !== about.id && !this.#timeline.isPlanned(id)),
       maxSilenceMs: this.#config.membership.detector.fallbackTimeoutMs,
+      hearsRefusals,
       lacksQuorum: quorum?.quorate === false,
     });
   }

@@ -16,6 +16,8 @@ interface Circumstances {
   /** The other members, but for those whose absence was announced. */
   readonly expectedPeers: readonly Member[];
   readonly maxSilenceMs: number;
+  /** Hosts refuse its connections, so its network works, and it is their processes that have ended. */
+  readonly hearsRefusals: boolean;
   readonly lacksQuorum: boolean;
 }
 
@@ -41,8 +43,8 @@ export function obstaclesTo(circumstances: Circumstances): Obstacle[] {
 }
 
 /** Statuses alone would be slow to tell: a cut-off node goes on holding ALIVE all the members that it does not watch. */
-function isCutOff({ expectedPeers, maxSilenceMs }: Circumstances): boolean {
+function isCutOff({ expectedPeers, maxSilenceMs, hearsRefusals }: Circumstances): boolean {
   const isHeard = ({ status, lastHeardMs }: Member): boolean =>
     status === 'ALIVE' && lastHeardMs !== null && lastHeardMs <= maxSilenceMs;
-  return expectedPeers.length >= MIN_SILENT_PEERS && !expectedPeers.some(isHeard);
+  return !hearsRefusals && expectedPeers.length >= MIN_SILENT_PEERS && !expectedPeers.some(isHeard);
 }

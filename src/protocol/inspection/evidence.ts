@@ -1,7 +1,7 @@
 import type { Member } from '../membership/listing.js';
 import type { MemberRecord } from '../membership/record.js';
+import { listed } from '../text.js';
 import type { DatedReport } from './casebook.js';
-import { listed } from './finding.js';
 import type { Testimony } from './messages.js';
 
 const RELAYED_AFTER_GAPS = 3;

@@ -1,9 +1,12 @@
 export type FindingCode =
+  | 'ADDRESS_SHARED'
   | 'ADVERTISE_UNREACHABLE'
   | 'CUT_OFF'
+  | 'ID_CASE_DIFFERS'
   | 'KEYS_DIFFER'
   | 'LINK_CUT'
   | 'MEMBER_DOWN'
+  | 'MTU_TOO_SMALL'
   | 'NOT_JOINED'
   | 'ONE_WAY_LINK'
   | 'PACKET_LOSS'
@@ -22,12 +25,6 @@ export interface Finding {
   readonly mend: string;
 }
 
-const NAMED = 8;
-
-export function listed(ids: readonly string[]): string {
-  return ids.slice(0, NAMED).join(', ') + (ids.length > NAMED ? ` and ${ids.length - NAMED} more` : '');
-}
-
 /** The keys that have each value, the most common value first. */
 export function groupBy<Value>(entries: Iterable<readonly [key: string, value: Value]>): [Value, string[]][] {
   const groups = new Map<Value, string[]>();
@@ -40,10 +37,12 @@ export function groupBy<Value>(entries: Iterable<readonly [key: string, value: V
 }
 
 /** A node that is cut off sees everyone else as down, and its advice on the quorum would do harm. */
-export function withQuorumFindings<Diagnosis extends { readonly findings: readonly Finding[] }>(
+export function withQuorumFindings<
+  Diagnosis extends { readonly members: number; readonly findings: readonly Finding[] },
+>(
   diagnosis: Diagnosis,
   id: string,
-  { quorate, problems }: { quorate: boolean; problems: readonly string[] },
+  { quorate, missing, problems }: { quorate: boolean; missing: readonly string[]; problems: readonly string[] },
 ): Diagnosis {
   if (diagnosis.findings.some(({ code }) => code === 'CUT_OFF' || code === 'NOT_JOINED')) return diagnosis;
   const unexplained =
@@ -53,5 +52,5 @@ export function withQuorumFindings<Diagnosis extends { readonly findings: readon
     const [problem = text, ...mend] = text.split(/(?<=\.) /);
     return { code: 'QUORUM', members: [id], problem, mend: mend.join(' ') };
   });
-  return { ...diagnosis, findings: [...diagnosis.findings, ...added] };
+  return { ...diagnosis, members: diagnosis.members + missing.length, findings: [...diagnosis.findings, ...added] };
 }

@@ -8,6 +8,7 @@ import type { Reply } from '../runtime.js';
 import { byId } from '../text.js';
 import { type Evidence, summarise } from './evidence.js';
 import type { Finding } from './finding.js';
+import { identityFindings } from './identity-findings.js';
 import { linkFindings } from './link-findings.js';
 import { MAX_TRIAL_MEMBERS } from './messages.js';
 import { downMembers, nodeFindings } from './node-findings.js';
@@ -72,7 +73,12 @@ function hearsNobody({ runtime, table, contacts, settings }: Context): boolean {
   return expected.length > 1 && expected.every(({ id }) => (contacts.get(id)?.lastHeardMs ?? sinceMs) <= sinceMs);
 }
 
-export function diagnose({ runtime, table }: Context, { canvass, dialler }: Parts, reply: Reply): void {
+export function diagnose(
+  { runtime, table }: Context,
+  { canvass, dialler }: Parts,
+  missing: readonly string[],
+  reply: Reply,
+): void {
   const { id: selfId } = runtime.self;
   const records = table.records().filter(({ verdict }) => verdict !== 'forgotten');
   const down = records
@@ -103,6 +109,7 @@ export function diagnose({ runtime, table }: Context, { canvass, dialler }: Part
       : [];
     const findings = [
       ...unjoined,
+      ...identityFindings(records, missing),
       ...ofLinks,
       ...downMembers(
         down.filter((record) => !isExplained(record)),

@@ -1,13 +1,13 @@
 import { hasCrashed, type MemberRecord } from '../membership/record.js';
-import { shellWord } from '../text.js';
-import { type Finding, groupBy, listed } from './finding.js';
+import { listed, shellWord } from '../text.js';
+import { type Finding, groupBy } from './finding.js';
 import { type Checkup, type Link, TRIAL_PINGS } from './messages.js';
 
 /** Of round trips, each of which risks two packets. */
 const TOLERATED_LOSS = 0.12;
 
 type Pair = readonly [from: string, to: string];
-type Kind = 'LINK_CUT' | 'ONE_WAY_LINK' | 'UDP_BLOCKED' | 'TCP_BLOCKED' | 'PACKET_LOSS';
+type Kind = 'LINK_CUT' | 'ONE_WAY_LINK' | 'UDP_BLOCKED' | 'TCP_BLOCKED' | 'PACKET_LOSS' | 'MTU_TOO_SMALL';
 
 const WORDING: Record<Kind, { isMutual: boolean; problem(from: string, to: string): string; mend: string }> = {
   LINK_CUT: {
@@ -30,6 +30,12 @@ const WORDING: Record<Kind, { isMutual: boolean; problem(from: string, to: strin
     isMutual: true,
     problem: (from, to) => `Half or more of the pings between ${from} and ${to} went unanswered.`,
     mend: 'Look for a faulty or congested link between those hosts.',
+  },
+  MTU_TOO_SMALL: {
+    isMutual: true,
+    problem: (from, to) =>
+      `Large packets vanish between ${from} and ${to}, although small ones pass. Joining and the quorum need them.`,
+    mend: 'Lower the MTU on those hosts to that of the path between them, or let ICMP’s "too big" through.',
   },
   TCP_BLOCKED: {
     isMutual: false,
@@ -65,7 +71,7 @@ export function linkFindings(
       );
       const isExplained =
         unreached.some(({ id }) => id === link.to) ||
-        (kind === 'PACKET_LOSS' && lossAllOver.length > 0) ||
+        ((kind === 'PACKET_LOSS' || kind === 'MTU_TOO_SMALL') && lossAllOver.length > 0) ||
         haveKeyClash(checkups.get(from), checkups.get(link.to));
       if (kind && !isExplained) broken.set(kind, [...(broken.get(kind) ?? []), [from, link.to]]);
     }
@@ -91,6 +97,8 @@ function haveKeyClash(a: Checkup | undefined, b: Checkup | undefined): boolean {
 function kindOf(link: Link, reverse: Link | undefined): Kind | undefined {
   const passesBothWays = link.datagramAnswers > 0 || (link.datagramHeard && reverse?.datagramHeard);
   if (passesBothWays && link.datagramAnswers <= TRIAL_PINGS / 2) return 'PACKET_LOSS';
+  // With any other loss, that is the likelier cause.
+  if (link.losesLargePackets && link.datagramAnswers === TRIAL_PINGS) return 'MTU_TOO_SMALL';
   if (passesBothWays) return link.streamAnswered ? undefined : 'TCP_BLOCKED';
   if (link.streamAnswered) return 'UDP_BLOCKED';
   if (link.datagramHeard) return 'ONE_WAY_LINK';

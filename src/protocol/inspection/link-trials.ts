@@ -5,6 +5,8 @@ import { STREAM_DEADLINE_MS } from '../network.js';
 import { type Link, MAX_TRIAL_MEMBERS, TRIAL_PINGS } from './messages.js';
 
 const PING_GAP_MS = 60;
+/** More than one packet on any usual path, so the first is as large as the sender thinks that one may be. */
+const PADDING = '.'.repeat(2000);
 const ROUNDS_PER_STREAM_PING = 5;
 /** A question comes by three ways, and every member of a checkup may be asking at once. */
 const MAX_OPEN = 4 * MAX_TRIAL_MEMBERS;
@@ -16,6 +18,8 @@ interface Tally {
   /** Of a ping sent on the first answer. The others may all have waited out one pause. */
   awakeRoundTripMs?: number;
   streamAnswered: boolean;
+  /** When a large ping went after the small one, unless it has been answered. */
+  largeSentAtMs?: number;
 }
 
 interface Trial {
@@ -83,30 +87,43 @@ export class LinkTrials {
 
   #tryStream(target: Target, tallies: readonly Tally[]): void {
     const answered = (): void => {
-      for (const tally of tallies) tally.streamAnswered = true;
+      const first = tallies.filter(({ streamAnswered }) => !streamAnswered);
+      const largeAnswered = (): void => {
+        for (const tally of first) tally.largeSentAtMs = undefined;
+      };
+      for (const tally of first)
+        Object.assign(tally, { streamAnswered: true, largeSentAtMs: this.#context.runtime.nowMs });
+      if (first.length > 0) this.#prober.ping(target, 'stream', largeAnswered, 'trial', PADDING);
     };
-    this.#prober.ping(target, 'stream', answered, true);
+    this.#prober.ping(target, 'stream', answered, 'trial');
   }
 
   #isOver({ startMs, tallies, rounds }: Trial): boolean {
     const isClear = tallies.every(
-      ({ roundTripsMs, awakeRoundTripMs, streamAnswered }) =>
-        roundTripsMs.length === TRIAL_PINGS && awakeRoundTripMs !== undefined && streamAnswered,
+      ({ roundTripsMs, awakeRoundTripMs, streamAnswered, largeSentAtMs }) =>
+        roundTripsMs.length === TRIAL_PINGS &&
+        awakeRoundTripMs !== undefined &&
+        streamAnswered &&
+        largeSentAtMs === undefined,
     );
     return isClear || (rounds >= TRIAL_PINGS && this.#context.runtime.nowMs - startMs >= STREAM_DEADLINE_MS);
   }
 
   #end(trial: Trial): void {
-    const { contacts } = this.#context;
+    const { runtime, contacts } = this.#context;
     this.#open.delete(trial);
     trial.report(
-      trial.tallies.map(({ target: { id }, roundTripsMs, awakeRoundTripMs, streamAnswered }) => ({
-        to: id,
-        datagramAnswers: roundTripsMs.length,
-        streamAnswered,
-        datagramHeard: (contacts.get(id)?.lastDatagramMs ?? Number.NEGATIVE_INFINITY) >= trial.startMs,
-        roundTripMs: awakeRoundTripMs === undefined ? null : Math.min(awakeRoundTripMs, median(roundTripsMs) as number),
-      })),
+      trial.tallies.map(
+        ({ target: { id }, roundTripsMs, awakeRoundTripMs, streamAnswered, largeSentAtMs = runtime.nowMs }) => ({
+          to: id,
+          datagramAnswers: roundTripsMs.length,
+          streamAnswered,
+          losesLargePackets: runtime.nowMs - largeSentAtMs > STREAM_DEADLINE_MS / 2,
+          datagramHeard: (contacts.get(id)?.lastDatagramMs ?? Number.NEGATIVE_INFINITY) >= trial.startMs,
+          roundTripMs:
+            awakeRoundTripMs === undefined ? null : Math.min(awakeRoundTripMs, median(roundTripsMs) as number),
+        }),
+      ),
     );
   }
 }

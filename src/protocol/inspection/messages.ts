@@ -36,6 +36,8 @@ export interface Link {
   /** Any datagram came from there meanwhile, which tells the two directions apart. */
   readonly datagramHeard: boolean;
   readonly roundTripMs: number | null;
+  /** On one stream, a small ping was answered and a large one was not. */
+  readonly losesLargePackets: boolean;
 }
 
 export interface Checkup extends Facts {

@@ -1,6 +1,6 @@
 import { hasCrashed, type MemberRecord } from '../membership/record.js';
-import { shellWord } from '../text.js';
-import { type Finding, groupBy, listed } from './finding.js';
+import { listed, shellWord } from '../text.js';
+import { type Finding, groupBy } from './finding.js';
 import type { Checkup } from './messages.js';
 import { STALL_MEMORY_MS } from './witness.js';
 

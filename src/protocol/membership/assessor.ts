@@ -14,19 +14,24 @@ interface OpenTick {
   readonly ids: readonly string[];
 }
 
+export interface AssessorListener {
+  silent(watch: Watch): void;
+  isMassFailure(): boolean;
+}
+
 /** Hands every peer's figures to the detector, one tick at a time, and names the subjects that it finds silent. */
 export class Assessor {
   readonly #context: Context;
   readonly #watches: Watches;
-  readonly #onSilent: (watch: Watch) => void;
+  readonly #listener: AssessorListener;
   #open: OpenTick | undefined;
   #ticks = 0;
   #timer: Timer | undefined;
 
-  constructor(context: Context, watches: Watches, onSilent: (watch: Watch) => void) {
+  constructor(context: Context, watches: Watches, listener: AssessorListener) {
     this.#context = context;
     this.#watches = watches;
-    this.#onSilent = onSilent;
+    this.#listener = listener;
     this.#scheduleTick();
   }
 
@@ -46,7 +51,7 @@ export class Assessor {
       if (!contact?.arrivals?.silenceMs(atMs)) continue;
       contact.peakPhi = Math.max(contact.peakPhi, phi);
       const watch = this.#watches.get(id);
-      if (watch && phi > settings.detector.threshold && this.#awaitsPhi(watch)) this.#onSilent(watch);
+      if (watch && phi > settings.detector.threshold && this.#awaitsPhi(watch)) this.#listener.silent(watch);
     }
     this.#scheduleTick();
   }
@@ -54,8 +59,9 @@ export class Assessor {
   #tick(): void {
     const { runtime, contacts } = this.#context;
     for (const watch of this.#watches.all()) {
-      const isPastFallback = !watch.arrivals.fit && watch.arrivals.isSuspect(runtime.nowMs);
-      if (isPastFallback && this.#awaitsPhi(watch)) this.#onSilent(watch);
+      if (watch.arrivals.fit || !this.#awaitsPhi(watch)) continue;
+      // In a mass failure most watches are new, taken over from the dead, and the probe alone must do.
+      if (watch.arrivals.isSuspect(runtime.nowMs) || this.#listener.isMassFailure()) this.#listener.silent(watch);
     }
 
     const ids: string[] = [];

@@ -13,6 +13,8 @@ const REDIAL_CAP_MS = 5000;
 const REFUSAL_WINDOW_MS = 1000;
 const MIN_PING_WAIT_MS = 40;
 const PINGS = 3;
+/** What a process sent just before it died may be read after its FIN. */
+const STRAGGLER_MS = 20;
 
 interface Closing {
   readonly atMs: number;
@@ -22,8 +24,9 @@ interface Closing {
 
 /**
  * Tells a crash from silence. A watcher holds an idle stream to its subject: when a process dies its kernel closes
- * the stream and refuses the redial, while a paused process still accepts. A firewall can refuse too, so a refusal
- * counts only just after a working stream closed, and only once pings have gone unanswered as well.
+ * the stream with a FIN and refuses the redial, while a paused process still accepts. Only the member's own kernel is
+ * believed. A firewall can reset and refuse, but sends no FIN. A proxy that restarts does all three, so a stream through
+ * one proves nothing. And pings must go unanswered too, with nothing else heard from the member meanwhile.
  */
 export class CrashSignal {
   readonly #context: Context;
@@ -69,9 +72,9 @@ export class CrashSignal {
 
   #dial(): void {
     this.#dialAfter(STREAM_DEADLINE_MS + backoff(this.#context.runtime.random, 0, REDIAL_CAP_MS, REDIAL_CAP_MS));
-    this.#prober.ping(this.#target, 'stream', () => {
+    this.#prober.ping(this.#target, 'stream', ({ isProxied }) => {
       this.#redial?.cancel();
-      this.#isEstablished = true;
+      this.#isEstablished = !isProxied;
       this.#failures = 0;
       this.#closing = undefined;
     });
@@ -103,6 +106,8 @@ export class CrashSignal {
     const closing = this.#closing;
     if (!closing?.isRefused || !closing.isUnanswered) return;
     this.#closing = undefined;
-    if (runtime.nowMs - closing.atMs <= REFUSAL_WINDOW_MS + 4 * contacts.roundTripMs(this.#target.id)) this.#onCrash();
+    const roundTripMs = contacts.roundTripMs(this.#target.id);
+    const hasSpoken = (contacts.get(this.#target.id)?.lastHeardMs ?? 0) > closing.atMs + roundTripMs + STRAGGLER_MS;
+    if (!hasSpoken && runtime.nowMs - closing.atMs <= REFUSAL_WINDOW_MS + 4 * roundTripMs) this.#onCrash();
   }
 }

@@ -6,6 +6,7 @@ import type { ViewPage } from './messages.js';
 import type { OwnRecord } from './own-record.js';
 import { paginate, type WeighedPage } from './pages.js';
 import type { MemberRecord } from './record.js';
+import type { Relay } from './relay.js';
 
 /** Small enough that reading one page never holds up a heartbeat. */
 const PAGE_BYTES = 32 * 1024;
@@ -17,10 +18,12 @@ export class Exchange {
   readonly #context: Context;
   readonly #graveyard: Graveyard;
   readonly #ownRecord: OwnRecord;
+  readonly #relay: Relay;
   readonly #sharedWith = new Map<string, Set<MemberRecord>>();
   #underWay = 0;
 
-  constructor(context: Context, graveyard: Graveyard, ownRecord: OwnRecord) {
+  constructor(context: Context, graveyard: Graveyard, ownRecord: OwnRecord, relay: Relay) {
+    this.#relay = relay;
     this.#context = context;
     this.#graveyard = graveyard;
     this.#ownRecord = ownRecord;
@@ -51,7 +54,8 @@ export class Exchange {
     if (this.#underWay >= MAX_VIEWS_UNDER_WAY) return;
     const records = table
       .records()
-      .filter((record) => !shared.has(record) && (this.#ownRecord.isAnnounced || record.id !== runtime.self.id));
+      .filter((record) => !shared.has(record) && !this.#relay.withheld.has(record.id))
+      .filter(({ id }) => this.#ownRecord.isAnnounced || id !== runtime.self.id);
     const pages = paginate(
       records.map((record) => this.#graveyard.rumourOf(record)),
       table.cordons(),

@@ -16,14 +16,15 @@ export class Inbox {
 
   receive(message: Message<MembershipBody>, route: Route): void {
     const { runtime } = this.#context;
-    const { ownRecord, relay } = this.#parts;
+    const { ownRecord, health, withheld } = this.#parts;
     const { cluster, from, boot, to, body } = message;
     if (cluster !== runtime.self.cluster) {
       this.#turnAway(message, route);
     } else if (from === runtime.self.id && boot === runtime.self.boot) {
       this.#heardSelf(body, route);
     } else if (to === runtime.self.id || to === ANYONE) {
-      relay.heardSomeone();
+      health.heardSomeone();
+      withheld.heardSomeone();
       if (body.type === 'ping' || (body.type === 'digest' && !body.isReply)) ownRecord.reached();
       this.#dispatch(message, route);
       this.#heardFrom(message, route);
@@ -41,7 +42,7 @@ export class Inbox {
         prober.onPingFor(body, from, route);
         break;
       case 'ack':
-        prober.onAck(body);
+        prober.onAck(body, route);
         break;
       case 'digest':
         rounds.onDigest(body, message, route);

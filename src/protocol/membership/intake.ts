@@ -59,6 +59,7 @@ export class Intake {
     for (const rumour of page.view) {
       const { record } = rumour;
       if (record.id === runtime.self.id) ownRecord.hear(record, route, from);
+      else if (this.#mayBeLastWords(record, from)) strangers.vet(record, route, from);
       else if (table.get(record.id)) this.#update(rumour, isFresh);
       else if (record.status === 'DEAD') this.#enterDead(rumour, isNewcomer);
       else if (record.status === 'SUSPECT' || !this.#hasRoom()) continue;
@@ -69,6 +70,15 @@ export class Intake {
     }
     for (const cordon of page.cordons) this.#parts.cordons.hear(cordon);
     if (page.type !== 'news' && page.isLast) ownRecord.viewRead(route, from);
+  }
+
+  /** A refutation may have been long on its way. Whoever has it first-hand checks, and so do the member's watchers. */
+  #mayBeLastWords({ id, status, boot, incarnation }: MemberRecord, from: string): boolean {
+    const { runtime, table } = this.#context;
+    const held = table.get(id);
+    if (held?.status !== 'DEAD' || status !== 'ALIVE' || boot !== held.boot || incarnation <= held.incarnation)
+      return false;
+    return from === id || table.watchersOf(id).some((watcher) => watcher.id === runtime.self.id);
   }
 
   #update(rumour: Rumour, isFresh: boolean): void {

@@ -1,5 +1,5 @@
 import type { Facts } from '../inspection/messages.js';
-import type { Received, RefusalCause, StreamEnd } from '../network.js';
+import type { Received, RefusalCause, Route, StreamEnd } from '../network.js';
 import type { Asked, CommonEffect, Identity, Runtime } from '../runtime.js';
 import type { MembershipBody } from './messages.js';
 import type { Cordon, Peer, Status, Tags } from './record.js';
@@ -29,14 +29,16 @@ export type MembershipCommand =
   | { readonly type: 'join'; readonly seeds: readonly string[] }
   | { readonly type: 'setFacts'; readonly facts: Facts }
   | { readonly type: 'explain'; readonly id: string }
-  | { readonly type: 'diagnose' }
+  /** `missing` are those that belong by the quorum's word, and are not in the table. */
+  | { readonly type: 'diagnose'; readonly missing?: readonly string[] }
+  | { readonly type: 'hearsRefusals' }
   | { readonly type: 'listKeys'; readonly expected: readonly string[] }
   | { readonly type: 'leave' };
 
 export type MembershipInput =
   | Received<MembershipBody>
   | Asked<MembershipCommand>
-  | { readonly type: 'streamEnded'; readonly addr: string; readonly end: StreamEnd }
+  | { readonly type: 'streamEnded'; readonly route: Route; readonly end: StreamEnd }
   | { readonly type: 'refused'; readonly cause: RefusalCause; readonly addr: string }
   /** No addresses: the name did not resolve. */
   | { readonly type: 'resolved'; readonly seed: string; readonly addrs: readonly string[] }

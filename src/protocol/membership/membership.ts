@@ -90,8 +90,9 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
         this.#inbox.receive(input.message, input.route);
         break;
       case 'streamEnded':
-        watches.streamEnded(input.addr, input.end);
-        dialler.note((seeds) => seeds.streamEnded(input.addr, input.end));
+        if (input.route.lane === 'probe') watches.streamEnded(input.route.addr, input.end);
+        if (!input.route.lane) dialler.note((seeds) => seeds.streamEnded(input.route.addr, input.end));
+        if (input.end === 'refused') this.#parts.health.refused();
         break;
       case 'refused':
         warnOfRefusal(this.#context.runtime, input.cause, input.addr);
@@ -132,7 +133,8 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
   }
 
   #startAfresh(): void {
-    const { prober, watches, suspicions, readiness } = this.#parts;
+    const { prober, watches, suspicions, readiness, sweep } = this.#parts;
+    sweep.cancel();
     prober.startAfresh();
     watches.startAfresh();
     suspicions.startAfresh();
@@ -172,6 +174,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
     const { graveyard, suspicions, watches, remembered } = this.#parts;
     graveyard.recordChanged(id, before, after);
     suspicions.recordChanged(id, before, after);
+    this.#parts.relay.recordChanged(id, before, after);
     this.#parts.casebook.recordChanged(id, after, runtime.nowMs);
     if (id === runtime.self.id) this.#hasLeft = !isLive(after);
     if (before && after) watches.recordChanged(before, after);

@@ -15,6 +15,7 @@ export interface Page {
 export interface Ping {
   readonly type: 'ping';
   readonly nonce: number;
+  readonly padding?: string;
 }
 
 /** Asks the recipient to ping a third member and pass its answer back. */
@@ -31,6 +32,8 @@ export interface Ack {
   readonly nonce: number;
   readonly boot: number;
   readonly uptimeMs: number;
+  /** On a stream, the port that the ping came from. If that is not the one it was sent from, a proxy stands between. */
+  readonly seenPort?: number;
 }
 
 export interface Digest {

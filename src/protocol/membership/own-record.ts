@@ -68,9 +68,11 @@ export class OwnRecord {
       this.#challenge(rumour);
     } else if (!isOtherBoot && order > 0 && !this.#wasReached) {
       // Refuting would only make it flap, and draw work to an address that nobody can dial.
+      const { id, addr } = table.self;
+      const other = table.records().find((record) => record.addr === addr && record.id !== id && isLive(record));
       runtime.warn(
         'ADVERTISE_UNREACHABLE',
-        `No peer has reached this node at ${table.self.addr}, so they hold it ${rumour.status}. Set "advertise" to an address that they can dial, and open it for UDP and TCP.`,
+        `No peer has reached this node at ${addr}${other ? `, which ${quote(other.id)} advertises too` : ''}, so they hold it ${rumour.status}. Set "advertise" to an address that they can dial, and open it for UDP and TCP.`,
       );
     } else if (order !== 0) {
       this.#outbid(rumour);

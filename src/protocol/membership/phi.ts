@@ -1,7 +1,11 @@
+import { median } from '../median.js';
 import { logNormalTail } from './normal-tail.js';
 import { DEFAULT_SETTINGS, type DetectorSettings } from './settings.js';
 
 const DEFAULTS = DEFAULT_SETTINGS.detector;
+
+/** A gap of this many usual ones, which is over the fallback timeout too, was an outage and not jitter. */
+const OUTAGE_GAPS = 5;
 
 /** A normal fit to the recent gaps between heartbeats. */
 export interface GapFit {
@@ -85,11 +89,19 @@ export class PhiDetector {
     return this.#fit;
   }
 
+  /** They stay in the window, so that a peer whose pace has really changed is followed once its median has. */
+  #withoutOutages(): readonly number[] {
+    const { fallbackTimeoutMs } = this.#settings;
+    if (this.#gapsMs.every((gap) => gap <= fallbackTimeoutMs)) return this.#gapsMs;
+    const longestMs = Math.max(fallbackTimeoutMs, OUTAGE_GAPS * (median(this.#gapsMs) as number));
+    return this.#gapsMs.filter((gap) => gap <= longestMs);
+  }
+
   #record(gapMs: number): void {
     const { windowSize, minSamples, minStdDevMs } = this.#settings;
-    const gapsMs = this.#gapsMs;
-    if (gapsMs.push(gapMs) > windowSize) gapsMs.shift();
-    if (gapsMs.length < minSamples) return;
+    if (this.#gapsMs.push(gapMs) > windowSize) this.#gapsMs.shift();
+    if (this.#gapsMs.length < minSamples) return;
+    const gapsMs = this.#withoutOutages();
     const meanMs = gapsMs.reduce((sum, gap) => sum + gap, 0) / gapsMs.length;
     const variance = gapsMs.reduce((sum, gap) => sum + (gap - meanMs) ** 2, 0) / Math.max(1, gapsMs.length - 1);
     this.#fit = { meanMs, stdDevMs: Math.max(Math.sqrt(variance), minStdDevMs) };

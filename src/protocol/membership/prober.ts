@@ -1,8 +1,9 @@
-import { datagramTo, type Route } from '../network.js';
+import { parseAddress } from '../address.js';
+import { datagramTo, type Lane, type Route } from '../network.js';
 import { backoff } from '../random.js';
 import type { Timer } from '../timers.js';
 import type { Context } from './context.js';
-import { Lag } from './lag.js';
+import type { LocalHealth } from './local-health.js';
 import type { Ack, Ping, PingFor } from './messages.js';
 import type { Peer } from './record.js';
 
@@ -17,11 +18,15 @@ export interface Echo {
   readonly path: Path;
   readonly roundTripMs: number;
   readonly uptimeMs: number;
+  /** The stream that it came by ends at a proxy, and not in the member's own kernel. */
+  readonly isProxied: boolean;
 }
 
 export interface ProbeListener {
   /** Called once, and ends the probe. */
   answered(echo: Echo): void;
+  /** Called once, when every path has been tried a first time. */
+  late?(): void;
   /** Called once, when every path has had its chance. The probe goes on, ever slower, until cancelled. */
   unanswered(): void;
   /** Called for every answer, late ones too. */
@@ -41,12 +46,14 @@ interface Pending {
 
 /** A lost packet is the usual cause, so the first retry troubles nobody else. */
 const DIRECT_ATTEMPTS = 2;
+const ATTEMPTS_UNTIL_LATE = 3;
 const ATTEMPTS_UNTIL_UNANSWERED = 6;
 const QUICK_ATTEMPTS = 12;
 const HELPERS = 3;
 const MIN_RETRY_MS = 80;
-const MAX_SLOWDOWN = 5;
-const LAG_MEMORY_BEATS = 2;
+/** While several probes are late at once. The first bounds how long a mass failure goes unreported. */
+const MAX_SLOWDOWN = 3;
+const MAX_CONGESTED_SLOWDOWN = 6;
 const NONCE_LIFETIME_MS = 10_000;
 const MAX_PENDING = 4096;
 
@@ -58,9 +65,10 @@ export class Prober {
   /** Each open probe, as the function that starts it over. */
   readonly #restarts = new Set<() => void>();
   readonly #escalated = new Set<() => void>();
-  readonly #lag = new Lag();
+  readonly #health: LocalHealth;
 
-  constructor(context: Context, startedAtMs: number) {
+  constructor(context: Context, health: LocalHealth, startedAtMs: number) {
+    this.#health = health;
     this.#context = context;
     this.#startedAtMs = startedAtMs;
   }
@@ -69,9 +77,9 @@ export class Prober {
     return Math.floor(this.#context.runtime.nowMs - this.#startedAtMs);
   }
 
-  ping(target: Target, via: Route['via'], onAck: (echo: Echo) => void, isTrial = false): void {
+  ping(target: Target, via: Route['via'], onAck: (echo: Echo) => void, lane: Lane = 'probe', padding?: string): void {
     const nonce = this.#expect(target, via, onAck);
-    this.#context.runtime.send({ via, addr: target.addr, isTrial }, target.id, { type: 'ping', nonce });
+    this.#context.runtime.send({ via, addr: target.addr, lane }, target.id, { type: 'ping', nonce, padding });
   }
 
   /** Pings until answered: directly, then also through other members and over a stream. */
@@ -80,6 +88,8 @@ export class Prober {
     const { heartbeatIntervalMs } = settings.detector;
     const aloneMs = Math.max(Math.min(MIN_RETRY_MS, heartbeatIntervalMs / 4), 2 * contacts.roundTripMs(target.id));
     let timer: Timer | undefined;
+    let attempts = 0;
+    const startMs = runtime.nowMs;
 
     const cancel = (): boolean => {
       timer?.cancel();
@@ -87,20 +97,24 @@ export class Prober {
       return this.#restarts.delete(restart);
     };
     const onAck = (echo: Echo): void => {
-      if (echo.path === 'datagram')
-        this.#lag.answered(target.id, echo.roundTripMs - contacts.roundTripMs(target.id), runtime.nowMs);
+      if (echo.path === 'datagram') this.#health.echoed(target.id, echo.roundTripMs - contacts.roundTripMs(target.id));
       listener.echoed?.(echo);
-      if (cancel()) listener.answered(echo);
+      if (!cancel()) return;
+      this.#health.probeAnswered(attempts >= ATTEMPTS_UNTIL_LATE);
+      listener.answered(echo);
     };
     const attempt = (count: number): void => {
+      attempts = count;
       if (count >= DIRECT_ATTEMPTS) this.#escalated.add(restart);
       // Several probes that are late at once are a sign of overload too, and come before any late answer.
-      const crowdedMs = aloneMs * Math.min(MAX_SLOWDOWN, Math.max(1, this.#escalated.size));
-      const lagMs = this.#lag.msBeside(target.id, runtime.nowMs - LAG_MEMORY_BEATS * heartbeatIntervalMs);
+      const maxSlowdown = this.#health.isCongestedSince(startMs) ? MAX_CONGESTED_SLOWDOWN : MAX_SLOWDOWN;
+      const crowdedMs = aloneMs * Math.min(maxSlowdown, Math.max(1, this.#escalated.size));
+      const lagMs = this.#health.lagMsBeside(target.id);
       const retryMs = Math.max(crowdedMs, Math.min(heartbeatIntervalMs, 2 * lagMs));
       const slowMs =
         count < QUICK_ATTEMPTS ? 0 : backoff(runtime.random, count - QUICK_ATTEMPTS, retryMs, heartbeatIntervalMs);
       timer = runtime.afterAbout(retryMs + slowMs, () => attempt(count + 1));
+      if (count === ATTEMPTS_UNTIL_LATE) listener.late?.();
       if (count === ATTEMPTS_UNTIL_UNANSWERED) listener.unanswered();
       if (!this.#restarts.has(restart)) return;
       this.ping(target, 'datagram', onAck);
@@ -120,7 +134,8 @@ export class Prober {
 
   onPing({ nonce }: Ping, from: string, route: Route): void {
     const { runtime } = this.#context;
-    runtime.send(route, from, { type: 'ack', nonce, boot: runtime.self.boot, uptimeMs: this.uptimeMs });
+    const seenPort = route.via === 'stream' ? parseAddress(route.addr)?.port : undefined;
+    runtime.send(route, from, { type: 'ack', nonce, boot: runtime.self.boot, uptimeMs: this.uptimeMs, seenPort });
   }
 
   onPingFor({ nonce, id, addr }: PingFor, from: string, route: Route): void {
@@ -129,13 +144,15 @@ export class Prober {
     runtime.send(datagramTo(addr), id, { type: 'ping', nonce: ownNonce });
   }
 
-  onAck(ack: Ack): void {
+  onAck(ack: Ack, { localPort }: Route): void {
     const pending = this.#pending.get(ack.nonce);
     if (!pending || (pending.target && pending.target.boot !== ack.boot)) return;
     this.#pending.delete(ack.nonce);
     const roundTripMs = this.#context.runtime.nowMs - pending.sentAtMs;
+    const { uptimeMs, seenPort = localPort } = ack;
+    if (roundTripMs < MIN_RETRY_MS) this.#health.answeredPromptly();
     if (roundTripMs <= NONCE_LIFETIME_MS)
-      pending.onAck({ path: pending.path, roundTripMs, uptimeMs: ack.uptimeMs }, ack);
+      pending.onAck({ path: pending.path, roundTripMs, uptimeMs, isProxied: seenPort !== localPort }, ack);
   }
 
   /** After this node's own stall: answers that waited in its queue would measure the stall, not the peer. */

@@ -1,4 +1,4 @@
-import { MAX_DATAGRAM_BYTES, MAX_NAME_BYTES } from '../limits.js';
+import { MAX_NAME_BYTES, SAFE_DATAGRAM_BYTES } from '../limits.js';
 import { type Route, streamTo } from '../network.js';
 import { byteLength } from '../text.js';
 import type { Timer } from '../timers.js';
@@ -31,10 +31,9 @@ export class Relay {
   /** Ids only, so that a record that changes again is sent once, and the queue never outgrows the table. */
   readonly #records = new Set<string>();
   readonly #cordons = new Set<string>();
+  readonly #withheld = new Set<string>();
   #spentUntilMs = Number.NEGATIVE_INFINITY;
   #timer: Timer | undefined;
-  #heardAtMs = Number.NEGATIVE_INFINITY;
-  #isHeld = false;
   #isDue = false;
 
   constructor(context: Context, watches: Watches, graveyard: Graveyard) {
@@ -42,11 +41,21 @@ export class Relay {
     this.#context = context;
     this.#watches = watches;
     this.#graveyard = graveyard;
-    this.#pageBytes = MAX_DATAGRAM_BYTES - HEADER_BYTES - byteLength(cluster) - byteLength(id);
+    this.#pageBytes = SAFE_DATAGRAM_BYTES - HEADER_BYTES - byteLength(cluster) - byteLength(id);
   }
 
-  get isHeld(): boolean {
-    return this.#isHeld;
+  /** Members of which this node says nothing to others, as news or in a view, until they refute or are enqueued. */
+  get withheld(): ReadonlySet<string> {
+    return this.#withheld;
+  }
+
+  withhold(id: string): void {
+    this.#withheld.add(id);
+    this.#records.delete(id);
+  }
+
+  recordChanged(id: string, before: MemberRecord | undefined, after: MemberRecord | undefined): void {
+    if (!after || after.incarnation !== before?.incarnation || hasCrashed(after)) this.#withheld.delete(id);
   }
 
   /** Merges a record and, if it was news here, passes it on. */
@@ -54,6 +63,7 @@ export class Relay {
     const { table } = this.#context;
     const before = table.get(record.id);
     if (!table.merge(record)) return false;
+    if (this.#withheld.has(record.id)) return true;
     // One more report on a member that is DEAD already is not worth a flood.
     if (before?.status === 'DEAD' && compareRecords(before, record) === 0) return true;
     this.#records.add(record.id);
@@ -68,6 +78,7 @@ export class Relay {
   }
 
   enqueue(id: string): void {
+    this.#withheld.delete(id);
     this.#records.add(id);
     this.#isDue = true;
   }
@@ -78,23 +89,13 @@ export class Relay {
       this.#send([{ route, target: { id: to } }], page);
   }
 
-  /** A node that hears nobody is more likely deaf than right, so it keeps its reports until it hears someone. */
-  holdUnlessHeardSince(sinceMs: number): void {
-    this.#isHeld ||= this.#heardAtMs < sinceMs;
-  }
-
-  heardSomeone(): void {
-    this.#heardAtMs = this.#context.runtime.nowMs;
-    this.#isHeld = false;
-  }
-
   discard(): void {
     this.#records.clear();
   }
 
   flush(): void {
     const { runtime } = this.#context;
-    if (this.#isHeld || this.#isEmpty) return;
+    if (this.#isEmpty) return;
     if (this.#isDue && this.#spentUntilMs - runtime.nowMs < BURST * BATCH_MS) this.#sendBatch();
     if (this.#isEmpty) return;
     // Every step ends with a flush, so waking is enough.

@@ -12,7 +12,10 @@ const PROBLEMS: Record<StreamEnd, string | undefined> = {
   rejected: 'hung up without an answer (do both nodes have the same key?)',
   unreachable: 'did not answer (is the address right, and TCP open?)',
   unroutable: 'cannot be reached from the address that this node is bound to (is "bind" on that network?)',
+  stalled:
+    'has the right key, but its answer never came (is it overloaded, or is the path’s MTU too small for large packets?)',
   closed: undefined,
+  reset: undefined,
 };
 
 /** A list of seeds: what each name stands for, and what came of calling each address. */

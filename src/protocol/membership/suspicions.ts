@@ -37,6 +37,13 @@ export class Suspicions {
     this.#summonses = new Summonses(context, relay);
   }
 
+  /** More than one member stands reported. Hearsay does not count: a healing partition brings a great deal. */
+  get isMassFailure(): boolean {
+    let reported = 0;
+    for (const id of this.#open.keys()) if (this.#context.table.get(id)?.reports.length && ++reported > 1) return true;
+    return false;
+  }
+
   majorityAgainst(record: MemberRecord): number {
     const { table, settings } = this.#context;
     return majorityOf(Math.min(settings.detector.watchers, table.liveCount - Number(isLive(record))));
@@ -46,7 +53,7 @@ export class Suspicions {
   report(record: MemberRecord, refused: boolean): void {
     const { runtime, table } = this.#context;
     const reported = suspected(record, [{ by: runtime.self.id, refused }]);
-    if (!this.#relay.spread(reported) || !refused || this.#relay.isHeld) return;
+    if (!this.#relay.spread(reported) || !refused) return;
     for (const { id, addr } of table.watchersOf(record.id)) {
       if (id !== runtime.self.id) this.#relay.tell(datagramTo(addr), id, reported);
     }

@@ -7,6 +7,8 @@ import type { PhiDetector } from './phi.js';
 import type { Echo, Probe, Prober, Target } from './prober.js';
 
 export interface WatchListener {
+  /** A probe has had no answer to its first try of every path. */
+  late(): void;
   /** A probe has failed on every path, so phi now decides. */
   unanswered(): void;
   crashed(id: string): void;
@@ -26,6 +28,7 @@ export class Watch {
   #probe: Probe | undefined;
   #nextProbe: Timer | undefined;
   #probeStartedMs = 0;
+  #isLate = false;
   #isUnanswered = false;
   #streamOnlyHeartbeats = 0;
 
@@ -40,6 +43,10 @@ export class Watch {
     this.arrivals.resume(runtime.nowMs);
     this.#crashSignal = new CrashSignal(context, prober, target, () => listener.crashed(target.id));
     this.#beginProbe();
+  }
+
+  get isLate(): boolean {
+    return this.#isLate;
   }
 
   /** When the probe that has gone unanswered began, if there is one. */
@@ -78,9 +85,14 @@ export class Watch {
     this.#probe?.cancel();
     this.#nextProbe?.cancel();
     this.#probeStartedMs = this.#context.runtime.nowMs;
+    this.#isLate = false;
     this.#isUnanswered = false;
     this.#probe = this.#prober.probe(this.target, {
       answered: (echo) => this.#heartbeat(echo),
+      late: () => {
+        this.#isLate = true;
+        this.#listener.late();
+      },
       unanswered: () => {
         this.#isUnanswered = true;
         this.#listener.unanswered();
@@ -95,6 +107,7 @@ export class Watch {
     const { runtime, contacts, settings } = this.#context;
     const contact = contacts.of(this.target.id);
     this.#probe = undefined;
+    this.#isLate = false;
     this.#isUnanswered = false;
     this.#nextProbe = runtime.afterPeriod(settings.detector.heartbeatIntervalMs, () => this.#beginProbe());
     contacts.heartbeat(this.target.id, 'heartbeats', settings.detector, runtime.nowMs);

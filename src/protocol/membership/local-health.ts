@@ -1,0 +1,79 @@
+import { median } from '../median.js';
+import type { Context } from './context.js';
+
+const PEERS = 5;
+const LAG_MEMORY_BEATS = 2;
+const PROBES_REMEMBERED = 16;
+/** At 30% loss about one answer in thirty is late. */
+const MAX_LATE_ANSWERS = 2;
+
+/**
+ * What this node can tell of its own link (local health, after Lifeguard). It judges by the answers that do arrive,
+ * because members that are dead give none, and so never make it look ill.
+ */
+export class LocalHealth {
+  readonly #context: Context;
+  /** The latest figure for each of the peers that answered last. */
+  #delays: readonly { readonly id: string; readonly ms: number; readonly atMs: number }[] = [];
+  #wereLate: readonly boolean[] = [];
+  #heardAtMs = Number.NEGATIVE_INFINITY;
+  #promptAtMs = Number.NEGATIVE_INFINITY;
+  #refusedAtMs = Number.NEGATIVE_INFINITY;
+
+  constructor(context: Context) {
+    this.#context = context;
+  }
+
+  /** Its probes keep needing many tries. */
+  get isLossy(): boolean {
+    return this.#wereLate.filter(Boolean).length > MAX_LATE_ANSWERS;
+  }
+
+  /** Some host has lately refused a connection, so packets get there and back. */
+  get hearsRefusals(): boolean {
+    const { runtime, settings } = this.#context;
+    return runtime.nowMs - this.#refusedAtMs < 2 * settings.detector.fallbackTimeoutMs;
+  }
+
+  /** Whether a silence that began then is more likely this node's fault than the other's. */
+  isInDoubtSince(sinceMs: number): boolean {
+    return this.#heardAtMs < sinceMs || this.isLossy;
+  }
+
+  /** Packets have come in since then, but no answer in good time. Peers that are gone would send neither. */
+  isCongestedSince(sinceMs: number): boolean {
+    return this.#heardAtMs > sinceMs && this.#promptAtMs < sinceMs;
+  }
+
+  /**
+   * How much later than usual the other peers are answering. When most are late, this node or the network is overloaded,
+   * and retries at the usual pace would keep it so. One peer alone says nothing of the rest.
+   */
+  lagMsBeside(probedId: string): number {
+    const { runtime, settings } = this.#context;
+    const sinceMs = runtime.nowMs - LAG_MEMORY_BEATS * settings.detector.heartbeatIntervalMs;
+    const delaysMs = this.#delays.filter(({ id, atMs }) => id !== probedId && atMs >= sinceMs).map(({ ms }) => ms);
+    return delaysMs.length < 2 ? 0 : (median(delaysMs) as number);
+  }
+
+  heardSomeone(): void {
+    this.#heardAtMs = this.#context.runtime.nowMs;
+  }
+
+  answeredPromptly(): void {
+    this.#promptAtMs = this.#context.runtime.nowMs;
+  }
+
+  refused(): void {
+    this.#refusedAtMs = this.#context.runtime.nowMs;
+  }
+
+  echoed(id: string, delayMs: number): void {
+    const others = this.#delays.filter((delay) => delay.id !== id);
+    this.#delays = [...others.slice(1 - PEERS), { id, ms: delayMs, atMs: this.#context.runtime.nowMs }];
+  }
+
+  probeAnswered(wasLate: boolean): void {
+    this.#wereLate = [...this.#wereLate.slice(1 - PROBES_REMEMBERED), wasLate];
+  }
+}

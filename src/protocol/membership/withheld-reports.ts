@@ -1,0 +1,64 @@
+import { datagramTo } from '../network.js';
+import type { Timer } from '../timers.js';
+import type { Context } from './context.js';
+import type { LocalHealth } from './local-health.js';
+import type { MemberRecord } from './record.js';
+import type { Relay } from './relay.js';
+import type { Suspicions } from './suspicions.js';
+
+const ROUND_MS = 250;
+const MEMBERS_PER_ROUND = 128;
+/** How often the accused is told before others are. A node that keeps losing packets tries for a quarter of a minute. */
+const CALLS = 4;
+const LOSSY_CALLS = 60;
+
+/**
+ * A node that hears nobody, or loses most of its packets, is more likely ill than right. It judges for itself, but tells
+ * only the accused. A healthy member refutes that, and nobody else has ever held it SUSPECT.
+ */
+export class WithheldReports {
+  readonly #context: Context;
+  readonly #relay: Relay;
+  readonly #suspicions: Suspicions;
+  readonly #health: LocalHealth;
+  /** The share of its calls that each has had. */
+  #progress = new Map<string, number>();
+  #pause: Timer | undefined;
+
+  constructor(context: Context, relay: Relay, suspicions: Suspicions, health: LocalHealth) {
+    this.#context = context;
+    this.#relay = relay;
+    this.#suspicions = suspicions;
+    this.#health = health;
+  }
+
+  /** Reports a member that has answered no ping since then. */
+  reportSilence(id: string, sinceMs: number): void {
+    const record = this.#context.table.get(id) as MemberRecord;
+    // One that others suspect already loses nothing by it.
+    if (record.status === 'ALIVE' && this.#health.isInDoubtSince(sinceMs)) this.#relay.withhold(id);
+    this.#suspicions.report(record, false);
+  }
+
+  /** A call counts only while a refutation could be heard. */
+  heardSomeone(): void {
+    const { runtime, table } = this.#context;
+    if (this.#pause || this.#relay.withheld.size === 0) return;
+    const share = 1 / (this.#health.isLossy ? LOSSY_CALLS : CALLS);
+    const progress = new Map<string, number>();
+    for (const id of [...this.#relay.withheld].slice(0, MEMBERS_PER_ROUND)) {
+      const record = table.get(id) as MemberRecord;
+      const done = this.#progress.get(id) ?? 0;
+      if (done >= 1) {
+        this.#relay.enqueue(id);
+      } else {
+        this.#relay.tell(datagramTo(record.addr), id, record);
+        progress.set(id, done + share);
+      }
+    }
+    this.#progress = progress;
+    this.#pause = runtime.afterAbout(ROUND_MS, () => {
+      this.#pause = undefined;
+    });
+  }
+}
