@@ -9,11 +9,7 @@ export function showQuorum({ quorum, members }) {
   const { leader, voters, quorate, problems } = quorum;
   const voter = (id) => {
     const member = members.find((known) => known.id === id);
-    return html(
-      `span.status.${member ? toneOf(member) : 'planned'}`,
-      { title: member?.status ?? 'Not seen' },
-      name(id),
-    );
+    return html(`span.status.${member ? toneOf(member) : 'dead'}`, { title: member?.status ?? 'Missing' }, name(id));
   };
   show(
     'quorum',

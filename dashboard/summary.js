@@ -6,30 +6,33 @@ const TONES = ['alive', 'planned', 'suspect', 'dead'];
 const MAX_SEGMENTS = 60;
 const MIN_SHARE = 0.008;
 
-export function showSummary({ node, members }) {
+export function showSummary({ node, members, quorum }) {
+  const missing = quorum?.missing ?? [];
+  const size = members.length + missing.length;
   const totals = TONES.map((tone) => members.filter((member) => toneOf(member) === tone).length);
   const [alive, planned, suspect, dead] = totals;
   const headline =
-    alive === members.length && alive > 1
+    alive === size && alive > 1
       ? `All ${count(alive)} members alive`
-      : `${count(alive)} of ${plural(members.length, 'member')} alive`;
+      : `${count(alive)} of ${plural(size, 'member')} alive`;
   const cordoned = members.filter((member) => member.cordoned).length;
   const notReady = members.filter((member) => !member.ready && member.status !== 'DEAD').length;
   const notes = [
     [dead, 'dead', 'dead'],
+    [missing.length, 'dead', 'missing'],
     [suspect, 'suspect', 'suspect'],
     [planned, 'planned', 'down as planned'],
     [cordoned, 'cordoned', 'cordoned'],
     [notReady, 'unready', 'not ready'],
   ].filter(([total]) => total > 0);
 
-  document.title = `${count(alive)}/${count(members.length)} alive · ${node.cluster}`;
+  document.title = `${count(alive)}/${count(size)} alive · ${node.cluster}`;
   show('identity', name(node.cluster), html('span.quiet', 'as seen by'), name(node.id), html('code', node.addr));
   show(
     'summary',
     html('h1', headline),
     html('p.notes', ...notes.map(([total, tone, words]) => html(`span.${tone}`, `${count(total)} ${words}`))),
-    bar(totals, members.length),
+    bar([alive, planned, suspect, dead + missing.length], size),
     node.obstacles.map(({ code, message }) => html('p.obstacle', html('code', code), message)),
   );
 }

@@ -13,7 +13,7 @@ import { type Closer, Engine } from './engine.js';
 import { NodeEmitter, type NodeEvent } from './events.js';
 import { History, type MemberHistory } from './history.js';
 import { Log } from './log.js';
-import { ForgeError } from './protocol/errors.js';
+import { ForgeError, missingMember } from './protocol/errors.js';
 import type { Evidence } from './protocol/inspection/evidence.js';
 import { withQuorumFindings } from './protocol/inspection/finding.js';
 import type { Diagnosis, KeyListing } from './protocol/inspection/inspector.js';
@@ -143,15 +143,14 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
   /** Why a member has its status: it asks the member's watchers what they see. */
   async explain(id: string): Promise<Explanation> {
     const history = this.#history.of(id);
+    if ((await this.#engine.quorum?.status())?.missing.includes(id)) throw missingMember(id);
     return { ...(await this.#engine.running.ask<Evidence>({ type: 'explain', id: memberId(id) })), ...history };
   }
 
   /** Tries the links among up to 16 members, and compares their settings and keys. It takes up to 5 s. */
   async doctor(): Promise<Diagnosis> {
-    const [diagnosis, status] = await Promise.all([
-      this.#engine.running.ask<Diagnosis>({ type: 'diagnose' }),
-      this.#engine.quorum?.status(),
-    ]);
+    const status = await this.#engine.quorum?.status();
+    const diagnosis = await this.#engine.running.ask<Diagnosis>({ type: 'diagnose', missing: status?.missing });
     return status ? withQuorumFindings(diagnosis, this.id, status) : diagnosis;
   }
 
@@ -176,9 +175,18 @@ export class ForgeNode extends NodeEmitter implements AsyncDisposable {
     await this.#engine.askDurably({ type: 'uncordon', id: memberId(id) });
   }
 
-  /** Drops a DEAD member, and its cordon, from every node's table. */
+  /** Drops a DEAD member, and its cordon, from every node's table, and takes it off the roster. */
   async forget(id: string): Promise<void> {
-    await this.#engine.askDurably({ type: 'forget', id: memberId(id) });
+    const { quorum } = this.#engine;
+    const isOnRoster = (await quorum?.roster())?.members.some((member) => member.id === id);
+    try {
+      await this.#engine.askDurably({ type: 'forget', id: memberId(id) });
+    } catch (error) {
+      if (isOnRoster && (error as ForgeError).code === 'UNKNOWN_MEMBER') return quorum?.evict(id);
+      throw error;
+    }
+    // Gossip needs no majority. Without one the member stays on the roster, and is named as missing.
+    if (isOnRoster) await quorum?.evict(id).catch(() => undefined);
   }
 
   /** Replaces all of this node's tags. */

@@ -8,7 +8,7 @@ import type { QuorumCommand, QuorumStatus, Recovery, Roster } from './protocol/q
 import type { LeaseCall, LeaseInfo, Result } from './protocol/quorum/messages.js';
 import type { TokenGuard } from './storage/token-guard.js';
 
-const recoverOptions = only({ confirm: v.optional(v.boolean()) });
+const recoverOptions = only({ confirm: v.optional(v.boolean()), generation: v.optional(wholeNumber) });
 const leaseOptions = only({ ttlMs: v.optional(v.number()), signal: abortSignal });
 const leaseCall = v.variant('type', [
   v.object({ type: v.literal('acquire'), name, claim: name, ttlMs: wholeNumber }),
@@ -75,10 +75,13 @@ export class QuorumHandle {
     await this.#ask({ type: 'removeVoter', id: memberId(id) });
   }
 
-  /** Makes this node the only voter, for when a majority is gone for good. Without `confirm`, only says what that would do. */
-  async recover(options: { confirm?: boolean } = {}): Promise<Recovery> {
-    const { confirm = false } = argument('The options', recoverOptions, options);
-    return this.#ask({ type: 'recover', isConfirmed: confirm });
+  /**
+   * Makes this node the only voter, for when a majority is gone for good. Without `confirm`, only says what that would do.
+   * The new `generation` is by default the Unix time in seconds, so that it outranks recoveries that this node has missed.
+   */
+  async recover(options: { confirm?: boolean; generation?: number } = {}): Promise<Recovery> {
+    const { confirm = false, generation } = argument('The options', recoverOptions, options);
+    return this.#ask({ type: 'recover', isConfirmed: confirm, generation, wallClockMs: Date.now() });
   }
 
   /** @internal */
@@ -122,7 +125,7 @@ export class QuorumHandle {
 
   async #askOfLease(call: LeaseCall): Promise<Result> {
     const result = await this.#ask<Result>(call);
-    if (call.type === 'acquire') await this.#guard.permit();
+    if (call.type === 'acquire') this.#guard.permit();
     return result;
   }
 }

@@ -1,8 +1,7 @@
 import { printable } from '../printable.js';
-import { listed } from '../protocol/inspection/finding.js';
 import type { Member } from '../protocol/membership/listing.js';
 import { STATUSES, type Status } from '../protocol/membership/record.js';
-import { quote } from '../protocol/text.js';
+import { listed, quote } from '../protocol/text.js';
 import { memberTable } from './member-table.js';
 
 export type Pair = readonly [key: string, value: string];
@@ -18,11 +17,21 @@ export interface Listing {
   readonly hint?: string;
 }
 
-export function listingOf(all: readonly Member[], { status = STATUSES, tag = [] }: Filter): Listing {
+/** `missing` belong by the quorum's word, and are not in the table. */
+export function listingOf(
+  all: readonly Member[],
+  missing: readonly string[],
+  { status = STATUSES, tag = [] }: Filter,
+): Listing {
   const members = all.filter(
     (member) => status.includes(member.status) && tag.every(([key, value]) => member.tags[key] === value),
   );
-  return { members, hint: members.length === 0 ? unknownKeyHint(all, tag) : undefined };
+  const hints = [
+    members.length === 0 && unknownKeyHint(all, tag),
+    missing.length > 0 &&
+      printable(`Missing: ${listed(missing)}. The quorum lists them, but this node has no word of them.`),
+  ];
+  return { members, hint: hints.filter(Boolean).join('\n') };
 }
 
 export function listingText({ members, hint }: Listing): string {

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
+import type { Client } from '../admin/client.js';
 import { printable } from '../printable.js';
 import { ForgeError } from '../protocol/errors.js';
 import { STATUSES, type Status } from '../protocol/membership/record.js';
@@ -28,7 +29,10 @@ export function addNodeCommands(program: Command): void {
     .option('-w, --watch', 'keep the list current')
     .action((flags: ListFlags) =>
       withNode(flags, async (node) => {
-        const list = async (): Promise<Listing> => listingOf(await node.call('members'), flags);
+        const list = async (): Promise<Listing> => {
+          const [members, missing] = await Promise.all([node.call('members'), flags.json ? [] : missingOn(node)]);
+          return listingOf(members, missing, flags);
+        };
         if (flags.watch) return watchMembers(list, flags.json);
         const listing = await list();
         show(flags, listing.members, () => listingText(listing));
@@ -69,11 +73,22 @@ export function addNodeCommands(program: Command): void {
       show(flags, { tags }, () => `Tags: ${printable(tagsText(tags)) || 'none'}`);
     });
 
-  nodeCommand(group, 'forget <id>', 'drop a DEAD member, and its cordon, everywhere', 'node forget n9').action(
-    async (id: string, flags: NodeFlags) => {
-      await withNode(flags, (node) => node.call('forget', id));
-      show(flags, { id, forgotten: true }, () => `${printable(id)} is forgotten.`);
-    },
+  nodeCommand(
+    group,
+    'forget <id>',
+    'drop a DEAD member from every table, and from the roster',
+    'node forget n9',
+  ).action(async (id: string, flags: NodeFlags) => {
+    await withNode(flags, (node) => node.call('forget', id));
+    show(flags, { id, forgotten: true }, () => `${printable(id)} is forgotten.`);
+  });
+}
+
+/** Listing members needs no quorum, so a node without one, or whose quorum does not answer, has none to name. */
+function missingOn(node: Client): Promise<readonly string[]> {
+  return node.call('status').then(
+    ({ missing }) => missing,
+    () => [],
   );
 }
 

@@ -43,10 +43,12 @@ function addVoterCommands(quorum: Command): void {
   );
   nodeCommand(quorum, 'recover', 'make this node the only voter, after a majority is lost for good', 'quorum recover')
     .option('--yes', 'do not ask first')
-    .action((flags: NodeFlags & { yes?: boolean }) =>
+    .option('--generation <number>', 'the new generation (default: the Unix time in seconds)', generationNumber)
+    .action((flags: NodeFlags & { yes?: boolean; generation?: number }) =>
       withNode(flags, async (node) => {
-        if (!flags.yes) await confirmRecovery(await node.call('recover'));
-        const recovery = await node.call('recover', { confirm: true });
+        const { generation } = flags;
+        if (!flags.yes) await confirmRecovery(await node.call('recover', { generation }));
+        const recovery = await node.call('recover', { confirm: true, generation });
         const terms = flags.yes ? `${recoveryText(recovery)}\n\n` : '';
         show(flags, recovery, () => `${terms}Recovered. Add voters again with "forge-cli quorum add ID".`);
       }),
@@ -85,6 +87,11 @@ function ttl(text: string): number {
   const ms = /\d\s*[a-z]+$/i.test(text) ? parseDuration(text as '1s') : undefined;
   if (ms === undefined) throw new InvalidArgumentError('Give it with a unit, such as 500ms, 5s or 1m.');
   return Math.round(ms);
+}
+
+function generationNumber(text: string): number {
+  if (!/^\d{1,10}$/.test(text)) throw new InvalidArgumentError('Give a whole number.');
+  return Number(text);
 }
 
 async function confirmRecovery(recovery: Recovery): Promise<void> {

@@ -25,7 +25,7 @@ export class SimQuorum {
     this.#node = node;
     this.#settings = settings;
     this.machine = new Quorum(
-      { cluster, id, boot: node.boot, settings, hasDisk: true, stored: disk.raft },
+      { cluster, id, boot: node.boot, settings, hasDisk: true, stored: disk.raft, wallClockMs: node.wallClockMs },
       world.random,
       node.process.nowMs,
     );

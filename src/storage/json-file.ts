@@ -1,67 +1,74 @@
-import { readFile } from 'node:fs/promises';
+import { readFileSync } from 'node:fs';
 import * as v from 'valibot';
 import { ForgeError } from '../protocol/errors.js';
-import { replaceFile } from './replace-file.js';
+import { checksumOf } from './checksum.js';
+import { replaceFile, replaceFileSync, writePrivateSync } from './replace-file.js';
 import { otherFormatError, storageError } from './storage-error.js';
 
-const versioned = v.object({ formatVersion: v.pipe(v.number(), v.safeInteger()) });
+/** Format 1 is the same without the checksum. */
+const FORMAT_VERSION = 2;
 
-/** A small file with a format version. It is replaced whole or not at all, and never reset when it cannot be read. */
+const envelope = v.looseObject({
+  formatVersion: v.pipe(v.number(), v.safeInteger()),
+  checksum: v.optional(v.number()),
+});
+
+/** A small file with a format version and a checksum. It is replaced whole or not at all, and never reset when it cannot be read. */
 export class JsonFile<Value extends object> {
   readonly path: string;
-  readonly #formatVersion: number;
   readonly #schema: v.GenericSchema<unknown, Value>;
   readonly #mendIfDamaged: string;
-  #unwritten: Value | undefined;
-  #nextWrite: Promise<void> | undefined;
-  #lastWrite: Promise<void> = Promise.resolve();
 
-  constructor(path: string, formatVersion: number, schema: v.GenericSchema<unknown, Value>, mendIfDamaged: string) {
+  constructor(path: string, schema: v.GenericSchema<unknown, Value>, mendIfDamaged: string) {
     this.path = path;
-    this.#formatVersion = formatVersion;
     this.#schema = schema;
     this.#mendIfDamaged = mendIfDamaged;
   }
 
-  async load(): Promise<Value | undefined> {
-    const text = await readFile(this.path, 'utf8').catch((error: NodeJS.ErrnoException) => {
-      if (error.code !== 'ENOENT') throw storageError('read', this.path, error);
-    });
-    return text === undefined ? undefined : this.#parse(text);
-  }
-
-  /** Resolves once this value, or a later one, is on disk. */
-  save(value: Value): Promise<void> {
-    this.#unwritten = value;
-    this.#nextWrite ??= this.#lastWrite.catch(() => undefined).then(() => this.#write());
-    this.#lastWrite = this.#nextWrite;
-    return this.#nextWrite;
-  }
-
-  /** Resolves once everything saved so far is on disk, trying again if the last write failed. */
-  flush(): Promise<void> {
-    return this.#lastWrite.catch(() => this.#unwritten && this.save(this.#unwritten));
-  }
-
-  async #write(): Promise<void> {
-    const text = JSON.stringify({ formatVersion: this.#formatVersion, ...this.#unwritten }, null, 2);
-    this.#nextWrite = undefined;
+  load(): Value | undefined {
+    let bytes: Buffer;
     try {
-      await replaceFile(this.path, `${text}\n`);
+      bytes = readFileSync(this.path);
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code === 'ENOENT') return undefined;
+      throw storageError('read', this.path, error);
+    }
+    return this.#parse(bytes);
+  }
+
+  /** One at a time. */
+  async save(value: Value): Promise<void> {
+    await replaceFile(this.path, textOf(value)).catch((error) => {
+      throw storageError('write', this.path, error);
+    });
+  }
+
+  saveSync(value: Value): void {
+    try {
+      replaceFileSync(this.path, (draft) => writePrivateSync(draft, textOf(value)));
     } catch (error) {
       throw storageError('write', this.path, error);
     }
   }
 
-  #parse(text: string): Value {
+  #parse(bytes: Buffer): Value {
     let found: number;
     try {
-      const json: unknown = JSON.parse(text);
-      found = v.parse(versioned, json).formatVersion;
-      if (found === this.#formatVersion) return v.parse(this.#schema, json);
+      const json: unknown = JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(bytes));
+      const { formatVersion, checksum, ...content } = v.parse(envelope, json);
+      const expected = formatVersion === 1 ? undefined : checksumOf(content);
+      if (formatVersion === 1 || formatVersion === FORMAT_VERSION) {
+        if (checksum !== expected) throw new Error('Its checksum differs');
+        return v.parse(this.#schema, content);
+      }
+      found = formatVersion;
     } catch {
       throw new ForgeError('STATE_DAMAGED', `${this.path} is damaged, and was left as it is. ${this.#mendIfDamaged}`);
     }
-    throw otherFormatError(this.path, found, this.#formatVersion);
+    throw otherFormatError(this.path, found, FORMAT_VERSION);
   }
+}
+
+function textOf(content: object): string {
+  return `${JSON.stringify({ formatVersion: FORMAT_VERSION, checksum: checksumOf(content), ...content }, null, 2)}\n`;
 }

@@ -1,5 +1,8 @@
+import { closeSync, fsyncSync, openSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { open, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
+
+const PRIVATE_AND_FLUSHED = { mode: 0o600, flush: true };
 
 /**
  * Replaces a file whole and durably, or not at all. It is for one writer at a time. write-file-atomic will not
@@ -8,7 +11,7 @@ import { dirname } from 'node:path';
 export async function replaceFile(path: string, content: string): Promise<void> {
   const draft = `${path}.new`;
   try {
-    await writeFile(draft, content, { mode: 0o600, flush: true });
+    await writeFile(draft, content, PRIVATE_AND_FLUSHED);
     await rename(draft, path);
   } catch (error) {
     await rm(draft, { force: true }).catch(() => undefined);
@@ -17,4 +20,26 @@ export async function replaceFile(path: string, content: string): Promise<void> 
   // The rename is durable only once its directory is.
   const directory = await open(dirname(path));
   await directory.sync().finally(() => directory.close());
+}
+
+/** The same, for a write that must not queue on libuv's pool behind the host's work. `fill` writes the draft. */
+export function replaceFileSync(path: string, fill: (draft: string) => void): void {
+  const draft = `${path}.new`;
+  try {
+    rmSync(draft, { force: true });
+    fill(draft);
+    renameSync(draft, path);
+  } finally {
+    rmSync(draft, { force: true });
+  }
+  const directory = openSync(dirname(path), 'r');
+  try {
+    fsyncSync(directory);
+  } finally {
+    closeSync(directory);
+  }
+}
+
+export function writePrivateSync(path: string, content: string | Uint8Array): void {
+  writeFileSync(path, content, PRIVATE_AND_FLUSHED);
 }

@@ -8,8 +8,6 @@ import { BLANK_STATE, type SavedState } from '../protocol/membership/io.js';
 import { quote } from '../protocol/text.js';
 import { JsonFile } from './json-file.js';
 
-const FORMAT_VERSION = 1;
-
 const peers = v.array(v.object({ id: name, addr: v.pipe(v.string(), v.check(isDialable)) }));
 const schema = v.object({
   cluster: name,
@@ -39,15 +37,18 @@ interface Owner {
 export class StateFile {
   readonly #file: JsonFile<Owner & SavedState>;
   readonly #owner: Owner;
+  #unwritten: SavedState = BLANK_STATE;
+  #nextWrite: Promise<void> | undefined;
+  #lastWrite: Promise<void> = Promise.resolve();
 
   constructor(dataDir: string, { cluster, id }: Owner) {
-    const mend = 'Restore it, or move it away to start afresh: peers still hold the cordons.';
-    this.#file = new JsonFile<Owner & SavedState>(join(dataDir, 'state.json'), FORMAT_VERSION, schema, mend);
+    const mend = 'Move it away to start afresh: peers still hold the cordons.';
+    this.#file = new JsonFile<Owner & SavedState>(join(dataDir, 'state.json'), schema, mend);
     this.#owner = { cluster, id };
   }
 
   async load(): Promise<SavedState> {
-    const { cluster, id, ...state } = (await this.#file.load()) ?? { ...this.#owner, ...BLANK_STATE };
+    const { cluster, id, ...state } = this.#file.load() ?? { ...this.#owner, ...BLANK_STATE };
     if (cluster === this.#owner.cluster && id === this.#owner.id) return state;
     const theirs = `${quote(id)} of the cluster ${quote(cluster)}`;
     throw new ForgeError(
@@ -56,11 +57,21 @@ export class StateFile {
     );
   }
 
+  /** Resolves once this state, or a later one, is on disk. It is saved often, so it never blocks the host's thread. */
   save(state: SavedState): Promise<void> {
-    return this.#file.save({ ...this.#owner, ...state });
+    this.#unwritten = state;
+    this.#nextWrite ??= this.#lastWrite
+      .catch(() => undefined)
+      .then(() => {
+        this.#nextWrite = undefined;
+        return this.#file.save({ ...this.#owner, ...this.#unwritten });
+      });
+    this.#lastWrite = this.#nextWrite;
+    return this.#nextWrite;
   }
 
+  /** Resolves once everything saved so far is on disk, trying again if the last write failed. */
   flush(): Promise<void> {
-    return this.#file.flush();
+    return this.#lastWrite.catch(() => this.save(this.#unwritten));
   }
 }

@@ -6,42 +6,63 @@ import { ForgeError } from '../protocol/errors.js';
 import { successionProblem, type TokenSource } from '../protocol/quorum/succession.js';
 import { JsonFile } from './json-file.js';
 
-const schema = v.object({ origin: v.string(), generation: wholeNumber });
+const schema = v.object({ origin: v.string(), generation: wholeNumber, maxLeaseTtlMs: v.optional(wholeNumber, 0) });
 
 /** Remembers in tokens.json which quorum this node's tokens have come from, so that a change of quorum never lowers them unseen. */
 export class TokenGuard {
-  readonly #file: JsonFile<TokenSource> | undefined;
+  readonly #file: JsonFile<v.InferOutput<typeof schema>> | undefined;
   #last: TokenSource | undefined;
+  #maxLeaseTtlMs = 0;
+  #isUnsaved = false;
   #problem: string | undefined;
 
   constructor(dataDir: string | undefined) {
-    const mend = 'Restore it, or move it away if this node’s quorum has not been replaced.';
-    this.#file = dataDir ? new JsonFile(join(dataDir, 'tokens.json'), 1, schema, mend) : undefined;
+    const mend = 'Copy it from another node, or move it away if this node’s quorum has not been replaced.';
+    this.#file = dataDir ? new JsonFile(join(dataDir, 'tokens.json'), schema, mend) : undefined;
   }
 
   get problem(): string | undefined {
     return this.#problem;
   }
 
-  /** A change of back end is refused at the start, before the new one has been founded in too low a generation. */
-  async load({ backEnd, generation }: QuorumConfig): Promise<void> {
-    this.#last = await this.#file?.load();
+  /** A bad change of quorum is refused at the start, before the new one has been founded. */
+  async load({ backEnd, generation, maxLeaseTtlMs }: QuorumConfig): Promise<void> {
+    const last = this.#file?.load();
+    this.#maxLeaseTtlMs = maxLeaseTtlMs;
+    if (!last) return;
     const problem =
-      !this.#last?.origin.startsWith(backEnd) && successionProblem(this.#last, { origin: backEnd, generation });
+      (!last.origin.startsWith(backEnd) && successionProblem(last, { origin: backEnd, generation })) ||
+      (generation > last.generation &&
+        maxLeaseTtlMs < last.maxLeaseTtlMs &&
+        `A new generation waits "quorum.maxLeaseTtlMs" for the old one's leases, which may last ${last.maxLeaseTtlMs} ms. Set it to that, and lower it once the new quorum grants.`);
     if (problem) throw new ForgeError('CONFIG_INVALID', problem);
+    this.#last = last;
+    this.#isUnsaved = true;
+    this.#save();
   }
 
   observe(source: TokenSource): void {
     this.#problem = successionProblem(this.#last, source);
     if (this.#problem || source.generation === this.#last?.generation) return;
     this.#last = source;
-    // A failure is tried again, and reported, by the next `permit`.
-    this.#file?.save(source).catch(() => undefined);
+    this.#isUnsaved = true;
+    try {
+      this.#save();
+    } catch {
+      // It is tried again, and reported, by the next `permit`.
+    }
   }
 
   /** Call before a token is handed out. */
-  async permit(): Promise<void> {
+  permit(): void {
     if (this.#problem) throw new ForgeError('TOKENS_WOULD_FALL', this.#problem);
-    await this.#file?.flush();
+    this.#save();
+  }
+
+  #save(): void {
+    if (!this.#last || !this.#isUnsaved) return;
+    const { origin, generation } = this.#last;
+    this.#file?.saveSync({ origin, generation, maxLeaseTtlMs: this.#maxLeaseTtlMs });
+    this.#isUnsaved = false;
   }
 }

@@ -152,7 +152,7 @@ test('a voter that is down stays a problem after gossip has forgotten it', () =>
   const cluster = QuorumCluster.form();
   const [lost] = cluster.followers;
   cluster.kill(lost).runFor('1s').node('m1').ask({ type: 'forget', id: lost });
-  expect(cluster.runFor('1s').status('m1').problems).toEqual([expect.stringContaining(`quorum remove ${lost}`)]);
+  expect(cluster.runFor('1s').status('m1').problems).toContainEqual(expect.stringContaining(`quorum remove ${lost}`));
 });
 
 describe('with a ledger that takes a while to send', () => {

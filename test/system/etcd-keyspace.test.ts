@@ -20,7 +20,7 @@ describe.concurrent('etcd', () => {
   });
 
   test('counts whole seconds, so a ttl is rounded up', async ({ sandbox }) => {
-    const id = leaseIdOf('rounded');
+    const id = leaseIdOf('n1', 'job', 'rounded');
     await keyspaceOf(sandbox, etcd.endpoints).grant(id, 50_001);
     await eventually(async () =>
       expect(await call('lease/timetolive', { ID: id })).toMatchObject({ grantedTTL: '51' }),

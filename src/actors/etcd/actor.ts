@@ -20,10 +20,10 @@ class EtcdActor implements QuorumActor {
   #cluster = '';
   #quorum!: EtcdQuorum;
 
-  start({ cluster, id, config }: QuorumStart<EtcdConfig>, host: MessagePort): Promise<Outcome<void>> {
+  start({ cluster, id, boot, config }: QuorumStart<EtcdConfig>, host: MessagePort): Promise<Outcome<void>> {
     return outcomeOf(() => {
       this.#cluster = cluster;
-      this.#quorum = new EtcdQuorum(cluster, id, config, (report) =>
+      this.#quorum = new EtcdQuorum({ cluster, id, boot }, config, (report) =>
         report.type === 'tokenSource' ? this.#host.postLatest(report.type, report) : this.#host.post(report),
       );
       this.#host.attach(host);

@@ -122,7 +122,7 @@ export class Keyspace {
 
   /** A write of a key that goes by itself, after at least this long. */
   async expiring(key: string, value: unknown, ttlMs: number): Promise<Write> {
-    const lease = leaseIdOf(randomUUID());
+    const lease = leaseIdOf(randomUUID(), key, '');
     await this.grant(lease, ttlMs);
     return { put: key, value, lease };
   }

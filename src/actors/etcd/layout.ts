@@ -29,6 +29,8 @@ export interface Origin {
 
 export interface Tenant {
   readonly holder: string;
+  /** The holder's boot when it asked. */
+  readonly boot?: number;
   readonly claim: string;
   readonly ttlMs: number;
   readonly generation: number;
@@ -43,7 +45,7 @@ export function nameUnder(folder: string, key: string): string {
   return decodeURIComponent(key.slice(folder.length));
 }
 
-/** A claim names its own etcd lease, so every step can be repeated, by this process or the next. */
-export function leaseIdOf(claim: string): string {
-  return String(createHash('sha256').update(claim).digest().readBigUInt64BE() >> 1n);
+/** One node's claim on one key names its own etcd lease, so every step can be repeated, by this process or the next. */
+export function leaseIdOf(holder: string, key: string, claim: string): string {
+  return String(createHash('sha256').update(`${holder}\n${key}\n${claim}`).digest().readBigUInt64BE() >> 1n);
 }

@@ -21,28 +21,31 @@ const tokenOf = ({ value, created }: Item<Tenant>): number => stamp(value.genera
 export class EtcdLeases {
   readonly #keyspace: Keyspace;
   readonly #holder: string;
-  /** By claim. A release that overtook its own grant would leave the lease held by nobody for its ttl. */
+  readonly #boot: number;
+  /** By etcd lease. A release that overtook its own grant would leave the lease held by nobody for its ttl. */
   readonly #attempts = new Map<string, Promise<unknown>>();
   #watches = 0;
   #putOff = 0;
 
-  constructor(keyspace: Keyspace, holder: string) {
+  constructor(keyspace: Keyspace, holder: string, boot: number) {
     this.#keyspace = keyspace;
     this.#holder = holder;
+    this.#boot = boot;
   }
 
   /** A grant needs `conditions` to hold too. */
   async serve(call: LeaseCall, key: string, origin: Item<Origin>, conditions: readonly Condition[]): Promise<Result> {
     if (call.type === 'renew') return this.#renew(call, key);
+    const lease = leaseIdOf(this.#holder, key, call.claim);
     if (call.type === 'release') {
-      await Promise.allSettled([this.#attempts.get(call.claim)]);
-      await this.#keyspace.revoke(leaseIdOf(call.claim));
+      await Promise.allSettled([this.#attempts.get(lease)]);
+      await this.#keyspace.revoke(lease);
       return { type: 'done' };
     }
     if (this.#attempts.size >= MAX_ATTEMPTS) return this.#askLater();
     const attempt = this.#attempt(call, key, origin, conditions);
-    this.#attempts.set(call.claim, attempt);
-    const result = await attempt.finally(() => this.#attempts.delete(call.claim));
+    this.#attempts.set(lease, attempt);
+    const result = await attempt.finally(() => this.#attempts.delete(lease));
     return 'takenAt' in result ? this.#untilDeleted(key, result.takenAt) : result;
   }
 
@@ -67,12 +70,13 @@ export class EtcdLeases {
       items: [held],
       revision,
     } = await this.#keyspace.read<Tenant>(key);
-    if (held?.value.claim === claim) return this.#renew({ claim, token: tokenOf(held) }, key);
+    const isRepeat = held && this.#isOwn(held, claim) && held.value.boot === this.#boot && held.value.ttlMs === ttlMs;
+    if (isRepeat) return this.#renew({ claim, token: tokenOf(held) }, key);
     if (held) return { takenAt: revision };
 
     const { generation } = origin.value;
-    const lease = leaseIdOf(claim);
-    const value: Tenant = { holder: this.#holder, claim, ttlMs, generation };
+    const lease = leaseIdOf(this.#holder, key, claim);
+    const value: Tenant = { holder: this.#holder, boot: this.#boot, claim, ttlMs, generation };
     // After a lost race the etcd lease is there already, and may be at the end of its time.
     if (!(await this.#keyspace.grant(lease, ttlMs))) return NOT_HELD;
     const created = await this.#keyspace.transact(
@@ -84,9 +88,13 @@ export class EtcdLeases {
 
   /** A keep-alive goes through no consensus, and a deposed etcd leader may answer it. The read after it needs a majority. */
   async #renew({ claim, token }: Pick<Renew, 'claim' | 'token'>, key: string): Promise<Result> {
-    if (!(await this.#keyspace.keepAlive(leaseIdOf(claim)))) return NOT_HELD;
+    if (!(await this.#keyspace.keepAlive(leaseIdOf(this.#holder, key, claim)))) return NOT_HELD;
     const [held] = (await this.#keyspace.read<Tenant>(key)).items;
-    return held?.value.claim === claim && tokenOf(held) === token ? { type: 'held', token } : NOT_HELD;
+    return held && this.#isOwn(held, claim) && tokenOf(held) === token ? { type: 'held', token } : NOT_HELD;
+  }
+
+  #isOwn({ value }: Item<Tenant>, claim: string): boolean {
+    return value.holder === this.#holder && value.claim === claim;
   }
 
   /** The more that are put off, the longer each waits, so they come back at a steady rate. */

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { EtcdConfig } from '../../config/quorum.js';
 import { messageOf } from '../../protocol/errors.js';
 import { NOT_READ_YET } from '../../protocol/quorum/etcd-standing.js';
+import { foundingGeneration } from '../../protocol/quorum/fencing.js';
 import { backoff, drawId, jitter } from '../../protocol/random.js';
 import { otherFormatError } from '../../storage/storage-error.js';
 import type { Item, Keyspace, Write } from './keyspace.js';
@@ -75,7 +76,8 @@ export class Mirror {
       throw otherFormatError('This cluster’s state in etcd', origin.value.formatVersion, FORMAT_VERSION);
     }
     if (!origin || origin.value.generation < this.#config.generation || origin.value.group === this.#disownedGroup) {
-      await this.#found(Math.max(origin?.value.generation ?? 0, this.#config.generation), origin?.modified ?? 0);
+      const least = foundingGeneration(this.#config.generation, Date.now());
+      await this.#found(Math.max(origin?.value.generation ?? 0, least), origin?.modified ?? 0);
       return this.#load();
     }
     this.#items = new Map(items.map((item) => [item.key, item]));

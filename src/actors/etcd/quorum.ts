@@ -6,6 +6,7 @@ import { type EtcdReading, EtcdStanding, RIVAL_MEMORY_MS } from '../../protocol/
 import { stamp } from '../../protocol/quorum/fencing.js';
 import type { QuorumCommand } from '../../protocol/quorum/io.js';
 import type { LeaseCall, Result } from '../../protocol/quorum/messages.js';
+import type { Identity } from '../../protocol/runtime.js';
 import { leaseClockMs } from '../lease-clock.js';
 import type { QuorumReport } from '../quorum-actor.js';
 import { Gateway } from './gateway.js';
@@ -33,7 +34,7 @@ export class EtcdQuorum {
   readonly #keeper: Keeper;
   #gathering: NodeJS.Timeout | undefined;
 
-  constructor(cluster: string, id: string, config: EtcdConfig, report: (report: QuorumReport) => void) {
+  constructor({ cluster, id, boot }: Identity, config: EtcdConfig, report: (report: QuorumReport) => void) {
     const keyspace = new Keyspace(new Gateway(config), cluster, () => this.#mirror.disown());
     const changed = (): void => this.#reviewSoon();
     this.#id = id;
@@ -42,7 +43,7 @@ export class EtcdQuorum {
     this.#report = report;
     this.#keyspace = keyspace;
     this.#mirror = new Mirror(keyspace, config, () => this.#mirrorChanged());
-    this.#leases = new EtcdLeases(keyspace, id);
+    this.#leases = new EtcdLeases(keyspace, id, boot);
     this.#roster = new EtcdRoster(keyspace, directory);
     const send = async (call: LeaseCall): Promise<Result> => this.#leases.serve(call, KEYS.keeper, this.#origin, []);
     this.#keeper = new Keeper({ config, directory, mirror: this.#mirror, roster: this.#roster, send, changed });

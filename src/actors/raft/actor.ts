@@ -28,7 +28,8 @@ class RaftActor implements QuorumActor {
   start({ config, dataDir, ...identity }: QuorumStart<RaftConfig>, host: MessagePort): Promise<Outcome<void>> {
     return outcomeOf(async () => {
       this.#store = dataDir ? await openStore(dataDir) : undefined;
-      const options = { ...identity, settings: config, hasDisk: dataDir !== undefined, stored: this.#store?.load() };
+      const disk = { hasDisk: dataDir !== undefined, stored: this.#store?.load() };
+      const options = { ...identity, ...disk, settings: config, wallClockMs: Date.now() };
       this.#driver = new Driver(
         new Quorum(options, Math.random, leaseClockMs()),
         (effect) => this.#perform(effect),
@@ -74,10 +75,17 @@ class RaftActor implements QuorumActor {
   }
 
   #write(write: StoreWrite): void {
-    void this.#store?.write(write).then(
-      () => this.#driver.step({ type: 'stored' }),
-      (error) => this.#driver.step({ type: 'storeFailed', problem: messageOf(error) }),
-    );
+    // The write blocks this thread. The messages of this turn go first, so that followers flush beside their leader.
+    setImmediate(() => {
+      if (!this.#store) return;
+      let input: QuorumInput = { type: 'stored' };
+      try {
+        this.#store.write(write);
+      } catch (error) {
+        input = { type: 'storeFailed', problem: messageOf(error) };
+      }
+      this.#driver.step(input);
+    });
   }
 }
 

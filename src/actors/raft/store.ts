@@ -1,40 +1,45 @@
-import { spawnSync } from 'node:child_process';
-import { accessSync, constants, existsSync } from 'node:fs';
-import { open as openFile, rename, rm, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { existsSync, readFileSync, renameSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { open, type RootDatabase } from 'lmdb';
 import { ForgeError, messageOf } from '../../protocol/errors.js';
-import { type Entry, NO_SNAPSHOT, type Stored, type StoreWrite } from '../../protocol/quorum/raft/stored.js';
-import { otherFormatError, storageError } from '../../storage/storage-error.js';
+import { NO_SNAPSHOT, type Stored, type StoreWrite } from '../../protocol/quorum/raft/stored.js';
+import { replaceFileSync, writePrivateSync } from '../../storage/replace-file.js';
+import { storageError } from '../../storage/storage-error.js';
+import { prepareLockFile, withErrnoName } from './lmdb.js';
+import { readRecords } from './read-records.js';
+import { checksumOfRecord, decode, FORMAT_VERSION, type Key } from './store-format.js';
+import { nameWrite, parseWrite, WriteMark } from './write-mark.js';
 
-const FORMAT_VERSION = 1;
-const TRIAL = fileURLToPath(new URL('./store-trial.js', import.meta.url));
-const TRIAL_DEADLINE_MS = 15_000;
-/** These come from outside, and say nothing about the store. */
-const INTERRUPTIONS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGKILL'];
-/** More than LMDB's lock file takes. */
-const LOCK_BYTES = 16 * 1024;
-
-/** A voter's durable state in LMDB: `format`, `hard`, `snapshot`, and each entry under its index. */
+/**
+ * A voter's durable state in LMDB. This process maps only a file that it has written itself: the first write, and the
+ * first after a failure, make a new one and rename it over the old. So damage that no read shows, as in the list of free
+ * pages, never spreads; a migration is all or nothing; and a store that LMDB has given up on heals.
+ */
 export class RaftStore {
   readonly #path: string;
+  readonly #mark: WriteMark;
+  /** Of each record in the open file. */
+  readonly #checksums = new Map<Key, number>();
   #db: RootDatabase | undefined;
-  /** The indexes that the entries on disk run between. */
+  #sum = 0;
+  #writes = 0;
+  #markedStore: number | undefined;
+  /** The indexes that the entries in the open file run between. */
   #held = { first: 1, last: 0 };
 
   constructor(dataDir: string) {
     this.#path = join(dataDir, 'raft.mdb');
+    this.#mark = new WriteMark(join(dataDir, 'raft.mark'));
   }
 
   /** Nothing if this node has never been asked to vote. The file is made only by the first write. */
   load(): Stored | undefined {
     if (!existsSync(this.#path)) return undefined;
-    const damage = this.#findDamage();
     try {
-      if (damage) throw new Error(damage);
-      this.#db = openDatabase(this.#path);
-      return this.#read(this.#db);
+      const records = readRecords(this.#path);
+      const stored = decode(records, this.#path);
+      this.#writes = parseWrite(new Map(records).get('lastWrite'))?.count ?? 0;
+      return stored && this.#isBehindMark(stored) ? { ...stored, isRolledBack: true } : stored;
     } catch (error) {
       if (error instanceof ForgeError) throw error;
       const mend =
@@ -46,82 +51,82 @@ export class RaftStore {
     }
   }
 
-  /** One transaction, which resolves once it has been flushed. */
-  async write({ hard, snapshot, firstIndex, entries }: StoreWrite): Promise<void> {
-    const { first, last } = this.#held;
-    const held = { first: snapshot ? snapshot.index + 1 : first, last: firstIndex + entries.length - 1 };
+  /** One transaction, flushed on this thread: LMDB's own writer would queue on libuv's pool, behind the host's work. */
+  write(write: StoreWrite): void {
+    const { store } = write.hard;
+    const name = nameWrite(store, ++this.#writes);
     try {
-      this.#db ??= await this.#create();
-      const db = this.#db;
-      await db.batch(() => {
-        void db.put('hard', hard);
-        if (snapshot) void db.put('snapshot', snapshot);
-        for (let index = first; index <= last && index < held.first; index++) void db.remove(index);
-        for (let index = Math.max(first, held.last + 1); index <= last; index++) void db.remove(index);
-        for (const [offset, entry] of entries.entries()) void db.put(firstIndex + offset, entry);
-      });
-      this.#held = held;
+      if (this.#db) this.#commit(this.#db, write, name);
+      else replaceFileSync(this.#path, (draft) => this.#create(draft, write, name));
+      this.#mark.write(name);
+      // A mark that named another store would discredit this one.
+      if (store !== this.#markedStore) this.#mark.flush();
+      this.#markedStore = store;
     } catch (error) {
-      const cause = await (error as { commitError?: Promise<never> }).commitError?.catch((reason) => reason);
-      throw storageError('write', this.#path, cause ?? error);
+      void this.#closeFile();
+      throw storageError('write', this.#path, withErrnoName(error));
     }
   }
 
   async close(): Promise<void> {
-    await this.#db?.close();
+    await this.#closeFile();
+    this.#mark.close();
   }
 
-  #findDamage(): string | undefined {
-    try {
-      accessSync(this.#path, constants.R_OK | constants.W_OK);
-      // The host's own Node flags, such as a preloaded agent, have no place there.
-      const options = {
-        encoding: 'utf8',
-        timeout: TRIAL_DEADLINE_MS,
-        env: { ...process.env, NODE_OPTIONS: '' },
-      } as const;
-      const { error, status, signal, stdout } = spawnSync(process.execPath, [TRIAL, this.#path], options);
-      if (error) throw error;
-      if (signal && INTERRUPTIONS.includes(signal)) throw new Error(`its check was interrupted by ${signal}`);
-      return status === 0 ? undefined : stdout || 'it is cut short or garbled';
-    } catch (error) {
-      throw storageError('read', this.#path, error);
-    }
+  #isBehindMark({ hard }: Stored): boolean {
+    const name = this.#mark.read() ?? '';
+    const mark = parseWrite(name);
+    if (!mark || (mark.store === hard.store && mark.count <= this.#writes)) return false;
+    // An older copy cannot hold the later write. If this file does, a flipped bit has led LMDB to an earlier page.
+    if (readFileSync(this.#path).includes(name)) throw new Error('its last write cannot be reached');
+    return true;
   }
 
-  /** Made under another name, so that neither a crash nor a full disk leaves a store that looks damaged. */
-  async #create(): Promise<RootDatabase> {
-    const draftPath = `${this.#path}.new`;
-    await rm(draftPath, { force: true });
-    // LMDB would leave its lock file sparse and map it, which on a full disk ends the process.
-    await writeFile(`${draftPath}-lock`, new Uint8Array(LOCK_BYTES));
-    const draft = openDatabase(draftPath);
-    await draft.put('format', FORMAT_VERSION).finally(() => draft.close());
-    await rename(`${draftPath}-lock`, `${this.#path}-lock`);
-    await rename(draftPath, this.#path);
-    // A new file is durable only once its directory is.
-    const directory = await openFile(dirname(this.#path));
-    await directory.sync().finally(() => directory.close());
-    return openDatabase(this.#path);
+  #create(draft: string, write: StoreWrite, name: string): void {
+    const { snapshot = NO_SNAPSHOT, firstIndex } = write;
+    if (firstIndex !== snapshot.index + 1) throw new Error('the first write does not hold the whole log');
+    this.#checksums.clear();
+    this.#sum = 0;
+    this.#held = { first: firstIndex, last: 0 };
+    rmSync(`${draft}-lock`, { force: true });
+    prepareLockFile(draft);
+    writePrivateSync(draft, '');
+    // With overlapping sync a commit returns before it is flushed, and Raft's answers must not.
+    this.#db = open({ path: draft, overlappingSync: false });
+    this.#commit(this.#db, write, name);
+    renameSync(`${draft}-lock`, `${this.#path}-lock`);
   }
 
-  #read(db: RootDatabase): Stored | undefined {
-    const format = db.get('format');
-    if (typeof format !== 'number') throw new Error('it has no format version');
-    if (format !== FORMAT_VERSION) {
-      throw otherFormatError(this.#path, format, FORMAT_VERSION);
-    }
-    const hard = db.get('hard');
-    if (!hard) return undefined;
-    const snapshot = db.get('snapshot') ?? NO_SNAPSHOT;
-    const rows = [...db.getRange({ start: 0, end: Number.MAX_SAFE_INTEGER })];
-    if (rows.some(({ key }, offset) => key !== snapshot.index + 1 + offset)) throw new Error('its log has a gap');
-    this.#held = { first: snapshot.index + 1, last: snapshot.index + rows.length };
-    return { hard, snapshot, entries: rows.map(({ value }): Entry => value) };
+  #commit(db: RootDatabase, { hard, snapshot, firstIndex, entries }: StoreWrite, name: string): void {
+    const { first, last } = this.#held;
+    const held = { first: snapshot ? snapshot.index + 1 : first, last: firstIndex + entries.length - 1 };
+    const set = (key: Key, value?: unknown): void => {
+      const checksum = value === undefined ? 0 : checksumOfRecord(key, value);
+      this.#sum += checksum - (this.#checksums.get(key) ?? 0);
+      if (value === undefined) {
+        this.#checksums.delete(key);
+        db.removeSync(key);
+      } else {
+        this.#checksums.set(key, checksum);
+        db.putSync(key, value);
+      }
+    };
+    db.transactionSync(() => {
+      if (!this.#checksums.has('format')) set('format', FORMAT_VERSION);
+      set('hard', hard);
+      set('lastWrite', name);
+      if (snapshot) set('snapshot', snapshot);
+      for (let index = first; index <= last && index < held.first; index++) set(index);
+      for (let index = Math.max(first, held.last + 1); index <= last; index++) set(index);
+      for (const [offset, entry] of entries.entries()) set(firstIndex + offset, entry);
+      db.putSync('checksum', this.#sum);
+    });
+    this.#held = held;
   }
-}
 
-function openDatabase(path: string): RootDatabase {
-  // With overlapping sync a commit resolves before it is flushed, and Raft's answers must not.
-  return open({ path, overlappingSync: false, eventTurnBatching: false });
+  async #closeFile(): Promise<void> {
+    const db = this.#db;
+    this.#db = undefined;
+    await db?.close().catch(() => undefined);
+  }
 }

@@ -92,6 +92,11 @@ export class Metrics {
     scrape.gauge('forge_quorum_is_leader', '1 while this node leads.', Number(status.role === 'leader'));
     scrape.gauge('forge_quorum_term', 'The latest term that this node knows.', status.term);
     scrape.gauge('forge_quorum_voters', 'Voters in the quorum.', status.voters.length);
+    scrape.gauge(
+      'forge_members_missing',
+      'Voters and roster members that this node has no word of.',
+      status.missing.length,
+    );
     scrape.gauge('forge_roster_epoch', 'The epoch of the latest roster that this node knows.', roster.epoch);
     scrape.gauge('forge_roster_members', 'Members on that roster.', roster.members.length);
   }

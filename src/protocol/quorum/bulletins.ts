@@ -4,7 +4,8 @@ import { quote } from '../text.js';
 import type { Context } from './context.js';
 import { KnownRoster } from './known-roster.js';
 import { IDS_PER_CHANGE } from './ledger.js';
-import type { Bulletin, Notice, RosterPage, RosterRequest } from './messages.js';
+import type { Bulletin, LeaderBeat, Notice, RosterPage, RosterRequest } from './messages.js';
+import type { Lineage } from './raft/stored.js';
 
 const REPAIR_INTERVAL_MS = 2000;
 /** A fetch that has been silent this long is given up for another source. */
@@ -12,7 +13,7 @@ const FETCH_PATIENCE_MS = 1000;
 const CONFLICT_MEMORY_MS = 30_000;
 
 function compareBulletins(a: Bulletin, b: Bulletin): number {
-  return a.generation - b.generation || a.term - b.term || a.index - b.index;
+  return a.generation - b.generation || a.term - b.term || a.index - b.index || a.serial - b.serial;
 }
 
 /** Spreads the leader's bulletin and the committed roster between ring neighbours, so that members put no steady load on the leader. */
@@ -22,6 +23,7 @@ export class Bulletins {
   #latest: Bulletin | undefined;
   #conflict: { readonly atMs: number; readonly problem: string } | undefined;
   #isNews = false;
+  #isCurrentUntilMs = Number.NEGATIVE_INFINITY;
   #told: readonly string[] = [];
   #fetch: { readonly from: string; heardAtMs: number; epoch: number; ids: string[] } | undefined;
 
@@ -31,7 +33,7 @@ export class Bulletins {
     this.roster = new KnownRoster((event) => runtime.emit(event));
     runtime.every(REPAIR_INTERVAL_MS, () => {
       const addr = choose(runtime.random, directory.neighbours);
-      if (addr) this.tell(streamTo(addr), ANYONE);
+      if (addr && (runtime.nowMs > this.#isCurrentUntilMs || this.conflict)) this.tell(streamTo(addr), ANYONE);
     });
   }
 
@@ -56,18 +58,24 @@ export class Bulletins {
     if (this.roster.learn(epoch, ids)) this.#isNews = true;
   }
 
+  /** Returns false for one from a rival quorum. While beats show that nothing was missed here, they stand in for the repair. */
+  onBeat(beat: LeaderBeat, from: string): boolean {
+    const { group, term, serial } = this.#latest ?? {};
+    if (this.#isConflict(beat, from)) return false;
+    if (
+      group === beat.group &&
+      term === beat.term &&
+      serial === beat.bulletinSerial &&
+      this.roster.epoch === beat.epoch
+    )
+      this.#isCurrentUntilMs = this.#context.runtime.nowMs + 1.5 * REPAIR_INTERVAL_MS;
+    else if (group !== beat.group) this.#isCurrentUntilMs = Number.NEGATIVE_INFINITY;
+    return true;
+  }
+
   onNotice({ bulletin, epoch }: Notice, from: string, route: Route): void {
     const { runtime } = this.#context;
-    if (bulletin.generation === this.#latest?.generation && bulletin.group !== this.#latest.group) {
-      const mend =
-        'No lease is granted or renewed until one side is stopped, and its nodes restarted with empty data directories.';
-      this.#conflict = {
-        atMs: runtime.nowMs,
-        problem: `${quote(from)} follows another quorum, founded or recovered apart from this one. ${mend}`,
-      };
-      runtime.warn('QUORUM_CONFLICT', this.#conflict.problem);
-      return;
-    }
+    if (this.#isConflict(bulletin, from)) return;
     this.post(bulletin);
     if (compareBulletins(bulletin, this.#latest as Bulletin) < 0 || epoch < this.roster.epoch) this.tell(route, from);
     if (
@@ -123,5 +131,18 @@ export class Bulletins {
       to,
       bulletin ? { type: 'notice', bulletin, epoch: this.roster.epoch } : { type: 'noticeRequest' },
     );
+  }
+
+  #isConflict({ generation, group }: Lineage, from: string): boolean {
+    const { runtime } = this.#context;
+    if (generation !== this.#latest?.generation || group === this.#latest.group) return false;
+    const mend =
+      'No lease is granted or renewed until one side is stopped, and its nodes restarted with empty data directories.';
+    this.#conflict = {
+      atMs: runtime.nowMs,
+      problem: `${quote(from)} follows another quorum, founded or recovered apart from this one. ${mend}`,
+    };
+    runtime.warn('QUORUM_CONFLICT', this.#conflict.problem);
+    return true;
   }
 }

@@ -3,7 +3,7 @@ import { drawId } from '../random.js';
 import type { Reply } from '../runtime.js';
 import type { Timer } from '../timers.js';
 import type { Context } from './context.js';
-import type { Call, Request, Response } from './messages.js';
+import type { Call, LeaseCall, Request, Response } from './messages.js';
 import { patienceMs } from './settings.js';
 import { CATCH_UP_MS } from './voter-desk.js';
 import { WAIT_MS } from './waiting-room.js';
@@ -42,8 +42,8 @@ export class Caller {
     const leadersOwnMs = call.type === 'acquire' ? 1.25 * WAIT_MS : call.type === 'addVoter' ? CATCH_UP_MS : 0;
     const deadline = runtime.after(patienceMs(settings) + leadersOwnMs, () => this.#giveUp(open));
     const open: OpenCall = { serial: ++this.#serials, call, reply, deadline, attemptsInDoubt: 0 };
-    if (call.type === 'release') this.#withdraw(call.claim);
-    if (call.type === 'acquire') this.#acquiring.set(call.claim, open);
+    if (call.type === 'release') this.#withdraw(claimOf(call));
+    if (call.type === 'acquire') this.#acquiring.set(claimOf(call), open);
     this.#open.set(open.serial, open);
     if (call.type === 'addVoter') runtime.after(patienceMs(settings), () => !this.#leader && this.#giveUp(open));
     this.#attempt(open);
@@ -110,9 +110,13 @@ export class Caller {
   }
 
   #close(open: OpenCall): boolean {
-    if (open.call.type === 'acquire') this.#acquiring.delete(open.call.claim);
+    if (open.call.type === 'acquire') this.#acquiring.delete(claimOf(open.call));
     open.deadline.cancel();
     open.resend?.cancel();
     return this.#open.delete(open.serial);
   }
+}
+
+function claimOf({ name, claim }: LeaseCall): string {
+  return `${name}\n${claim}`;
 }

@@ -4,7 +4,13 @@ import { ALONE_MS } from './settings.js';
 
 /** All that the quorum learns from gossip. Of the updates with one `key`, only the latest matters. */
 export type ViewUpdate = { readonly type: 'view'; readonly key: string } & (
-  | { readonly kind: 'member'; readonly id: string; readonly addr: string; readonly status: Status }
+  | {
+      readonly kind: 'member';
+      readonly id: string;
+      readonly addr: string;
+      readonly status: Status;
+      readonly planned: boolean;
+    }
   | { readonly kind: 'reaped'; readonly id: string }
   | { readonly kind: 'cordons'; readonly ids: readonly string[] }
   | { readonly kind: 'neighbours'; readonly addrs: readonly string[] }
@@ -26,8 +32,10 @@ export function viewUpdateOf(effect: MembershipEffect): ViewUpdate | undefined {
   }
   if (effect.type !== 'emit') return undefined;
   const { event } = effect;
-  if (event.event === 'member')
-    return { type, key: `/${event.id}`, kind: 'member', id: event.id, addr: event.addr, status: event.status };
+  if (event.event === 'member') {
+    const { id, addr, status, planned } = event;
+    return { type, key: `/${id}`, kind: 'member', id, addr, status, planned };
+  }
   if (event.event === 'reaped') return { type, key: `/${event.id}`, kind: 'reaped', id: event.id };
   return event.event === 'joined' ? { type, key: 'joined', kind: 'joined' } : undefined;
 }
@@ -35,6 +43,7 @@ export function viewUpdateOf(effect: MembershipEffect): ViewUpdate | undefined {
 interface Listing {
   readonly addr: string;
   readonly status: Status;
+  readonly planned: boolean;
   readonly sinceMs: number;
 }
 
@@ -64,9 +73,9 @@ export class Directory {
   update(update: ViewUpdate, nowMs: number): void {
     switch (update.kind) {
       case 'member': {
-        const { id, addr, status } = update;
+        const { id, addr, status, planned } = update;
         const before = this.#listings.get(id);
-        this.#listings.set(id, { addr, status, sinceMs: before?.status === status ? before.sinceMs : nowMs });
+        this.#listings.set(id, { addr, status, planned, sinceMs: before?.status === status ? before.sinceMs : nowMs });
         break;
       }
       case 'reaped':
@@ -110,6 +119,17 @@ export class Directory {
 
   isCordoned(id: string): boolean {
     return this.#cordoned.has(id);
+  }
+
+  /** It has said goodbye, or is cordoned. */
+  isAbsenceAnnounced(id: string): boolean {
+    return this.#listings.get(id)?.planned === true || this.isCordoned(id);
+  }
+
+  /** Those of these members that gossip knows nothing of. Before this node has joined, that says nothing about them. */
+  missingAmong(ids: Iterable<string>): string[] {
+    if (this.isStillJoining) return [];
+    return [...new Set(ids)].filter((id) => !this.#listings.has(id) && !this.isCordoned(id)).sort();
   }
 
   alive(): string[] {

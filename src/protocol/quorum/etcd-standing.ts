@@ -7,7 +7,7 @@ import type { QuorumEvent, QuorumStatus } from './io.js';
 import { KnownLeader } from './known-leader.js';
 import { KnownRoster } from './known-roster.js';
 import type { LeaseCall } from './messages.js';
-import { evictionPause } from './roster-policy.js';
+import { rosterProblems } from './roster-policy.js';
 import type { QuorumSettings } from './settings.js';
 
 /** How long after hearing from a node with embedded voters it is taken to be there still. */
@@ -90,7 +90,7 @@ export class EtcdStanding {
     const problems = [
       problem,
       this.#rivalProblem(nowMs),
-      evictionPause(this.roster.members, this.directory),
+      ...rosterProblems(this.roster.members, this.directory, this.#settings.evictAfterMs),
       isEmbargoed && `In a new generation no lease is granted for ${this.#settings.maxLeaseTtlMs} ms. Wait for that.`,
     ];
     return {
@@ -100,6 +100,7 @@ export class EtcdStanding {
       voters: [],
       quorate: !problem,
       generation,
+      missing: this.directory.missingAmong(this.roster.members),
       problems: problems.filter((text) => typeof text === 'string'),
     };
   }

@@ -5,13 +5,21 @@ import type { Call, QuorumPayload } from './messages.js';
 import type { StoreWrite } from './raft/stored.js';
 import type { TokenSource } from './succession.js';
 
+export interface Recover {
+  readonly type: 'recover';
+  readonly isConfirmed: boolean;
+  readonly wallClockMs: number;
+  /** The operator's own choice. */
+  readonly generation?: number;
+}
+
 /** What a node can ask of its quorum, whichever back end that is. */
 export type QuorumCommand =
   | Exclude<Call, { type: 'transfer' }>
   | { readonly type: 'transfer'; readonly id: string }
   | { readonly type: 'status' }
   | { readonly type: 'roster' }
-  | { readonly type: 'recover'; readonly isConfirmed: boolean }
+  | Recover
   /** The node is about to stop: it is to hand over what it leads, and not lead again. */
   | { readonly type: 'retire' };
 
@@ -24,6 +32,8 @@ export interface QuorumStatus {
   /** Advice. Only a lease is a guarantee. */
   readonly quorate: boolean;
   readonly generation: number;
+  /** Voters and members of the roster that this node has no word of, so that `members()` does not list them. */
+  readonly missing: readonly string[];
   /** What stands in the way, each with its mend. */
   readonly problems: readonly string[];
 }

@@ -10,7 +10,9 @@ export interface Grant {
   readonly type: 'grant';
   readonly name: string;
   readonly holder: string;
-  /** Names one call to acquire, so that asking again is harmless. */
+  /** The holder's boot when it asked. */
+  readonly boot: number;
+  /** Names one call to acquire on that node, so that asking again is harmless. */
   readonly claim: string;
   readonly ttlMs: number;
   readonly token: number;
@@ -23,14 +25,23 @@ export interface RosterChange {
   readonly epoch: number;
 }
 
+/** After a recovery nothing is granted, until every lease that the survivor may have missed has run out. */
+export interface Embargo {
+  readonly type: 'embargo';
+  readonly isOn: boolean;
+  /** How long that takes, now or after the next recovery. */
+  readonly waitMs: number;
+  /** The longest ttl that every voter knows to wait for. Zero until a leader has set it. */
+  readonly maxTtlMs: number;
+}
+
 /** What an entry of the log holds. */
 export type Change =
   | Grant
   | RosterChange
   | { readonly type: 'release'; readonly name: string; readonly token: number }
   | { readonly type: 'voters'; readonly voters: readonly Voter[] }
-  /** After a recovery nothing is granted, until every lease that the survivor may have missed has run out. */
-  | { readonly type: 'embargo'; readonly isOn: boolean }
+  | Embargo
   | { readonly type: 'noop' };
 
 /** Keeps a roster change, and a page of the roster, well inside a frame. */
@@ -42,7 +53,7 @@ export class Ledger {
   readonly roster = new Set<string>();
   readonly leases = new Map<string, Grant>();
   epoch = 0;
-  isEmbargoed = false;
+  embargo: Embargo = { type: 'embargo', isOn: false, waitMs: 0, maxTtlMs: 0 };
   voters: readonly Voter[] = [];
 
   constructor(changes: Iterable<Change>) {
@@ -66,7 +77,7 @@ export class Ledger {
         this.voters = change.voters;
         break;
       case 'embargo':
-        this.isEmbargoed = change.isOn;
+        this.embargo = change;
         break;
     }
   }
@@ -75,11 +86,21 @@ export class Ledger {
   toChanges(): Change[] {
     return [
       { type: 'voters', voters: this.voters },
-      { type: 'embargo', isOn: this.isEmbargoed },
+      this.embargo,
       ...admissions([...this.roster], this.epoch),
       ...this.leases.values(),
     ];
   }
+}
+
+/** The longest ttl that these changes allow for, or hold. */
+export function longestTtlMs(changes: Iterable<Change>): number {
+  let longestMs = 0;
+  for (const change of changes) {
+    if (change.type === 'embargo') longestMs = Math.max(longestMs, change.waitMs);
+    if (change.type === 'grant') longestMs = Math.max(longestMs, change.ttlMs);
+  }
+  return longestMs;
 }
 
 export function admissions(ids: readonly string[], epoch: number): RosterChange[] {

@@ -30,6 +30,12 @@ export interface Release {
   readonly claim: string;
 }
 
+/** The node that a request came from. */
+export interface Claimant {
+  readonly from: string;
+  readonly boot: number;
+}
+
 export type LeaseCall = Acquire | Renew | Release;
 
 /** What only the leader can do. Asking again is always harmless. */
@@ -88,6 +94,8 @@ export interface HelloReply extends Lineage {
   readonly store: number;
   readonly knowsOfQuorum: boolean;
   readonly listedVoters: readonly string[];
+  /** It leads, or is a voter that hears its leader. */
+  readonly hearsLeader: boolean;
 }
 
 /** A leader's word on the quorum, as it spreads by gossip. The later one wins. */
@@ -97,6 +105,22 @@ export interface Bulletin extends Lineage {
   readonly index: number;
   readonly leader: string;
   readonly voters: readonly Voter[];
+  /** Orders one leader's bulletins at one index. */
+  readonly serial: number;
+  /** The voters that answer with another store than the one that they voted with. */
+  readonly lostVoters: readonly string[];
+  /** How long a recovery must wait. */
+  readonly embargoMs: number;
+}
+
+/** A serving leader's sign of life, flooded to every member. */
+export interface LeaderBeat extends Lineage {
+  readonly type: 'leaderBeat';
+  readonly term: number;
+  readonly serial: number;
+  /** These show a member whether it has missed a bulletin or a roster. */
+  readonly bulletinSerial: number;
+  readonly epoch: number;
 }
 
 export interface Notice {
@@ -125,4 +149,4 @@ export interface RosterPage {
 }
 
 export type QuorumPayload =
-  RaftBody | Request | Response | Hello | HelloReply | Notice | NoticeRequest | RosterRequest | RosterPage;
+  RaftBody | Request | Response | Hello | HelloReply | Notice | NoticeRequest | RosterRequest | RosterPage | LeaderBeat;

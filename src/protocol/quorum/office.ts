@@ -1,7 +1,7 @@
 import { ForgeError } from '../errors.js';
 import { requireLeaseTerms } from './holder.js';
 import { LeaseDesk } from './lease-desk.js';
-import type { Request, Respond } from './messages.js';
+import type { Claimant, Request, Respond } from './messages.js';
 import { RosterDesk } from './roster-desk.js';
 import type { Tenure } from './tenure.js';
 import { VoterDesk } from './voter-desk.js';
@@ -15,7 +15,7 @@ export class Office {
   readonly roster: RosterDesk;
   readonly voters: VoterDesk;
   readonly #leases: LeaseDesk;
-  /** By caller and serial, so that a request that is sent again takes no more room. */
+  /** By node, caller and serial, so that a request that is sent again takes no more room. */
   readonly #unanswered = new Map<string, Respond>();
 
   constructor(tenure: Tenure) {
@@ -25,9 +25,9 @@ export class Office {
     this.voters = new VoterDesk(tenure);
   }
 
-  serve(request: Request, from: string, send: Respond): void {
+  serve(request: Request, claimant: Claimant, send: Respond): void {
     const { log, commit } = this.tenure.replica;
-    const key = `${request.caller} ${request.serial}`;
+    const key = `${claimant.boot} ${request.caller} ${request.serial} ${claimant.from}`;
     const respond: Respond = (result) => {
       this.#unanswered.get(key)?.(result);
       this.#unanswered.delete(key);
@@ -43,7 +43,7 @@ export class Office {
           'The voters are too far behind to take more changes. Look at their disks, and try again.',
         );
       }
-      this.#dispatch(request, from, respond);
+      this.#dispatch(request, claimant, respond);
     } catch (error) {
       if (!(error instanceof ForgeError)) throw error;
       respond({ type: 'failed', code: error.code, message: error.message });
@@ -57,17 +57,18 @@ export class Office {
     this.#unanswered.clear();
   }
 
-  #dispatch({ call, isRetry }: Request, from: string, respond: Respond): void {
+  #dispatch({ call, isRetry }: Request, claimant: Claimant, respond: Respond): void {
+    const { from } = claimant;
     switch (call.type) {
       case 'acquire':
         requireLeaseTerms(call, this.tenure.context.settings.maxLeaseTtlMs);
-        this.#leases.acquire(call, from, respond);
+        this.#leases.acquire(call, claimant, respond);
         break;
       case 'renew':
-        this.#leases.renew(call, respond);
+        this.#leases.renew(call, from, respond);
         break;
       case 'release':
-        this.#leases.release(call, respond);
+        this.#leases.release(call, from, respond);
         break;
       case 'listLeases':
         respond({ type: 'leases', leases: this.#leases.list(call.after) });

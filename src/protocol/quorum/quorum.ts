@@ -6,10 +6,12 @@ import { Bulletins } from './bulletins.js';
 import { Caller } from './caller.js';
 import type { Context } from './context.js';
 import { Directory } from './directory.js';
+import { foundingGeneration } from './fencing.js';
 import { Founding } from './founding.js';
 import { Incumbent } from './incumbent.js';
 import type { QuorumCommand, QuorumEffect, QuorumInput, QuorumStatus, Roster } from './io.js';
 import { KnownLeader } from './known-leader.js';
+import { LeaderContact } from './leader-contact.js';
 import type { Hello, QuorumPayload, Request } from './messages.js';
 import { Raft } from './raft/raft.js';
 import { BLANK, type Stored } from './raft/stored.js';
@@ -22,6 +24,7 @@ export interface QuorumOptions extends Identity {
   /** Without one it can hold leases and read the roster, but never vote. */
   readonly hasDisk: boolean;
   readonly stored: Stored | undefined;
+  readonly wallClockMs: number;
 }
 
 const FOUNDING_PATIENCE_MS = 5000;
@@ -37,11 +40,14 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   readonly #founding: Founding;
   readonly #recoverer: Recoverer;
   readonly #caller: Caller;
+  readonly #contact: LeaderContact;
   readonly #incumbent: Incumbent;
   readonly #leader = new KnownLeader((event) => this.#context.runtime.emit(event));
+  readonly #presumedLeader = new KnownLeader(() => undefined);
   #group = BLANK;
 
-  constructor({ cluster, id, boot, settings, hasDisk, stored }: QuorumOptions, random: Random, nowMs: number) {
+  constructor(options: QuorumOptions, random: Random, nowMs: number) {
+    const { cluster, id, boot, settings, hasDisk, stored } = options;
     if (stored && stored.hard.group !== BLANK && stored.hard.generation < settings.generation) {
       const problem = `This node's Raft store is of generation ${stored.hard.generation}, and "quorum.generation" is ${settings.generation}`;
       throw new ForgeError(
@@ -59,13 +65,20 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     this.#startedAtMs = nowMs;
     this.raft = new Raft(context, stored, () => this.#isAwake && !this.#incumbent.isRetired && this.#standing.isVoter);
     this.#bulletins = new Bulletins(context);
-    this.#incumbent = new Incumbent(context, this.raft, this.#bulletins);
-    this.#standing = new Standing(context, this.raft, this.#bulletins);
-    this.#recoverer = new Recoverer(context, this.raft, this.#standing, this.#bulletins.roster);
     this.#caller = new Caller(context, (leader, request) => this.#sendRequest(leader, request));
+    this.#contact = new LeaderContact(context, this.#caller);
+    this.#incumbent = new Incumbent(context, this.raft, this.#bulletins, this.#contact);
+    this.#standing = new Standing(context, this.raft, this.#bulletins, this.#contact);
+    this.#recoverer = new Recoverer(context, {
+      raft: this.raft,
+      standing: this.#standing,
+      bulletins: this.#bulletins,
+      contact: this.#contact,
+    });
+    const generation = foundingGeneration(settings.generation, options.wallClockMs);
     this.#founding = new Founding(context, this.raft.replica.hard.store, {
       isBlank: () => this.#isAwake && !this.#standing.knowsOfQuorum,
-      found: (voters) => this.raft.found(settings.generation, genesis(settings.generation, voters, [])),
+      found: (voters) => this.raft.found(generation, genesis(generation, settings.maxLeaseTtlMs, voters, [])),
     });
     context.runtime.every(settings.electionTimeoutMs, () => this.#warnIfStuck());
   }
@@ -118,7 +131,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     }
   }
 
-  #receive({ cluster, from, to, body }: Message<QuorumPayload>, route: Route): void {
+  #receive({ cluster, from, boot, to, body }: Message<QuorumPayload>, route: Route): void {
     const { runtime, directory } = this.#context;
     const { self } = runtime;
     if (!directory.hasJoined || cluster !== self.cluster || from === self.id || (to !== self.id && to !== ANYONE))
@@ -128,7 +141,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
         if (this.#hasDisk) this.raft.receive(body, from, route);
         break;
       case 'request':
-        this.#incumbent.serve(body, from, (result) =>
+        this.#incumbent.serve(body, { from, boot }, (result) =>
           runtime.send(route, from, { type: 'response', caller: body.caller, serial: body.serial, result }),
         );
         break;
@@ -146,6 +159,9 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
         break;
       case 'notice':
         this.#bulletins.onNotice(body, from, route);
+        break;
+      case 'leaderBeat':
+        if (this.#bulletins.onBeat(body, from)) this.#contact.onBeat(body, route);
         break;
       case 'noticeRequest':
         if (this.#bulletins.latest) this.#bulletins.tell(route, from);
@@ -172,13 +188,13 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
             'VOTER_CHANGE_REFUSED',
             'This node has no "dataDir", which a voter needs. Run this on one that has.',
           );
-        this.#recoverer.recover(command.isConfirmed, reply);
+        this.#recoverer.recover(command, reply);
         break;
       case 'retire':
         this.#incumbent.retire(reply);
         break;
       case 'transfer':
-        this.#caller.call({ ...command, awayFrom: this.#leader.id ?? '' }, reply);
+        this.#caller.call({ ...command, awayFrom: this.#presumedLeader.id ?? '' }, reply);
         break;
       default:
         this.#caller.call(command, reply);
@@ -190,7 +206,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     const { caller, serial } = request;
     const addr = directory.addrOf(leader);
     if (leader === runtime.self.id)
-      this.#incumbent.serve(request, leader, (result) =>
+      this.#incumbent.serve(request, { from: leader, boot: runtime.self.boot }, (result) =>
         this.#caller.onResponse({ type: 'response', caller, serial, result }),
       );
     else if (addr) runtime.send(streamTo(addr), leader, request);
@@ -203,7 +219,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     if (offersStore && replica.hard.promiseMs === 0) replica.update({ promiseMs: settings.electionTimeoutMs });
     replica.whenDurable(() => {
       const { generation, group, store } = replica.hard;
-      const { knowsOfQuorum } = this.#standing;
+      const { knowsOfQuorum, isVoter, leader } = this.#standing;
       runtime.send(route, from, {
         type: 'helloReply',
         boot,
@@ -212,6 +228,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
         store: offersStore ? store : 0,
         knowsOfQuorum,
         listedVoters: settings.voters,
+        hearsLeader: isVoter && leader !== undefined,
       });
     });
   }
@@ -227,19 +244,22 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     this.#bulletins.flush();
     this.raft.settle();
     // If it still leads, nobody could take over.
-    if (this.#leader.id) this.#incumbent.succeeded();
+    if (this.#presumedLeader.id) this.#incumbent.succeeded();
   }
 
   #followLeader(): void {
     const {
-      leader,
+      presumedLeader,
+      isVoter,
       term,
       lineage: { group, generation },
     } = this.#standing;
     if (group !== this.#group)
       this.#context.runtime.perform({ type: 'tokenSource', origin: `raft ${group}`, generation });
     this.#group = group;
-    if (this.#leader.learn(leader, term)) this.#caller.leaderChanged(leader);
+    if (this.#presumedLeader.learn(presumedLeader, term)) this.#caller.leaderChanged(presumedLeader);
+    if (!isVoter) this.#contact.expect(presumedLeader ? this.#bulletins.latest : undefined);
+    this.#leader.learn(this.#standing.leader, term);
   }
 
   #warnIfStuck(): void {

@@ -1,96 +1,141 @@
 import { streamTo } from '../network.js';
 import { type Reply, STALL_MS } from '../runtime.js';
 import { quote } from '../text.js';
+import type { Bulletins } from './bulletins.js';
 import type { Context } from './context.js';
-import { MAX_GENERATION, stamp } from './fencing.js';
-import type { Recovery } from './io.js';
-import type { KnownRoster } from './known-roster.js';
-import { admissions, type Change, type Voter } from './ledger.js';
+import { generationAfter, MAX_GENERATION, outranks, stamp } from './fencing.js';
+import type { Recover, Recovery } from './io.js';
+import { type LeaderContact, LONGEST_GAP_MS } from './leader-contact.js';
+import { admissions, type Change, longestTtlMs, type Voter } from './ledger.js';
 import type { HelloReply } from './messages.js';
 import type { Raft } from './raft/raft.js';
 import type { Standing } from './standing.js';
 
-/** The first entry of a history. A later generation follows one whose leases may still be running. */
-export function genesis(generation: number, voters: readonly Voter[], roster: readonly string[]): Change[] {
+/** The first entry of a history. A later generation follows one whose leases may still run for `waitMs`. */
+export function genesis(
+  generation: number,
+  waitMs: number,
+  voters: readonly Voter[],
+  roster: readonly string[],
+): Change[] {
   return [
     { type: 'voters', voters },
-    { type: 'embargo', isOn: generation > 0 },
+    { type: 'embargo', isOn: generation > 0, waitMs, maxTtlMs: waitMs },
     ...admissions(roster, stamp(generation, 0)),
   ];
 }
 
-/** How long the other voters have to show that they are still there. */
-const ROLL_CALL_MS = 1500;
+const CALL_GAP_MS = 500;
+/** The other voters have this many calls to show that they are still there. */
+const MIN_CALLS = 3;
+/** Enough for word of a leader that has just been lost to die away. */
+const MAX_CALLS = 10;
 
-/** Makes this node the only voter of a new generation, but never while a majority of the old one answers. */
+export interface RecovererParts {
+  readonly raft: Raft;
+  readonly standing: Standing;
+  readonly bulletins: Bulletins;
+  readonly contact: LeaderContact;
+}
+
+/** Makes this node the only voter of a new generation, but never while a leader serves or a majority of the old one answers. */
 export class Recoverer {
   readonly #context: Context;
-  readonly #raft: Raft;
-  readonly #standing: Standing;
-  readonly #roster: KnownRoster;
+  readonly #parts: RecovererParts;
   readonly #answers = new Map<string, { readonly store: number; readonly atMs: number }>();
+  #leaderVouchedAtMs = Number.NEGATIVE_INFINITY;
 
-  constructor(context: Context, raft: Raft, standing: Standing, roster: KnownRoster) {
+  constructor(context: Context, parts: RecovererParts) {
     this.#context = context;
-    this.#raft = raft;
-    this.#standing = standing;
-    this.#roster = roster;
+    this.#parts = parts;
   }
 
-  onHelloReply({ store }: HelloReply, from: string): void {
-    if (this.#standing.voters.some(({ id }) => id === from))
-      this.#answers.set(from, { store, atMs: this.#context.runtime.nowMs });
+  onHelloReply({ store, hearsLeader }: HelloReply, from: string): void {
+    const { nowMs } = this.#context.runtime;
+    if (hearsLeader) this.#leaderVouchedAtMs = nowMs;
+    if (this.#parts.standing.voters.some(({ id }) => id === from)) this.#answers.set(from, { store, atMs: nowMs });
   }
 
   /** Having no leader proves nothing: there may be an election, or one cut link. So it calls the roll first. */
-  recover(isConfirmed: boolean, reply: Reply): void {
+  recover(command: Recover, reply: Reply): void {
     const { runtime, directory } = this.#context;
-    const { replica } = this.#raft;
-    const calledAtMs = runtime.nowMs;
-    for (const { id } of this.#standing.voters) {
-      const addr = directory.addrOf(id);
-      if (addr && id !== runtime.self.id)
-        runtime.send(streamTo(addr), id, { type: 'hello', boot: runtime.self.boot, needsStore: true });
-    }
-    runtime.after(ROLL_CALL_MS, () => {
-      const plan = this.#plan();
-      const message = this.#objection(plan, calledAtMs);
-      const self = { id: runtime.self.id, store: replica.hard.store };
-      if (!message && isConfirmed)
-        this.#raft.found(plan.generation, genesis(plan.generation, [self], this.#roster.ids));
-      replica.whenDurable(() =>
-        reply(message ? { failure: { code: 'VOTER_CHANGE_REFUSED', message } } : { value: plan }),
-      );
-    });
-  }
-
-  #plan(): Recovery {
-    const { runtime, settings } = this.#context;
-    return {
-      generation: Math.max(this.#standing.generation + 1, settings.generation),
-      droppedVoters: this.#standing.voters.map(({ id }) => id).filter((id) => id !== runtime.self.id),
-      droppedLeases: this.#raft.replica.ledger.leases.size,
-      embargoMs: settings.maxLeaseTtlMs,
+    const startMs = runtime.nowMs;
+    const call = (calls: number): void => {
+      if (calls === MAX_CALLS || (calls >= MIN_CALLS && (!this.#hasWordOfLeader || this.#hasMajority(startMs)))) {
+        const hasStalled = runtime.nowMs - startMs > calls * CALL_GAP_MS + STALL_MS;
+        this.#conclude(command, this.#objection(startMs, hasStalled), reply);
+        return;
+      }
+      for (const { id } of this.#parts.standing.voters) {
+        const addr = directory.addrOf(id);
+        if (addr && id !== runtime.self.id)
+          runtime.send(streamTo(addr), id, { type: 'hello', boot: runtime.self.boot, needsStore: true });
+      }
+      runtime.after(CALL_GAP_MS, () => call(calls + 1));
     };
+    call(0);
   }
 
-  #objection({ generation }: Recovery, calledAtMs: number): string | undefined {
-    const { replica } = this.#raft;
-    const { voters, knowsOfQuorum, leader, isVoter } = this.#standing;
+  #conclude(
+    { isConfirmed, wallClockMs, generation: chosen }: Recover,
+    objection: string | undefined,
+    reply: Reply,
+  ): void {
+    const { runtime, settings } = this.#context;
+    const { raft, standing, bulletins } = this.#parts;
+    const { log, hard, ledger } = raft.replica;
+    const count = Math.max(log.lastIndex, bulletins.latest?.index ?? 0);
+    const generation =
+      chosen ?? Math.max(generationAfter(standing.generation, count, wallClockMs), settings.generation);
+    const plan: Recovery = {
+      generation,
+      droppedVoters: standing.voters.map(({ id }) => id).filter((id) => id !== runtime.self.id),
+      droppedLeases: ledger.leases.size,
+      embargoMs: Math.max(settings.maxLeaseTtlMs, longestTtlMs(log.changes()), bulletins.latest?.embargoMs ?? 0),
+    };
+    const isHighEnough = outranks(generation, standing.generation, count) && generation >= settings.generation;
+    const message =
+      objection ??
+      (isHighEnough
+        ? undefined
+        : `The tokens of generation ${generation} would not be above those of generation ${standing.generation}. Choose a higher one, up to ${MAX_GENERATION}, or start a new cluster.`);
+    if (!message && isConfirmed) {
+      const self = { id: runtime.self.id, store: hard.store };
+      raft.found(generation, genesis(generation, plan.embargoMs, [self], bulletins.roster.ids));
+    }
+    raft.replica.whenDurable(() =>
+      reply(message ? { failure: { code: 'VOTER_CHANGE_REFUSED', message } } : { value: plan }),
+    );
+  }
+
+  /** From the leader itself, through other members, or from a voter that hears it. */
+  get #hasWordOfLeader(): boolean {
+    const { contact, standing } = this.#parts;
+    const heardAtMs = Math.max(contact.heardAtMs, this.#leaderVouchedAtMs);
+    return (
+      (standing.isVoter && standing.leader !== undefined) || this.#context.runtime.nowMs - heardAtMs < LONGEST_GAP_MS
+    );
+  }
+
+  #hasMajority(sinceMs: number): boolean {
+    const { replica } = this.#parts.raft;
+    const { voters, isVoter } = this.#parts.standing;
     const isPresent = (voter: Voter): boolean => {
       const answer = this.#answers.get(voter.id);
-      return (isVoter && replica.isSelf(voter)) || (answer?.store === voter.store && answer.atMs >= calledAtMs);
+      return (isVoter && replica.isSelf(voter)) || (answer?.store === voter.store && answer.atMs >= sinceMs);
     };
+    return replica.majorityValue((voter) => Number(isPresent(voter)), voters) >= 1;
+  }
+
+  #objection(startMs: number, hasStalled: boolean): string | undefined {
+    const { knowsOfQuorum, leader } = this.#parts.standing;
     const mend = 'To replace a voter, use "quorum remove" and "quorum add".';
     if (!knowsOfQuorum) return 'This node has never known a quorum. Run this on a voter that still has its store.';
-    if (generation > MAX_GENERATION) return `All ${MAX_GENERATION} generations are used up. Start a new cluster.`;
-    const hasMajority = replica.majorityValue((voter) => Number(isPresent(voter)), voters) >= 1;
-    // A voter hears its leader first-hand, and a leader lasts only as long as its majority.
-    if (leader && (hasMajority || isVoter))
-      return `The quorum is working, with ${quote(leader)} as its leader. ${mend}`;
-    if (hasMajority)
+    if (this.#hasMajority(startMs) && !leader)
       return `A majority of the voters is still there, and needs no recovery. Wait for its election, or run "forge-cli doctor". ${mend}`;
-    if (this.#context.runtime.nowMs - calledAtMs > ROLL_CALL_MS + STALL_MS)
+    if (this.#hasMajority(startMs) || this.#hasWordOfLeader)
+      return `The quorum is working, with ${leader ? quote(leader) : 'another node'} as its leader. ${mend}`;
+    if (hasStalled)
       return 'This node stood still while it called the other voters, so their silence proves nothing. Try again.';
     return undefined;
   }

@@ -1,10 +1,12 @@
 import { ForgeError } from '../errors.js';
 import { MAX_MEMBERS } from '../limits.js';
-import { quote } from '../text.js';
+import { listed, quote, shellWord } from '../text.js';
 import type { Directory } from './directory.js';
 
 /** After a mass outage its members come back one by one, and the last must not be evicted for being last. */
 const SETTLE_MS = 30_000;
+/** In `evictAfterMs`, so an hour by default. A network fault that lasts this long is no passing one. */
+const LONGEST_PAUSE = 12;
 /** How long a member that has asked to leave may still look ALIVE. */
 export const DEPARTURE_MS = 10_000;
 
@@ -13,11 +15,24 @@ export interface RosterEdit {
   readonly evict: readonly string[];
 }
 
-/** Why nobody is evicted automatically just now, if that is so. */
-export function evictionPause(roster: ReadonlySet<string>, directory: Directory): string | undefined {
-  const down = [...roster].filter((id) => !directory.isAlive(id)).length;
-  if (3 * down <= roster.size) return undefined;
-  return `Automatic eviction is paused: ${down} of the roster's ${roster.size} members are down, which is over a third. They may only be cut off from this node. Bring them back, and run "forge-cli roster evict ID" only for one that you know is gone for good.`;
+/** What is wrong with the roster, as this node sees it. */
+export function rosterProblems(roster: ReadonlySet<string>, directory: Directory, evictAfterMs: number): string[] {
+  const missing = directory.missingAmong(roster);
+  const [first] = missing;
+  const problems = [
+    first !== undefined &&
+      `The roster lists ${listed(missing.map(quote))}, of which this node has no word. Start what is down, or run "forge-cli node forget ${shellWord(first)}" if it is gone for good.`,
+    evictionPause(roster, directory, evictAfterMs),
+  ];
+  return problems.filter((problem) => typeof problem === 'string');
+}
+
+/** Why members that fell silent are not evicted just now, if that is so. An announced absence is no sign of a partition. */
+function evictionPause(roster: ReadonlySet<string>, directory: Directory, evictAfterMs: number): string | undefined {
+  const expected = [...roster].filter((id) => directory.isAlive(id) || !directory.isAbsenceAnnounced(id));
+  const down = expected.filter((id) => !directory.isAlive(id)).length;
+  if (3 * down <= expected.length) return undefined;
+  return `Automatic eviction is paused: ${down} of the roster's ${expected.length} members are down, which is over a third. They may only be cut off from this node, so each is kept until it has been DEAD for ${(LONGEST_PAUSE * evictAfterMs) / 1000} s. Bring them back, and run "forge-cli node forget ID" only for one that you know is gone for good.`;
 }
 
 /** An ALIVE member would be admitted again at once. */
@@ -71,8 +86,11 @@ export class RosterPolicy {
     const directory = this.#directory;
     const dead = [...roster].filter((id) => (directory.statusOf(id) ?? 'DEAD') === 'DEAD' && !directory.isCordoned(id));
     this.#deadSinceMs = new Map(dead.map((id) => [id, directory.sinceMs(id) ?? this.#deadSinceMs.get(id) ?? nowMs]));
-    if (evictionPause(roster, directory)) this.#pausedAtMs = nowMs;
-    if (nowMs - this.#pausedAtMs < Math.min(SETTLE_MS, this.#evictAfterMs)) return [];
-    return dead.filter((id) => nowMs - (this.#deadSinceMs.get(id) as number) >= this.#evictAfterMs);
+    if (evictionPause(roster, directory, this.#evictAfterMs)) this.#pausedAtMs = nowMs;
+    const isPaused = nowMs - this.#pausedAtMs < Math.min(SETTLE_MS, this.#evictAfterMs);
+    return dead.filter((id) => {
+      const waits = isPaused && !directory.isAbsenceAnnounced(id) ? LONGEST_PAUSE : 1;
+      return nowMs - (this.#deadSinceMs.get(id) as number) >= waits * this.#evictAfterMs;
+    });
   }
 }

@@ -19,7 +19,8 @@ export const DEFAULT_QUORUM_SETTINGS: QuorumSettings = {
   heartbeatMs: 100,
   electionTimeoutMs: 1000,
   evictAfterMs: 300_000,
-  maxClockDrift: 0.01,
+  // chrony slews a clock by up to 8.3% by default.
+  maxClockDrift: 0.1,
   maxLeaseTtlMs: 60_000,
   generation: 0,
 };

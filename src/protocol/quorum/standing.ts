@@ -3,21 +3,25 @@ import type { Bulletins } from './bulletins.js';
 import type { Context } from './context.js';
 import type { Founding } from './founding.js';
 import type { QuorumStatus } from './io.js';
+import type { LeaderContact } from './leader-contact.js';
 import type { Voter } from './ledger.js';
 import type { Raft } from './raft/raft.js';
 import { BLANK, type Lineage } from './raft/stored.js';
-import { evictionPause } from './roster-policy.js';
+import { rosterProblems } from './roster-policy.js';
+import { ttlNotAgreed } from './ttl-limit.js';
 
 /** Where this node stands, from its own log and from what gossip has brought, whichever is later. */
 export class Standing {
   readonly #context: Context;
   readonly #raft: Raft;
   readonly #bulletins: Bulletins;
+  readonly #contact: LeaderContact;
 
-  constructor(context: Context, raft: Raft, bulletins: Bulletins) {
+  constructor(context: Context, raft: Raft, bulletins: Bulletins, contact: LeaderContact) {
     this.#context = context;
     this.#raft = raft;
     this.#bulletins = bulletins;
+    this.#contact = contact;
   }
 
   get knowsOfQuorum(): boolean {
@@ -50,22 +54,21 @@ export class Standing {
     return !replica.hard.isSuperseded && this.voters.some((voter) => replica.isSelf(voter));
   }
 
-  get isQuorate(): boolean {
-    if (this.isVoter) return this.leader !== undefined;
-    const { replica } = this.#raft;
-    const { runtime, directory } = this.#context;
-    const counts = ({ id }: Voter): number => Number(id !== runtime.self.id && directory.isAlive(id));
-    return replica.majorityValue(counts, this.voters) >= 1;
-  }
-
-  get leader(): string | undefined {
+  /** Where this node's calls go. A node that does not vote takes it from the bulletin, unless gossip speaks against that. */
+  get presumedLeader(): string | undefined {
     const { runtime, directory } = this.#context;
     if (this.#raft.leadership?.isServing) return runtime.self.id;
     if (this.isVoter) return this.#raft.heardLeader;
     const leader = this.#bulletins.latest?.leader;
-    return leader && leader !== runtime.self.id && directory.statusOf(leader) !== 'DEAD' && this.isQuorate
-      ? leader
-      : undefined;
+    if (!leader || leader === runtime.self.id || directory.statusOf(leader) === 'DEAD') return undefined;
+    const counts = ({ id }: Voter): number => Number(id !== runtime.self.id && directory.isAlive(id));
+    return this.#raft.replica.majorityValue(counts, this.voters) >= 1 ? leader : undefined;
+  }
+
+  /** Only on recent word from it. */
+  get leader(): string | undefined {
+    const { group = BLANK, term = 0 } = this.#bulletins.latest ?? {};
+    return this.isVoter || this.#contact.hasWordOf(group, term) ? this.presumedLeader : undefined;
   }
 
   get term(): number {
@@ -75,43 +78,63 @@ export class Standing {
   /** Says how to mend it, if this node is listed as a voter with a store that it no longer has. */
   get lostStore(): string | undefined {
     const { id } = this.#context.runtime.self;
-    const isListed = this.#bulletins.latest ? this.voters.some((voter) => voter.id === id) : this.#raft.isMisnamed;
-    if (!isListed || this.isVoter) return undefined;
-    const [remove, add] = ['remove', 'add'].map((verb) => `"forge-cli quorum ${verb} ${shellWord(id)}"`);
-    return `${quote(id)} has lost the store that it voted with, so it does not vote. Run ${remove}, then ${add}. If no majority is left, run "forge-cli quorum recover" on a voter that still has its store.`;
+    const isListed = this.voters.some((voter) => voter.id === id) || (!this.#bulletins.latest && this.#raft.isMisnamed);
+    const isSuperseded = !this.#bulletins.latest && this.#raft.replica.hard.isSuperseded;
+    return isListed && !this.isVoter && !isSuperseded ? storeLost(id) : undefined;
   }
 
   describe(founding: Founding): QuorumStatus {
     const { settings, directory } = this.#context;
-    const { leadership, isCampaigning, replica } = this.#raft;
-    const { leader, isVoter, isQuorate, lostStore } = this;
+    const { leadership, isCampaigning } = this.#raft;
+    const { leader, isVoter } = this;
     const voters = this.voters.length > 0 ? this.voters.map(({ id }) => id) : settings.voters;
-    const down = voters.filter((id) => !directory.isAlive(id));
     const asVoter = leadership?.isServing ? 'leader' : leadership || isCampaigning ? 'candidate' : 'follower';
-    const problems = [
-      lostStore ?? (this.knowsOfQuorum ? undefined : founding.obstacle()),
-      this.knowsOfQuorum &&
-        !isQuorate &&
-        down.length > 0 &&
-        `No majority of the voters can be reached. Bring back ${down.map(quote).join(' or ')}.`,
-      ...(isQuorate ? down.filter((id) => !directory.isCordoned(id)).map(voterDown) : []),
-      this.#bulletins.conflict,
-      replica.storageProblem,
-      evictionPause(this.#bulletins.roster.members, directory),
-      isVoter &&
-        replica.ledger.isEmbargoed &&
-        `After a recovery no lease is granted for ${settings.maxLeaseTtlMs} ms. Wait for that.`,
-    ];
     return {
       role: isVoter ? asVoter : 'member',
       term: this.term,
       leader: leader ?? null,
       voters: voters.toSorted(),
-      quorate: isQuorate,
+      quorate: leader !== undefined,
       generation: this.generation,
-      problems: problems.filter((problem) => typeof problem === 'string'),
+      missing: directory.missingAmong([...voters, ...this.#bulletins.roster.members]),
+      problems: this.#problems(voters, founding),
     };
   }
+
+  #problems(voters: readonly string[], founding: Founding): string[] {
+    const { runtime, settings, directory } = this.#context;
+    const { storageProblem, ledger } = this.#raft.replica;
+    const { isOn, waitMs, maxTtlMs } = ledger.embargo;
+    const down = voters.filter((id) => !directory.isAlive(id));
+    const lost = this.#bulletins.latest?.lostVoters.filter((id) => id !== runtime.self.id) ?? [];
+    const problems = [
+      this.lostStore ?? (this.knowsOfQuorum ? undefined : founding.obstacle()),
+      ...lost.map(storeLost),
+      this.knowsOfQuorum &&
+        !this.leader &&
+        down.length > 0 &&
+        `No majority of the voters can be reached. Bring back ${down.map(quote).join(' or ')}.`,
+      ...(this.leader ? down.filter((id) => !directory.isCordoned(id)).map(voterDown) : []),
+      this.#bulletins.conflict,
+      storageProblem,
+      ...rosterProblems(this.#bulletins.roster.members, directory, settings.evictAfterMs),
+      this.isVoter &&
+        isOn &&
+        `After a recovery no lease is granted for ${waitMs || settings.maxLeaseTtlMs} ms. Wait for that.`,
+      this.isVoter &&
+        !isOn &&
+        maxTtlMs > 0 &&
+        maxTtlMs < waitMs &&
+        down.length + lost.length > 0 &&
+        ttlNotAgreed(maxTtlMs),
+    ];
+    return problems.filter((problem) => typeof problem === 'string');
+  }
+}
+
+function storeLost(id: string): string {
+  const [remove, add] = ['remove', 'add'].map((verb) => `"forge-cli quorum ${verb} ${shellWord(id)}"`);
+  return `${quote(id)} has lost the store that it voted with, or has an older copy of it, so it does not vote. Run ${remove}, then ${add}. If no majority is left, run "forge-cli quorum recover" on a voter that still has its store.`;
 }
 
 /** It stays a voter after gossip has reaped or forgotten it, and the next restart of another may cost the majority. */

@@ -1,3 +1,5 @@
+import { outranks } from './fencing.js';
+
 /** Whose tokens a node has been handing out. Those of two origins are comparable only by generation. */
 export interface TokenSource {
   /** The back end's name, then whatever tells one founding of it from another. */
@@ -9,7 +11,7 @@ export interface TokenSource {
 export function successionProblem(last: TokenSource | undefined, next: TokenSource): string | undefined {
   if (
     !last ||
-    next.generation > last.generation ||
+    outranks(next.generation, last.generation, 0) ||
     (next.origin === last.origin && next.generation === last.generation)
   )
     return undefined;

@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file quorum.proto.
  */
 export const file_quorum: GenFile = /*@__PURE__*/
-  fileDesc("CgxxdW9ydW0ucHJvdG8SCGZvcmdlLnYxIiIKBVZvdGVyEgoKAmlkGAEgASgJEg0KBXN0b3JlGAIgASgHIoMECgZDaGFuZ2USHwoEbm9vcBgBIAEoCzIPLmZvcmdlLnYxLkVtcHR5SAASJwoFZ3JhbnQYAiABKAsyFi5mb3JnZS52MS5DaGFuZ2UuR3JhbnRIABIrCgdyZWxlYXNlGAMgASgLMhguZm9yZ2UudjEuQ2hhbmdlLlJlbGVhc2VIABIpCgZyb3N0ZXIYBCABKAsyFy5mb3JnZS52MS5DaGFuZ2UuUm9zdGVySAASKQoGdm90ZXJzGAUgASgLMhcuZm9yZ2UudjEuQ2hhbmdlLlZvdGVyc0gAEisKB2VtYmFyZ28YBiABKAsyGC5mb3JnZS52MS5DaGFuZ2UuRW1iYXJnb0gAGlMKBUdyYW50EgwKBG5hbWUYASABKAkSDgoGaG9sZGVyGAIgASgJEg0KBWNsYWltGAMgASgJEg4KBnR0bF9tcxgEIAEoBBINCgV0b2tlbhgFIAEoBBomCgdSZWxlYXNlEgwKBG5hbWUYASABKAkSDQoFdG9rZW4YAiABKAQaNQoGUm9zdGVyEg0KBWFkbWl0GAEgAygJEg0KBWV2aWN0GAIgAygJEg0KBWVwb2NoGAMgASgEGikKBlZvdGVycxIfCgZ2b3RlcnMYASADKAsyDy5mb3JnZS52MS5Wb3RlchoYCgdFbWJhcmdvEg0KBWlzX29uGAEgASgIQgYKBHR5cGUiNwoFRW50cnkSDAoEdGVybRgBIAEoBBIgCgZjaGFuZ2UYAiABKAsyEC5mb3JnZS52MS5DaGFuZ2Ui7wYKC1JhZnRQYXlsb2FkEjkKDHZvdGVfcmVxdWVzdBgBIAEoCzIhLmZvcmdlLnYxLlJhZnRQYXlsb2FkLlZvdGVSZXF1ZXN0SAASOQoMdm90ZV9ncmFudGVkGAIgASgLMiEuZm9yZ2UudjEuUmFmdFBheWxvYWQuVm90ZUdyYW50ZWRIABIuCgZhcHBlbmQYAyABKAsyHC5mb3JnZS52MS5SYWZ0UGF5bG9hZC5BcHBlbmRIABI7Cg1zbmFwc2hvdF9wYXJ0GAQgASgLMiIuZm9yZ2UudjEuUmFmdFBheWxvYWQuU25hcHNob3RQYXJ0SAASMgoIcHJvZ3Jlc3MYBSABKAsyHi5mb3JnZS52MS5SYWZ0UGF5bG9hZC5Qcm9ncmVzc0gAEiYKC3RpbWVvdXRfbm93GAYgASgLMg8uZm9yZ2UudjEuRW1wdHlIABIlCgpzdGFsZV90ZXJtGAcgASgLMg8uZm9yZ2UudjEuRW1wdHlIABpeCgtWb3RlUmVxdWVzdBITCgtpc19wcmVfdm90ZRgBIAEoCBITCgtpc19oYW5kb3ZlchgCIAEoCBISCgpsYXN0X2luZGV4GAMgASgEEhEKCWxhc3RfdGVybRgEIAEoBBoiCgtWb3RlR3JhbnRlZBITCgtpc19wcmVfdm90ZRgBIAEoCBp1CgZBcHBlbmQSEgoKcHJldl9pbmRleBgBIAEoBBIRCglwcmV2X3Rlcm0YAiABKAQSIAoHZW50cmllcxgDIAMoCzIPLmZvcmdlLnYxLkVudHJ5Eg4KBmNvbW1pdBgEIAEoBBISCgpzZW50X2F0X21zGAUgASgBGogBCgxTbmFwc2hvdFBhcnQSDQoFaW5kZXgYASABKAQSEQoJbGFzdF90ZXJtGAIgASgEEg4KBm9mZnNldBgDIAEoDRIhCgdjaGFuZ2VzGAQgAygLMhAuZm9yZ2UudjEuQ2hhbmdlEg8KB2lzX2xhc3QYBSABKAgSEgoKc2VudF9hdF9tcxgGIAEoARpsCghQcm9ncmVzcxIQCghpc19tYXRjaBgBIAEoCBINCgVpbmRleBgCIAEoBBIXCg9zbmFwc2hvdF9vZmZzZXQYAyABKA0SEgoKc2VudF9hdF9tcxgEIAEoARISCgpwcm9taXNlX21zGAUgASgEQgYKBHR5cGUiiQUKBENhbGwSKQoHYWNxdWlyZRgBIAEoCzIWLmZvcmdlLnYxLkNhbGwuQWNxdWlyZUgAEiUKBXJlbmV3GAIgASgLMhQuZm9yZ2UudjEuQ2FsbC5SZW5ld0gAEikKB3JlbGVhc2UYAyABKAsyFi5mb3JnZS52MS5DYWxsLlJlbGVhc2VIABIwCgtsaXN0X2xlYXNlcxgEIAEoCzIZLmZvcmdlLnYxLkNhbGwuTGlzdExlYXNlc0gAEiYKBWV2aWN0GAUgASgLMhUuZm9yZ2UudjEuQ2FsbC5NZW1iZXJIABInCgxsZWF2ZV9yb3N0ZXIYBiABKAsyDy5mb3JnZS52MS5FbXB0eUgAEisKCHRyYW5zZmVyGAcgASgLMhcuZm9yZ2UudjEuQ2FsbC5UcmFuc2ZlckgAEioKCWFkZF92b3RlchgIIAEoCzIVLmZvcmdlLnYxLkNhbGwuTWVtYmVySAASLQoMcmVtb3ZlX3ZvdGVyGAkgASgLMhUuZm9yZ2UudjEuQ2FsbC5NZW1iZXJIABo2CgdBY3F1aXJlEgwKBG5hbWUYASABKAkSDQoFY2xhaW0YAiABKAkSDgoGdHRsX21zGAMgASgEGjMKBVJlbmV3EgwKBG5hbWUYASABKAkSDQoFY2xhaW0YAiABKAkSDQoFdG9rZW4YAyABKAQaJgoHUmVsZWFzZRIMCgRuYW1lGAEgASgJEg0KBWNsYWltGAIgASgJGhsKCkxpc3RMZWFzZXMSDQoFYWZ0ZXIYASABKAkaFAoGTWVtYmVyEgoKAmlkGAEgASgJGikKCFRyYW5zZmVyEgoKAmlkGAEgASgJEhEKCWF3YXlfZnJvbRgCIAEoCUIGCgR0eXBlIuIDCgZSZXN1bHQSHwoEZG9uZRgBIAEoCzIPLmZvcmdlLnYxLkVtcHR5SAASJQoEaGVsZBgCIAEoCzIVLmZvcmdlLnYxLlJlc3VsdC5IZWxkSAASIwoIbm90X2hlbGQYAyABKAsyDy5mb3JnZS52MS5FbXB0eUgAEikKBmxlYXNlcxgEIAEoCzIXLmZvcmdlLnYxLlJlc3VsdC5MZWFzZXNIABIpCgZmYWlsZWQYBSABKAsyFy5mb3JnZS52MS5SZXN1bHQuRmFpbGVkSAASMAoKbm90X2xlYWRlchgGIAEoCzIaLmZvcmdlLnYxLlJlc3VsdC5Ob3RMZWFkZXJIABoVCgRIZWxkEg0KBXRva2VuGAEgASgEGkQKBUxlYXNlEgwKBG5hbWUYASABKAkSDgoGaG9sZGVyGAIgASgJEg0KBXRva2VuGAMgASgEEg4KBnR0bF9tcxgEIAEoBBowCgZMZWFzZXMSJgoGbGVhc2VzGAEgAygLMhYuZm9yZ2UudjEuUmVzdWx0LkxlYXNlGicKBkZhaWxlZBIMCgRjb2RlGAEgASgJEg8KB21lc3NhZ2UYAiABKAkaIwoJTm90TGVhZGVyEhYKDm1heV9oYXZlX2FjdGVkGAEgASgIQgYKBHR5cGUiewoIQnVsbGV0aW4SEgoKZ2VuZXJhdGlvbhgBIAEoDRINCgVncm91cBgCIAEoBxIMCgR0ZXJtGAMgASgEEg0KBWluZGV4GAQgASgEEg4KBmxlYWRlchgFIAEoCRIfCgZ2b3RlcnMYBiADKAsyDy5mb3JnZS52MS5Wb3RlciL5CAoNUXVvcnVtUGF5bG9hZBIsCgRyYWZ0GAEgASgLMhwuZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5SYWZ0SAASMgoHcmVxdWVzdBgCIAEoCzIfLmZvcmdlLnYxLlF1b3J1bVBheWxvYWQuUmVxdWVzdEgAEjQKCHJlc3BvbnNlGAMgASgLMiAuZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5SZXNwb25zZUgAEi4KBWhlbGxvGAQgASgLMh0uZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5IZWxsb0gAEjkKC2hlbGxvX3JlcGx5GAUgASgLMiIuZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5IZWxsb1JlcGx5SAASMAoGbm90aWNlGAYgASgLMh4uZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5Ob3RpY2VIABI/Cg5yb3N0ZXJfcmVxdWVzdBgHIAEoCzIlLmZvcmdlLnYxLlF1b3J1bVBheWxvYWQuUm9zdGVyUmVxdWVzdEgAEjkKC3Jvc3Rlcl9wYWdlGAggASgLMiIuZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5Sb3N0ZXJQYWdlSAASKQoObm90aWNlX3JlcXVlc3QYCSABKAsyDy5mb3JnZS52MS5FbXB0eUgAGoUBCgRSYWZ0EhIKCmdlbmVyYXRpb24YASABKA0SDQoFZ3JvdXAYAiABKAcSEgoKZnJvbV9zdG9yZRgDIAEoBxIQCgh0b19zdG9yZRgEIAEoBxIMCgR0ZXJtGAUgASgEEiYKB3BheWxvYWQYBiABKAsyFS5mb3JnZS52MS5SYWZ0UGF5bG9hZBpZCgdSZXF1ZXN0Eg4KBmNhbGxlchgBIAEoBxIOCgZzZXJpYWwYAiABKAQSEAoIaXNfcmV0cnkYAyABKAgSHAoEY2FsbBgEIAEoCzIOLmZvcmdlLnYxLkNhbGwaTAoIUmVzcG9uc2USDgoGY2FsbGVyGAEgASgHEg4KBnNlcmlhbBgCIAEoBBIgCgZyZXN1bHQYAyABKAsyEC5mb3JnZS52MS5SZXN1bHQaKgoFSGVsbG8SDAoEYm9vdBgBIAEoBxITCgtuZWVkc19zdG9yZRgCIAEoCBp8CgpIZWxsb1JlcGx5EgwKBGJvb3QYASABKAcSEgoKZ2VuZXJhdGlvbhgCIAEoDRINCgVncm91cBgDIAEoBxINCgVzdG9yZRgEIAEoBxIXCg9rbm93c19vZl9xdW9ydW0YBSABKAgSFQoNbGlzdGVkX3ZvdGVycxgGIAMoCRo9CgZOb3RpY2USJAoIYnVsbGV0aW4YASABKAsyEi5mb3JnZS52MS5CdWxsZXRpbhINCgVlcG9jaBgCIAEoBBofCg1Sb3N0ZXJSZXF1ZXN0Eg4KBm9mZnNldBgBIAEoDRpJCgpSb3N0ZXJQYWdlEg0KBWVwb2NoGAEgASgEEg4KBm9mZnNldBgCIAEoDRILCgNpZHMYAyADKAkSDwoHaXNfbGFzdBgEIAEoCEIGCgR0eXBlIgcKBUVtcHR5YgZwcm90bzM");
+  fileDesc("CgxxdW9ydW0ucHJvdG8SCGZvcmdlLnYxIiIKBVZvdGVyEgoKAmlkGAEgASgJEg0KBXN0b3JlGAIgASgHIrYECgZDaGFuZ2USHwoEbm9vcBgBIAEoCzIPLmZvcmdlLnYxLkVtcHR5SAASJwoFZ3JhbnQYAiABKAsyFi5mb3JnZS52MS5DaGFuZ2UuR3JhbnRIABIrCgdyZWxlYXNlGAMgASgLMhguZm9yZ2UudjEuQ2hhbmdlLlJlbGVhc2VIABIpCgZyb3N0ZXIYBCABKAsyFy5mb3JnZS52MS5DaGFuZ2UuUm9zdGVySAASKQoGdm90ZXJzGAUgASgLMhcuZm9yZ2UudjEuQ2hhbmdlLlZvdGVyc0gAEisKB2VtYmFyZ28YBiABKAsyGC5mb3JnZS52MS5DaGFuZ2UuRW1iYXJnb0gAGmEKBUdyYW50EgwKBG5hbWUYASABKAkSDgoGaG9sZGVyGAIgASgJEg0KBWNsYWltGAMgASgJEg4KBnR0bF9tcxgEIAEoBBINCgV0b2tlbhgFIAEoBBIMCgRib290GAYgASgHGiYKB1JlbGVhc2USDAoEbmFtZRgBIAEoCRINCgV0b2tlbhgCIAEoBBo1CgZSb3N0ZXISDQoFYWRtaXQYASADKAkSDQoFZXZpY3QYAiADKAkSDQoFZXBvY2gYAyABKAQaKQoGVm90ZXJzEh8KBnZvdGVycxgBIAMoCzIPLmZvcmdlLnYxLlZvdGVyGj0KB0VtYmFyZ28SDQoFaXNfb24YASABKAgSDwoHd2FpdF9tcxgCIAEoBBISCgptYXhfdHRsX21zGAMgASgEQgYKBHR5cGUiNwoFRW50cnkSDAoEdGVybRgBIAEoBBIgCgZjaGFuZ2UYAiABKAsyEC5mb3JnZS52MS5DaGFuZ2Ui7wcKC1JhZnRQYXlsb2FkEjkKDHZvdGVfcmVxdWVzdBgBIAEoCzIhLmZvcmdlLnYxLlJhZnRQYXlsb2FkLlZvdGVSZXF1ZXN0SAASOQoMdm90ZV9ncmFudGVkGAIgASgLMiEuZm9yZ2UudjEuUmFmdFBheWxvYWQuVm90ZUdyYW50ZWRIABIuCgZhcHBlbmQYAyABKAsyHC5mb3JnZS52MS5SYWZ0UGF5bG9hZC5BcHBlbmRIABI7Cg1zbmFwc2hvdF9wYXJ0GAQgASgLMiIuZm9yZ2UudjEuUmFmdFBheWxvYWQuU25hcHNob3RQYXJ0SAASMgoIcHJvZ3Jlc3MYBSABKAsyHi5mb3JnZS52MS5SYWZ0UGF5bG9hZC5Qcm9ncmVzc0gAEiYKC3RpbWVvdXRfbm93GAYgASgLMg8uZm9yZ2UudjEuRW1wdHlIABIlCgpzdGFsZV90ZXJtGAcgASgLMg8uZm9yZ2UudjEuRW1wdHlIABI1CgpzdG9yZV9sb3N0GAggASgLMh8uZm9yZ2UudjEuUmFmdFBheWxvYWQuU3RvcmVMb3N0SAAaXgoLVm90ZVJlcXVlc3QSEwoLaXNfcHJlX3ZvdGUYASABKAgSEwoLaXNfaGFuZG92ZXIYAiABKAgSEgoKbGFzdF9pbmRleBgDIAEoBBIRCglsYXN0X3Rlcm0YBCABKAQaIgoLVm90ZUdyYW50ZWQSEwoLaXNfcHJlX3ZvdGUYASABKAgaiwEKBkFwcGVuZBISCgpwcmV2X2luZGV4GAEgASgEEhEKCXByZXZfdGVybRgCIAEoBBIgCgdlbnRyaWVzGAMgAygLMg8uZm9yZ2UudjEuRW50cnkSDgoGY29tbWl0GAQgASgEEhIKCnNlbnRfYXRfbXMYBSABKAESFAoMYWNrbm93bGVkZ2VkGAYgASgEGp4BCgxTbmFwc2hvdFBhcnQSDQoFaW5kZXgYASABKAQSEQoJbGFzdF90ZXJtGAIgASgEEg4KBm9mZnNldBgDIAEoDRIhCgdjaGFuZ2VzGAQgAygLMhAuZm9yZ2UudjEuQ2hhbmdlEg8KB2lzX2xhc3QYBSABKAgSEgoKc2VudF9hdF9tcxgGIAEoARIUCgxhY2tub3dsZWRnZWQYByABKAQabAoIUHJvZ3Jlc3MSEAoIaXNfbWF0Y2gYASABKAgSDQoFaW5kZXgYAiABKAQSFwoPc25hcHNob3Rfb2Zmc2V0GAMgASgNEhIKCnNlbnRfYXRfbXMYBCABKAESEgoKcHJvbWlzZV9tcxgFIAEoBBoaCglTdG9yZUxvc3QSDQoFc3RvcmUYASABKAdCBgoEdHlwZSKJBQoEQ2FsbBIpCgdhY3F1aXJlGAEgASgLMhYuZm9yZ2UudjEuQ2FsbC5BY3F1aXJlSAASJQoFcmVuZXcYAiABKAsyFC5mb3JnZS52MS5DYWxsLlJlbmV3SAASKQoHcmVsZWFzZRgDIAEoCzIWLmZvcmdlLnYxLkNhbGwuUmVsZWFzZUgAEjAKC2xpc3RfbGVhc2VzGAQgASgLMhkuZm9yZ2UudjEuQ2FsbC5MaXN0TGVhc2VzSAASJgoFZXZpY3QYBSABKAsyFS5mb3JnZS52MS5DYWxsLk1lbWJlckgAEicKDGxlYXZlX3Jvc3RlchgGIAEoCzIPLmZvcmdlLnYxLkVtcHR5SAASKwoIdHJhbnNmZXIYByABKAsyFy5mb3JnZS52MS5DYWxsLlRyYW5zZmVySAASKgoJYWRkX3ZvdGVyGAggASgLMhUuZm9yZ2UudjEuQ2FsbC5NZW1iZXJIABItCgxyZW1vdmVfdm90ZXIYCSABKAsyFS5mb3JnZS52MS5DYWxsLk1lbWJlckgAGjYKB0FjcXVpcmUSDAoEbmFtZRgBIAEoCRINCgVjbGFpbRgCIAEoCRIOCgZ0dGxfbXMYAyABKAQaMwoFUmVuZXcSDAoEbmFtZRgBIAEoCRINCgVjbGFpbRgCIAEoCRINCgV0b2tlbhgDIAEoBBomCgdSZWxlYXNlEgwKBG5hbWUYASABKAkSDQoFY2xhaW0YAiABKAkaGwoKTGlzdExlYXNlcxINCgVhZnRlchgBIAEoCRoUCgZNZW1iZXISCgoCaWQYASABKAkaKQoIVHJhbnNmZXISCgoCaWQYASABKAkSEQoJYXdheV9mcm9tGAIgASgJQgYKBHR5cGUi4gMKBlJlc3VsdBIfCgRkb25lGAEgASgLMg8uZm9yZ2UudjEuRW1wdHlIABIlCgRoZWxkGAIgASgLMhUuZm9yZ2UudjEuUmVzdWx0LkhlbGRIABIjCghub3RfaGVsZBgDIAEoCzIPLmZvcmdlLnYxLkVtcHR5SAASKQoGbGVhc2VzGAQgASgLMhcuZm9yZ2UudjEuUmVzdWx0LkxlYXNlc0gAEikKBmZhaWxlZBgFIAEoCzIXLmZvcmdlLnYxLlJlc3VsdC5GYWlsZWRIABIwCgpub3RfbGVhZGVyGAYgASgLMhouZm9yZ2UudjEuUmVzdWx0Lk5vdExlYWRlckgAGhUKBEhlbGQSDQoFdG9rZW4YASABKAQaRAoFTGVhc2USDAoEbmFtZRgBIAEoCRIOCgZob2xkZXIYAiABKAkSDQoFdG9rZW4YAyABKAQSDgoGdHRsX21zGAQgASgEGjAKBkxlYXNlcxImCgZsZWFzZXMYASADKAsyFi5mb3JnZS52MS5SZXN1bHQuTGVhc2UaJwoGRmFpbGVkEgwKBGNvZGUYASABKAkSDwoHbWVzc2FnZRgCIAEoCRojCglOb3RMZWFkZXISFgoObWF5X2hhdmVfYWN0ZWQYASABKAhCBgoEdHlwZSK0AQoIQnVsbGV0aW4SEgoKZ2VuZXJhdGlvbhgBIAEoDRINCgVncm91cBgCIAEoBxIMCgR0ZXJtGAMgASgEEg0KBWluZGV4GAQgASgEEg4KBmxlYWRlchgFIAEoCRIfCgZ2b3RlcnMYBiADKAsyDy5mb3JnZS52MS5Wb3RlchIOCgZzZXJpYWwYByABKAQSEwoLbG9zdF92b3RlcnMYCCADKAkSEgoKZW1iYXJnb19tcxgJIAEoBCLCCgoNUXVvcnVtUGF5bG9hZBIsCgRyYWZ0GAEgASgLMhwuZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5SYWZ0SAASMgoHcmVxdWVzdBgCIAEoCzIfLmZvcmdlLnYxLlF1b3J1bVBheWxvYWQuUmVxdWVzdEgAEjQKCHJlc3BvbnNlGAMgASgLMiAuZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5SZXNwb25zZUgAEi4KBWhlbGxvGAQgASgLMh0uZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5IZWxsb0gAEjkKC2hlbGxvX3JlcGx5GAUgASgLMiIuZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5IZWxsb1JlcGx5SAASMAoGbm90aWNlGAYgASgLMh4uZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5Ob3RpY2VIABI/Cg5yb3N0ZXJfcmVxdWVzdBgHIAEoCzIlLmZvcmdlLnYxLlF1b3J1bVBheWxvYWQuUm9zdGVyUmVxdWVzdEgAEjkKC3Jvc3Rlcl9wYWdlGAggASgLMiIuZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5Sb3N0ZXJQYWdlSAASKQoObm90aWNlX3JlcXVlc3QYCSABKAsyDy5mb3JnZS52MS5FbXB0eUgAEjkKC2xlYWRlcl9iZWF0GAogASgLMiIuZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5MZWFkZXJCZWF0SAAahQEKBFJhZnQSEgoKZ2VuZXJhdGlvbhgBIAEoDRINCgVncm91cBgCIAEoBxISCgpmcm9tX3N0b3JlGAMgASgHEhAKCHRvX3N0b3JlGAQgASgHEgwKBHRlcm0YBSABKAQSJgoHcGF5bG9hZBgGIAEoCzIVLmZvcmdlLnYxLlJhZnRQYXlsb2FkGlkKB1JlcXVlc3QSDgoGY2FsbGVyGAEgASgHEg4KBnNlcmlhbBgCIAEoBBIQCghpc19yZXRyeRgDIAEoCBIcCgRjYWxsGAQgASgLMg4uZm9yZ2UudjEuQ2FsbBpMCghSZXNwb25zZRIOCgZjYWxsZXIYASABKAcSDgoGc2VyaWFsGAIgASgEEiAKBnJlc3VsdBgDIAEoCzIQLmZvcmdlLnYxLlJlc3VsdBoqCgVIZWxsbxIMCgRib290GAEgASgHEhMKC25lZWRzX3N0b3JlGAIgASgIGpIBCgpIZWxsb1JlcGx5EgwKBGJvb3QYASABKAcSEgoKZ2VuZXJhdGlvbhgCIAEoDRINCgVncm91cBgDIAEoBxINCgVzdG9yZRgEIAEoBxIXCg9rbm93c19vZl9xdW9ydW0YBSABKAgSFQoNbGlzdGVkX3ZvdGVycxgGIAMoCRIUCgxoZWFyc19sZWFkZXIYByABKAgaPQoGTm90aWNlEiQKCGJ1bGxldGluGAEgASgLMhIuZm9yZ2UudjEuQnVsbGV0aW4SDQoFZXBvY2gYAiABKAQaHwoNUm9zdGVyUmVxdWVzdBIOCgZvZmZzZXQYASABKA0aSQoKUm9zdGVyUGFnZRINCgVlcG9jaBgBIAEoBBIOCgZvZmZzZXQYAiABKA0SCwoDaWRzGAMgAygJEg8KB2lzX2xhc3QYBCABKAgadQoKTGVhZGVyQmVhdBISCgpnZW5lcmF0aW9uGAEgASgNEg0KBWdyb3VwGAIgASgHEgwKBHRlcm0YAyABKAQSDgoGc2VyaWFsGAQgASgEEhcKD2J1bGxldGluX3NlcmlhbBgFIAEoBBINCgVlcG9jaBgGIAEoBEIGCgR0eXBlIgcKBUVtcHR5YgZwcm90bzM");
 
 /**
  * @generated from message forge.v1.Voter
@@ -115,6 +115,11 @@ export type Change_Grant = Message<"forge.v1.Change.Grant"> & {
    * @generated from field: uint64 token = 5;
    */
   token: bigint;
+
+  /**
+   * @generated from field: fixed32 boot = 6;
+   */
+  boot: number;
 };
 
 /**
@@ -198,6 +203,16 @@ export type Change_Embargo = Message<"forge.v1.Change.Embargo"> & {
    * @generated from field: bool is_on = 1;
    */
   isOn: boolean;
+
+  /**
+   * @generated from field: uint64 wait_ms = 2;
+   */
+  waitMs: bigint;
+
+  /**
+   * @generated from field: uint64 max_ttl_ms = 3;
+   */
+  maxTtlMs: bigint;
 };
 
 /**
@@ -278,6 +293,12 @@ export type RaftPayload = Message<"forge.v1.RaftPayload"> & {
      */
     value: Empty;
     case: "staleTerm";
+  } | {
+    /**
+     * @generated from field: forge.v1.RaftPayload.StoreLost store_lost = 8;
+     */
+    value: RaftPayload_StoreLost;
+    case: "storeLost";
   } | { case: undefined; value?: undefined };
 };
 
@@ -365,6 +386,11 @@ export type RaftPayload_Append = Message<"forge.v1.RaftPayload.Append"> & {
    * @generated from field: double sent_at_ms = 5;
    */
   sentAtMs: number;
+
+  /**
+   * @generated from field: uint64 acknowledged = 6;
+   */
+  acknowledged: bigint;
 };
 
 /**
@@ -407,6 +433,11 @@ export type RaftPayload_SnapshotPart = Message<"forge.v1.RaftPayload.SnapshotPar
    * @generated from field: double sent_at_ms = 6;
    */
   sentAtMs: number;
+
+  /**
+   * @generated from field: uint64 acknowledged = 7;
+   */
+  acknowledged: bigint;
 };
 
 /**
@@ -452,6 +483,23 @@ export type RaftPayload_Progress = Message<"forge.v1.RaftPayload.Progress"> & {
  */
 export const RaftPayload_ProgressSchema: GenMessage<RaftPayload_Progress> = /*@__PURE__*/
   messageDesc(file_quorum, 3, 4);
+
+/**
+ * @generated from message forge.v1.RaftPayload.StoreLost
+ */
+export type RaftPayload_StoreLost = Message<"forge.v1.RaftPayload.StoreLost"> & {
+  /**
+   * @generated from field: fixed32 store = 1;
+   */
+  store: number;
+};
+
+/**
+ * Describes the message forge.v1.RaftPayload.StoreLost.
+ * Use `create(RaftPayload_StoreLostSchema)` to create a new message.
+ */
+export const RaftPayload_StoreLostSchema: GenMessage<RaftPayload_StoreLost> = /*@__PURE__*/
+  messageDesc(file_quorum, 3, 5);
 
 /**
  * @generated from message forge.v1.Call
@@ -847,6 +895,21 @@ export type Bulletin = Message<"forge.v1.Bulletin"> & {
    * @generated from field: repeated forge.v1.Voter voters = 6;
    */
   voters: Voter[];
+
+  /**
+   * @generated from field: uint64 serial = 7;
+   */
+  serial: bigint;
+
+  /**
+   * @generated from field: repeated string lost_voters = 8;
+   */
+  lostVoters: string[];
+
+  /**
+   * @generated from field: uint64 embargo_ms = 9;
+   */
+  embargoMs: bigint;
 };
 
 /**
@@ -919,6 +982,12 @@ export type QuorumPayload = Message<"forge.v1.QuorumPayload"> & {
      */
     value: Empty;
     case: "noticeRequest";
+  } | {
+    /**
+     * @generated from field: forge.v1.QuorumPayload.LeaderBeat leader_beat = 10;
+     */
+    value: QuorumPayload_LeaderBeat;
+    case: "leaderBeat";
   } | { case: undefined; value?: undefined };
 };
 
@@ -1085,6 +1154,11 @@ export type QuorumPayload_HelloReply = Message<"forge.v1.QuorumPayload.HelloRepl
    * @generated from field: repeated string listed_voters = 6;
    */
   listedVoters: string[];
+
+  /**
+   * @generated from field: bool hears_leader = 7;
+   */
+  hearsLeader: boolean;
 };
 
 /**
@@ -1164,6 +1238,48 @@ export type QuorumPayload_RosterPage = Message<"forge.v1.QuorumPayload.RosterPag
  */
 export const QuorumPayload_RosterPageSchema: GenMessage<QuorumPayload_RosterPage> = /*@__PURE__*/
   messageDesc(file_quorum, 7, 7);
+
+/**
+ * @generated from message forge.v1.QuorumPayload.LeaderBeat
+ */
+export type QuorumPayload_LeaderBeat = Message<"forge.v1.QuorumPayload.LeaderBeat"> & {
+  /**
+   * @generated from field: uint32 generation = 1;
+   */
+  generation: number;
+
+  /**
+   * @generated from field: fixed32 group = 2;
+   */
+  group: number;
+
+  /**
+   * @generated from field: uint64 term = 3;
+   */
+  term: bigint;
+
+  /**
+   * @generated from field: uint64 serial = 4;
+   */
+  serial: bigint;
+
+  /**
+   * @generated from field: uint64 bulletin_serial = 5;
+   */
+  bulletinSerial: bigint;
+
+  /**
+   * @generated from field: uint64 epoch = 6;
+   */
+  epoch: bigint;
+};
+
+/**
+ * Describes the message forge.v1.QuorumPayload.LeaderBeat.
+ * Use `create(QuorumPayload_LeaderBeatSchema)` to create a new message.
+ */
+export const QuorumPayload_LeaderBeatSchema: GenMessage<QuorumPayload_LeaderBeat> = /*@__PURE__*/
+  messageDesc(file_quorum, 7, 8);
 
 /**
  * @generated from message forge.v1.Empty

@@ -13,6 +13,17 @@ export class Follower {
     this.#replica = replica;
   }
 
+  /** Whether this store lacks what it has acknowledged, or holds as committed what the leader does not. */
+  isDiscreditedBy(message: Append | SnapshotPart): boolean {
+    const { log, commit } = this.#replica;
+    if (log.lastIndex < message.acknowledged) return true;
+    const settled = Math.max(commit, message.acknowledged);
+    const differs = (index: number, term: number): boolean => index <= settled && (log.termAt(index) ?? term) !== term;
+    if (message.type === 'snapshotPart') return differs(message.index, message.lastTerm);
+    const { prevIndex, prevTerm, entries } = message;
+    return differs(prevIndex, prevTerm) || entries.some(({ term }, offset) => differs(prevIndex + 1 + offset, term));
+  }
+
   append({ prevIndex, prevTerm, entries, commit }: Append): Position {
     const replica = this.#replica;
     const { log } = replica;

@@ -80,6 +80,11 @@ export class Leadership {
     this.#advanceCommit();
   }
 
+  onStoreLost({ id, store }: Voter): void {
+    const follower = this.#followers.get(id);
+    if (follower?.voter.store === store) follower.isLost = true;
+  }
+
   /** Called at the end of a step, so that its proposals share one append and one flush. */
   settle(): void {
     const replica = this.#replica;
@@ -119,8 +124,10 @@ export class Leadership {
 
   #advanceCommit(): void {
     const replica = this.#replica;
+    // A flush may end long after this term has, when the log names other voters.
+    if (this.#isOver) return;
     const index = this.#majorityValue(this.#durableIndex, ({ match }) => match);
-    if (this.#isOver || index < this.#firstIndex) return;
+    if (index < this.#firstIndex) return;
     while (replica.commit < index) {
       replica.commitTo(replica.commit + 1);
       const onApplied = this.#proposals.get(replica.commit);

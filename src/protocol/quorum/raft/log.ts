@@ -50,6 +50,11 @@ export class Log {
     return index === this.#snapshot.index ? this.#snapshot.term : this.at(index)?.term;
   }
 
+  /** Every change that it holds, committed or not. */
+  changes(): Change[] {
+    return [...this.#snapshot.changes, ...this.#entries.map(({ change }) => change)];
+  }
+
   pageFrom(index: number): Entry[] {
     return pageFrom(this.#entries, index - this.#snapshot.index - 1);
   }
@@ -69,6 +74,12 @@ export class Log {
     this.#snapshot = snapshot;
     this.#isSnapshotUnwritten = true;
     this.#findVoters();
+  }
+
+  /** The next write is to hold all of it. */
+  markUnwritten(): void {
+    this.#unwrittenFrom = 0;
+    this.#isSnapshotUnwritten = true;
   }
 
   takeWrite(): Omit<StoreWrite, 'hard'> {

@@ -25,6 +25,8 @@ export interface Append {
   readonly commit: number;
   /** On the leader's clock, and echoed: its lease counts from here. */
   readonly sentAtMs: number;
+  /** How far the recipient's store has told this leader that their logs match. */
+  readonly acknowledged: number;
 }
 
 export interface SnapshotPart {
@@ -35,6 +37,7 @@ export interface SnapshotPart {
   readonly changes: readonly Change[];
   readonly isLast: boolean;
   readonly sentAtMs: number;
+  readonly acknowledged: number;
 }
 
 /** Answers an append or a part of a snapshot, and promises to vote for nobody for `promiseMs`. */
@@ -58,7 +61,9 @@ export type RaftPayload =
   /** The recipient is to take over at once. */
   | { readonly type: 'timeoutNow' }
   /** Refuses a message of an earlier term aloud. */
-  | { readonly type: 'staleTerm' };
+  | { readonly type: 'staleTerm' }
+  /** Tells a leader that the store that it wrote to is no longer here. */
+  | { readonly type: 'storeLost'; readonly store: number };
 
 export interface RaftBody extends Lineage {
   readonly type: 'raft';

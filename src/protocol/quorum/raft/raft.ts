@@ -68,7 +68,7 @@ export class Raft {
     const { replica } = this;
     const { term, payload } = body;
     const from = { id: fromId, store: body.fromStore, route };
-    if (!this.#admits(body)) return;
+    if (!this.#admits(body, from)) return;
 
     // A pre-vote speaks of a term that nobody has entered yet.
     const isTrial = 'isPreVote' in payload && payload.isPreVote;
@@ -95,6 +95,9 @@ export class Raft {
       case 'progress':
         this.#leadership?.onProgress(payload, from);
         break;
+      case 'storeLost':
+        this.#leadership?.onStoreLost({ id: fromId, store: payload.store });
+        break;
       case 'timeoutNow':
         if (this.#mayStand()) this.#election.standAtOnce();
         break;
@@ -110,11 +113,16 @@ export class Raft {
   }
 
   /** Only the store that the log names may answer: an emptied disk has forgotten its votes and its entries. */
-  #admits(body: RaftBody): boolean {
+  #admits(body: RaftBody, from: Sender): boolean {
     const { replica } = this;
     const { store, group, generation, isSuperseded } = replica.hard;
     this.#isMisnamed = body.toStore !== store;
-    if (this.#isMisnamed) return false;
+    if (this.#isMisnamed) {
+      const payload = { type: 'storeLost', store: body.toStore } as const;
+      if ('acknowledged' in body.payload && from.route)
+        this.#context.runtime.send(from.route, from.id, { ...body, fromStore: store, toStore: from.store, payload });
+      return false;
+    }
     if (group !== BLANK && body.generation <= generation) return body.group === group && !isSuperseded;
     this.#stepDown();
     replica.reset(body, NO_SNAPSHOT);
@@ -123,6 +131,12 @@ export class Raft {
 
   #follow(payload: Append | SnapshotPart, leader: Sender): void {
     const { replica } = this;
+    if (this.#follower.isDiscreditedBy(payload)) {
+      this.#stepDown();
+      replica.disown();
+      replica.reset(replica.hard, NO_SNAPSHOT);
+      return;
+    }
     this.#heardLeader = leader.id;
     this.#election.heardLeader();
     const position =

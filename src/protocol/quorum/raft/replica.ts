@@ -4,15 +4,7 @@ import type { Context } from '../context.js';
 import { Ledger, type Voter } from '../ledger.js';
 import { Log } from './log.js';
 import type { RaftPayload } from './messages.js';
-import {
-  BLANK,
-  type HardState,
-  type Lineage,
-  NO_SNAPSHOT,
-  type Snapshot,
-  type Stored,
-  type StoreWrite,
-} from './stored.js';
+import { BLANK, type HardState, type Lineage, NO_SNAPSHOT, type Snapshot, type Stored } from './stored.js';
 
 /** Answers that wait for a stalled disk. Past this they are dropped, as a network might drop them. */
 const MAX_WAITING = 4096;
@@ -31,7 +23,8 @@ export class Replica {
   #ledger: Ledger;
   #commit: number;
   #isHardUnwritten = false;
-  #writing: { readonly write: StoreWrite; readonly waiting: (() => void)[] } | undefined;
+  /** What waits for the write that is under way. */
+  #writing: (() => void)[] | undefined;
   #waiting: (() => void)[] = [];
   #storageProblem: string | undefined;
 
@@ -43,6 +36,8 @@ export class Replica {
     this.#ledger = new Ledger(this.log.snapshot.changes);
     this.#commit = this.log.snapshot.index;
     this.commitTo(this.#hard.commit);
+    if (stored) this.log.markUnwritten();
+    if (stored?.isRolledBack) this.disown();
   }
 
   get hard(): HardState {
@@ -78,6 +73,11 @@ export class Replica {
   update(change: Partial<HardState>): void {
     this.#hard = { ...this.#hard, ...change };
     this.#isHardUnwritten = true;
+  }
+
+  /** A store that has gone back on its word must not count as the voter that gave it. Under a new id, no log names it. */
+  disown(): void {
+    this.update({ store: drawId(this.#context.runtime.random) });
   }
 
   /** Drops this store's history, and begins another. */
@@ -124,12 +124,12 @@ export class Replica {
 
   /** Sends, in the term that it is now, once all that the message vouches for is on disk. */
   sendWhenDurable(to: Sender, payload: RaftPayload): void {
-    const { term, group } = this.#hard;
-    this.whenDurable(() => group === this.#hard.group && this.send(to, payload, term));
+    const { term, group, store } = this.#hard;
+    this.whenDurable(() => group === this.#hard.group && store === this.#hard.store && this.send(to, payload, term));
   }
 
   whenDurable(action: () => void, mayDrop = true): void {
-    const queue = this.#isHardUnwritten || this.log.isUnwritten ? this.#waiting : this.#writing?.waiting;
+    const queue = this.#isHardUnwritten || this.log.isUnwritten ? this.#waiting : this.#writing;
     if (!queue) action();
     else if (!mayDrop || queue.length < MAX_WAITING) queue.push(action);
   }
@@ -140,13 +140,13 @@ export class Replica {
     if (!this.#isHardUnwritten && !this.log.isUnwritten) return;
     this.#hard = { ...this.#hard, commit: this.#commit };
     this.#isHardUnwritten = false;
-    this.#writing = { write: { hard: this.#hard, ...this.log.takeWrite() }, waiting: this.#waiting };
+    this.#writing = this.#waiting;
     this.#waiting = [];
-    this.#context.runtime.perform({ type: 'store', write: this.#writing.write });
+    this.#context.runtime.perform({ type: 'store', write: { hard: this.#hard, ...this.log.takeWrite() } });
   }
 
   stored(): void {
-    const waiting = this.#writing?.waiting ?? [];
+    const waiting = this.#writing ?? [];
     this.#writing = undefined;
     this.#storageProblem = undefined;
     for (const action of waiting) action();
@@ -154,10 +154,14 @@ export class Replica {
 
   storeFailed(problem: string): void {
     const { runtime } = this.#context;
-    const write = this.#writing?.write;
     this.#storageProblem = `This voter acknowledges nothing until it can write again. ${problem}`;
     runtime.warn('STORAGE_FAILED', this.#storageProblem);
-    if (write) runtime.afterAbout(WRITE_RETRY_MS, () => runtime.perform({ type: 'store', write }));
+    // Nothing is known of what a failed write left behind, so the next one starts from scratch.
+    runtime.afterAbout(WRITE_RETRY_MS, () => {
+      this.#waiting = [...(this.#writing ?? []), ...this.#waiting];
+      this.#writing = undefined;
+      this.log.markUnwritten();
+    });
   }
 
   /** It is put off, within bounds, while a follower needs the log: each new snapshot would make it start again. */

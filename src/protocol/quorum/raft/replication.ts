@@ -14,6 +14,8 @@ const ROUND_TRIP_SAMPLES = 21;
 /** The leader's side of one follower: what it has, what is on its way, and what it has promised. */
 export class Replication {
   readonly voter: Voter;
+  /** Its node's last answer came from another store. */
+  isLost = false;
   readonly #context: Context;
   readonly #replica: Replica;
   #match = 0;
@@ -81,6 +83,7 @@ export class Replication {
     const reliableMs = lessDrift(Math.min(promiseMs, settings.electionTimeoutMs), settings.maxClockDrift);
     this.#promisedUntilMs = Math.max(this.#promisedUntilMs, sentAtMs + reliableMs);
     this.#answeredAtMs = runtime.nowMs;
+    this.isLost = false;
     this.#roundTripsMs = [...this.#roundTripsMs.slice(1 - ROUND_TRIP_SAMPLES), runtime.nowMs - sentAtMs];
 
     if (isMatch) {
@@ -111,6 +114,7 @@ export class Replication {
       entries,
       commit,
       sentAtMs: this.#context.runtime.nowMs,
+      acknowledged: this.#match,
     });
   }
 
@@ -131,6 +135,7 @@ export class Replication {
       changes,
       isLast,
       sentAtMs: this.#context.runtime.nowMs,
+      acknowledged: this.#match,
     });
   }
 }

@@ -19,7 +19,7 @@ export interface Lineage {
 }
 
 export interface HardState extends Lineage {
-  /** Drawn when the store is first written. */
+  /** Drawn when the store is first written, and again if it is found to have gone back on its word. */
   readonly store: number;
   readonly term: number;
   /** Empty if it has not voted in this term. */
@@ -37,9 +37,11 @@ export interface Stored {
   readonly snapshot: Snapshot;
   /** Those after the snapshot. */
   readonly entries: readonly Entry[];
+  /** The disk shows that there was a later write than this. */
+  readonly isRolledBack?: boolean;
 }
 
-/** Made durable whole, or not at all. */
+/** Made durable whole, or not at all. The first after a start or a failure holds the snapshot and every entry. */
 export interface StoreWrite {
   readonly hard: HardState;
   /** Replaces the last one, and the entries up to its index. */

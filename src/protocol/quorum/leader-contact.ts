@@ -1,0 +1,82 @@
+import { ANYONE, datagramTo, type Route } from '../network.js';
+import { JITTER } from '../random.js';
+import type { Timer } from '../timers.js';
+import type { Caller } from './caller.js';
+import type { Context } from './context.js';
+import type { LeaderBeat } from './messages.js';
+
+export const LEADER_BEAT_MS = 2000;
+/** While a leader serves and the network works, no member goes longer without a beat. */
+export const LONGEST_GAP_MS = (1 + JITTER) * LEADER_BEAT_MS + 100;
+/** How long word from the leader counts. */
+const RECENT_MS = 5000;
+const ASK_AGAIN_MS = 250;
+
+/** Any answer to this shows that the leader serves, and it changes nothing. */
+const PROBE = { type: 'renew', name: '', claim: '', token: 0 } as const;
+
+/**
+ * Whether this node has recent word from a leader. Gossip cannot say: it holds a voter ALIVE that has lost its disk, or
+ * its link to the others. The word is a beat, flooded along the rings so that members put no load on the leader. A
+ * member asks the leader itself only when that is overdue.
+ */
+export class LeaderContact {
+  readonly #context: Context;
+  readonly #caller: Caller;
+  #latest: LeaderBeat | undefined;
+  #word = { group: 0, term: 0, atMs: Number.NEGATIVE_INFINITY };
+  #doubtedAtMs = Number.NEGATIVE_INFINITY;
+  #isAsking = false;
+  #timer: Timer | undefined;
+
+  constructor(context: Context, caller: Caller) {
+    this.#context = context;
+    this.#caller = caller;
+  }
+
+  /** When any leader was last known to serve. */
+  get heardAtMs(): number {
+    return this.#word.atMs;
+  }
+
+  hasWordOf(group: number, term: number, withinMs = RECENT_MS): boolean {
+    const { atMs } = this.#word;
+    const isOfThatLeader = this.#word.group === group && this.#word.term === term;
+    return isOfThatLeader && atMs >= this.#doubtedAtMs && this.#context.runtime.nowMs - atMs < withinMs;
+  }
+
+  /** Passes a beat on, if it is new here. */
+  onBeat(beat: LeaderBeat, source?: Route): void {
+    const { runtime, directory } = this.#context;
+    const { generation, group, term, serial } = beat;
+    const last = this.#latest;
+    if (last && (generation - last.generation || term - last.term || serial - last.serial) <= 0) return;
+    this.#latest = beat;
+    this.#word = { group, term, atMs: runtime.nowMs };
+    for (const addr of directory.neighbours) if (addr !== source?.addr) runtime.send(datagramTo(addr), ANYONE, beat);
+  }
+
+  /** Called at each step of a node that does not vote, with the leader that it expects to hear, if any. */
+  expect(leader: { readonly group: number; readonly term: number } | undefined): void {
+    const { runtime } = this.#context;
+    // What was heard before gossip last spoke against the leader is no longer recent.
+    if (!leader) this.#doubtedAtMs = runtime.nowMs;
+    if (!leader || this.#isAsking) return;
+    const { group, term } = leader;
+    if (this.hasWordOf(group, term, LONGEST_GAP_MS)) {
+      // Every step ends here, so waking is enough.
+      this.#timer ??= runtime.timers.at(this.#word.atMs + LONGEST_GAP_MS + 1, () => {
+        this.#timer = undefined;
+      });
+      return;
+    }
+    const askedAtMs = runtime.nowMs;
+    this.#isAsking = true;
+    this.#caller.call(PROBE, (outcome) => {
+      if ('value' in outcome) this.#word = { group, term, atMs: Math.max(askedAtMs, this.#word.atMs) };
+      runtime.afterAbout(ASK_AGAIN_MS, () => {
+        this.#isAsking = false;
+      });
+    });
+  }
+}
