@@ -9,6 +9,10 @@ export class Disk {
   flushMs = 2;
   isFull = false;
 
+  get isSound(): boolean {
+    return this.flushMs < 50 && !this.isFull;
+  }
+
   write({ hard, snapshot: replacement, firstIndex, entries }: StoreWrite): void {
     const before = this.raft ?? { snapshot: NO_SNAPSHOT, entries: [] };
     const snapshot = replacement ?? before.snapshot;

@@ -1,14 +1,18 @@
+import type { RaftSettings } from '../../protocol/quorum/settings.js';
 import { choose } from '../../protocol/random.js';
 import { Cluster } from '../cluster.js';
+import type { Disk } from '../disk.js';
 import type { SimNode } from '../node.js';
 import type { SimLease } from '../quorum.js';
 import { between } from '../seeded.js';
+import { losingDisk, losingMajority, recoverUntilDone, restoringDisk, restoringStore } from './disasters.js';
+import type { Fault } from './faults.js';
 import { QuorumCheckers } from './quorum-checkers.js';
-import { quorumFaults } from './quorum-faults.js';
+import { changingVoters, quorumFaults, varied } from './quorum-faults.js';
 import { type Ending, Story, Violation } from './story.js';
 
 const FAULTS_MS = 20_000;
-const PROGRESS_LIMIT_MS = 45_000;
+const PROGRESS_LIMIT_MS = 60_000;
 const NAMES = ['a', 'b'];
 
 /** Strikes a quorum with a seeded mix of faults while its members fight over leases, then heals it and demands progress. */
@@ -17,37 +21,59 @@ export function quorumChaos(seed: number, keepsTrace = false): Ending {
   const maxClockDrift = [0.01, 0.05, 0.2][seed % 3] as number;
   const cluster = new Cluster({
     seed,
-    quorum: { voters, maxClockDrift, evictAfterMs: 4000, compactAfterEntries: seed % 2 ? 8 : 2000 },
+    quorum: {
+      voters,
+      maxClockDrift,
+      maxLeaseTtlMs: 3000,
+      evictAfterMs: 4000,
+      compactAfterEntries: seed % 2 ? 8 : 2000,
+    },
   });
   const { random, clock } = cluster;
   const story = new Story(cluster, keepsTrace);
   const checkers = new QuorumCheckers(cluster);
 
-  const contend = (node: SimNode, name: string): SimLease =>
-    node.quorum.acquire(name, Math.round(between(random, 300, 3000)), (lease) => {
+  const contend = (node: SimNode, name: string, maxTtlMs = 3000): SimLease =>
+    node.quorum.acquire(name, Math.round(between(random, maxTtlMs / 10, maxTtlMs)), (lease) => {
       story.note(`${node.host} holds ${name} with ${lease.token}`);
       checkers.granted(lease);
-      clock.after(10 * 500 ** random(), () => lease.release());
+      clock.after(10 * 500 ** random() + (maxTtlMs - 3000), () => lease.release());
     });
   const keepBusy = (untilMs: number): void => {
     const node = choose(random, cluster.up);
-    const lease = node && contend(node, choose(random, NAMES) as string);
+    const lease = node && contend(node, choose(random, NAMES) as string, node.spec.quorum?.maxLeaseTtlMs);
     clock.after(between(random, 0, 8000), () => lease?.token === undefined && lease?.release());
     if (clock.nowMs < untilMs) clock.after(between(random, 0, 1000), () => keepBusy(untilMs));
+  };
+
+  /** The recovered quorum is lost in its turn, and a voter turns up that has never heard of it. */
+  const recoverAgain = (host: string, disk: Disk): void => {
+    story.note(`lose every node, and recover on the old disk of ${host}`);
+    for (const node of cluster.up) cluster.powerOff(node.host);
+    recoverUntilDone(cluster.start(host, { disk: Object.assign(disk, { flushMs: 2, isFull: false }) }), host);
+    const lease = contend(cluster.node(host), `last of ${host}`);
+    if (cluster.timeUntil(() => lease.token !== undefined, PROGRESS_LIMIT_MS, 250) > PROGRESS_LIMIT_MS)
+      throw new Violation('progress returns after healing', 'the second recovery granted nothing');
   };
 
   return story.tell(seed, () => {
     // Most clocks are at one limit or the other, which is where a missing margin shows.
     const drift = (): number => maxClockDrift * (choose(random, [-1, -1, 1, 1, between(random, -1, 1)]) as number);
-    for (const host of [...voters, 'member']) cluster.start(host, { drift: drift() });
+    const isVaried = random() < 0.5;
+    const settings = cluster.quorumSettings as RaftSettings;
+    for (const host of [...voters, 'member'])
+      cluster.start(host, { drift: drift(), quorum: isVaried ? varied(random, settings) : settings });
     cluster.runFor(between(random, 0, 3000));
     keepBusy(clock.nowMs + FAULTS_MS);
-    const mayLoseDisk = voters.length >= 3 && random() < 0.5;
-    story.strikeFor(
-      FAULTS_MS,
-      quorumFaults(mayLoseDisk, () => checkers.excuseLeader()),
-      () => undefined,
-    );
+    const excuseLeader = (): void => checkers.excuseLeader();
+    let spare: { host: string; disk: Disk } | undefined;
+    const recovery = losingMajority((host, disk) => {
+      spare = { host, disk };
+    });
+    const disasters = [losingDisk(), restoringStore(), restoringDisk(checkers), recovery, recovery];
+    const upheaval =
+      voters.length >= 3 && random() < 0.6 ? (choose(random, disasters) as Fault) : changingVoters(excuseLeader);
+    story.strikeFor(FAULTS_MS, quorumFaults(cluster, excuseLeader), () => undefined, upheaval);
 
     const last = cluster.up.map((node) => contend(node, `last of ${node.host}`));
     const rosterOf = ({ quorum }: SimNode): string => JSON.stringify(quorum.machine.roster());
@@ -61,5 +87,6 @@ export function quorumChaos(seed: number, keepsTrace = false): Ending {
     cluster.timeUntil(() => !lacking(), PROGRESS_LIMIT_MS, 250);
     const lack = lacking();
     if (lack) throw new Violation('progress returns after healing', lack);
+    if (spare) recoverAgain(spare.host, spare.disk);
   });
 }

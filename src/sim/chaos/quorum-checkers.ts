@@ -25,13 +25,14 @@ export class QuorumCheckers {
   readonly #lastLeases = new Map<string, SimLease>();
   /** For each history, since a recovery begins another. */
   readonly #highestCommits = new Map<number, number>();
+  #restored: { readonly store: number; readonly term: number; readonly atLeaderMs: number } | undefined;
   #reign:
     | { readonly node: SimNode; readonly term: number; readonly highestTerm: number; calmSinceMs: number }
     | undefined;
 
   constructor(cluster: Cluster) {
     this.#cluster = cluster;
-    cluster.onSent = (node, message) => this.#checkMessage(node, message);
+    cluster.eavesdroppers.add((node, message) => this.#checkMessage(node, message));
     cluster.onStep = (node) => {
       this.#checkLog(node);
       this.#checkLeaderLease(node);
@@ -59,14 +60,29 @@ export class QuorumCheckers {
     if (this.#reign) this.#reign.calmSinceMs = this.#cluster.clock.nowMs;
   }
 
+  /** Call when a store has been set back to before something that this leader knows it to have acknowledged. */
+  restored(store: number, { quorum, process }: SimNode): void {
+    this.#restored = { store, term: quorum.machine.raft.replica.hard.term, atLeaderMs: process.nowMs };
+  }
+
   #checkMessage(node: SimNode, { body, to }: Message<QuorumPayload>): void {
     if (body.type !== 'raft') return;
     const { payload, term, group, fromStore } = body;
     if (payload.type === 'append') agree(this.#leaders, `term ${term} of ${group}`, node.id, 'one leader per term');
+    const restored = this.#restored;
+    if (payload.type === 'progress' && restored?.store === fromStore && restored.term === term) {
+      if (payload.sentAtMs > restored.atLeaderMs)
+        throw new Violation('a store that went back stops counting', `${node.host} still answers its leader`);
+    }
     if (!('isPreVote' in payload) || payload.isPreVote) return;
     const candidate = payload.type === 'voteGranted' ? to : node.id;
     const onDisk = node.spec.disk.raft?.hard;
-    agree(this.#votes, `the vote of store ${fromStore} in term ${term}`, candidate, 'no vote is cast twice');
+    agree(
+      this.#votes,
+      `the vote of store ${fromStore} in term ${term} of ${group}`,
+      candidate,
+      'no vote is cast twice',
+    );
     if (!onDisk || onDisk.term < term || (onDisk.term === term && onDisk.votedFor !== candidate)) {
       throw new Violation('a vote survives a power cut', `${node.host} voted in term ${term} before its disk said so`);
     }
@@ -136,8 +152,7 @@ export class QuorumCheckers {
     const isWell = ({ process, spec, host }: SimNode): boolean =>
       process.state === 'running' &&
       !process.lagMs &&
-      spec.disk.flushMs < 50 &&
-      !spec.disk.isFull &&
+      spec.disk.isSound &&
       (host === leader.host || !links.isCut(host, leader.host));
     const well = voters.filter(({ id }) => isWell(this.#cluster.node(id)));
     return links.weather.loss === 0 && isWell(leader) && 2 * well.length > voters.length;

@@ -1,19 +1,22 @@
+import { type Message, streamTo } from '../../protocol/network.js';
 import type { QuorumCommand } from '../../protocol/quorum/io.js';
-import { choose } from '../../protocol/random.js';
+import type { QuorumPayload } from '../../protocol/quorum/messages.js';
+import type { RaftSettings } from '../../protocol/quorum/settings.js';
+import { choose, type Random } from '../../protocol/random.js';
 import type { Cluster } from '../cluster.js';
-import { Disk } from '../disk.js';
 import type { SimNode } from '../node.js';
 import { between } from '../seeded.js';
 import { cutting, FAULTS, type Fault, onOneNode, pausing } from './faults.js';
+import { Violation } from './story.js';
 
-function onLeader(strike: (cluster: Cluster, leader: SimNode) => ReturnType<Fault>): Fault {
+export function onLeader(strike: (cluster: Cluster, leader: SimNode) => ReturnType<Fault>): Fault {
   return (cluster) => {
     const leader = cluster.up.find(({ quorum, process }) => quorum.holdsLease && process.state === 'running');
     return leader && strike(cluster, leader);
   };
 }
 
-function isolating(cluster: Cluster, host: string): ReturnType<Fault> {
+export function isolating(cluster: Cluster, host: string): ReturnType<Fault> {
   return cutting(`isolate ${host}`, cluster, { from: new Set([host]) }, { to: new Set([host]) });
 }
 
@@ -26,33 +29,106 @@ function commanding(commandsFor: (id: string) => QuorumCommand[], beforehand: ()
   });
 }
 
+/** Settings that may differ between nodes, as they do during a rollout. */
+export function varied(random: Random, settings: RaftSettings): RaftSettings {
+  return {
+    ...settings,
+    maxLeaseTtlMs: choose(random, [3000, 3000, 12_000]) as number,
+    electionTimeoutMs: choose(random, [1000, 1000, 1500, 2500]) as number,
+    heartbeatMs: choose(random, [100, 100, 50, 200]) as number,
+  };
+}
+
+export function changingVoters(excuseLeader: () => void): Fault {
+  return commanding(
+    (id) => [
+      { type: 'addVoter', id },
+      { type: 'removeVoter', id },
+    ],
+    excuseLeader,
+  );
+}
+
+const KEPT_PER_KIND = 8;
+const REPLAYED = 12;
+
+/** Delivers old messages again. Each kind is kept apart, or heartbeats would crowd out the rest. */
+function replaying(cluster: Cluster, excuseLeader: () => void): Fault {
+  const { random, network } = cluster;
+  const kept = new Map<string, [SimNode, Message<QuorumPayload>][]>();
+  cluster.eavesdroppers.add((sender, message) => {
+    const { body } = message;
+    const kind = `${body.type} ${body.type === 'raft' ? body.payload.type : body.type === 'request' && body.call.type}`;
+    const messages = kept.get(kind) ?? [];
+    messages[messages.length < KEPT_PER_KIND ? messages.length : Math.floor(random() * KEPT_PER_KIND)] = [
+      sender,
+      message,
+    ];
+    kept.set(kind, messages);
+  });
+  return () => {
+    for (let count = 0; count < REPLAYED; count++) {
+      const [sender, message] = choose(random, choose(random, [...kept.values()]) ?? []) ?? [];
+      const recipient = cluster.up.find(({ id }) => id === message?.to) ?? choose(random, cluster.up);
+      if (!sender || !message || !recipient || network.links.isCut(sender.host, recipient.host)) continue;
+      // It may be an operator's.
+      if (message.body.type === 'request') excuseLeader();
+      recipient.quorum.feed({ type: 'received', message, route: streamTo(sender.addr) });
+    }
+    return { what: 'replay old quorum messages' };
+  };
+}
+
+/** An operator who sees only the leader takes the other voters for lost, and asks what a recovery would do. */
+const hastyRecovery = onLeader((cluster, leader) => {
+  const { clock, network, random } = cluster;
+  const node = cluster.node('member');
+  const others = new Set(
+    cluster.nodes.map(({ host }) => host).filter((host) => ![leader.host, node.host].includes(host)),
+  );
+  const hosts = new Set([node.host]);
+  const canTalk = (): boolean =>
+    leader.quorum.holdsLease &&
+    [node, leader].every(({ process, spec }) => process.state === 'running' && !process.lagMs && spec.disk.isSound) &&
+    network.links.weather.loss === 0 &&
+    !network.links.isCut(node.host, leader.host);
+  if (node === leader || !canTalk() || node.quorum.status().leader !== leader.id) return undefined;
+  let hasTalked = true;
+  let isAnswered = false;
+  const watch = (): void => {
+    hasTalked &&= canTalk();
+    if (hasTalked && !isAnswered) clock.after(20, watch);
+  };
+  clock.after(between(random, 0, 7000), () =>
+    node.quorum.ask({ type: 'recover', isConfirmed: false, wallClockMs: node.wallClockMs }, (outcome) => {
+      isAnswered = true;
+      if (hasTalked && 'value' in outcome)
+        throw new Violation('no recovery while a leader serves', `${node.host} would depose ${leader.host}`);
+    }),
+  );
+  watch();
+  const cut = cutting(
+    `cut ${node.host} from all but ${leader.host}, and try a recovery`,
+    cluster,
+    { from: hosts, to: others },
+    { from: others, to: hosts },
+  );
+  return cut && { ...cut, atLeastMs: 8000 };
+});
+
 const { churn: _churn, diskLoss: _diskLoss, operator: _operator, ...NETWORK_AND_PROCESS_FAULTS } = FAULTS;
 
-/** A run either loses one disk or changes its voters. With both, it could rightly lose its majority for good. */
-export function quorumFaults(mayLoseDisk: boolean, excuseLeader: () => void): Fault[] {
-  let hasLostDisk = false;
-  const loseDisk = onLeader((cluster, leader) => {
-    const { host } = choose(cluster.random, cluster.up) as SimNode;
-    const isFounded = leader.quorum.machine.raft.replica.log.voters.every(
-      ({ id }) => cluster.node(id).spec.disk.raft?.snapshot.index,
-    );
-    if (hasLostDisk || !isFounded || cluster.node(host).process.state !== 'running') return undefined;
-    hasLostDisk = true;
-    cluster.powerOff(host);
-    return { what: `empty the disk of ${host}`, undo: () => cluster.start(host, { disk: new Disk() }) };
-  });
-
+/** Those that cost no voter its store. */
+export function quorumFaults(cluster: Cluster, excuseLeader: () => void): Fault[] {
   return [
     ...Object.values(NETWORK_AND_PROCESS_FAULTS),
-    mayLoseDisk
-      ? loseDisk
-      : commanding(
-          (id) => [
-            { type: 'addVoter', id },
-            { type: 'removeVoter', id },
-          ],
-          excuseLeader,
-        ),
+    replaying(cluster, excuseLeader),
+    hastyRecovery,
+    onOneNode((_, { host, spec }) => {
+      const quorum = varied(cluster.random, spec.quorum as RaftSettings);
+      cluster.start(host, { quorum });
+      return { what: `restart ${host} with ${JSON.stringify(quorum)}` };
+    }),
     commanding(
       (id) => [
         { type: 'transfer', id },

@@ -43,14 +43,14 @@ export class Story {
     this.#trace?.push(timed);
   }
 
-  /** The seed picks which faults there are and how often they strike: a mix of all at once would hide the rarer bugs. */
-  strikeFor(durationMs: number, catalogue: readonly Fault[], afterEach: () => void): void {
+  /** The seed picks which faults there are and how often they strike: a mix of all at once would hide the rarer bugs. Those in `always` get a quarter of the strikes. */
+  strikeFor(durationMs: number, catalogue: readonly Fault[], afterEach: () => void, ...always: Fault[]): void {
     const { random, clock } = this.#cluster;
     const share = between(random, 0.1, 0.7);
     const mix = [choose(random, catalogue) as Fault, ...catalogue.filter(() => random() < share)];
     const meanGapMs = between(random, 700, 7000);
     for (const endMs = clock.nowMs + durationMs; clock.nowMs < endMs; ) {
-      this.#strike(choose(random, mix) as Fault, afterEach);
+      this.#strike(choose(random, always.length > 0 && random() < 0.25 ? always : mix) as Fault, afterEach);
       clock.runFor(Math.min(endMs - clock.nowMs, -Math.log(1 - random()) * meanGapMs));
     }
     this.note('heal everything');

@@ -1,0 +1,114 @@
+import { choose } from '../../protocol/random.js';
+import type { Cluster } from '../cluster.js';
+import { Disk } from '../disk.js';
+import type { SimNode } from '../node.js';
+import { between } from '../seeded.js';
+import { cutting, type Fault } from './faults.js';
+import type { QuorumCheckers } from './quorum-checkers.js';
+import { isolating, onLeader } from './quorum-faults.js';
+
+// Each of these costs a voter its store. A run has one at most, and then changes no voters: with more, it could
+// rightly lose its majority for good.
+
+const RETRY_MS = 6000;
+
+/** Strikes once, when every voter has the quorum on its disk. It is given the voters that are running. */
+function once(strike: (cluster: Cluster, leader: SimNode, voters: SimNode[]) => ReturnType<Fault>): Fault {
+  let hasStruck = false;
+  return onLeader((cluster, leader) => {
+    const voters = leader.quorum.machine.raft.replica.log.voters.map(({ id }) => cluster.node(id));
+    if (hasStruck || !voters.every(({ spec }) => spec.disk.raft?.snapshot.index)) return undefined;
+    const struck = strike(
+      cluster,
+      leader,
+      voters.filter(({ process }) => process.state === 'running'),
+    );
+    hasStruck = struck !== undefined;
+    return struck;
+  });
+}
+
+export function losingDisk(): Fault {
+  return once((cluster, _, voters) => {
+    const { host } = choose(cluster.random, voters) as SimNode;
+    cluster.powerOff(host);
+    return { what: `empty the disk of ${host}`, undo: () => cluster.start(host, { disk: new Disk() }) };
+  });
+}
+
+/** The store alone is put back, so its mark shows that it is behind, whoever else is there to say so. */
+export function restoringStore(): Fault {
+  return once((cluster, _, voters) => {
+    const { host, spec } = choose(cluster.random, voters) as SimNode;
+    const copy = spec.disk.raft;
+    const undo = (): void => {
+      const { isUp } = cluster.node(host);
+      cluster.kill(host);
+      if (copy && spec.disk.raft !== copy) spec.disk.raft = { ...copy, isRolledBack: true };
+      if (isUp) cluster.start(host);
+    };
+    return { what: `copy the store of ${host}, to restore it later`, undo };
+  });
+}
+
+/** The whole disk is put back, so only the leader can tell. Nothing is promised if another voter reaches it first. */
+export function restoringDisk(checkers: QuorumCheckers): Fault {
+  const copies = new Map<string, Disk['raft']>();
+  return once((cluster, leader, voters) => {
+    for (const { host, spec } of voters) if (!copies.has(host)) copies.set(host, spec.disk.raft);
+    const { host = '', spec } =
+      choose(
+        cluster.random,
+        voters.filter((voter) => voter !== leader),
+      ) ?? {};
+    const copy = copies.get(host);
+    const acknowledged = leader.quorum.machine.raft.leadership?.follower(host)?.match ?? 0;
+    if (!spec || !copy || copy.snapshot.index + copy.entries.length >= acknowledged) return undefined;
+    const [hosts, others] = [new Set([host]), new Set(cluster.nodes.map((node) => node.host))];
+    others.delete(leader.host);
+    const cut = cutting('', cluster, { from: hosts, to: others }, { from: others, to: hosts });
+    cluster.kill(host);
+    spec.disk.raft = copy;
+    cluster.start(host);
+    checkers.restored(copy.hard.store, leader);
+    const undo = (): void => {
+      const { isUp } = cluster.node(host);
+      if (spec.disk.raft?.hard.store === copy.hard.store) {
+        cluster.kill(host);
+        spec.disk.raft = undefined;
+        if (isUp) cluster.start(host);
+      }
+      cut?.undo?.();
+    };
+    return { what: `restore the disk of ${host}, and let it reach only ${leader.host}`, undo };
+  });
+}
+
+/** Every voter but one is gone for good, and an operator recovers on that one. `onLost` is given a disk that was lost. */
+export function losingMajority(onLost: (host: string, disk: Disk) => void): Fault {
+  return once((cluster, leader, voters) => {
+    const { random, clock } = cluster;
+    const survivor = choose(random, voters) as SimNode;
+    const lost = leader.quorum.machine.raft.replica.log.voters.filter(({ id }) => id !== survivor.id);
+    if (voters.length <= lost.length) return undefined;
+    for (const { id } of lost) {
+      onLost(id, cluster.node(id).spec.disk);
+      cluster.powerOff(id);
+    }
+    // A holder that is cut off is not told that its lease has gone.
+    const cut = random() < 0.5 ? isolating(cluster, 'member') : undefined;
+    clock.after(between(random, 0, 2000), () => recoverUntilDone(cluster, survivor.host));
+    const undo = (): void => {
+      cut?.undo?.();
+      for (const { id } of lost) cluster.start(id, { disk: new Disk() });
+    };
+    return { what: `lose every voter but ${survivor.host}, and recover`, atLeastMs: 4000, undo };
+  });
+}
+
+export function recoverUntilDone(cluster: Cluster, host: string): void {
+  const { quorum, wallClockMs, spec } = cluster.node(host);
+  if (spec.disk.raft?.hard.generation) return;
+  quorum.ask({ type: 'recover', isConfirmed: true, wallClockMs });
+  cluster.clock.after(RETRY_MS, () => recoverUntilDone(cluster, host));
+}
