@@ -12,6 +12,13 @@ function answers(addr: string, ...codes: string[]) {
 }
 
 describe.concurrent('a node', () => {
+  test('stays ready when its last peers crash, since their hosts refuse it', async ({ sandbox }) => {
+    const [n1, ...peers] = await sandbox.cluster(3, { ...HTTP, ...BRISK, detector: { heartbeatIntervalMs: 250 } });
+    await Promise.all(peers.map(({ process }) => process.end('SIGKILL')));
+    for (const { id } of peers) await n1.sees(id, { status: 'DEAD' });
+    await answers(n1.httpAddr);
+  });
+
   test('is ready once it has joined, but not while cordoned or not ready', async ({ sandbox }) => {
     const node = await sandbox.node({ ...HTTP, id: 'n1', seeds: [await listen(sandbox)] });
     await answers(node.httpAddr, 'NOT_JOINED');

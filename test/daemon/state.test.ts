@@ -29,7 +29,8 @@ describe.concurrent('the state on disk', () => {
     ['empty', '', 'STATE_DAMAGED'],
     ['cut short', JSON.stringify(sound).slice(0, 40), 'STATE_DAMAGED'],
     ['out of range', JSON.stringify({ ...sound, incarnation: -1 }), 'STATE_DAMAGED'],
-    ['from a later version', JSON.stringify({ ...sound, formatVersion: 2 }), 'STATE_DAMAGED'],
+    ['from a later version', JSON.stringify({ ...sound, formatVersion: 3 }), 'STATE_DAMAGED'],
+    ['without its checksum', JSON.stringify({ ...sound, formatVersion: 2 }), 'STATE_DAMAGED'],
     ['another node’s', JSON.stringify({ ...sound, id: 'n2' }), 'CONFIG_INVALID'],
   ])('is refused and left alone when it is %s', async ([, text, code], { sandbox }) => {
     const path = sandbox.write('state.json', text);

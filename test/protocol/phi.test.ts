@@ -96,3 +96,15 @@ test('a detector keeps the settings that it was made with', () => {
   settings.fallbackTimeoutMs = 1_000_000;
   expect(detector.isSuspect(500)).toBe(true);
 });
+
+test('an outage does not dull the detector, wherever it falls in the window', () => {
+  for (const before of [0, 1, 50]) {
+    const { detector } = heard([...cycle([1000], before), 300_000, ...cycle([1000], 3)]);
+    expect(detector.fit).toEqual({ meanMs: 1000, stdDevMs: 10 });
+  }
+});
+
+test('a peer that has really slowed down is followed', () => {
+  expect(heard([...cycle([1000], 100), ...cycle([30_000], 100)]).detector.fit?.meanMs).toBe(30_000);
+  expect(heard(cycle([20_000, 60_000], 20)).detector.fit?.meanMs).toBe(40_000);
+});

@@ -1,6 +1,9 @@
+import { cpSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect } from 'vitest';
 import { eventually } from '../support/eventually.js';
+import { ask, HTTP } from '../support/http.js';
 import { expectFailure } from '../support/program.js';
 import { acquireThrough, hasProblem, hasRoster, hasStatus, LONG, leasesOf, nextToken } from '../support/quorum.js';
 import { test } from '../support/sandbox.js';
@@ -90,6 +93,56 @@ describe.concurrent('the quorum', () => {
     await lease.release();
   });
 
+  test.for([
+    ['store', 'raft.mdb'],
+    ['whole data directory', ''],
+  ])('gives no vote to a voter whose %s was restored, and doctor names it', async ([, name], { sandbox }) => {
+    // Only the leader that was told of the later writes can miss them, so no election may come between.
+    const voters = await threeVoters(sandbox, { electionTimeoutMs: 5000 });
+    const leader = await leaderOf(voters);
+    const [restored, other] = except(voters, leader);
+    const [path, copy] = [join(restored.dataDir, name), join(restored.dir, 'copy')];
+    await restored.process.end();
+    cpSync(path, copy, { recursive: true });
+    await restart(restored, voters);
+    await other.process.end();
+    await nextToken(leader);
+    await restart(other, voters);
+    await nextToken(other);
+    await restored.process.end();
+    rmSync(path, { recursive: true });
+    cpSync(copy, path, { recursive: true });
+    await restart(restored, voters);
+
+    for (const voter of voters) await hasProblem(voter, `"${restored.id}" has lost the store .* older copy`);
+    await hasStatus(restored, { role: 'member' });
+    expect(await other.cli('doctor')).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining(`quorum add ${restored.id}`),
+    });
+    await removeVoter(leader, restored.id);
+    await addVoter(leader, restored.id);
+    await hasStatus(other, { ...THREE_VOTERS, problems: [] });
+  });
+
+  test('names a member that has not come back from a restart of all, until it is forgotten', async ({ sandbox }) => {
+    const all = await sandbox.cluster(4, { quorum: THREE_VOTERS, ...HTTP });
+    const voters = all.slice(0, 3);
+    for (const voter of voters) await hasRoster(voter, ['n1', 'n2', 'n3', 'n4']);
+    await Promise.all(all.map(({ process }) => process.end('SIGKILL')));
+    for (const voter of voters) await restart(voter, voters);
+    const [n1] = voters;
+    await hasStatus(n1, { quorate: true, missing: ['n4'] });
+
+    expect(await n1.cli('doctor')).toMatchObject({ code: 1, stdout: expect.stringContaining('node forget n4') });
+    expect((await n1.cli('node', 'ls')).stdout).toContain('Missing: n4.');
+    expectFailure(await n1.cli('node', 'explain', 'n4'), 1, 'UNKNOWN_MEMBER', 'on the roster');
+    expect((await ask(n1.httpAddr, '/metrics')).body).toContain('\nforge_members_missing 1');
+
+    await eventually(() => n1.json('node', 'forget', 'n4'));
+    for (const voter of voters) await hasStatus(voter, { missing: [], problems: [] });
+  });
+
   test('is not founded again by two blank voters, and recovers from a survivor that lagged', async ({ sandbox }) => {
     const maxLeaseTtlMs = 2000;
     const voters = await threeVoters(sandbox, { maxLeaseTtlMs });
@@ -114,15 +167,17 @@ describe.concurrent('the quorum', () => {
     for (const exit of await Promise.all(changes)) expectFailure(exit, 1, 'NO_QUORUM');
     for (const voter of voters) expect(voter.events({ event: 'leader' })).toEqual([]);
 
-    const askedAtMs = performance.now();
+    const [askedAtMs, askedAtSecond] = [performance.now(), Math.floor(Date.now() / 1000)];
     const recovery = await recover('yes\n');
-    expect(JSON.parse(recovery.stdout)).toMatchObject({ generation: 1, droppedVoters: ['n1', 'n2'] });
+    expect(JSON.parse(recovery.stdout)).toMatchObject({ droppedVoters: ['n1', 'n2'] });
+    const { generation } = JSON.parse(recovery.stdout);
+    expect(generation).toBeGreaterThanOrEqual(askedAtSecond);
     expect(await nextToken(n1)).toBeGreaterThan(missedToken);
     expect(performance.now() - askedAtMs).toBeGreaterThan(2 * ROLL_CALL_MS + maxLeaseTtlMs);
 
     for (const id of ['n1', 'n2']) await addVoter(survivor, id);
     await survivor.process.end();
-    await hasStatus(await leaderOf([n1, n2]), { ...THREE_VOTERS, generation: 1 });
+    await hasStatus(await leaderOf([n1, n2]), { ...THREE_VOTERS, generation });
     await hasRoster(n2, THREE_VOTERS.voters);
   });
 

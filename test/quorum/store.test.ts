@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { open } from 'lmdb';
 import { describe, expect } from 'vitest';
@@ -25,14 +25,18 @@ const entries = (term: number, count: number) =>
     term,
     change: { type: 'release', name: `lease ${index}`, token: Number.MAX_SAFE_INTEGER - index },
   }));
-const snapshotAt = (index: number) => ({ index, term: 1, changes: [{ type: 'embargo', isOn: true }] });
+const snapshotAt = (index: number) => ({
+  index,
+  term: 1,
+  changes: [{ type: 'embargo', isOn: true, waitMs: 9, maxTtlMs: 9 }],
+});
 
 /** One run of a voter: returns what it found on disk, after making these writes. */
 async function session(dir: string, ...writes: object[]) {
   const store = new RaftStore(dir);
   try {
     const found = store.load();
-    for (const write of writes) await store.write({ hard, ...write });
+    for (const write of writes) store.write({ hard, ...write });
     return found;
   } finally {
     await store.close();
@@ -57,8 +61,7 @@ describe('the store', () => {
     ['all, for a later snapshot', { snapshot: snapshotAt(50), firstIndex: 51, entries: entries(2, 2) }, entries(2, 2)],
     ['all, for another history', { snapshot: snapshotAt(1), firstIndex: 2, entries: [] }, []],
   ])('drops %s', async ([, write, left], { sandbox: { dir } }) => {
-    await session(dir, { firstIndex: 1, entries: entries(1, 10) });
-    await session(dir, write);
+    await session(dir, { firstIndex: 1, entries: entries(1, 10) }, write);
     expect(await session(dir)).toEqual({ hard, snapshot: write.snapshot ?? NO_SNAPSHOT, entries: left });
   });
 
@@ -68,10 +71,35 @@ describe('the store', () => {
     expect(await session(sandbox.dir)).toMatchObject({ hard });
   });
 
+  test('is refused if a record has the wrong shape, whatever its checksum', async ({ sandbox: { dir } }) => {
+    await session(dir, { firstIndex: 1, entries: [{ term: 1, change: { type: 'grant', name: 'job' } }] });
+    await expect(session(dir)).rejects.toMatchObject({
+      code: 'STATE_DAMAGED',
+      message: expect.stringContaining('wrong shape'),
+    });
+  });
+
+  test('knows when it has been replaced by an older copy', async ({ sandbox: { dir } }) => {
+    const path = join(dir, 'raft.mdb');
+    await session(dir, { firstIndex: 1, entries: entries(1, 3) });
+    const copy = readFileSync(path);
+    await session(dir, { firstIndex: 1, entries: entries(1, 4) });
+    expect(await session(dir)).not.toHaveProperty('isRolledBack');
+    writeFileSync(path, copy);
+    expect(await session(dir)).toMatchObject({ entries: entries(1, 3), isRolledBack: true });
+  });
+
+  test('is private to its user', async ({ sandbox: { dir } }) => {
+    await session(dir, { firstIndex: 1, entries: [] });
+    const modes = readdirSync(dir).map((name) => [name, statSync(join(dir, name)).mode & 0o777]);
+    expect(Object.fromEntries(modes)).toEqual({ 'raft.mark': 0o600, 'raft.mdb': 0o600, 'raft.mdb-lock': 0o600 });
+  });
+
   test.for([
-    ['a later format', (db) => db.put('format', 2), 'format 2'],
+    ['a later format', (db) => db.put('format', 3), 'format 3'],
     ['no format', (db) => db.remove('format'), 'no format'],
-    ['a gap in its log', (db) => db.remove(2), 'gap'],
+    ['a gap in its log', (db) => db.remove(2), 'checksum'],
+    ['another vote', (db) => db.put('hard', { ...hard, votedFor: 'n2' }), 'checksum'],
   ])('is refused with %s', async ([, edit, says], { sandbox: { dir } }) => {
     await session(dir, { firstIndex: 1, entries: entries(1, 3) });
     const db = open({ path: join(dir, 'raft.mdb'), overlappingSync: false });

@@ -59,6 +59,51 @@ describe.each([1, 2, 3])('seed %i', (seed) => {
     expect(cluster.runFor('400ms').changes()).toEqual([]);
   });
 
+  test('a firewall that resets a stream, refuses the next and drops the pings is no crash', () => {
+    const outcomes = ['reset', 'closed'].map((end) => {
+      const cluster = simulate({ nodes: 5, seed }).isolate('n2');
+      for (const each of [end, 'refused'])
+        for (const node of cluster.up) node.streamEnded(probeStreamTo(cluster.node('n2')), each);
+      return cluster.runFor('400ms').statusesSeen().includes('DEAD');
+    });
+    // The same with a FIN is what a crash looks like.
+    expect(outcomes).toEqual([false, true]);
+  });
+
+  test('packets that drain from a slow link after their sender’s death do not revive it', () => {
+    const cluster = simulate({ nodes: 8, seed })
+      .cut({ from: ['n2'], delayMs: 12_000 })
+      .runFor('7s');
+    expect(cluster.allHold('n2', 'DEAD')).toBe(true);
+    expect(cluster.kill('n2').record().runFor('30s').changes()).toEqual([]);
+  });
+
+  test.each([
+    ['is cut off for 3 s', (cluster) => cluster.isolate('n2').runFor('3s')],
+    ['is cut off for 30 s', (cluster) => cluster.isolate('n2').runFor('30s')],
+    [
+      'loses 60% of its packets',
+      (cluster) =>
+        cluster
+          .cut({ from: ['n2'], loss: 0.6 })
+          .cut({ to: ['n2'], loss: 0.6 })
+          .runFor('1m'),
+    ],
+  ])('a node that %s gets no healthy one suspected', (_, strike) => {
+    const cluster = strike(simulate({ nodes: 16, seed }))
+      .heal()
+      .runFor('10s');
+    const wrong = cluster.sightings.filter(({ by, event }) => by !== 'n2' && event.id !== 'n2' && event.status);
+    expect([wrong, cluster.isWhole()]).toEqual([[], true]);
+  });
+
+  test('a joiner behind a path that drops large packets names the cause', () => {
+    const cluster = simulate({ nodes: 40, seed, steadyFor: '1s' }).cut({ to: ['late'], overBytes: 1280 });
+    expect(cluster.start('late').runFor('10s').warnings('late')).toMatchObject([
+      { code: 'NOT_JOINED', message: expect.stringContaining('MTU') },
+    ]);
+  });
+
   test('30% loss buries nobody', () => {
     expect(simulate({ nodes: 10, seed }).setWeather({ loss: 0.3 }).runFor('4m').statusesSeen()).not.toContain('DEAD');
   });

@@ -71,6 +71,28 @@ test.each([
     '0',
     /^no two leader leases overlap/,
   ],
+  [
+    'the agreed wait after a recovery',
+    'quorum/recovery.js',
+    /Math.max\(settings.maxLeaseTtlMs, .*\),/,
+    'settings.maxLeaseTtlMs,',
+    /^no two leases on a name overlap/,
+  ],
+  ['the date of a recovery', 'quorum/fencing.js', 'Math.floor(wallClockMs / 1000)', '0', /^tokens only rise/],
+  [
+    'the word of a leader',
+    'quorum/recovery.js',
+    'this.#hasMajority(startMs) || this.#hasWordOfLeader)\n',
+    'this.#hasMajority(startMs))\n',
+    /^no recovery while a leader serves/,
+  ],
+  [
+    'the check of what a store acknowledged',
+    'quorum/raft/raft.js',
+    'this.#follower.isDiscreditedBy(payload)',
+    'false',
+    /^a store that went back stops counting/,
+  ],
 ])('the checkers notice when %s is taken out', async (_, file, original, replacement, caughtBy) => {
   const chaos = await mutant(file, original, replacement);
   expect(firstCatch(chaos['quorum-chaos'], caughtBy, 300)).toMatch(caughtBy);

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { TRIAL_PINGS } from '../../src/protocol/inspection/messages.js';
 import { simulate } from '../../src/sim/cluster.js';
+import { Disk } from '../../src/sim/disk.js';
 
 function ask(cluster, host, command) {
   const call = cluster.node(host).ask(command);
@@ -33,6 +34,27 @@ describe.each([1, 2, 3])('doctor, seed %i', (seed) => {
         host,
       ),
     ).toEqual(['ONE_WAY_LINK n2 n3']);
+  });
+
+  test('names a path that drops large packets, which gets nobody suspected', () => {
+    const cluster = five()
+      .cut({ from: ['n4'], overBytes: 1280 })
+      .cut({ to: ['n4'], overBytes: 1280 });
+    expect(findings(cluster.runFor('20s'))).toEqual(['MTU_TOO_SMALL n4 n1 n2 n3 n5']);
+    expect(cluster.changes()).toEqual([]);
+  });
+
+  test('names two members that share an address, and so does the one that loses it', () => {
+    const cluster = five();
+    cluster.start('n6', { advertise: cluster.node('n2').addr }).runFor('20s');
+    expect(findings(cluster)).toContain('ADDRESS_SHARED n2 n6');
+    expect(cluster.warnings('n6')).toMatchObject([{ message: expect.stringContaining('"n2" advertises too') }]);
+    expect(cluster.changes().filter(({ id, status }) => id !== 'n6' && status !== 'ALIVE')).toEqual([]);
+  });
+
+  test.each(['stop', 'kill'])('names a host that came back from a %s with its id in another case', (ending) => {
+    const cluster = five()[ending]('n2').runFor('1s').start('n2', { id: 'N2', disk: new Disk() }).runFor('5s');
+    expect(findings(cluster)).toContain('ID_CASE_DIFFERS N2 n2');
   });
 
   test('finds a link that is cut both ways', () => {

@@ -45,7 +45,7 @@ test('an operator may evict a DEAD member, and no other', () => {
 test('when 40% vanish nobody is evicted, status says why, and the last to return is not punished', () => {
   const cluster = QuorumCluster.form({ members: 7, evictAfterMs: 5000 });
   for (const host of ['m1', 'm2', 'm3', 'm4']) cluster.powerOff(host);
-  expect(cluster.runFor('1m').status('m5').problems).toEqual([
+  expect(cluster.runFor('50s').status('m5').problems).toEqual([
     expect.stringContaining("4 of the roster's 10 members are down"),
   ]);
   for (const host of ['m1', 'm2', 'm3', 'm4']) cluster.start(host).runFor('1s');
@@ -64,4 +64,35 @@ test('a roster of several pages reaches members that never ask the leader', () =
   for (let n = 0; n < 700; n++)
     quorum.feed({ type: 'view', key: `/x${n}`, kind: 'member', id: `x${n}`, addr: '10.9.9.9:1', status: 'ALIVE' });
   expect(cluster.runFor('3s').roster('m2')).toHaveLength(705);
+});
+
+test('goodbyes never pause eviction, however many there are', () => {
+  const cluster = QuorumCluster.form({ members: 4, evictAfterMs: 20_000 });
+  for (const host of ['m1', 'm2', 'm3', 'm4']) cluster.stop(host);
+  expect(cluster.runFor('10s').status('n1').problems).toEqual([]);
+  expect(cluster.runFor('11s').roster('n1')).toEqual(['n1', 'n2', 'n3']);
+});
+
+test('three rollouts that rename every member but the voters leave a clean roster', () => {
+  const cluster = QuorumCluster.form({ members: 0 });
+  const pods = (release) => [1, 2, 3, 4].map((n) => `app-${release}-${n}`);
+  for (const host of pods(0)) cluster.start(host);
+  for (const release of [1, 2, 3]) {
+    for (const [n, host] of pods(release).entries())
+      cluster
+        .start(host)
+        .runFor('2s')
+        .stop(pods(release - 1)[n])
+        .runFor('1s');
+    for (const { host } of cluster.up) expect(cluster.status(host).problems).toEqual([]);
+  }
+  expect(cluster.runFor('301s').roster('n1')).toEqual([...pods(3), 'n1', 'n2', 'n3']);
+});
+
+test('the pause ends for members that stay away twelve times evictAfterMs', () => {
+  const cluster = QuorumCluster.form({ members: 3, evictAfterMs: 5000 });
+  for (const host of ['m1', 'm2', 'm3']) cluster.kill(host);
+  expect(cluster.runFor('59s').status('n1').problems).toEqual([expect.stringContaining('DEAD for 60 s')]);
+  expect(cluster.runFor('3s').roster('n1')).toEqual(['n1', 'n2', 'n3']);
+  expect(cluster.status('n1').problems).toEqual([]);
 });

@@ -9,6 +9,23 @@ const STILL_WAITING = { name: 'TimeoutError' };
 export function leaseTests(stage: Stage) {
   const held = async (name: string) => (await leasesOf(stage.b)).find((lease) => lease.name === name);
 
+  test('belongs to the node that claimed it, whoever else uses its claim or its token', async () => {
+    const terms = { name: 'claimed', claim: 'the same' };
+    const untilAnswered = (node, call) => eventually(() => node.quorum.leaseCall({ ...terms, ...call }));
+    const { token } = await eventually(async () => {
+      const result = await untilAnswered(stage.a, { type: 'acquire', ...LONG });
+      expect(result.type).toBe('held');
+      return result;
+    });
+    expect(await untilAnswered(stage.b, { type: 'acquire', ...LONG })).toEqual({ type: 'notHeld' });
+    expect(await untilAnswered(stage.b, { type: 'renew', token })).toEqual({ type: 'notHeld' });
+    expect(await untilAnswered(stage.a, { type: 'renew', token, claim: 'another' })).toEqual({ type: 'notHeld' });
+    await untilAnswered(stage.b, { type: 'release' });
+    await untilAnswered(stage.a, { type: 'release', name: 'another' });
+    expect(await untilAnswered(stage.a, { type: 'renew', token })).toEqual({ type: 'held', token });
+    await untilAnswered(stage.a, { type: 'release' });
+  });
+
   /** A program with a node of its own. It takes the lease that is named after it, prints the token, and goes on. */
   async function holder(id: string, then: string) {
     const settings = { ...stage.sandbox.defaults, ...stage.settings, id };
