@@ -1,7 +1,8 @@
 #!/usr/bin/env node
-import { forgeCli } from './cli/forge-cli.js';
-import { run } from './cli/program.js';
+import './cli/no-debugger.js';
 
+// Static imports would all be loaded before the one above is run.
+const [{ forgeCli }, { run }] = await Promise.all([import('./cli/forge-cli.js'), import('./cli/program.js')]);
 const program = forgeCli();
 
 // A reader that has seen enough, such as `head`, ends a command. It does not end a node.
