@@ -41,6 +41,8 @@ export class Claim implements Lease {
   readonly granted: Promise<Lease>;
   /** Resolves when the claim has ended and the quorum has been told. */
   readonly closed: Promise<void>;
+  /** Called at the grant, and at each renewal. */
+  onRenewal: (() => void) | undefined;
   readonly #ending = new AbortController();
   readonly #holder: Holder;
   readonly #driver: Driver<HolderInput, HolderEffect>;
@@ -67,9 +69,11 @@ export class Claim implements Lease {
     const perform = (effect: HolderEffect): void => {
       switch (effect.type) {
         case 'call':
-          void outcomeOf(() => send(effect.call)).then((outcome) =>
-            this.#driver.step({ type: 'answered', serial: effect.serial, outcome }),
-          );
+          void outcomeOf(() => send(effect.call)).then((outcome) => {
+            const { validUntilMs } = this.#holder;
+            this.#driver.step({ type: 'answered', serial: effect.serial, outcome });
+            if (this.#holder.validUntilMs > validUntilMs) this.onRenewal?.();
+          });
           break;
         case 'granted':
           this.#token = effect.token;
