@@ -1,13 +1,19 @@
+/**
+ * No process under `lease run` may outlive the lease. On Linux, three subreapers stand above the command:
+ *
+ *     forge-cli ── guard (sh) ── warden (Node) ── command
+ *
+ * A descendant cannot leave that tree, and any one of the three can kill it all. The warden does so when the command
+ * ends, forge-cli dies or the lease is nearly over; the guard when the warden dies; forge-cli when either dies or is
+ * late. The kernel undoes a SIGSTOP of each in time, and kills the command's process group even if all three die.
+ */
 import { Claim } from '../actors/claim.js';
 import type { Client } from '../admin/client.js';
 import { ForgeError } from '../protocol/errors.js';
 import { quote } from '../protocol/text.js';
-import { exitCodeOf, ProcessGroup } from './process-group.js';
-
-/** With this share of the ttl left and no renewal, the command is asked to stop; with the second, it is killed. */
-const TERMINATE_AT = 0.2;
-const KILL_AT = 0.05;
-const FORWARDED = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
+import { KILL_AT, type Result, tickMs } from './warden/channel.js';
+import { WardenClient } from './warden/client.js';
+import { ENDING, exitCodeOf, forwardedSignals } from './warden/signals.js';
 
 /** Returns the exit code to pass on. This process holds the lease, so the lease ends with it, whatever the node does. */
 export async function runUnderLease(
@@ -16,22 +22,36 @@ export async function runUnderLease(
   ttlMs: number | undefined,
   command: string[],
 ): Promise<number> {
-  const claim = new Claim(name, { ttlMs }, await node.call('leaseLimits'), (call) =>
-    node.call('leaseCall', call).catch(expectRestart),
-  );
-  let onSignal = (signal: NodeJS.Signals): void => void claim.end(signal);
-  for (const signal of FORWARDED) process.on(signal, () => onSignal(signal));
-  // Ctrl-Z would stop the renewals, and leave the command running.
-  process.on('SIGTSTP', () => undefined);
+  let running: Promise<Result> | undefined;
+  const claim = new Claim(name, { ttlMs }, await node.call('leaseLimits'), async (call) => {
+    // A release lets a rival start at once, and a claim also sends one by itself when it runs out.
+    if (call.type === 'release' && (await running)?.survivors.length) return undefined;
+    return node.call('leaseCall', call).catch(expectRestart);
+  });
+  let warden: WardenClient | undefined;
   try {
-    await claim.granted;
-    const group = await ProcessGroup.start(command, { FORGE_FENCING_TOKEN: String(claim.token), FORGE_LEASE: name });
-    onSignal = (signal) => group.signal(signal);
-    return await supervise(group, claim);
+    // Started during the wait, so that a takeover is not delayed by it.
+    warden = new WardenClient();
+    claim.onRenewal = () => warden?.renew(claim);
+    for (const signal of forwardedSignals(warden.hasTerminal))
+      process.on(signal, () => {
+        if (running) warden?.forward(signal);
+        else if (ENDING.includes(signal)) void claim.end(signal);
+      });
+    // Ctrl-Z would stop the renewals, and cost the lease.
+    process.on('SIGTSTP', () => undefined);
+
+    const prepared = Promise.all([claim.granted, Promise.race([warden.ready, claim.closed])]);
+    const failedStart = await Promise.race([warden.ended, prepared.then(() => undefined)]);
+    claim.signal.throwIfAborted();
+    if (failedStart) return exitCodeFor(failedStart, name, command);
+    running = supervise(warden, claim, command);
+    return exitCodeFor(await running, name, command);
   } catch (error) {
     if (typeof error === 'string') return exitCodeOf(error as NodeJS.Signals);
     throw error;
   } finally {
+    warden?.close();
     await claim.release();
   }
 }
@@ -41,24 +61,45 @@ function expectRestart(error: ForgeError): never {
   throw error.code === 'STOPPED' ? new ForgeError('NOT_RUNNING', error.message) : error;
 }
 
-async function supervise(group: ProcessGroup, claim: Claim): Promise<number> {
-  let isLost = false;
-  const enforce = (): void => {
-    const share = claim.remainingMs() / claim.ttlMs;
-    if (share <= KILL_AT) group.signal('SIGKILL');
-    else if (share <= TERMINATE_AT && !isLost) group.signal('SIGTERM');
-    isLost ||= share <= TERMINATE_AT;
-  };
-  const timer = setInterval(enforce, (claim.ttlMs * KILL_AT) / 4);
-  claim.signal.addEventListener('abort', enforce);
-  const exitCode = await group.exited;
-  clearInterval(timer);
-  claim.signal.removeEventListener('abort', enforce);
-  // Whatever the command left running has no lease either.
-  group.end();
-  if (!isLost) return exitCode;
-  throw new ForgeError(
-    'LEASE_LOST',
-    `The lease ${quote(claim.name)} could not be renewed, so the command was stopped. See "forge-cli quorum status", and run it again.`,
+function supervise(warden: WardenClient, claim: Claim, command: string[]): Promise<Result> {
+  warden.run(
+    command,
+    { ...process.env, FORGE_FENCING_TOKEN: String(claim.token), FORGE_LEASE: claim.name },
+    claim.ttlMs,
   );
+  const enforce = (): void => {
+    // Later than the warden, which should have done it by now.
+    if (claim.remainingMs() <= (claim.ttlMs * KILL_AT) / 2) warden.kill({ type: 'lost' });
+  };
+  // After a pause, a result that is waiting on the channel is read first.
+  const timer = setInterval(() => setImmediate(enforce), tickMs(claim.ttlMs));
+  claim.signal.addEventListener('abort', () => setImmediate(enforce));
+  return warden.ended.finally(() => clearInterval(timer));
+}
+
+function exitCodeFor({ ending, survivors }: Result, name: string, [file = '']: string[]): number {
+  if (survivors.length > 0)
+    throw new ForgeError(
+      'COMMAND_FAILED',
+      `Cannot kill all that ${quote(file)} started (pid ${survivors.slice(0, 10).join(', ')}), so the lease ${quote(name)} is left to run out. They are another user's, or stuck in the kernel: end them now.`,
+    );
+  switch (ending.type) {
+    case 'exited':
+      return ending.exitCode;
+    case 'unstartable':
+      throw new ForgeError(
+        'COMMAND_FAILED',
+        `Cannot run ${quote(file)} (${ending.reason}). Check its name and its permissions.`,
+      );
+    case 'unwatched':
+      throw new ForgeError(
+        'COMMAND_FAILED',
+        `The lease-warden or lease-guard process died, so ${quote(file)} is not running. Check that /bin/sh exists and that nothing kills them, and run it again.`,
+      );
+    case 'lost':
+      throw new ForgeError(
+        'LEASE_LOST',
+        `The lease ${quote(name)} could not be renewed, so the command was stopped. See "forge-cli quorum status", and run it again.`,
+      );
+  }
 }
