@@ -11,7 +11,7 @@ import { Claim } from '../actors/claim.js';
 import type { Client } from '../admin/client.js';
 import { ForgeError } from '../protocol/errors.js';
 import { quote } from '../protocol/text.js';
-import { KILL_AT, type Result, tickMs } from './warden/channel.js';
+import { OVERDUE_AT, type Result, tickMs } from './warden/channel.js';
 import { WardenClient } from './warden/client.js';
 import { ENDING, exitCodeOf, forwardedSignals } from './warden/signals.js';
 
@@ -68,8 +68,7 @@ function supervise(warden: WardenClient, claim: Claim, command: string[]): Promi
     claim.ttlMs,
   );
   const enforce = (): void => {
-    // Later than the warden, which should have done it by now.
-    if (claim.remainingMs() <= (claim.ttlMs * KILL_AT) / 2) warden.kill({ type: 'lost' });
+    if (claim.remainingMs() <= claim.ttlMs * OVERDUE_AT) warden.kill({ type: 'lost' });
   };
   // After a pause, a result that is waiting on the channel is read first.
   const timer = setInterval(() => setImmediate(enforce), tickMs(claim.ttlMs));

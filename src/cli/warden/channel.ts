@@ -6,6 +6,8 @@ export const CHANNEL_FD = 3;
 /** With this share of the ttl left and no renewal, the command is asked to stop; with the second, it is killed. */
 export const TERMINATE_AT = 0.2;
 export const KILL_AT = 0.05;
+/** With this share left the warden is late, and forge-cli does the killing. */
+export const OVERDUE_AT = KILL_AT / 2;
 
 export interface Job {
   readonly command: string[];

@@ -8,8 +8,8 @@ import {
   CHANNEL_FD,
   CLOCK_GRAIN_MS,
   type Ending,
-  KILL_AT,
   type Notice,
+  OVERDUE_AT,
   openChannel,
   type Request,
   type Result,
@@ -96,7 +96,8 @@ export class WardenClient {
     // The shared clock is read first, so that a pause between the two readings makes the expiry early.
     this.#send({ type: 'expiry', atMs: sharedClockMs() + lease.remainingMs() - CLOCK_GRAIN_MS });
     // This process may be the only one left to kill the command, so no SIGSTOP of it may outlast the lease.
-    this.#feedWatchdog?.(lease.remainingMs() - lease.ttlMs * KILL_AT);
+    // Resumed any sooner, it could renew, and hold the lease for a command that is still stopped.
+    this.#feedWatchdog?.(lease.remainingMs() - lease.ttlMs * OVERDUE_AT);
     this.#resume();
   }
 
