@@ -8,6 +8,7 @@ import { ForgeError, messageOf } from '../../protocol/errors.js';
 import { patienceMs } from '../../protocol/quorum/settings.js';
 import { backoff } from '../../protocol/random.js';
 import { quote } from '../../protocol/text.js';
+import { Names } from '../network/names.js';
 
 /** The gRPC status codes that callers tell apart. */
 export const GRPC = { invalidArgument: 3, notFound: 5, failedPrecondition: 9, outOfRange: 11, unauthenticated: 16 };
@@ -41,8 +42,11 @@ export class Gateway {
 
   constructor(config: EtcdConfig) {
     const isTls = config.endpoints[0]?.startsWith('https:');
+    const { lookup } = new Names(0);
     const agent = (options: object): HttpAgent =>
-      isTls ? new HttpsAgent({ ...options, ...config.tls, rejectUnauthorized: true }) : new HttpAgent(options);
+      isTls
+        ? new HttpsAgent({ ...options, lookup, ...config.tls, rejectUnauthorized: true })
+        : new HttpAgent({ ...options, lookup });
     this.#config = config;
     this.#agents = { calls: agent({ keepAlive: true, maxSockets: MAX_CALL_SOCKETS }), streams: agent({}) };
     this.#current = Math.floor(Math.random() * config.endpoints.length);

@@ -1,32 +1,19 @@
-import { lookup } from 'node:dns/promises';
-import { isIP } from 'node:net';
+import { isIP, type LookupFunction } from 'node:net';
 import { LRUCache } from 'lru-cache';
+import { type Family, lookUp } from './lookup.js';
 
 const FRESH_MS = 2000;
-/** Lookups block threads of libuv's pool, which has four and is shared with the host. */
-const MAX_OPEN_LOOKUPS = 2;
 
 /** Host names to addresses. A known name answers from the cache while it is looked up anew, so no heartbeat waits for DNS. */
 export class Names {
   readonly #cache: LRUCache<string, string[]>;
-  readonly #lanes = Array.from({ length: MAX_OPEN_LOOKUPS }, (): Promise<unknown> => Promise.resolve());
-  #lookups = 0;
 
-  /** Family 0 is both. */
-  constructor(family: 0 | 4 | 6) {
+  constructor(family: Family) {
     this.#cache = new LRUCache({
       max: 1024,
       ttl: FRESH_MS,
       ignoreFetchAbort: true,
-      fetchMethod: (host, stale = []) => {
-        const lane = this.#lookups++ % MAX_OPEN_LOOKUPS;
-        const found = (this.#lanes[lane] as Promise<unknown>)
-          .then(() => lookup(host, { all: true, family }))
-          .then((entries) => entries.map(({ address }) => address))
-          .catch(() => stale);
-        this.#lanes[lane] = found;
-        return found;
-      },
+      fetchMethod: (host, stale = []) => lookUp(host, family).catch(() => stale),
     });
   }
 
@@ -38,6 +25,20 @@ export class Names {
   /** Calls back at once for an address or a name that is known. */
   first(host: string, use: (ip: string | undefined) => void): void {
     if (isIP(host)) use(host);
-    else void this.#cache.fetch(host, { allowStale: true }).then((ips) => use(ips?.[0]));
+    else void this.#known(host).then((ips) => use(ips[0]));
+  }
+
+  /** For the `lookup` option of a socket or an HTTP agent. */
+  readonly lookup: LookupFunction = (host, { all }, done) => {
+    void this.#known(host).then((ips) => {
+      const entries = ips.map((address) => ({ address, family: isIP(address) }));
+      const [first] = entries;
+      if (!first) done(new Error(`${host} does not resolve`), []);
+      else done(null, all ? entries : first.address, first.family);
+    });
+  };
+
+  async #known(host: string): Promise<string[]> {
+    return (await this.#cache.fetch(host, { allowStale: true })) ?? [];
   }
 }

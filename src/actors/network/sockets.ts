@@ -1,9 +1,9 @@
 import { createSocket, type Socket } from 'node:dgram';
-import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
-import { type AddressInfo, createServer, type Server } from 'node:net';
+import { type AddressInfo, createServer, isIPv6, type Server } from 'node:net';
 import { type Address, formatAddress } from '../../protocol/address.js';
 import { listenError } from '../listen-error.js';
+import { lookUp } from './lookup.js';
 
 /** The TCP port that the kernel picks may be taken for UDP. */
 const FREE_PORT_ATTEMPTS = 10;
@@ -21,16 +21,18 @@ export async function bindSockets(wanted: Address, attemptsLeft = FREE_PORT_ATTE
   const tcp = createServer();
   let udp: Socket | undefined;
   try {
-    const { address: host, family } = await lookup(wanted.host);
-    await once(tcp.listen(wanted.port, host), 'listening');
+    const [host] = await lookUp(wanted.host, 0);
+    const family = isIPv6(host) ? 6 : 4;
+    // Exclusive, or in a worker of `node:cluster` the primary would own the socket.
+    await once(tcp.listen({ port: wanted.port, host, exclusive: true }), 'listening');
     const { port } = tcp.address() as AddressInfo;
     // Addresses arrive here already resolved, and the default lookup would cost a turn of the loop for each datagram.
     udp = createSocket({ type: family === 6 ? 'udp6' : 'udp4', lookup: (ip, _, done) => done(null, ip, family) });
     const listening = once(udp, 'listening');
-    udp.bind(port, host);
+    udp.bind({ port, address: host, exclusive: true });
     await listening;
     udp.setRecvBufferSize(RECEIVE_BUFFER_BYTES);
-    return { tcp, udp, host, port, family: family === 6 ? 6 : 4 };
+    return { tcp, udp, host, port, family };
   } catch (error) {
     tcp.close();
     udp?.close();
