@@ -31,6 +31,8 @@ export class Channel<In, Out> {
   /** Replaces the earlier port, whose far end went with its actor. */
   attach(port: MessagePort): void {
     const endpoint = endpointOf(port);
+    // What piled up while that actor was down may be minutes old.
+    if (this.#link) [this.#queue, this.#queuedBytes] = [[], 0];
     this.close();
     this.#link = { port, inbox: wrap<Inbox<Out>>(endpoint), isBusy: false, unconfirmedBytes: 0 };
     port.on('message', (batch) => Array.isArray(batch) && batch.forEach(this.#onItem));

@@ -1,24 +1,30 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Remote } from 'comlink';
-import { ForgeError, failureOf } from '../protocol/errors.js';
-import { MAX_RESTARTS, RestartBudget } from './restart-budget.js';
+import { ForgeError, messageOf } from '../protocol/errors.js';
+import { RestartBackoff } from './restart-backoff.js';
 import { Thread } from './thread.js';
+
+/** An actor that has kept failing for this long will not be mended by one more restart. */
+const GIVE_UP_MINUTES = 2;
 
 export interface Supervision<Api> {
   /** Starts the actor in a fresh thread, and wires it to the others. */
   setUp(thread: Thread<Api>): Promise<void>;
+  /** It died, or an attempt to restart it failed. */
   crashed(error: ForgeError): void;
   gaveUp(error: ForgeError): void;
 }
 
-/** An actor that is restarted when its thread dies, a bounded number of times. */
+/** An actor that is restarted when its thread dies, for a bounded time. */
 export class Supervised<Api> {
   readonly #name: string;
   readonly #supervision: Supervision<Api>;
-  readonly #restarts = new RestartBudget();
+  readonly #backoff = new RestartBackoff();
+  readonly #stopping = new AbortController();
   #thread: Thread<Api>;
   #isSetUp: Promise<void> | undefined;
   #isRunning = false;
-  #isStopped = false;
+  #outage: ForgeError | undefined;
 
   /** The thread begins to load at once. */
   constructor(name: string, supervision: Supervision<Api>) {
@@ -36,20 +42,27 @@ export class Supervised<Api> {
     return this.#isRunning;
   }
 
+  /** Why it is down, while no restart is under way. Nothing should wait for it then. */
+  get outage(): ForgeError | undefined {
+    return this.#outage;
+  }
+
+  /** A failure before the actor has started is the caller's to report. */
   async start(): Promise<void> {
     this.#isSetUp = this.#supervision.setUp(this.#thread);
     await this.#isSetUp;
-    this.#isRunning = true;
+    this.#watch();
   }
 
-  /** Waits out a restart that is under way. */
+  /** Waits out a restart that is under way, but not a backoff. */
   async call<Result extends Promise<unknown>>(invoke: (api: Remote<Api>) => Result): Promise<Awaited<Result>> {
+    if (this.#outage) throw this.#outage;
     await this.#isSetUp;
     return await this.#thread.call(invoke);
   }
 
   async stop(reason: ForgeError): Promise<void> {
-    this.#isStopped = true;
+    this.#stopping.abort(reason);
     this.#isRunning = false;
     // A set-up may be loading an addon, and ending its thread just then would abort the process.
     await this.#isSetUp?.catch(() => undefined);
@@ -57,34 +70,52 @@ export class Supervised<Api> {
   }
 
   #spawn(): Thread<Api> {
-    return Thread.start(this.#name, (error) => void this.#restart(error));
+    return Thread.start(this.#name, (error) => this.#isRunning && void this.#restart(error));
+  }
+
+  #watch(): void {
+    if (this.#stopping.signal.aborted) return;
+    // Wiring does not fail when one end dies, so a death during it shows only here.
+    if (this.#thread.death) {
+      void this.#restart(this.#thread.death);
+    } else {
+      this.#isRunning = true;
+      this.#backoff.running();
+    }
   }
 
   async #restart(cause: ForgeError): Promise<void> {
-    // A death during a start is reported by that start.
-    if (!this.#isRunning) return;
+    const { signal } = this.#stopping;
+    const delayMs = this.#backoff.failed();
     this.#isRunning = false;
-    this.#supervision.crashed(cause);
-    let last = cause;
-    while (!this.#isStopped && this.#restarts.spend()) {
-      this.#isSetUp = this.#replace(last);
-      try {
-        await this.#isSetUp;
-        this.#isRunning = !this.#isStopped;
-        return;
-      } catch (error) {
-        last = ForgeError.from(failureOf(error));
-      }
+    if (delayMs > 0) this.#outage = cause;
+    if (this.#backoff.failingForMs > GIVE_UP_MINUTES * 60_000) {
+      const message = `The ${this.#name} actor kept failing for ${GIVE_UP_MINUTES} minutes. The last time: ${cause.message}`;
+      return this.#supervision.gaveUp(new ForgeError('ACTOR_FAILED', message));
     }
-    const message = `The ${this.#name} actor failed more than ${MAX_RESTARTS} times in a minute. The last time: ${last.message}`;
-    if (!this.#isStopped) this.#supervision.gaveUp(new ForgeError('ACTOR_FAILED', message));
+    this.#supervision.crashed(cause);
+    try {
+      if (delayMs > 0) await Promise.all([this.#thread.terminate(cause), sleep(delayMs, undefined, { signal })]);
+      this.#outage = undefined;
+      this.#isSetUp = this.#replace(cause);
+      await this.#isSetUp;
+      this.#watch();
+    } catch (error) {
+      if (!signal.aborted) void this.#restart(this.#asActorFailure(error));
+    }
   }
 
   async #replace(cause: ForgeError): Promise<void> {
     // Its port and its store are free only once it has ended.
     await this.#thread.terminate(cause);
-    if (this.#isStopped) throw cause;
+    this.#stopping.signal.throwIfAborted();
     this.#thread = this.#spawn();
     await this.#supervision.setUp(this.#thread);
+  }
+
+  /** Callers try again on this code. They would take another, such as `STORAGE_FAILED`, as final. */
+  #asActorFailure(error: unknown): ForgeError {
+    if (error instanceof ForgeError && error.code === 'ACTOR_FAILED') return error;
+    return new ForgeError('ACTOR_FAILED', `The ${this.#name} actor did not start. ${messageOf(error)}`);
   }
 }

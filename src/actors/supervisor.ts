@@ -101,6 +101,7 @@ export class Supervisor {
   }
 
   async ask<Value = void>(command: MembershipCommand): Promise<Value> {
+    if (this.membership.outage) throw this.membership.outage;
     const value = await this.#membershipLine.ask<Value>(command);
     const { type, ...change } = command;
     if (type === 'setSeeds' || type === 'setReady' || type === 'setFacts')
@@ -109,7 +110,7 @@ export class Supervisor {
   }
 
   askQuorum<Value>(command: QuorumCommand): Promise<Value> {
-    return this.#quorumLine.ask(command);
+    return this.quorum?.outage ? Promise.reject(this.quorum.outage) : this.#quorumLine.ask(command);
   }
 
   async setKeys(config: Config): Promise<void> {
@@ -139,7 +140,10 @@ export class Supervisor {
           message: `${error.message} It is being restarted.`,
         });
       },
-      gaveUp: (error) => this.#listener.halt(error),
+      gaveUp: (error) => {
+        onCrash?.(error);
+        this.#listener.halt(error);
+      },
     });
   }
 

@@ -20,6 +20,8 @@ export class Thread<Api> {
 
   /** Lets an actor's code load on another core while this thread loads its own. The next `start` takes it over. */
   static preload(name: string): void {
+    // The node's start checks its permissions first, and names what is missing.
+    if (process.permission) return;
     const thread = new Thread(name);
     thread.worker.unref();
     preloaded.set(name, thread);
@@ -36,8 +38,9 @@ export class Thread<Api> {
   private constructor(name: string) {
     this.#name = name;
     const { port1, port2 } = new MessageChannel();
-    this.worker = new Worker(new URL(`./${name}/actor.js`, import.meta.url), {
+    this.worker = new Worker(new URL('./entry.cjs', import.meta.url), {
       ...THREAD_OPTIONS,
+      argv: [name],
       name: `forge-${name}`,
       workerData: port2,
       transferList: [port2],
@@ -52,6 +55,11 @@ export class Thread<Api> {
     };
     this.worker.on('error', (error) => died(messageOf(error)));
     this.worker.on('exit', (code) => died(`exit code ${code}`));
+  }
+
+  /** Why it has ended, if it has. */
+  get death(): ForgeError | undefined {
+    return this.#death;
   }
 
   call<Result extends Promise<unknown>>(invoke: (api: Remote<Api>) => Result): Promise<Awaited<Result>> {

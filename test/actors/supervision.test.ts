@@ -1,12 +1,22 @@
-import { once } from 'node:events';
 import { MessageChannel } from 'node:worker_threads';
-import { describe, expect } from 'vitest';
+import { describe, expect, vi } from 'vitest';
 import { Channel } from '../../dist/actors/channel.js';
 import { DetectorPool } from '../../dist/actors/detector/pool.js';
-import { MAX_RESTARTS } from '../../dist/actors/restart-budget.js';
+import { RestartBackoff } from '../../dist/actors/restart-backoff.js';
+import { Thread } from '../../dist/actors/thread.js';
 import { eventually } from '../support/eventually.js';
 import { bindAndRelease } from '../support/peer.js';
 import { test } from '../support/sandbox.js';
+
+/** The start of a program whose network actor dies, and finds its port taken from then on. */
+const LOSES_ITS_PORT = `import { createSocket } from 'node:dgram';
+  import { once } from 'node:events';
+  import { startNode } from 'forge-cluster';
+  const node = await startNode({ id: 'a', bind: '127.0.0.1:0' });
+  let failures = 0;
+  node.on('warning', ({ code }) => code === 'ACTOR_RESTARTED' && failures++);
+  await node.supervisor.network.thread.worker.terminate();
+  const squatter = createSocket('udp4').bind(Number(node.addr.split(':')[1]), '127.0.0.1');`;
 
 describe.concurrent('an actor that dies', () => {
   test.for(['network', 'membership'])('is restarted, and the node goes on as it was: %s', async (name, { sandbox }) => {
@@ -44,16 +54,28 @@ describe.concurrent('an actor that dies', () => {
     expect(await node.members()).toMatchObject([{ id: 'a', ready: true }]);
   });
 
-  test('again and again stops the node, with its port freed', async ({ sandbox }) => {
-    const node = await sandbox.node({ id: 'a' });
-    const stopped = once(node, 'stopped');
-    for (let deaths = 0; deaths <= MAX_RESTARTS; deaths++) {
-      await eventually(() => expect(node.supervisor.network.isRunning).toBe(true));
-      await node.supervisor.network.thread.worker.terminate();
-    }
+  test('for good stops the node in the end, and says why', async ({ sandbox }) => {
+    const host = sandbox.script(`${LOSES_ITS_PORT}
+      // Each failure takes a minute, as the supervisor sees it.
+      const now = performance.now.bind(performance);
+      performance.now = () => now() + failures * 60_000;
+      const [{ code, message }] = await once(node, 'stopped');
+      console.log(code, message);
+      squatter.close();`);
 
-    expect(await stopped).toMatchObject([{ code: 'ACTOR_FAILED' }]);
-    await bindAndRelease(node.addr);
+    expect(await host.exited).toMatchObject({ code: 0, stdout: expect.stringMatching(/^ACTOR_FAILED .* is in use/) });
+  });
+
+  test('is refused calls during a backoff, which a stop does not wait for', async ({ sandbox }) => {
+    const host = sandbox.script(`${LOSES_ITS_PORT}
+      // Jitter makes the first backoff last for hours.
+      Math.random = () => 1e6;
+      while (failures < 2) await once(node, 'warning');
+      console.log(await node.supervisor.network.call((network) => network.traffic()).catch(({ code }) => code));
+      await node.stop();
+      squatter.close();`);
+
+    expect(await host.exited).toEqual({ code: 0, stdout: 'ACTOR_FAILED\n', stderr: '' });
   });
 
   test('just as the node stops does not come back', async ({ sandbox }) => {
@@ -65,19 +87,75 @@ describe.concurrent('an actor that dies', () => {
   });
 
   test.for(['idle', 'at work'])('is replaced if it is the detector, %s', async (moment, { sandbox }) => {
-    const failures = [];
-    const detector = new DetectorPool((error) => failures.push(error));
-    sandbox.defer(() => detector.pool.destroy());
-    const silentForTheMean = () => detector.assess(Float64Array.of(1000, 1000, 10));
+    const detector = new DetectorPool(() => undefined);
+    sandbox.defer(() => detector.pool?.destroy());
+    const silentForTheMean = async () => (await detector.assess(Float64Array.of(1000, 1000, 10)))[0];
     await silentForTheMean();
 
     const death = detector.pool.threads[0].terminate();
-    if (moment === 'at work') expect(await silentForTheMean()).toBeUndefined();
+    if (moment === 'at work') expect(await silentForTheMean()).toBeCloseTo(Math.log10(2));
     await death;
 
-    expect((await silentForTheMean())[0]).toBeCloseTo(Math.log10(2));
-    expect(failures).toEqual([]);
+    expect(await silentForTheMean()).toBeCloseTo(Math.log10(2));
+    expect(detector.pool.threads).toHaveLength(1);
   });
+});
+
+test.for(['start', 'restart'])('an actor that dies while it is wired at a %s is restarted', async (at, { sandbox }) => {
+  const seed = await sandbox.daemon({ id: 'seed' }).start();
+  const earlier = at === 'restart' && (await sandbox.node({ id: 'a' }));
+  // The second call to a membership actor is the one that wires it.
+  const { call } = Thread.prototype;
+  const names = new Map();
+  let calls = 0;
+  vi.spyOn(Thread.prototype, 'call').mockImplementation(function (invoke) {
+    if (names.get(this) !== 'membership' || ++calls !== 2) return call.call(this, invoke);
+    return this.worker.terminate().then(() => call.call(this, invoke));
+  });
+  const { start } = Thread;
+  vi.spyOn(Thread, 'start').mockImplementation((name, onDeath) => {
+    const thread = start(name, onDeath);
+    names.set(thread, name);
+    return thread;
+  });
+  sandbox.defer(() => vi.restoreAllMocks());
+
+  if (earlier) await earlier.supervisor.membership.thread.worker.terminate();
+  const node = earlier || (await sandbox.node({ id: 'a' }));
+  await eventually(() => expect(calls).toBeGreaterThan(3));
+  await eventually(() => node.join([seed.addr]));
+  await seed.sees('a');
+});
+
+test('restarts back off with jitter up to a cap, and afresh once the actor has run for a while', ({ sandbox }) => {
+  const clock = vi.spyOn(performance, 'now').mockReturnValue(0);
+  sandbox.defer(() => clock.mockRestore());
+  const backoff = new RestartBackoff();
+  const delaysMs = Array.from({ length: 12 }, () => {
+    backoff.running();
+    return backoff.failed();
+  });
+  for (const [index, aboutMs] of [0, 100, 200, 400, 800, 1600, 3200, 5000, 5000].entries())
+    expect(Math.abs(delaysMs[index] - aboutMs)).toBeLessThanOrEqual(aboutMs / 4);
+  expect(new Set(delaysMs).size).toBe(12);
+
+  backoff.running();
+  clock.mockReturnValue(10_000);
+  expect([backoff.failed(), backoff.failingForMs]).toEqual([0, 0]);
+});
+
+test('a channel drops what piled up for a reader that died, except the latest state', async ({ sandbox }) => {
+  const received = [];
+  const [writer, reader] = [new Channel(() => undefined), new Channel((item) => received.push(item))];
+  sandbox.defer(() => writer.close());
+  writer.attach(new MessageChannel().port1);
+  writer.post('stale');
+  writer.postLatest('state', 'latest');
+
+  const { port1, port2 } = new MessageChannel();
+  writer.attach(port1);
+  reader.attach(port2);
+  await eventually(() => expect(received).toEqual(['latest']));
 });
 
 test('a channel holds a bounded queue for a reader that is away, and keeps its order', async ({ sandbox }) => {

@@ -1,17 +1,18 @@
 import { type MessagePort, workerData } from 'node:worker_threads';
 import { expose } from 'comlink';
+import { messageOf } from '../../protocol/errors.js';
 import type { MembershipEffect, MembershipInput, MembershipOptions } from '../../protocol/membership/io.js';
 import type { DetectorFigures, Member } from '../../protocol/membership/listing.js';
 import { Membership } from '../../protocol/membership/membership.js';
 import { Channel } from '../channel.js';
-import type { DetectorPool } from '../detector/pool.js';
+import { DetectorPool } from '../detector/pool.js';
 import { Driver } from '../driver.js';
 import { endpointOf } from '../endpoint.js';
 import { collectGarbageRegularly } from '../garbage.js';
 import type { HostPulse } from '../host-pulse.js';
 import type { NetworkOrder } from '../network/actor.js';
 import { type Snapshot, snapshotOf } from './snapshot.js';
-import type { ViewFeed } from './view-feed.js';
+import { ViewFeed } from './view-feed.js';
 
 /** What the host's thread is told. `overflow` means that it fell so far behind that events were dropped. */
 export type MembershipReport =
@@ -27,14 +28,14 @@ export class MembershipActor {
     (input) => this.#driver.step(input),
     REPORT_QUEUE_BYTES,
   );
+  readonly #detector = new DetectorPool((error) => this.#warnOfDetector(error));
   #options!: MembershipOptions;
   #membership!: Membership;
   #driver!: Driver<MembershipInput, MembershipEffect>;
-  #detector: DetectorPool | undefined;
   #viewFeed: ViewFeed | undefined;
 
-  async start(options: MembershipOptions, hasQuorum: boolean, pulse: HostPulse, host: MessagePort): Promise<void> {
-    if (hasQuorum) this.#viewFeed = new (await import('./view-feed.js')).ViewFeed();
+  start(options: MembershipOptions, hasQuorum: boolean, pulse: HostPulse, host: MessagePort): void {
+    if (hasQuorum) this.#viewFeed = new ViewFeed();
     this.#options = options;
     this.#membership = new Membership(options, Math.random, performance.now());
     this.#driver = new Driver(this.#membership, (effect) => this.#perform(effect));
@@ -78,7 +79,9 @@ export class MembershipActor {
         this.#network.postLatest(effect.type, effect);
         break;
       case 'assess':
-        void this.#assess(effect.tick, effect.figures);
+        void this.#detector
+          .assess(effect.figures)
+          .then((phis) => this.#driver.step({ type: 'assessed', tick: effect.tick, phis }));
         break;
       case 'emit':
         if (this.#host.post(effect)) break;
@@ -91,14 +94,9 @@ export class MembershipActor {
     }
   }
 
-  /** The pool starts with the first tick, which keeps it out of the node's start-up time. */
-  async #assess(tick: number, figures: Float64Array): Promise<void> {
-    const { DetectorPool } = await import('../detector/pool.js');
-    this.#detector ??= new DetectorPool((error) => {
-      throw error;
-    });
-    const phis = await this.#detector.assess(figures);
-    if (phis) this.#driver.step({ type: 'assessed', tick, phis });
+  #warnOfDetector(error: unknown): void {
+    const message = `The detector actor stopped (${messageOf(error)}). The membership actor computes phi until it is back.`;
+    this.#perform({ type: 'emit', event: { event: 'warning', code: 'ACTOR_RESTARTED', message } });
   }
 }
 
