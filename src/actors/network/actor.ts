@@ -24,7 +24,7 @@ export class NetworkActor {
   /** Answers with the address that was bound. */
   start(bind: Address, keys: readonly string[]): Promise<Outcome<Address>> {
     return outcomeOf(async () => {
-      await loadUserTimeout();
+      loadUserTimeout();
       const sockets = await bindSockets(bind);
       this.#transport = new Transport(sockets, keys, {
         received: (message, route, bytes) => this.#handOn(message, route, bytes),

@@ -1,3 +1,4 @@
+import { createRequire } from 'node:module';
 import type { Socket } from 'node:net';
 
 const IPPROTO_TCP = 6;
@@ -12,11 +13,17 @@ let getsockopt: Call | undefined;
  * Node has no call for this option. koffi is optional: without it, or off Linux, the stream's own deadline stands alone.
  * It is loaded on request, and not on import, because ending a thread while it loads an addon aborts the process.
  */
-export async function loadUserTimeout(): Promise<void> {
-  const koffi = process.platform === 'linux' ? await import('koffi').catch(() => undefined) : undefined;
-  const libc = koffi?.default.load(null);
-  setsockopt = libc?.func('int setsockopt(int, int, int, const uint32_t *, uint32_t)');
-  getsockopt = libc?.func('int getsockopt(int, int, int, _Out_ uint32_t *, _Inout_ uint32_t *)');
+export function loadUserTimeout(): void {
+  if (process.platform !== 'linux') return;
+  try {
+    // `import()` would wait for libuv's pool.
+    const koffi: typeof import('koffi') = createRequire(import.meta.url)('koffi');
+    const libc = koffi.load(null);
+    setsockopt = libc.func('int setsockopt(int, int, int, const uint32_t *, uint32_t)');
+    getsockopt = libc.func('int getsockopt(int, int, int, _Out_ uint32_t *, _Inout_ uint32_t *)');
+  } catch {
+    // It is not installed, or addons are not allowed.
+  }
 }
 
 function descriptorOf(socket: Socket): number {

@@ -14,6 +14,7 @@ import { Driver } from '../driver.js';
 import { endpointOf } from '../endpoint.js';
 import { collectGarbageRegularly } from '../garbage.js';
 import { leaseClockMs } from '../lease-clock.js';
+import load from '../load.cjs';
 import type { QuorumActor, QuorumOrder, QuorumReport, QuorumStart } from '../quorum-actor.js';
 import type { RaftStore } from './store.js';
 
@@ -90,7 +91,7 @@ class RaftActor implements QuorumActor {
 }
 
 async function openStore(dataDir: string): Promise<RaftStore> {
-  const { RaftStore } = await import('./store.js').catch((error) => {
+  const { RaftStore } = await load<typeof import('./store.js')>('./raft/store.js').catch((error) => {
     const cause = messageOf(error).split('\n')[0];
     throw new ForgeError(
       'CONFIG_INVALID',
