@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { requirePermissions } from './actors/permissions.js';
 import { Supervisor } from './actors/supervisor.js';
 import type { Config } from './config/config.js';
 import type { NodeEvent } from './events.js';
@@ -70,6 +71,7 @@ export class Engine {
   async start(doors: readonly (() => Promise<Closer | undefined>)[]): Promise<void> {
     const { dataDir, quorum } = this.#config;
     try {
+      requirePermissions(this.#config);
       if (dataDir) this.#closers.push(await claimDataDir(dataDir));
       const saved = (await this.#stateFile?.load()) ?? BLANK_STATE;
       if (quorum) await this.#guard.load(quorum);
