@@ -1,8 +1,9 @@
-import { MessageChannel, Worker } from 'node:worker_threads';
+import { MessageChannel, type Worker } from 'node:worker_threads';
 import { type Remote, wrap } from 'comlink';
 import { ForgeError, messageOf } from '../protocol/errors.js';
 import { deadlineAfter } from './deadline.js';
 import { endpointOf } from './endpoint.js';
+import { GuardedWorker } from './guarded-worker.js';
 import { THREAD_OPTIONS } from './thread-options.js';
 
 const CALL_DEADLINE_MS = 20_000;
@@ -38,7 +39,7 @@ export class Thread<Api> {
   private constructor(name: string) {
     this.#name = name;
     const { port1, port2 } = new MessageChannel();
-    this.worker = new Worker(new URL('./entry.cjs', import.meta.url), {
+    this.worker = new GuardedWorker(new URL('./entry.cjs', import.meta.url), {
       ...THREAD_OPTIONS,
       argv: [name],
       name: `forge-${name}`,

@@ -1,6 +1,7 @@
-import { closeSync, fsyncSync, openSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { open, rename, rm, writeFile } from 'node:fs/promises';
+import { closeSync, fsync, fsyncSync, openSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { rename, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { promisify } from 'node:util';
 
 const PRIVATE_AND_FLUSHED = { mode: 0o600, flush: true };
 
@@ -17,9 +18,9 @@ export async function replaceFile(path: string, content: string): Promise<void> 
     await rm(draft, { force: true }).catch(() => undefined);
     throw error;
   }
-  // The rename is durable only once its directory is.
-  const directory = await open(dirname(path));
-  await directory.sync().finally(() => directory.close());
+  // The rename is durable only once its directory is. Not through a FileHandle: Yarn PnP's has no `sync`.
+  const directory = openSync(dirname(path), 'r');
+  await promisify(fsync)(directory).finally(() => closeSync(directory));
 }
 
 /** The same, for a write that must not queue on libuv's pool behind the host's work. `fill` writes the draft. */

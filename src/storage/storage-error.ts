@@ -11,8 +11,7 @@ const MENDS: Record<string, string> = {
   EIO: 'The disk has failed: look at the kernel’s log.',
   EMFILE: OUT_OF_DESCRIPTORS,
   ENFILE: OUT_OF_DESCRIPTORS,
-  ERR_ACCESS_DENIED:
-    'Node’s permission model forbids it: allow reading and writing "dataDir", and for a voter pass --allow-child-process.',
+  ERR_ACCESS_DENIED: 'Node’s permission model forbids that. Run without --permission, or without a "dataDir".',
 };
 
 export function storageError(action: string, path: string, cause: unknown): ForgeError {

@@ -181,6 +181,20 @@ describe.concurrent('the quorum', () => {
     await hasRoster(n2, THREE_VOTERS.voters);
   });
 
+  test('lets its host exit in the middle of writes', async ({ sandbox }) => {
+    const exits = [1, 2, 3, 4].map((run) => {
+      const options = { ...sandbox.defaults, id: 'a', dataDir: `${sandbox.dir}/${run}`, quorum: { voters: ['a'] } };
+      return sandbox.script(`
+        import { startNode } from 'forge-cluster';
+        const node = await startNode(${JSON.stringify(options)});
+        await node.acquireLease('first');
+        await Promise.race(Array.from({ length: 300 }, (_, index) => node.acquireLease(String(index))));
+        process.exit(7);
+      `).exited;
+    });
+    expect(await Promise.all(exits)).toMatchObject(Array(4).fill({ code: 7 }));
+  });
+
   test('goes on where it was when its actor is killed in the middle of writes', async ({ sandbox }) => {
     const node = await sandbox.node({ id: 'a', dataDir: `${sandbox.dir}/a`, quorum: { voters: ['a'] } });
     const warnings = [];

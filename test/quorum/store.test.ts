@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -6,7 +7,7 @@ import { describe, expect } from 'vitest';
 import { RaftStore } from '../../dist/actors/raft/store.js';
 import { NO_SNAPSHOT } from '../../dist/protocol/quorum/raft/stored.js';
 import { expectFailure } from '../support/program.js';
-import { hasStatus, LONG, leasesOf, nextToken } from '../support/quorum.js';
+import { hasProblem, hasStatus, LONG, leasesOf, nextToken } from '../support/quorum.js';
 import { test } from '../support/sandbox.js';
 import { memberOf } from './voters.js';
 
@@ -109,7 +110,21 @@ describe('the store', () => {
   });
 });
 
+const limitFileSize = ({ process }, bytes: string) =>
+  execFileSync('prlimit', [`--pid=${process.child.pid}`, `--fsize=${bytes}:`]);
+
 describe.concurrent('a voter', () => {
+  test('whose writes fail names the cause, and heals by itself once they work', async ({ sandbox }) => {
+    const n1 = await sandbox.daemon({ id: 'n1', quorum: { voters: ['n1'] } }).start();
+    const before = await nextToken(n1);
+    limitFileSize(n1, '1024');
+    const next = nextToken(n1);
+    await hasProblem(n1, 'ulimit -f');
+    limitFileSize(n1, 'unlimited');
+    expect(await next).toBeGreaterThan(before);
+    await hasStatus(n1, { problems: [] });
+  });
+
   test.for([
     ['garbage', (bytes) => randomBytes(bytes.length)],
     ['empty', () => Buffer.alloc(0)],
@@ -141,6 +156,8 @@ describe.concurrent('a voter', () => {
       }
     })().catch((reason) => reason);
     expect((await n1.logged({ code: 'STORAGE_FAILED' })).message).toContain('raft.mdb');
+    // A store that is written afresh is smaller, and would fit again.
+    limitFileSize(n1, '1024');
     await member.setTags({ after: 'the fault' });
     await n1.sees('member', { status: 'ALIVE', tags: { after: 'the fault' } });
     full.abort('full');

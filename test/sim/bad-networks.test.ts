@@ -82,11 +82,13 @@ describe.each([1, 2, 3])('seed %i', (seed) => {
     ['is cut off for 3 s', (cluster) => cluster.isolate('n2').runFor('3s')],
     ['is cut off for 30 s', (cluster) => cluster.isolate('n2').runFor('30s')],
     [
-      'loses 60% of its packets',
+      'has been losing 60% of its packets for 5 s',
       (cluster) =>
         cluster
           .cut({ from: ['n2'], loss: 0.6 })
           .cut({ to: ['n2'], loss: 0.6 })
+          .runFor('5s')
+          .record()
           .runFor('1m'),
     ],
   ])('a node that %s gets no healthy one suspected', (_, strike) => {

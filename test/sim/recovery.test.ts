@@ -95,10 +95,10 @@ describe.each([1, 2, 3])('seed %i', (seed) => {
   );
 
   test.each([
-    ['30% loss', (cluster) => cluster.setWeather({ loss: 0.3 })],
+    ['half of its datagrams lost', (cluster) => cluster.cut({ via: 'datagram', loss: 0.5 })],
     ['UDP blocked', (cluster) => cluster.cut({ via: 'datagram' })],
   ])('a member keeps word of its leader with %s', (_, strike) => {
-    const cluster = strike(QuorumCluster.form({ seed, members: 6, electionTimeoutMs: 5000 })).runFor('1m');
+    const cluster = strike(QuorumCluster.form({ seed, members: 6 })).runFor('1m');
     expect(cluster.sightings.filter(({ event }) => event.event === 'leader')).toEqual([]);
   });
 });

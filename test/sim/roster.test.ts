@@ -93,6 +93,6 @@ test('the pause ends for members that stay away twelve times evictAfterMs', () =
   const cluster = QuorumCluster.form({ members: 3, evictAfterMs: 5000 });
   for (const host of ['m1', 'm2', 'm3']) cluster.kill(host);
   expect(cluster.runFor('59s').status('n1').problems).toEqual([expect.stringContaining('DEAD for 60 s')]);
-  expect(cluster.runFor('3s').roster('n1')).toEqual(['n1', 'n2', 'n3']);
+  expect(cluster.runFor('12s').roster('n1')).toEqual(['n1', 'n2', 'n3']);
   expect(cluster.status('n1').problems).toEqual([]);
 });

@@ -13,6 +13,7 @@ import { Channel } from '../channel.js';
 import { Driver } from '../driver.js';
 import { endpointOf } from '../endpoint.js';
 import { collectGarbageRegularly } from '../garbage.js';
+import { uninterrupted } from '../guarded-worker.js';
 import { leaseClockMs } from '../lease-clock.js';
 import load from '../load.cjs';
 import type { QuorumActor, QuorumOrder, QuorumReport, QuorumStart } from '../quorum-actor.js';
@@ -77,16 +78,16 @@ class RaftActor implements QuorumActor {
 
   #write(write: StoreWrite): void {
     // The write blocks this thread. The messages of this turn go first, so that followers flush beside their leader.
-    setImmediate(() => {
-      if (!this.#store) return;
-      let input: QuorumInput = { type: 'stored' };
-      try {
-        this.#store.write(write);
-      } catch (error) {
-        input = { type: 'storeFailed', problem: messageOf(error) };
-      }
-      this.#driver.step(input);
-    });
+    setImmediate(() => uninterrupted(() => this.#store && this.#driver.step(attempt(this.#store, write))));
+  }
+}
+
+function attempt(store: RaftStore, write: StoreWrite): QuorumInput {
+  try {
+    store.write(write);
+    return { type: 'stored' };
+  } catch (error) {
+    return { type: 'storeFailed', problem: messageOf(error) };
   }
 }
 

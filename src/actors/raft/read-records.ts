@@ -38,7 +38,7 @@ function runReader(path: string): { status: number | null; signal: string | null
     accessSync(path, constants.R_OK | constants.W_OK);
     prepareLockFile(path);
     const result = spawnSync(process.execPath, [...THREAD_OPTIONS.execArgv, READER, path], {
-      env: { ...process.env, NODE_OPTIONS: '' },
+      env: THREAD_OPTIONS.env,
       encoding: 'utf8',
       timeout: DEADLINE_MS,
       maxBuffer: MAX_BYTES,

@@ -18,8 +18,8 @@ interface Tally {
   /** Of a ping sent on the first answer. The others may all have waited out one pause. */
   awakeRoundTripMs?: number;
   streamAnswered: boolean;
-  /** When a large ping went after the small one, unless it has been answered. */
   largeSentAtMs?: number;
+  largeAnswered?: boolean;
 }
 
 interface Trial {
@@ -60,6 +60,10 @@ export class LinkTrials {
     const needsStream = ({ rounds }: Trial, { streamAnswered }: Tally): boolean =>
       !streamAnswered && rounds % ROUNDS_PER_STREAM_PING === 0;
     for (const [target, tallies] of this.#due(needsStream)) this.#tryStream(target, tallies);
+    // Not at once: if it is lost it blocks the stream, on which this question's copies are yet to try a small one.
+    const needsLarge = ({ rounds }: Trial, { streamAnswered, largeSentAtMs }: Tally): boolean =>
+      streamAnswered && largeSentAtMs === undefined && rounds > ROUNDS_PER_STREAM_PING;
+    for (const [target, tallies] of this.#due(needsLarge)) this.#tryLarge(target, tallies);
     for (const trial of this.#open) trial.rounds++;
     if (this.#open.size > 0) this.#context.runtime.afterAbout(PING_GAP_MS, () => this.#round());
   }
@@ -87,24 +91,23 @@ export class LinkTrials {
 
   #tryStream(target: Target, tallies: readonly Tally[]): void {
     const answered = (): void => {
-      const first = tallies.filter(({ streamAnswered }) => !streamAnswered);
-      const largeAnswered = (): void => {
-        for (const tally of first) tally.largeSentAtMs = undefined;
-      };
-      for (const tally of first)
-        Object.assign(tally, { streamAnswered: true, largeSentAtMs: this.#context.runtime.nowMs });
-      if (first.length > 0) this.#prober.ping(target, 'stream', largeAnswered, 'trial', PADDING);
+      for (const tally of tallies) tally.streamAnswered = true;
     };
     this.#prober.ping(target, 'stream', answered, 'trial');
   }
 
+  #tryLarge(target: Target, tallies: readonly Tally[]): void {
+    const answered = (): void => {
+      for (const tally of tallies) tally.largeAnswered = true;
+    };
+    this.#prober.ping(target, 'stream', answered, 'trial', PADDING);
+    for (const tally of tallies) tally.largeSentAtMs = this.#context.runtime.nowMs;
+  }
+
   #isOver({ startMs, tallies, rounds }: Trial): boolean {
     const isClear = tallies.every(
-      ({ roundTripsMs, awakeRoundTripMs, streamAnswered, largeSentAtMs }) =>
-        roundTripsMs.length === TRIAL_PINGS &&
-        awakeRoundTripMs !== undefined &&
-        streamAnswered &&
-        largeSentAtMs === undefined,
+      ({ roundTripsMs, awakeRoundTripMs, streamAnswered, largeAnswered }) =>
+        roundTripsMs.length === TRIAL_PINGS && awakeRoundTripMs !== undefined && streamAnswered && largeAnswered,
     );
     return isClear || (rounds >= TRIAL_PINGS && this.#context.runtime.nowMs - startMs >= STREAM_DEADLINE_MS);
   }
@@ -114,11 +117,18 @@ export class LinkTrials {
     this.#open.delete(trial);
     trial.report(
       trial.tallies.map(
-        ({ target: { id }, roundTripsMs, awakeRoundTripMs, streamAnswered, largeSentAtMs = runtime.nowMs }) => ({
+        ({
+          target: { id },
+          roundTripsMs,
+          awakeRoundTripMs,
+          streamAnswered,
+          largeAnswered,
+          largeSentAtMs = runtime.nowMs,
+        }) => ({
           to: id,
           datagramAnswers: roundTripsMs.length,
           streamAnswered,
-          losesLargePackets: runtime.nowMs - largeSentAtMs > STREAM_DEADLINE_MS / 2,
+          losesLargePackets: !largeAnswered && runtime.nowMs - largeSentAtMs > STREAM_DEADLINE_MS / 2,
           datagramHeard: (contacts.get(id)?.lastDatagramMs ?? Number.NEGATIVE_INFINITY) >= trial.startMs,
           roundTripMs:
             awakeRoundTripMs === undefined ? null : Math.min(awakeRoundTripMs, median(roundTripsMs) as number),

@@ -127,7 +127,8 @@ export class Dialler {
     const lost = this.#parts.remembered.lost.map(({ addr }) => addr);
     this.#exchangeWithSome([...new Set([...this.#seeds.outsiders(), ...lost])]);
     const problems = this.joinProblem;
-    if (problems && runtime.nowMs - sinceMs >= NOT_JOINED_AFTER_MS) {
+    // A call that is still open has not shown its cause yet.
+    if (problems && runtime.nowMs - sinceMs >= (this.#seeds.isSettled ? NOT_JOINED_AFTER_MS : JOIN_DEADLINE_MS)) {
       runtime.warn('NOT_JOINED', `This node has not joined a cluster, and keeps trying: ${problems}.`);
     }
   }

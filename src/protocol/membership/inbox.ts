@@ -16,7 +16,7 @@ export class Inbox {
 
   receive(message: Message<MembershipBody>, route: Route): void {
     const { runtime } = this.#context;
-    const { ownRecord, health, withheld } = this.#parts;
+    const { ownRecord, health } = this.#parts;
     const { cluster, from, boot, to, body } = message;
     if (cluster !== runtime.self.cluster) {
       this.#turnAway(message, route);
@@ -24,7 +24,6 @@ export class Inbox {
       this.#heardSelf(body, route);
     } else if (to === runtime.self.id || to === ANYONE) {
       health.heardSomeone();
-      withheld.heardSomeone();
       if (body.type === 'ping' || (body.type === 'digest' && !body.isReply)) ownRecord.reached();
       this.#dispatch(message, route);
       this.#heardFrom(message, route);
@@ -43,6 +42,7 @@ export class Inbox {
         break;
       case 'ack':
         prober.onAck(body, route);
+        this.#parts.withheld.review();
         break;
       case 'digest':
         rounds.onDigest(body, message, route);

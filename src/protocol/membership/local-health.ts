@@ -17,6 +17,7 @@ export class LocalHealth {
   #delays: readonly { readonly id: string; readonly ms: number; readonly atMs: number }[] = [];
   #wereLate: readonly boolean[] = [];
   #heardAtMs = Number.NEGATIVE_INFINITY;
+  #answeredAtMs = Number.NEGATIVE_INFINITY;
   #promptAtMs = Number.NEGATIVE_INFINITY;
   #refusedAtMs = Number.NEGATIVE_INFINITY;
 
@@ -37,7 +38,12 @@ export class LocalHealth {
 
   /** Whether a silence that began then is more likely this node's fault than the other's. */
   isInDoubtSince(sinceMs: number): boolean {
-    return this.#heardAtMs < sinceMs || this.isLossy;
+    return !this.wasAnsweredSince(sinceMs) || this.isLossy;
+  }
+
+  /** Merely hearing others does not show that they can hear this node. */
+  wasAnsweredSince(sinceMs: number): boolean {
+    return this.#answeredAtMs >= sinceMs;
   }
 
   /** Packets have come in since then, but no answer in good time. Peers that are gone would send neither. */
@@ -60,8 +66,9 @@ export class LocalHealth {
     this.#heardAtMs = this.#context.runtime.nowMs;
   }
 
-  answeredPromptly(): void {
-    this.#promptAtMs = this.#context.runtime.nowMs;
+  answered(isPrompt: boolean): void {
+    this.#answeredAtMs = this.#context.runtime.nowMs;
+    if (isPrompt) this.#promptAtMs = this.#answeredAtMs;
   }
 
   refused(): void {

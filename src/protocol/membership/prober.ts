@@ -66,6 +66,7 @@ export class Prober {
   readonly #restarts = new Set<() => void>();
   readonly #escalated = new Set<() => void>();
   readonly #health: LocalHealth;
+  #controlledAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(context: Context, health: LocalHealth, startedAtMs: number) {
     this.#health = health;
@@ -114,7 +115,10 @@ export class Prober {
       const slowMs =
         count < QUICK_ATTEMPTS ? 0 : backoff(runtime.random, count - QUICK_ATTEMPTS, retryMs, heartbeatIntervalMs);
       timer = runtime.afterAbout(retryMs + slowMs, () => attempt(count + 1));
-      if (count === ATTEMPTS_UNTIL_LATE) listener.late?.();
+      if (count === ATTEMPTS_UNTIL_LATE) {
+        this.#pingControls(target, startMs);
+        listener.late?.();
+      }
       if (count === ATTEMPTS_UNTIL_UNANSWERED) listener.unanswered();
       if (!this.#restarts.has(restart)) return;
       this.ping(target, 'datagram', onAck);
@@ -150,15 +154,23 @@ export class Prober {
     this.#pending.delete(ack.nonce);
     const roundTripMs = this.#context.runtime.nowMs - pending.sentAtMs;
     const { uptimeMs, seenPort = localPort } = ack;
-    if (roundTripMs < MIN_RETRY_MS) this.#health.answeredPromptly();
-    if (roundTripMs <= NONCE_LIFETIME_MS)
-      pending.onAck({ path: pending.path, roundTripMs, uptimeMs, isProxied: seenPort !== localPort }, ack);
+    if (roundTripMs > NONCE_LIFETIME_MS) return;
+    this.#health.answered(roundTripMs < MIN_RETRY_MS);
+    pending.onAck({ path: pending.path, roundTripMs, uptimeMs, isProxied: seenPort !== localPort }, ack);
   }
 
   /** After this node's own stall: answers that waited in its queue would measure the stall, not the peer. */
   startAfresh(): void {
     this.#pending.clear();
     for (const restart of this.#restarts) restart();
+  }
+
+  /** Whether anyone else answers tells a silent member from a fault in this node's own link. */
+  #pingControls({ id }: Target, sinceMs: number): void {
+    const { runtime, table } = this.#context;
+    if (this.#health.wasAnsweredSince(sinceMs) || this.#controlledAtMs >= sinceMs) return;
+    this.#controlledAtMs = runtime.nowMs;
+    for (const other of table.sampleAlive(runtime.random, HELPERS, id)) this.ping(other, 'datagram', () => undefined);
   }
 
   #pingThroughOthers(target: Target, onAck: (echo: Echo) => void): void {

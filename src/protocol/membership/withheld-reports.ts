@@ -13,7 +13,7 @@ const CALLS = 4;
 const LOSSY_CALLS = 60;
 
 /**
- * A node that hears nobody, or loses most of its packets, is more likely ill than right. It judges for itself, but tells
+ * A node that nobody answers, or loses most of its packets, is more likely ill than right. It judges for itself, but tells
  * only the accused. A healthy member refutes that, and nobody else has ever held it SUSPECT.
  */
 export class WithheldReports {
@@ -40,10 +40,10 @@ export class WithheldReports {
     this.#suspicions.report(record, false);
   }
 
-  /** A call counts only while a refutation could be heard. */
-  heardSomeone(): void {
+  /** Called on each answer: a call to the accused counts only while packets get out and back. */
+  review(): void {
     const { runtime, table } = this.#context;
-    if (this.#pause || this.#relay.withheld.size === 0) return;
+    if (this.#pause || this.#relay.withheld.size === 0 || !this.#health.wasAnsweredSince(runtime.nowMs)) return;
     const share = 1 / (this.#health.isLossy ? LOSSY_CALLS : CALLS);
     const progress = new Map<string, number>();
     for (const id of [...this.#relay.withheld].slice(0, MEMBERS_PER_ROUND)) {

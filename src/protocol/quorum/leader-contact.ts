@@ -24,7 +24,7 @@ export class LeaderContact {
   readonly #context: Context;
   readonly #caller: Caller;
   #latest: LeaderBeat | undefined;
-  #word = { group: 0, term: 0, atMs: Number.NEGATIVE_INFINITY };
+  #word = { group: 0, atMs: Number.NEGATIVE_INFINITY };
   #doubtedAtMs = Number.NEGATIVE_INFINITY;
   #isAsking = false;
   #timer: Timer | undefined;
@@ -39,10 +39,10 @@ export class LeaderContact {
     return this.#word.atMs;
   }
 
-  hasWordOf(group: number, term: number, withinMs = RECENT_MS): boolean {
+  /** From any leader of that quorum, so that a handover leaves no gap. */
+  hasWordOf(group: number, withinMs = RECENT_MS): boolean {
     const { atMs } = this.#word;
-    const isOfThatLeader = this.#word.group === group && this.#word.term === term;
-    return isOfThatLeader && atMs >= this.#doubtedAtMs && this.#context.runtime.nowMs - atMs < withinMs;
+    return this.#word.group === group && atMs >= this.#doubtedAtMs && this.#context.runtime.nowMs - atMs < withinMs;
   }
 
   /** Passes a beat on, if it is new here. */
@@ -52,18 +52,17 @@ export class LeaderContact {
     const last = this.#latest;
     if (last && (generation - last.generation || term - last.term || serial - last.serial) <= 0) return;
     this.#latest = beat;
-    this.#word = { group, term, atMs: runtime.nowMs };
+    this.#word = { group, atMs: runtime.nowMs };
     for (const addr of directory.neighbours) if (addr !== source?.addr) runtime.send(datagramTo(addr), ANYONE, beat);
   }
 
-  /** Called at each step of a node that does not vote, with the leader that it expects to hear, if any. */
-  expect(leader: { readonly group: number; readonly term: number } | undefined): void {
+  /** Called at each step of a node that does not vote, with the quorum whose leader it expects to hear, if any. */
+  expect(group: number | undefined): void {
     const { runtime } = this.#context;
     // What was heard before gossip last spoke against the leader is no longer recent.
-    if (!leader) this.#doubtedAtMs = runtime.nowMs;
-    if (!leader || this.#isAsking) return;
-    const { group, term } = leader;
-    if (this.hasWordOf(group, term, LONGEST_GAP_MS)) {
+    if (!group) this.#doubtedAtMs = runtime.nowMs;
+    if (!group || this.#isAsking) return;
+    if (this.hasWordOf(group, LONGEST_GAP_MS)) {
       // Every step ends here, so waking is enough.
       this.#timer ??= runtime.timers.at(this.#word.atMs + LONGEST_GAP_MS + 1, () => {
         this.#timer = undefined;
@@ -73,7 +72,7 @@ export class LeaderContact {
     const askedAtMs = runtime.nowMs;
     this.#isAsking = true;
     this.#caller.call(PROBE, (outcome) => {
-      if ('value' in outcome) this.#word = { group, term, atMs: Math.max(askedAtMs, this.#word.atMs) };
+      if ('value' in outcome) this.#word = { group, atMs: Math.max(askedAtMs, this.#word.atMs) };
       runtime.afterAbout(ASK_AGAIN_MS, () => {
         this.#isAsking = false;
       });

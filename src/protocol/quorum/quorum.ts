@@ -258,7 +258,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
       this.#context.runtime.perform({ type: 'tokenSource', origin: `raft ${group}`, generation });
     this.#group = group;
     if (this.#presumedLeader.learn(presumedLeader, term)) this.#caller.leaderChanged(presumedLeader);
-    if (!isVoter) this.#contact.expect(presumedLeader ? this.#bulletins.latest : undefined);
+    if (!isVoter) this.#contact.expect(presumedLeader ? group : undefined);
     this.#leader.learn(this.#standing.leader, term);
   }
 

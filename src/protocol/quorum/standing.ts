@@ -67,8 +67,7 @@ export class Standing {
 
   /** Only on recent word from it. */
   get leader(): string | undefined {
-    const { group = BLANK, term = 0 } = this.#bulletins.latest ?? {};
-    return this.isVoter || this.#contact.hasWordOf(group, term) ? this.presumedLeader : undefined;
+    return this.isVoter || this.#contact.hasWordOf(this.lineage.group) ? this.presumedLeader : undefined;
   }
 
   get term(): number {
