@@ -1,4 +1,4 @@
-import { MessageChannel, type Worker } from 'node:worker_threads';
+import { MessageChannel, Worker } from 'node:worker_threads';
 import { type Remote, wrap } from 'comlink';
 import { ForgeError, messageOf } from '../protocol/errors.js';
 import { deadlineAfter } from './deadline.js';
@@ -39,7 +39,8 @@ export class Thread<Api> {
   private constructor(name: string) {
     this.#name = name;
     const { port1, port2 } = new MessageChannel();
-    this.worker = new GuardedWorker(new URL('./entry.cjs', import.meta.url), {
+    // Only this actor has a store, and a node without one adds no listener to its host's process.
+    this.worker = new (name === 'raft' ? GuardedWorker : Worker)(new URL('./entry.cjs', import.meta.url), {
       ...THREAD_OPTIONS,
       argv: [name],
       name: `forge-${name}`,

@@ -1,6 +1,7 @@
 import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
+import { generateKey } from '../../dist/wire/keys.js';
 import { ROOT } from '../support/program.js';
 import { type Sandbox, test } from '../support/sandbox.js';
 
@@ -66,7 +67,7 @@ describe('under the permission model', () => {
   const run = (sandbox: Sandbox, flags: string[], source: string) =>
     sandbox.script(source, { nodeFlags: [model, '--allow-fs-read', `${ROOT}*`, ...net, ...flags] }).exited;
   const start = (options: object) => `import { startNode } from 'forge-cluster';
-    await startNode(${JSON.stringify({ id: 'a', bind: 'localhost:0', ...options })}).then(
+    await startNode(${JSON.stringify({ id: 'a', bind: 'localhost:0', keys: [generateKey()], ...options })}).then(
       (node) => node.stop().then(() => console.log('ran')),
       ({ code, message }) => console.log(code, message),
     );`;

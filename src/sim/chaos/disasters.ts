@@ -11,6 +11,7 @@ import { isolating, onLeader } from './quorum-faults.js';
 // rightly lose its majority for good.
 
 const RETRY_MS = 6000;
+const ISOLATED_MS = 15_000;
 
 /** Strikes once, when every voter has the quorum on its disk. It is given the voters that are running. */
 function once(strike: (cluster: Cluster, leader: SimNode, voters: SimNode[]) => ReturnType<Fault>): Fault {
@@ -96,10 +97,10 @@ export function losingMajority(onLost: (host: string, disk: Disk) => void): Faul
       cluster.powerOff(id);
     }
     // A holder that is cut off is not told that its lease has gone.
-    const cut = random() < 0.5 ? isolating(cluster, 'member') : undefined;
+    if (random() < 0.7) clock.after(ISOLATED_MS, isolating(cluster, 'member')?.undo as () => void);
+    if (random() < 0.5) cluster.start(survivor.host, { quorum: cluster.quorumSettings });
     clock.after(between(random, 0, 2000), () => recoverUntilDone(cluster, survivor.host));
     const undo = (): void => {
-      cut?.undo?.();
       for (const { id } of lost) cluster.start(id, { disk: new Disk() });
     };
     return { what: `lose every voter but ${survivor.host}, and recover`, atLeastMs: 4000, undo };

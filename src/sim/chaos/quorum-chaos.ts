@@ -65,6 +65,12 @@ export function quorumChaos(seed: number, keepsTrace = false): Ending {
       cluster.start(host, { drift: drift(), quorum: isVaried ? varied(random, settings) : settings });
     cluster.runFor(between(random, 0, 3000));
     keepBusy(clock.nowMs + FAULTS_MS);
+    // One lease is held for as long as can be, with rivals always waiting, so that any early grant shows.
+    const { quorum, spec } = cluster.node('member');
+    const steady = quorum.acquire('steady', spec.quorum?.maxLeaseTtlMs as number, (lease) => checkers.granted(lease));
+    cluster.observers.add((node, { event }) => {
+      if (event === 'leader' && steady.isValid) contend(node, 'steady');
+    });
     const excuseLeader = (): void => checkers.excuseLeader();
     let spare: { host: string; disk: Disk } | undefined;
     const recovery = losingMajority((host, disk) => {

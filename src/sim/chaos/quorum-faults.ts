@@ -33,7 +33,7 @@ function commanding(commandsFor: (id: string) => QuorumCommand[], beforehand: ()
 export function varied(random: Random, settings: RaftSettings): RaftSettings {
   return {
     ...settings,
-    maxLeaseTtlMs: choose(random, [3000, 3000, 12_000]) as number,
+    maxLeaseTtlMs: choose(random, [3000, 12_000, 12_000]) as number,
     electionTimeoutMs: choose(random, [1000, 1000, 1500, 2500]) as number,
     heartbeatMs: choose(random, [100, 100, 50, 200]) as number,
   };
