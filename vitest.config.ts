@@ -1,13 +1,13 @@
 import { defineConfig } from 'vitest/config';
 
-const PACKAGE = 'test/system/package.test.ts';
+const HUNGRY = ['test/system/package.test.ts', 'test/system/busy-hosts.test.ts'];
 
 const system = (nodes: number, files: string, maxWorkers: number) => ({
   extends: true as const,
   test: {
     name: `system-${nodes}`,
     include: [files],
-    exclude: [PACKAGE],
+    exclude: HUNGRY,
     provide: { nodes },
     globalSetup: 'test/system/requirements.ts',
     maxWorkers,
@@ -27,10 +27,16 @@ export default defineConfig({
     expect: { poll: { timeout: 40_000, interval: 25 } },
     projects: [
       { extends: true, test: { name: 'unit', include: ['test/**/*.test.ts'], exclude: ['test/system/**'] } },
-      // Installing and compiling would starve the lab's daemons, so this runs apart from them.
+      // Installing, compiling and hashing would starve the lab's daemons, so these run apart from them.
       {
         extends: true,
-        test: { name: 'system-package', include: [PACKAGE], sequence: { groupOrder: 1 }, hookTimeout: 600_000 },
+        test: {
+          name: 'system-hungry',
+          include: HUNGRY,
+          maxWorkers: 1,
+          sequence: { groupOrder: 1 },
+          hookTimeout: 600_000,
+        },
       },
       // These mostly wait, each in a lab of its own.
       system(5, 'test/system/**/*.test.ts', 3),

@@ -55,3 +55,13 @@ test('SIGTERM with every peer unreachable exits 0 and frees the port', async () 
   cluster.network.heal();
   await cluster.untilWhole();
 });
+
+test('hosts that vanish together are all found DEAD, and no survivor is', async () => {
+  const cluster = await steadyCluster(12);
+  const lost = ['n1', 'n2', 'n3', 'n4', 'n5', 'n6', 'n7', 'n8', 'n9'];
+
+  await Promise.all(lost.map((id) => cluster.network.powerOff(id)));
+
+  await expect.poll(() => lost.every((id) => cluster.allHold(id, 'DEAD'))).toBe(true);
+  expect(buried(cluster).sort()).toEqual(lost);
+});

@@ -31,3 +31,29 @@ test('a firewall that resets and refuses TCP while UDP works kills nobody', asyn
 
   expect(accusations(cluster)).toEqual([]);
 });
+
+test('a firewall that resets TCP and drops UDP at once is a silence, not a crash', async () => {
+  const cluster = await steadyCluster(5);
+  const host = cluster.network.host('n2');
+
+  host.nft(`table inet firewall {
+    chain input { type filter hook input priority 0; meta l4proto tcp reject with tcp reset; meta l4proto udp drop; }
+  }`);
+  await host.exec('ss', ['--kill', '--tcp', 'state', 'established']);
+  await expect.poll(() => cluster.allHold('n2', 'DEAD')).toBe(true);
+
+  expect([...new Set(accusations(cluster, { of: 'n2' }).map(({ reason }) => reason))]).toEqual(['silent']);
+});
+
+test('a path that drops large packets is named by doctor, and gets nobody suspected', async () => {
+  const cluster = await steadyCluster(5);
+  cluster.network.host('n2').nft(`table inet path {
+    chain input { type filter hook input priority 0; meta length > 1280 drop; }
+  }`);
+
+  const { findings } = JSON.parse((await cluster.node('n1').cli('doctor', '--json')).stdout);
+  expect(findings.filter(({ code }) => code !== 'STALLS')).toMatchObject([
+    { code: 'MTU_TOO_SMALL', members: ['n2', 'n1', 'n3', 'n4', 'n5'] },
+  ]);
+  expect(accusations(cluster)).toEqual([]);
+});
