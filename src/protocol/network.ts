@@ -10,13 +10,15 @@ export interface Route {
 }
 
 /**
- * A stream of its own, beside the main one to the same address. `probe` carries only pings, so that it is idle when its
+ * A stream of its own, beside the main one to the same address. `probe` carries little but pings, so that it is idle when its
  * far end dies. `trial` tries whether a new stream can be opened: a firewall may let only the old ones through.
  */
 export type Lane = 'probe' | 'trial';
 
 export const datagramTo = (addr: string): Route => ({ via: 'datagram', addr });
 export const streamTo = (addr: string): Route => ({ via: 'stream', addr });
+/** To a subject it is open already, so it also suits the rare message that must not wait for a handshake. */
+export const probeStreamTo = (addr: string): Route => ({ via: 'stream', addr, lane: 'probe' });
 
 /** Names the one dialled stream that carries a route. */
 export const streamKey = ({ addr, lane }: Route): string => (lane ? `${lane} ${addr}` : addr);

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
+import { probeStreamTo } from '../../src/protocol/network.js';
 import { Cluster, simulate } from '../../src/sim/cluster.js';
 
 const hosts = (from, to) => Array.from({ length: to - from + 1 }, (_, n) => `n${from + n}`);
-const probeStreamTo = ({ addr }) => ({ via: 'stream', addr, lane: 'probe' });
 const suspicions = (cluster) =>
   new Set(
     cluster
@@ -49,13 +49,13 @@ describe.each([1, 2, 3])('seed %i', (seed) => {
   test('a stream that is closed and refused while pings are answered is no crash', () => {
     const cluster = simulate({ nodes: 5, seed });
     for (const end of ['closed', 'refused'])
-      for (const node of cluster.up) node.streamEnded(probeStreamTo(cluster.node('n2')), end);
+      for (const node of cluster.up) node.streamEnded(probeStreamTo(cluster.node('n2').addr), end);
     expect(cluster.runFor('5s').changes()).toEqual([]);
   });
 
   test('a refusal with no stream closing before it is no crash', () => {
     const cluster = simulate({ nodes: 5, seed }).pause('n2');
-    for (const node of cluster.up) node.streamEnded(probeStreamTo(cluster.node('n2')), 'refused');
+    for (const node of cluster.up) node.streamEnded(probeStreamTo(cluster.node('n2').addr), 'refused');
     expect(cluster.runFor('400ms').changes()).toEqual([]);
   });
 
@@ -63,7 +63,7 @@ describe.each([1, 2, 3])('seed %i', (seed) => {
     const outcomes = ['reset', 'closed'].map((end) => {
       const cluster = simulate({ nodes: 5, seed }).isolate('n2');
       for (const each of [end, 'refused'])
-        for (const node of cluster.up) node.streamEnded(probeStreamTo(cluster.node('n2')), each);
+        for (const node of cluster.up) node.streamEnded(probeStreamTo(cluster.node('n2').addr), each);
       return cluster.runFor('400ms').statusesSeen().includes('DEAD');
     });
     // The same with a FIN is what a crash looks like.

@@ -1,6 +1,6 @@
 import type { Context } from '../membership/context.js';
 import type { Peer } from '../membership/record.js';
-import { datagramTo, type Route, STREAM_DEADLINE_MS, streamTo } from '../network.js';
+import { datagramTo, probeStreamTo, type Route, STREAM_DEADLINE_MS } from '../network.js';
 import { drawId } from '../random.js';
 import type { Timer } from '../timers.js';
 import type { Query, QueryReply, Question, Statement } from './messages.js';
@@ -57,7 +57,7 @@ export class Canvass {
     if (route.via === 'datagram' && question.type === 'checkup') return;
     if (of === runtime.self.id) this.#witness.answer(question, reply);
     else if (addr && this.#open.size < MAX_OPEN)
-      runtime.send(streamTo(addr), of, { type: 'query', nonce: this.#expect(question, reply), of, question });
+      runtime.send(probeStreamTo(addr), of, { type: 'query', nonce: this.#expect(question, reply), of, question });
   }
 
   onReply({ nonce, statement }: QueryReply): void {
@@ -77,7 +77,7 @@ export class Canvass {
     runtime.afterAbout(question.type === 'checkup' ? 0 : SECOND_TRY_MS, () => {
       if (!this.#open.has(nonce)) return;
       for (const via of [{ id, addr }, ...table.sampleAlive(runtime.random, GO_BETWEENS, id)])
-        runtime.send(streamTo(via.addr), via.id, query);
+        runtime.send(probeStreamTo(via.addr), via.id, query);
     });
   }
 

@@ -1,7 +1,7 @@
 import { ForgeError, unknownMember } from '../errors.js';
 import { diagnose, explain, listKeys } from '../inspection/inspector.js';
 import { reasonProblem, refuseIf, tagsProblem } from '../limits.js';
-import { datagramTo } from '../network.js';
+import { datagramTo, probeStreamTo } from '../network.js';
 import { DONE, type Reply } from '../runtime.js';
 import { quote } from '../text.js';
 import type { Context } from './context.js';
@@ -96,6 +96,5 @@ function leave({ table }: Context, { relay, ownRecord, watches }: Parts): void {
   table.merge(buried(table.self, 'left'));
   if (!ownRecord.isAnnounced) return;
   for (const { id, addr } of watchers) relay.tell(datagramTo(addr), id, table.self);
-  for (const { target } of watches.all())
-    relay.tell({ via: 'stream', addr: target.addr, lane: 'probe' }, target.id, table.self);
+  for (const { target } of watches.all()) relay.tell(probeStreamTo(target.addr), target.id, table.self);
 }
