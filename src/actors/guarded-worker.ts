@@ -5,6 +5,8 @@ const KEY = 'forge-cluster.flags';
 const [IS_ENDING, IS_BUSY] = [0, 1];
 const MAX_WAIT_MS = 10_000;
 
+/** Ending a thread ends its own workers too, so they share its flags. */
+const inherited = getEnvironmentData(KEY) as Int32Array | undefined;
 const running = new Set<Int32Array>();
 
 /** `process.exit` ends every thread straight after its listeners. */
@@ -21,9 +23,10 @@ export class GuardedWorker extends Worker {
   readonly #flags: Int32Array;
 
   constructor(entry: URL, options: WorkerOptions) {
-    const flags = new Int32Array(new SharedArrayBuffer(8));
+    const flags = inherited ?? new Int32Array(new SharedArrayBuffer(8));
     setEnvironmentData(KEY, flags);
     super(entry, options);
+    setEnvironmentData(KEY, inherited as Int32Array);
     this.#flags = flags;
     if (running.add(flags).size === 1) process.on('exit', awaitAll);
     this.once('exit', () => running.delete(flags) && running.size === 0 && process.off('exit', awaitAll));
@@ -36,15 +39,16 @@ export class GuardedWorker extends Worker {
   }
 }
 
-/** For use on such a worker. If it is about to be ended, the work is never begun. */
-export function uninterrupted(work: () => void): void {
-  const flags = getEnvironmentData(KEY) as Int32Array;
+/** For use on such a worker. If it is about to be ended, it waits for that, and the work is never begun. */
+export function uninterrupted<Result>(work: () => Result): Result {
+  const flags = inherited as Int32Array;
   // Each side raises its own flag before it reads the other's, so at least one sees both.
   Atomics.store(flags, IS_BUSY, 1);
   try {
-    if (!Atomics.load(flags, IS_ENDING)) work();
+    if (!Atomics.load(flags, IS_ENDING)) return work();
   } finally {
     Atomics.store(flags, IS_BUSY, 0);
     Atomics.notify(flags, IS_BUSY);
   }
+  for (;;) Atomics.wait(flags, IS_ENDING, 1);
 }

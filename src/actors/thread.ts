@@ -8,6 +8,9 @@ import { THREAD_OPTIONS } from './thread-options.js';
 
 const CALL_DEADLINE_MS = 20_000;
 
+/** Only these stand above LMDB. A node without them adds no listener to its host's process. */
+const GUARDED = ['raft', 'store'];
+
 const preloaded = new Map<string, Thread<unknown>>();
 
 /** One actor's worker thread. A call to it fails, rather than hangs, if the thread dies or is stuck. */
@@ -39,8 +42,7 @@ export class Thread<Api> {
   private constructor(name: string) {
     this.#name = name;
     const { port1, port2 } = new MessageChannel();
-    // Only this actor has a store, and a node without one adds no listener to its host's process.
-    this.worker = new (name === 'raft' ? GuardedWorker : Worker)(new URL('./entry.cjs', import.meta.url), {
+    this.worker = new (GUARDED.includes(name) ? GuardedWorker : Worker)(new URL('./entry.cjs', import.meta.url), {
       ...THREAD_OPTIONS,
       argv: [name],
       name: `forge-${name}`,

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
-import { RaftStore } from '../../dist/actors/raft/store.js';
+import { RaftStore } from '../../dist/actors/store/store.js';
 import { sample } from '../../dist/protocol/random.js';
 import { seededRandom } from '../../dist/sim/seeded.js';
 import { StateFile } from '../../dist/storage/state-file.js';

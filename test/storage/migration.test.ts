@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
-import { readRecords } from '../../dist/actors/raft/read-records.js';
-import { RaftStore } from '../../dist/actors/raft/store.js';
+import { readRecords } from '../../dist/actors/store/read-records.js';
+import { RaftStore } from '../../dist/actors/store/store.js';
 import { restart, THREE_VOTERS } from '../quorum/voters.js';
 import { hasRoster, leasesOf, nextToken } from '../support/quorum.js';
 import { test } from '../support/sandbox.js';
@@ -32,7 +32,7 @@ function contentOf(dir: string) {
 const migration = (dir: string, fatal: number) => `
   import fs from 'node:fs';
   import { syncBuiltinESMExports } from 'node:module';
-  import { RaftStore } from './dist/actors/raft/store.js';
+  import { RaftStore } from './dist/actors/store/store.js';
   import { StateFile } from './dist/storage/state-file.js';
   import { TokenGuard } from './dist/storage/token-guard.js';
   let calls = 0;

@@ -1,7 +1,7 @@
 import { type MessagePort, workerData } from 'node:worker_threads';
 import { expose } from 'comlink';
 import type { RaftConfig } from '../../config/quorum.js';
-import { ForgeError, messageOf, type Outcome, outcomeOf } from '../../protocol/errors.js';
+import { messageOf, type Outcome, outcomeOf } from '../../protocol/errors.js';
 import type { Received, Send } from '../../protocol/network.js';
 import type { ViewUpdate } from '../../protocol/quorum/directory.js';
 import type { QuorumEffect, QuorumInput } from '../../protocol/quorum/io.js';
@@ -13,24 +13,22 @@ import { Channel } from '../channel.js';
 import { Driver } from '../driver.js';
 import { endpointOf } from '../endpoint.js';
 import { collectGarbageRegularly } from '../garbage.js';
-import { uninterrupted } from '../guarded-worker.js';
 import { leaseClockMs } from '../lease-clock.js';
-import load from '../load.cjs';
 import type { QuorumActor, QuorumOrder, QuorumReport, QuorumStart } from '../quorum-actor.js';
-import type { RaftStore } from './store.js';
+import { StoreClient } from '../store/client.js';
 
-/** Owns the Raft log and its store, on a thread of its own, so that a slow disk never delays a heartbeat. */
+/** Owns the Raft log, on a thread of its own, so that the quorum's work never delays gossip. */
 class RaftActor implements QuorumActor {
   readonly #host = new Channel<QuorumOrder, QuorumReport>((order) => this.#driver.step(order));
   readonly #membership = new Channel<ViewUpdate, never>((update) => this.#driver.step(update));
   readonly #network = new Channel<Received<QuorumBody>, Send<QuorumBody>>((received) => this.#receive(received));
   #driver!: Driver<QuorumInput, QuorumEffect>;
-  #store: RaftStore | undefined;
+  #store: StoreClient | undefined;
 
   start({ config, dataDir, ...identity }: QuorumStart<RaftConfig>, host: MessagePort): Promise<Outcome<void>> {
     return outcomeOf(async () => {
-      this.#store = dataDir ? await openStore(dataDir) : undefined;
-      const disk = { hasDisk: dataDir !== undefined, stored: this.#store?.load() };
+      this.#store = dataDir ? new StoreClient(dataDir) : undefined;
+      const disk = { hasDisk: dataDir !== undefined, stored: await this.#store?.load() };
       const options = { ...identity, ...disk, settings: config, wallClockMs: Date.now() };
       this.#driver = new Driver(
         new Quorum(options, Math.random, leaseClockMs()),
@@ -77,29 +75,11 @@ class RaftActor implements QuorumActor {
   }
 
   #write(write: StoreWrite): void {
-    // The write blocks this thread. The messages of this turn go first, so that followers flush beside their leader.
-    setImmediate(() => uninterrupted(() => this.#store && this.#driver.step(attempt(this.#store, write))));
-  }
-}
-
-function attempt(store: RaftStore, write: StoreWrite): QuorumInput {
-  try {
-    store.write(write);
-    return { type: 'stored' };
-  } catch (error) {
-    return { type: 'storeFailed', problem: messageOf(error) };
-  }
-}
-
-async function openStore(dataDir: string): Promise<RaftStore> {
-  const { RaftStore } = await load<typeof import('./store.js')>('./raft/store.js').catch((error) => {
-    const cause = messageOf(error).split('\n')[0];
-    throw new ForgeError(
-      'CONFIG_INVALID',
-      `"quorum.voters" needs the optional package lmdb (${cause}). Install with optional dependencies.`,
+    void this.#store?.write(write).then(
+      () => this.#driver.step({ type: 'stored' }),
+      (error) => this.#driver.step({ type: 'storeFailed', problem: messageOf(error) }),
     );
-  });
-  return new RaftStore(dataDir);
+  }
 }
 
 collectGarbageRegularly();

@@ -51,7 +51,7 @@ export class RaftStore {
     }
   }
 
-  /** One transaction, flushed on this thread: LMDB's own writer would queue on libuv's pool, behind the host's work. */
+  /** One transaction, flushed on the caller's thread: LMDB's own writer would queue on libuv's pool, behind the host's work. */
   write(write: StoreWrite): void {
     const { store } = write.hard;
     const name = nameWrite(store, ++this.#writes);

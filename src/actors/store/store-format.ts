@@ -43,6 +43,7 @@ const schema = v.object({
     votedFor: v.string(),
     promiseMs: count,
     isSuperseded: v.boolean(),
+    isDisowned: v.optional(v.boolean()),
     commit: count,
   }),
   snapshot: v.object({ index: count, term: count, changes: v.array(change) }),
