@@ -81,7 +81,13 @@ export class QuorumHandle {
    */
   async recover(options: { confirm?: boolean; generation?: number } = {}): Promise<Recovery> {
     const { confirm = false, generation } = argument('The options', recoverOptions, options);
-    return this.#ask({ type: 'recover', isConfirmed: confirm, generation, wallClockMs: Date.now() });
+    return this.#ask({
+      type: 'recover',
+      isConfirmed: confirm,
+      generation,
+      lastGeneration: this.#guard.generation,
+      wallClockMs: Date.now(),
+    });
   }
 
   /** @internal */

@@ -48,8 +48,13 @@ export class Claim implements Lease {
   readonly #driver: Driver<HolderInput, HolderEffect>;
   #token = 0;
 
-  constructor(name: string, options: LeaseOptions, limits: LeaseLimits, send: (call: LeaseCall) => Promise<unknown>) {
-    const { ttlMs = Math.min(DEFAULT_LEASE_TTL_MS, limits.maxLeaseTtlMs), signal } = options;
+  constructor(
+    name: string,
+    options: LeaseOptions & { readonly renewAt?: number },
+    limits: LeaseLimits,
+    send: (call: LeaseCall) => Promise<unknown>,
+  ) {
+    const { ttlMs = Math.min(DEFAULT_LEASE_TTL_MS, limits.maxLeaseTtlMs), signal, renewAt } = options;
     requireLeaseTerms({ name, ttlMs }, limits.maxLeaseTtlMs);
     signal?.throwIfAborted();
     const giveUp = (): void => void this.end(signal?.reason);
@@ -86,7 +91,13 @@ export class Claim implements Lease {
           close();
       }
     };
-    this.#holder = new Holder({ name, ttlMs, claim: this.id }, limits.maxClockDrift, Math.random, leaseClockMs());
+    this.#holder = new Holder(
+      { name, ttlMs, claim: this.id },
+      limits.maxClockDrift,
+      Math.random,
+      leaseClockMs(),
+      renewAt,
+    );
     this.#driver = new Driver(this.#holder, perform, leaseClockMs);
     this.#driver.step({ type: 'tick' });
   }

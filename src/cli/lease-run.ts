@@ -15,6 +15,9 @@ import { OVERDUE_AT, type Result, tickMs } from './warden/channel.js';
 import { WardenClient } from './warden/client.js';
 import { ENDING, exitCodeOf, forwardedSignals } from './warden/signals.js';
 
+/** The command is stopped well before the lease ends. Renewing early leaves it over half the ttl to outlast an election. */
+const RENEW_AT = 0.1;
+
 /** Returns the exit code to pass on. This process holds the lease, so the lease ends with it, whatever the node does. */
 export async function runUnderLease(
   node: Client,
@@ -23,7 +26,7 @@ export async function runUnderLease(
   command: string[],
 ): Promise<number> {
   let running: Promise<Result> | undefined;
-  const claim = new Claim(name, { ttlMs }, await node.call('leaseLimits'), async (call) => {
+  const claim = new Claim(name, { ttlMs, renewAt: RENEW_AT }, await node.call('leaseLimits'), async (call) => {
     // A release lets a rival start at once, and a claim also sends one by itself when it runs out.
     if (call.type === 'release' && (await running)?.survivors.length) return undefined;
     return node.call('leaseCall', call).catch(expectRestart);
@@ -93,7 +96,7 @@ function exitCodeFor({ ending, survivors }: Result, name: string, [file = '']: s
     case 'unwatched':
       throw new ForgeError(
         'COMMAND_FAILED',
-        `The lease-warden or lease-guard process died, so ${quote(file)} is not running. Check that /bin/sh exists and that nothing kills them, and run it again.`,
+        `The lease-warden or descendant-reaper process died, so ${quote(file)} is not running. Check that /bin/sh exists and that nothing kills them, and run it again.`,
       );
     case 'lost':
       throw new ForgeError(

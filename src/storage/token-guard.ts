@@ -25,6 +25,10 @@ export class TokenGuard {
     return this.#problem;
   }
 
+  get generation(): number | undefined {
+    return this.#last?.generation;
+  }
+
   /** A bad change of quorum is refused at the start, before the new one has been founded. */
   async load({ backEnd, generation, maxLeaseTtlMs }: QuorumConfig): Promise<void> {
     const last = this.#file?.load();

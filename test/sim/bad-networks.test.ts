@@ -171,3 +171,13 @@ test('when every answer is late at once, probing stays under 250 packets a secon
   cluster.setWeather({ delayMs: 400 }).runFor('3s');
   expect((sent() - before) / 16 / 3).toBeLessThan(250);
 });
+
+test('a refusal shows that a node’s network works only if it comes from another host', () => {
+  const cluster = simulate({ nodes: 3, seed: 1 }).isolate('n1');
+  const node = cluster.node('n1');
+  const answers = ['127.0.0.1:7947', node.addr.replace(/\d+$/, '7947'), cluster.node('n2').addr].map((addr) => {
+    node.streamEnded({ via: 'stream', addr }, 'refused');
+    return node.ask({ type: 'hearsRefusals' }).outcome.value;
+  });
+  expect(answers).toEqual([false, false, true]);
+});

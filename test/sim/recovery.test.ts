@@ -151,4 +151,14 @@ test('a store that holds as committed what its leader does not stops counting, a
   cluster.start(voter, { seeds: [cluster.node('m1').addr] }).runFor('3s');
   for (const { host } of cluster.up)
     expect(cluster.status(host).problems).toEqual([expect.stringContaining(`quorum remove ${voter}`)]);
+  expect(disk.raft.entries).toEqual(invented);
+
+  for (const type of ['removeVoter', 'addVoter', 'transfer'])
+    expect(cluster.command('m1', { type, id: voter })).toEqual({ type: 'done' });
+  expect(cluster.command('m1', { type: 'listLeases', after: '' }).leases).toMatchObject([{ name: 'job' }]);
+});
+
+test('a recovery outranks a generation from a clock that was ahead, if this node has had tokens from it', () => {
+  const cluster = QuorumCluster.form().kill('n1').kill('n2').runFor('5s');
+  expect(recover(cluster, 'n3', { lastGeneration: 3e9 }).generation).toBeGreaterThan(3e9);
 });

@@ -26,6 +26,7 @@ if (linux) {
     detached: linux.groupOf(0) === process.pid,
   });
   linux.leaveSession();
-  linux.exec(['/bin/sh', '-c', SCRIPT, 'lease-guard'], read);
+  // No `pkill -f` that is meant for the other two, by "lease", "forge" or "node", matches this name.
+  linux.exec(['/bin/sh', '-c', SCRIPT, 'descendant-reaper'], read);
 }
 process.exit(1);

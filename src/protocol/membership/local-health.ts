@@ -1,3 +1,4 @@
+import { parseAddress } from '../address.js';
 import { median } from '../median.js';
 import type { Context } from './context.js';
 
@@ -19,7 +20,7 @@ export class LocalHealth {
   #heardAtMs = Number.NEGATIVE_INFINITY;
   #answeredAtMs = Number.NEGATIVE_INFINITY;
   #promptAtMs = Number.NEGATIVE_INFINITY;
-  #refusedAtMs = Number.NEGATIVE_INFINITY;
+  readonly #refusedAtMs = { here: Number.NEGATIVE_INFINITY, elsewhere: Number.NEGATIVE_INFINITY };
 
   constructor(context: Context) {
     this.#context = context;
@@ -30,10 +31,12 @@ export class LocalHealth {
     return this.#wereLate.filter(Boolean).length > MAX_LATE_ANSWERS;
   }
 
-  /** Some host has lately refused a connection, so packets get there and back. */
+  /** Some host has lately refused a connection, so packets get there and back. Its own counts only if every member is on it. */
   get hearsRefusals(): boolean {
-    const { runtime, settings } = this.#context;
-    return runtime.nowMs - this.#refusedAtMs < 2 * settings.detector.fallbackTimeoutMs;
+    const { runtime, settings, table } = this.#context;
+    const sinceMs = runtime.nowMs - 2 * settings.detector.fallbackTimeoutMs;
+    const { here, elsewhere } = this.#refusedAtMs;
+    return elsewhere > sinceMs || (here > sinceMs && table.records().every(({ addr }) => this.#isOnThisHost(addr)));
   }
 
   /** Whether a silence that began then is more likely this node's fault than the other's. */
@@ -71,8 +74,8 @@ export class LocalHealth {
     if (isPrompt) this.#promptAtMs = this.#answeredAtMs;
   }
 
-  refused(): void {
-    this.#refusedAtMs = this.#context.runtime.nowMs;
+  refused(addr: string): void {
+    this.#refusedAtMs[this.#isOnThisHost(addr) ? 'here' : 'elsewhere'] = this.#context.runtime.nowMs;
   }
 
   echoed(id: string, delayMs: number): void {
@@ -82,5 +85,10 @@ export class LocalHealth {
 
   probeAnswered(wasLate: boolean): void {
     this.#wereLate = [...this.#wereLate.slice(1 - PROBES_REMEMBERED), wasLate];
+  }
+
+  #isOnThisHost(addr: string): boolean {
+    const host = parseAddress(addr)?.host ?? '';
+    return /^(127\.|::1$|localhost$)/.test(host) || host === parseAddress(this.#context.table.self.addr)?.host;
   }
 }

@@ -92,7 +92,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
       case 'streamEnded':
         if (input.route.lane === 'probe') watches.streamEnded(input.route.addr, input.end);
         if (!input.route.lane) dialler.note((seeds) => seeds.streamEnded(input.route.addr, input.end));
-        if (input.end === 'refused') this.#parts.health.refused();
+        if (input.end === 'refused') this.#parts.health.refused(input.route.addr);
         break;
       case 'refused':
         warnOfRefusal(this.#context.runtime, input.cause, input.addr);

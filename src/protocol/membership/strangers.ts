@@ -73,6 +73,7 @@ export class Strangers {
       unanswered: () => {
         const { record, route, by } = take();
         probe.cancel();
+        if (record.boot !== target.boot || record.addr !== target.addr) return this.vet(record, route, by);
         // Nobody else watches a ghost: without this it would stay in that table for ever.
         const isGhost = !isLive(table.get(record.id)) && by !== record.id && !health.isInDoubtSince(startMs);
         if (isGhost) relay.tell(route, by, suspected(record));

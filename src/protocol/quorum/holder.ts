@@ -44,6 +44,7 @@ export function requireLeaseTerms({ name, ttlMs }: Pick<Acquire, 'name' | 'ttlMs
 export class Holder implements Machine<HolderInput, HolderEffect> {
   readonly #terms: Acquire;
   readonly #reliableMs: number;
+  readonly #renewAt: number;
   readonly #random: Random;
   readonly #timers = new Timers();
   #effects: HolderEffect[] = [];
@@ -57,7 +58,8 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
   #nextCall: Timer | undefined;
   #expiry: Timer | undefined;
 
-  constructor(terms: Omit<Acquire, 'type'>, maxClockDrift: number, random: Random, nowMs: number) {
+  constructor(terms: Omit<Acquire, 'type'>, maxClockDrift: number, random: Random, nowMs: number, renewAt = RENEW_AT) {
+    this.#renewAt = renewAt;
     this.#terms = { type: 'acquire', ...terms };
     this.#reliableMs = lessDrift(terms.ttlMs, maxClockDrift);
     this.#random = random;
@@ -117,7 +119,7 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
     this.#expiry = this.#timers.at(validUntilMs, () =>
       this.#end('LEASE_LOST', 'ran out before it could be renewed. Stop the work, and acquire it again'),
     );
-    this.#askAfter(this.#asked.atMs + jitter(this.#random, RENEW_AT * this.#reliableMs) - this.#nowMs);
+    this.#askAfter(this.#asked.atMs + jitter(this.#random, this.#renewAt * this.#reliableMs) - this.#nowMs);
   }
 
   #askAfter(delayMs: number): void {

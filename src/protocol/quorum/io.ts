@@ -9,6 +9,8 @@ export interface Recover {
   readonly type: 'recover';
   readonly isConfirmed: boolean;
   readonly wallClockMs: number;
+  /** The highest that this node's tokens have come from, which its store may not know. */
+  readonly lastGeneration?: number;
   /** The operator's own choice. */
   readonly generation?: number;
 }

@@ -77,28 +77,28 @@ export class Recoverer {
   }
 
   #conclude(
-    { isConfirmed, wallClockMs, generation: chosen }: Recover,
+    { isConfirmed, wallClockMs, lastGeneration = 0, generation: chosen }: Recover,
     objection: string | undefined,
     reply: Reply,
   ): void {
     const { runtime, settings } = this.#context;
     const { raft, standing, bulletins } = this.#parts;
     const { log, hard, ledger } = raft.replica;
+    const last = Math.max(standing.generation, lastGeneration);
     const count = Math.max(log.lastIndex, bulletins.latest?.index ?? 0);
-    const generation =
-      chosen ?? Math.max(generationAfter(standing.generation, count, wallClockMs), settings.generation);
+    const generation = chosen ?? Math.max(generationAfter(last, count, wallClockMs), settings.generation);
     const plan: Recovery = {
       generation,
       droppedVoters: standing.voters.map(({ id }) => id).filter((id) => id !== runtime.self.id),
       droppedLeases: ledger.leases.size,
       embargoMs: Math.max(settings.maxLeaseTtlMs, longestTtlMs(log.changes()), bulletins.latest?.embargoMs ?? 0),
     };
-    const isHighEnough = outranks(generation, standing.generation, count) && generation >= settings.generation;
+    const isHighEnough = outranks(generation, last, count) && generation >= settings.generation;
     const message =
       objection ??
       (isHighEnough
         ? undefined
-        : `The tokens of generation ${generation} would not be above those of generation ${standing.generation}. Choose a higher one, up to ${MAX_GENERATION}, or start a new cluster.`);
+        : `The tokens of generation ${generation} would not be above those of generation ${last}. Choose a higher one, up to ${MAX_GENERATION}, or start a new cluster.`);
     if (!message && isConfirmed) {
       const self = { id: runtime.self.id, store: hard.store };
       raft.found(generation, genesis(generation, plan.embargoMs, [self], bulletins.roster.ids));

@@ -115,7 +115,7 @@ export class Raft {
   /** Only the store that the log names may answer: an emptied disk has forgotten its votes and its entries. */
   #admits(body: RaftBody, from: Sender): boolean {
     const { replica } = this;
-    const { store, group, generation, isSuperseded } = replica.hard;
+    const { store, group, generation, isSuperseded, isDisowned } = replica.hard;
     this.#isMisnamed = body.toStore !== store;
     if (this.#isMisnamed) {
       const payload = { type: 'storeLost', store: body.toStore } as const;
@@ -123,7 +123,8 @@ export class Raft {
         this.#context.runtime.send(from.route, from.id, { ...body, fromStore: store, toStore: from.store, payload });
       return false;
     }
-    if (group !== BLANK && body.generation <= generation) return body.group === group && !isSuperseded;
+    const isAddedAnew = isDisowned && body.group === group && !isSuperseded;
+    if (group !== BLANK && body.generation <= generation && !isAddedAnew) return body.group === group && !isSuperseded;
     this.#stepDown();
     replica.reset(body, NO_SNAPSHOT);
     return true;
@@ -134,7 +135,6 @@ export class Raft {
     if (this.#follower.isDiscreditedBy(payload)) {
       this.#stepDown();
       replica.disown();
-      replica.reset(replica.hard, NO_SNAPSHOT);
       return;
     }
     this.#heardLeader = leader.id;

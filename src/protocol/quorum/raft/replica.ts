@@ -77,12 +77,12 @@ export class Replica {
 
   /** A store that has gone back on its word must not count as the voter that gave it. Under a new id, no log names it. */
   disown(): void {
-    this.update({ store: drawId(this.#context.runtime.random) });
+    this.update({ store: drawId(this.#context.runtime.random), isDisowned: true });
   }
 
   /** Drops this store's history, and begins another. */
   reset({ generation, group }: Lineage, snapshot: Snapshot): void {
-    this.update({ generation, group, term: snapshot.term, votedFor: '', isSuperseded: false });
+    this.update({ generation, group, term: snapshot.term, votedFor: '', isSuperseded: false, isDisowned: false });
     this.log.install(NO_SNAPSHOT);
     this.restore(snapshot);
   }

@@ -28,6 +28,8 @@ export interface HardState extends Lineage {
   readonly promiseMs: number;
   /** A later generation has been heard of, so this one must never serve again. */
   readonly isSuperseded: boolean;
+  /** Its log is from before it took this id. It is kept, as it may be the best one left, until this store is added anew. */
+  readonly isDisowned?: boolean;
   /** May lag. It lets a restarted voter show the roster before there is a leader. */
   readonly commit: number;
 }
