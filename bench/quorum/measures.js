@@ -75,7 +75,11 @@ export async function releaseToRivalMs({ members: [holder, rival] }) {
 /** From kill -9 of `lease run` to a waiting rival's grant, less the ttl. It is killed at the worst time: just after its grant. */
 export async function killedHolderExcessMs({ daemons: [{ host }], members: [rival] }) {
   const run = ['lease', 'run', 'killed', '--ttl', `${TTL_MS}ms`, '--config', join(host.dir, 'node.json')];
+  const first = await acquire(rival, 'killed');
   const holder = host.spawn(process.execPath, [CLI, ...run, '--', 'sh', '-c', 'echo; sleep 60']);
+  // It waits, so that its warden has started by the time of the grant.
+  await sleep(1000);
+  void first.release();
   await nextEvent(holder.stdout, 'data', 'lease run').finally(() => holder.kill('SIGKILL'));
   return (await timeToGrantMs(() => acquire(rival, 'killed'))) - TTL_MS;
 }

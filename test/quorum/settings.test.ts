@@ -1,5 +1,6 @@
 import { describe, expect } from 'vitest';
 import { expectFailure } from '../support/program.js';
+import { hasStatus } from '../support/quorum.js';
 import { test } from '../support/sandbox.js';
 
 test.for([
@@ -42,6 +43,11 @@ describe.concurrent('a node without a quorum', () => {
   test('loads neither lmdb nor Raft, on any thread', async ({ sandbox }) => {
     const parts = ['node_modules/lmdb/', 'protocol/quorum/raft/', 'actors/raft/', 'dist/actors/claim.js'];
     const [plain, voter] = [sandbox.daemon({ id: 'plain' }), sandbox.daemon({ id: 'n1', quorum: { voters: ['n1'] } })];
-    expect(await Promise.all([plain.loadedAmong(parts), voter.loadedAmong(parts)])).toEqual([[], parts]);
+    expect(
+      await Promise.all([
+        plain.loadedAmong(parts),
+        voter.loadedAmong(parts, () => hasStatus(voter, { role: 'leader' })),
+      ]),
+    ).toEqual([[], parts]);
   });
 });
