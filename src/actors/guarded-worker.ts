@@ -33,6 +33,8 @@ export class GuardedWorker extends Worker {
   }
 
   override async terminate(): Promise<number> {
+    // A parent that shares the flags goes on, and ends only a worker that is idle.
+    if (inherited) return super.terminate();
     Atomics.store(this.#flags, IS_ENDING, 1);
     for (let waitedMs = 0; Atomics.load(this.#flags, IS_BUSY) && waitedMs < MAX_WAIT_MS; waitedMs++) await sleep(1);
     return super.terminate();

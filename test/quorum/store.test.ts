@@ -114,6 +114,11 @@ const limitFileSize = ({ process }, bytes: string) =>
   execFileSync('prlimit', [`--pid=${process.child.pid}`, `--fsize=${bytes}:`]);
 
 describe.concurrent('a voter', () => {
+  test('does not start if LMDB cannot be loaded, and names it', async ({ sandbox }) => {
+    const n1 = sandbox.daemon({ id: 'n1', quorum: { voters: ['n1'] } });
+    expectFailure(await n1.launch({ nodeFlags: ['--no-addons'] }).exited, 2, 'CONFIG_INVALID', 'lmdb');
+  });
+
   test('whose writes fail names the cause, and heals by itself once they work', async ({ sandbox }) => {
     const n1 = await sandbox.daemon({ id: 'n1', quorum: { voters: ['n1'] } }).start();
     const before = await nextToken(n1);

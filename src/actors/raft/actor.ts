@@ -28,7 +28,10 @@ class RaftActor implements QuorumActor {
   start({ config, dataDir, ...identity }: QuorumStart<RaftConfig>, host: MessagePort): Promise<Outcome<void>> {
     return outcomeOf(async () => {
       this.#store = dataDir ? new StoreClient(dataDir) : undefined;
-      const disk = { hasDisk: dataDir !== undefined, stored: await this.#store?.load() };
+      const disk = {
+        hasDisk: dataDir !== undefined,
+        stored: await this.#store?.load(config.voters.includes(identity.id)),
+      };
       const options = { ...identity, ...disk, settings: config, wallClockMs: Date.now() };
       this.#driver = new Driver(
         new Quorum(options, Math.random, leaseClockMs()),

@@ -6,6 +6,7 @@ import { endpointOf } from '../endpoint.js';
 import { collectGarbageRegularly } from '../garbage.js';
 import { uninterrupted } from '../guarded-worker.js';
 import load from '../load.cjs';
+import { lmdbMissing } from './lmdb.js';
 import type { RaftStore } from './store.js';
 
 /** Owns a voter's store. A flush blocks this thread alone, so a stalled disk holds up no heartbeat and no renewal. */
@@ -30,7 +31,11 @@ export class StoreActor {
   async #open(dataDir: string): Promise<RaftStore> {
     if (this.#store) return this.#store;
     // Ending a thread while it loads an addon aborts the process.
-    const { RaftStore } = await uninterrupted(() => load<typeof import('./store.js')>('./store/store.js'));
+    const { RaftStore } = await uninterrupted(() => load<typeof import('./store.js')>('./store/store.js')).catch(
+      (error) => {
+        throw lmdbMissing(error);
+      },
+    );
     this.#store ??= new RaftStore(dataDir);
     return this.#store;
   }

@@ -1,10 +1,11 @@
 import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import { ForgeError, messageOf, unwrap } from '../../protocol/errors.js';
+import { ForgeError, unwrap } from '../../protocol/errors.js';
 import type { Stored, StoreWrite } from '../../protocol/quorum/raft/stored.js';
 import { Thread } from '../thread.js';
 import type { StoreActor } from './actor.js';
+import { lmdbMissing } from './lmdb.js';
 
 /** The Raft actor's end of its store. A node that has never been asked to vote has no store, and starts no thread for one. */
 export class StoreClient {
@@ -17,15 +18,13 @@ export class StoreClient {
     try {
       createRequire(import.meta.url).resolve('lmdb');
     } catch (error) {
-      throw new ForgeError(
-        'CONFIG_INVALID',
-        `"quorum.voters" needs the optional package lmdb (${messageOf(error).split('\n')[0]}). Install with optional dependencies.`,
-      );
+      throw lmdbMissing(error);
     }
   }
 
-  async load(): Promise<Stored | undefined> {
-    if (!existsSync(join(this.#dataDir, 'raft.mdb'))) return undefined;
+  /** A listed voter starts the thread even with no store yet, so that an LMDB that cannot load stops its start. */
+  async load(isListed: boolean): Promise<Stored | undefined> {
+    if (!isListed && !existsSync(join(this.#dataDir, 'raft.mdb'))) return undefined;
     return unwrap(await this.#started.call((store) => store.load(this.#dataDir)));
   }
 
@@ -46,6 +45,11 @@ export class StoreClient {
           `The disk under ${this.#dataDir} has stalled. Look at the kernel’s log.`,
         );
       });
+    if ('failure' in outcome && outcome.failure.code === 'CONFIG_INVALID') {
+      // Node remembers a module that failed to load, so the next try needs a new thread.
+      await this.#thread?.terminate(ForgeError.from(outcome.failure));
+      this.#thread = undefined;
+    }
     unwrap(outcome);
   }
 

@@ -1,5 +1,6 @@
 import { statSync } from 'node:fs';
 import { getSystemErrorName } from 'node:util';
+import { ForgeError, messageOf } from '../../protocol/errors.js';
 import { writePrivateSync } from '../../storage/replace-file.js';
 
 /** More than LMDB's lock file takes. */
@@ -17,4 +18,11 @@ export function withErrnoName(error: unknown): NodeJS.ErrnoException {
   const { code } = error as { code?: unknown };
   const name = typeof code === 'number' && code > 0 ? getSystemErrorName(-code) : code;
   return Object.assign(error as Error, { code: name as string });
+}
+
+export function lmdbMissing(error: unknown): ForgeError {
+  return new ForgeError(
+    'CONFIG_INVALID',
+    `"quorum.voters" needs the optional package lmdb (${messageOf(error).split('\n')[0]}). Install with optional dependencies.`,
+  );
 }

@@ -254,7 +254,8 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
       term,
       lineage: { group, generation },
     } = this.#standing;
-    if (group !== this.#group)
+    // A superseded quorum hands out nothing more.
+    if (group !== this.#group && generation === this.#standing.generation)
       this.#context.runtime.perform({ type: 'tokenSource', origin: `raft ${group}`, generation });
     this.#group = group;
     if (this.#presumedLeader.learn(presumedLeader, term)) this.#caller.leaderChanged(presumedLeader);

@@ -79,7 +79,10 @@ export class Standing {
     const { id } = this.#context.runtime.self;
     const isListed = this.voters.some((voter) => voter.id === id) || (!this.#bulletins.latest && this.#raft.isMisnamed);
     const isSuperseded = !this.#bulletins.latest && this.#raft.replica.hard.isSuperseded;
-    return isListed && !this.isVoter && !isSuperseded ? storeLost(id) : undefined;
+    if (!isListed || this.isVoter || isSuperseded) return undefined;
+    const doubt =
+      ' If it was another voter that was restored, this one may have the sound log: stop the others, and recover here.';
+    return storeLost(id) + (this.#raft.replica.hard.isDisowned ? doubt : '');
   }
 
   describe(founding: Founding): QuorumStatus {
