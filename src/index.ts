@@ -1,22 +1,22 @@
-import { DOORS } from './admin/doors.js';
+import { DOORS } from './api/doors.js';
 import type { NodeOptions } from './config/schema.js';
-import { ForgeNode } from './node.js';
+import { ForgeNode } from './node/handle.js';
 
-export type { Lease, LeaseOptions } from './actors/claim.js';
 export type { NodeOptions } from './config/schema.js';
-export type { NodeEvent } from './events.js';
-export type { Explanation, ForgeNode } from './node.js';
-export { type ErrorCode, ForgeError } from './protocol/errors.js';
-export type { Finding } from './protocol/inspection/finding.js';
-export type { Diagnosis, KeyListing } from './protocol/inspection/inspector.js';
+export type { Lease, LeaseOptions } from './node/claim.js';
+export type { NodeEvent } from './node/events.js';
+export type { Explanation, ForgeNode } from './node/handle.js';
+export type { QuorumHandle } from './node/quorum-handle.js';
+export { type ErrorCode, ForgeError } from './protocol/core/errors.js';
+export type { Warning } from './protocol/core/runtime.js';
+export type { Diagnosis, KeyListing } from './protocol/diagnostics/diagnostics.js';
+export type { Finding } from './protocol/diagnostics/finding.js';
 export type { MemberChange } from './protocol/membership/io.js';
-export type { Member } from './protocol/membership/listing.js';
-export type { Owner } from './protocol/membership/pick.js';
-export type { Status, Tags } from './protocol/membership/record.js';
+export type { Member } from './protocol/membership/view/listing.js';
+export type { Owner } from './protocol/membership/view/pick.js';
+export type { Status, Tags } from './protocol/membership/view/record.js';
 export type { QuorumStatus, Roster } from './protocol/quorum/io.js';
 export type { LeaseInfo } from './protocol/quorum/messages.js';
-export type { Warning } from './protocol/runtime.js';
-export type { QuorumHandle } from './quorum.js';
 
 /**
  * Starts a node in this process, on threads of its own, and resolves once it is listening.

@@ -39,7 +39,7 @@ export function simulatedStage(seed) {
     powerOff: (host) => cluster.powerOff(host),
     split: (side, otherSide) => cluster.split(side, otherSide),
     heal: () => cluster.heal(),
-    setLoss: (loss) => cluster.setWeather({ loss }),
+    setLoss: (loss) => cluster.setLinkProfile({ loss }),
     tag: (host, key, value) => cluster.node(host).ask({ type: 'editTags', set: { [key]: value }, remove: [] }),
     sent: () => cluster.up.map(({ port }) => ({ packets: port.sentPackets, bytes: port.sentBytes })),
     close: () => undefined,

@@ -2,7 +2,7 @@ import { execFileSync, spawn } from 'node:child_process';
 import { mkdirSync, mkdtempSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
-import { Client } from '../../dist/admin/client.js';
+import { Client } from '../../dist/api/client.js';
 import { startNode } from '../../dist/index.js';
 import { Daemon } from '../../lab/daemon.js';
 import { until } from '../../lab/until.js';

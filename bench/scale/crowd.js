@@ -1,8 +1,8 @@
 import { randomInt } from 'node:crypto';
 import { EventEmitter } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { paginate } from '../../dist/protocol/membership/pages.js';
-import { DEFAULT_SETTINGS } from '../../dist/protocol/membership/settings.js';
+import { paginate } from '../../dist/protocol/membership/gossip/pages.js';
+import { DEFAULT_SETTINGS } from '../../dist/protocol/membership/view/settings.js';
 import { nextEvent } from '../kit/timing.js';
 import { BOOT, openPeer } from './peer.js';
 
@@ -67,8 +67,8 @@ export class Crowd {
   async changeOne() {
     const rumour = this.#anyRumour();
     rumour.record = { ...rumour.record, incarnation: rumour.record.incarnation + 1, tags: { role: 'queue' } };
-    this.#peer.send('datagram', rumour.record.id, { type: 'news', view: [rumour], cordons: [] });
-    await this.#next('news');
+    this.#peer.send('datagram', rumour.record.id, { type: 'updates', view: [rumour], cordons: [] });
+    await this.#next('updates');
   }
 
   /** Does in seconds what hours of gossip would: the node comes to hold a phi for every member. */
@@ -99,7 +99,7 @@ export class Crowd {
     if (body.view) this.recordBytes += bytes;
     if (body.type === 'digest') this.#hash = body.hash;
     if (body.type === 'ack') this.#heard.emit(`ack ${body.nonce}`);
-    if (body.type === 'news') this.#heard.emit('news');
+    if (body.type === 'updates') this.#heard.emit('updates');
     if (body.isLast) this.#heard.emit('lastPage');
   }
 

@@ -1,8 +1,8 @@
 // A tick cannot be timed from outside a node, so this one steps the protocol by hand, on the same table.
 import { BLANK_STATE } from '../../dist/protocol/membership/io.js';
 import { Membership } from '../../dist/protocol/membership/membership.js';
-import { phiOfEach } from '../../dist/protocol/membership/phi.js';
-import { DEFAULT_SETTINGS } from '../../dist/protocol/membership/settings.js';
+import { phiOfEach } from '../../dist/protocol/membership/view/phi.js';
+import { DEFAULT_SETTINGS } from '../../dist/protocol/membership/view/settings.js';
 import { DIGESTS_FOR_PHI, rumoursOf } from './crowd.js';
 import { ackOf, BOOT, HOLDER, messageFrom } from './peer.js';
 

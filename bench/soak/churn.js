@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { Client } from '../../dist/admin/client.js';
+import { Client } from '../../dist/api/client.js';
 import { names } from '../../lab/cluster.js';
 import { Daemon } from '../../lab/daemon.js';
 import { until } from '../../lab/until.js';

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { printable } from '../printable.js';
+import { printable } from '../protocol/core/text.js';
 import { eventLine } from './event-line.js';
 import type { InitFlags } from './init.js';
 import { show } from './output.js';

@@ -1,8 +1,8 @@
-import { Thread } from '../actors/thread.js';
-import { DOORS } from '../admin/doors.js';
+import { Thread } from '../actors/runtime/thread.js';
+import { DOORS } from '../api/doors.js';
 import { readSource } from '../config/file.js';
-import type { ForgeNode } from '../node.js';
-import { ForgeError, failureOf } from '../protocol/errors.js';
+import type { ForgeNode } from '../node/handle.js';
+import { ForgeError, failureOf } from '../protocol/core/errors.js';
 import { trimAllocatorRegularly } from './allocator.js';
 import { reportFailure } from './output.js';
 
@@ -29,6 +29,6 @@ export async function runDaemon(configPath: string): Promise<void> {
 
 async function start(configPath: string): Promise<ForgeNode> {
   for (const actor of ['network', 'membership']) Thread.preload(actor);
-  const { ForgeNode } = await import('../node.js');
+  const { ForgeNode } = await import('../node/handle.js');
   return ForgeNode.start(() => readSource(configPath), DOORS);
 }

@@ -1,5 +1,5 @@
-import type { NodeEvent } from '../events.js';
-import { printable } from '../printable.js';
+import type { NodeEvent } from '../node/events.js';
+import { printable } from '../protocol/core/text.js';
 import { notesText, statusText, tagsText } from './member-text.js';
 import { paint } from './output.js';
 

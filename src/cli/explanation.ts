@@ -1,8 +1,8 @@
-import type { PastChange } from '../history.js';
-import type { Explanation } from '../node.js';
-import { printable } from '../printable.js';
-import type { DatedReport } from '../protocol/inspection/casebook.js';
-import type { WatcherView } from '../protocol/inspection/evidence.js';
+import type { Explanation } from '../node/handle.js';
+import { printable } from '../protocol/core/text.js';
+import type { WatcherView } from '../protocol/diagnostics/evidence.js';
+import type { PastChange } from '../protocol/diagnostics/history.js';
+import type { DatedReport } from '../protocol/diagnostics/suspicion-history.js';
 import { notesText, phiText, statusText } from './member-text.js';
 import { paint } from './output.js';
 import { duration, table } from './table.js';

@@ -4,8 +4,8 @@ import { dirname, relative, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { resolveConfig } from '../config/config.js';
 import { configError } from '../config/file.js';
-import { DEFAULT_PORT } from '../protocol/address.js';
-import { messageOf } from '../protocol/errors.js';
+import { DEFAULT_PORT } from '../protocol/core/address.js';
+import { messageOf } from '../protocol/core/errors.js';
 import { generateKey } from '../wire/keys.js';
 
 export interface InitFlags {

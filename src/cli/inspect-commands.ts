@@ -1,7 +1,6 @@
 import type { Command } from 'commander';
-import { printable } from '../printable.js';
-import type { Diagnosis, KeyListing } from '../protocol/inspection/inspector.js';
-import { listed } from '../protocol/text.js';
+import { listed, printable } from '../protocol/core/text.js';
+import type { Diagnosis, KeyListing } from '../protocol/diagnostics/diagnostics.js';
 import { paint, show } from './output.js';
 import { type NodeFlags, nodeCommand, withNode } from './program.js';
 import { table } from './table.js';

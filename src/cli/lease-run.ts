@@ -7,10 +7,11 @@
  * ends, forge-cli dies or the lease is nearly over; the guard when the warden dies; forge-cli when either dies or is
  * late. The kernel undoes a SIGSTOP of each in time, and kills the command's process group even if all three die.
  */
-import { Claim } from '../actors/claim.js';
-import type { Client } from '../admin/client.js';
-import { ForgeError } from '../protocol/errors.js';
-import { quote } from '../protocol/text.js';
+
+import type { Client } from '../api/client.js';
+import { Claim } from '../node/claim.js';
+import { ForgeError } from '../protocol/core/errors.js';
+import { quote } from '../protocol/core/text.js';
 import { OVERDUE_AT, type Result, tickMs } from './warden/channel.js';
 import { WardenClient } from './warden/client.js';
 import { ENDING, exitCodeOf, forwardedSignals } from './warden/signals.js';

@@ -1,7 +1,6 @@
-import { printable } from '../printable.js';
-import type { Member } from '../protocol/membership/listing.js';
-import { STATUSES, type Status } from '../protocol/membership/record.js';
-import { listed, quote } from '../protocol/text.js';
+import { listed, printable, quote } from '../protocol/core/text.js';
+import type { Member } from '../protocol/membership/view/listing.js';
+import { STATUSES, type Status } from '../protocol/membership/view/record.js';
 import { memberTable } from './member-table.js';
 
 export type Pair = readonly [key: string, value: string];

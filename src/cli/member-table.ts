@@ -1,5 +1,5 @@
-import type { Member } from '../protocol/membership/listing.js';
-import { STATUSES } from '../protocol/membership/record.js';
+import type { Member } from '../protocol/membership/view/listing.js';
+import { STATUSES } from '../protocol/membership/view/record.js';
 import { notesText, phiText, STATUS_STYLES, tagsText } from './member-text.js';
 import { paint } from './output.js';
 import { duration, table } from './table.js';

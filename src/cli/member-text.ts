@@ -1,5 +1,5 @@
-import type { Member } from '../protocol/membership/listing.js';
-import type { Status, Tags } from '../protocol/membership/record.js';
+import type { Member } from '../protocol/membership/view/listing.js';
+import type { Status, Tags } from '../protocol/membership/view/record.js';
 import { paint, type Style } from './output.js';
 
 export const STATUS_STYLES: Record<Status, Style> = { ALIVE: 'green', SUSPECT: 'yellow', DEAD: 'red' };

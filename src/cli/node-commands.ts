@@ -1,8 +1,8 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import type { Client } from '../admin/client.js';
-import { printable } from '../printable.js';
-import { ForgeError } from '../protocol/errors.js';
-import { STATUSES, type Status } from '../protocol/membership/record.js';
+import type { Client } from '../api/client.js';
+import { ForgeError } from '../protocol/core/errors.js';
+import { printable } from '../protocol/core/text.js';
+import { STATUSES, type Status } from '../protocol/membership/view/record.js';
 import { type Filter, type Listing, listingOf, listingText, type Pair } from './listing.js';
 import { tagsText } from './member-text.js';
 import { show } from './output.js';

@@ -1,6 +1,6 @@
 import { styleText } from 'node:util';
-import { printable } from '../printable.js';
-import { type ErrorCode, failureOf } from '../protocol/errors.js';
+import { type ErrorCode, failureOf } from '../protocol/core/errors.js';
+import { printable } from '../protocol/core/text.js';
 
 const USAGE_CODES: readonly ErrorCode[] = ['CONFIG_INVALID', 'INVALID_ARGUMENT'];
 

@@ -1,9 +1,9 @@
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import { Command, CommanderError, Option } from 'commander';
-import { Client } from '../admin/client.js';
+import { Client } from '../api/client.js';
 import { readSource } from '../config/file.js';
-import { ForgeError } from '../protocol/errors.js';
+import { ForgeError } from '../protocol/core/errors.js';
 import { reportFailure } from './output.js';
 
 export interface NodeFlags {

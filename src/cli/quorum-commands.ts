@@ -1,8 +1,8 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import parseDuration from 'ms';
-import type { Client } from '../admin/client.js';
-import { printable } from '../printable.js';
-import { ForgeError } from '../protocol/errors.js';
+import type { Client } from '../api/client.js';
+import { ForgeError } from '../protocol/core/errors.js';
+import { printable } from '../protocol/core/text.js';
 import type { QuorumStatus, Recovery, Roster } from '../protocol/quorum/io.js';
 import type { LeaseInfo } from '../protocol/quorum/messages.js';
 import { paint, show } from './output.js';

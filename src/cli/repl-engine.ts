@@ -3,8 +3,8 @@ import type { CompleterResult } from 'node:readline';
 import { type REPLEval, start } from 'node:repl';
 import { PassThrough, Writable } from 'node:stream';
 import { inspect, types } from 'node:util';
-import { printable } from '../printable.js';
-import { ForgeError } from '../protocol/errors.js';
+import { ForgeError } from '../protocol/core/errors.js';
+import { printable } from '../protocol/core/text.js';
 import { hasColor, paint } from './output.js';
 
 const LAYOUT = { depth: 4, breakLength: 100 };

@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import type { Client } from '../admin/client.js';
+import type { Client } from '../api/client.js';
 
 const HELP = `members()            every member, as "node ls --json" shows them
 member(id)           one of them

@@ -1,7 +1,7 @@
 import { resolveConfig } from '../config/config.js';
 import { readSource } from '../config/file.js';
-import { ForgeError } from '../protocol/errors.js';
-import { DEFAULT_SETTINGS } from '../protocol/membership/settings.js';
+import { ForgeError } from '../protocol/core/errors.js';
+import { DEFAULT_SETTINGS } from '../protocol/membership/view/settings.js';
 import { CHAOS, type ChaosName, replayCommand } from '../sim/chaos/catalogue.js';
 import type { ExperimentName } from '../sim/experiments.js';
 import { runPlan, runSeeds } from '../sim/pool.js';
@@ -58,12 +58,12 @@ async function measureCluster(flags: SimulateFlags): Promise<void> {
   const { scenario, nodes, seed, trials, loss, delay: delayMs, jitter: jitterMs = delayMs / 2 } = flags;
   const settings = flags.config ? resolveConfig(readSource(flags.config)).membership : DEFAULT_SETTINGS;
   const experiments = scenario === 'overview' ? OVERVIEW : [scenario as ExperimentName];
-  const weather = { loss, delayMs, jitterMs };
-  const plan = { nodes, seed, trials, idleMs: flags.seconds * 1000, weather, settings, experiments };
+  const linkProfile = { loss, delayMs, jitterMs };
+  const plan = { nodes, seed, trials, idleMs: flags.seconds * 1000, linkProfile, settings, experiments };
   const samples = await withProgress((onProgress) => runPlan(plan, onProgress));
   const results = Object.fromEntries(Object.entries(samples).map(([name, values]) => [name, summarise(values)]));
 
-  show(flags, { scenario, nodes, seed, ...weather, results }, () => {
+  show(flags, { scenario, nodes, seed, ...linkProfile, results }, () => {
     const rows = table(Object.entries(results), [
       { title: 'MEASURE', text: ([name]) => TITLES[name] ?? name },
       { title: 'MEDIAN', isNumber: true, text: ([name, { median }]) => figure(name, median) },

@@ -1,6 +1,6 @@
 import stringWidth from 'string-width';
 import textTable from 'text-table';
-import { printable } from '../printable.js';
+import { printable } from '../protocol/core/text.js';
 import { paint, type Style } from './output.js';
 
 interface Column<Row> {

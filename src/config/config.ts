@@ -1,12 +1,12 @@
 import { hostname } from 'node:os';
 import { resolve } from 'node:path';
-import { type Address, isWildcard, parseAddress } from '../protocol/address.js';
-import type { Tags } from '../protocol/membership/record.js';
-import type { MembershipSettings } from '../protocol/membership/settings.js';
-import { check } from './check.js';
+import { type Address, isWildcard, parseAddress } from '../protocol/core/address.js';
+import { check } from '../protocol/core/schemas.js';
+import type { Tags } from '../protocol/membership/view/record.js';
+import type { MembershipSettings } from '../protocol/membership/view/settings.js';
 import { configError, readSecretFile, type Source } from './file.js';
 import { isLoopback } from './loopback.js';
-import { type QuorumConfig, resolveQuorum } from './quorum.js';
+import { type QuorumConfig, resolveQuorum } from './quorum-settings.js';
 import { configSchema, keysSchema } from './schema.js';
 
 /** Settings that have been checked, with every default filled in and every path made absolute. */

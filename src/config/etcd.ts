@@ -1,8 +1,8 @@
 import { createSecureContext } from 'node:tls';
 import * as v from 'valibot';
-import { messageOf } from '../protocol/errors.js';
-import type { Refuse } from './check.js';
-import { only, setting, text } from './fields.js';
+import { messageOf } from '../protocol/core/errors.js';
+import type { Refuse } from '../protocol/core/schemas.js';
+import { only, setting, text } from '../protocol/core/schemas.js';
 import { readSecretFile } from './file.js';
 import { isLoopback } from './loopback.js';
 

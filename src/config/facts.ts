@@ -1,4 +1,4 @@
-import type { Facts, Setting } from '../protocol/inspection/messages.js';
+import type { Facts, Setting } from '../protocol/diagnostics/messages.js';
 import { fingerprint } from '../wire/keys.js';
 import type { Config } from './config.js';
 

@@ -3,8 +3,8 @@ import { hostname } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import { getSystemErrorMap } from 'node:util';
 import jsonc from 'jsonc-parser';
-import { ForgeError } from '../protocol/errors.js';
-import { quote } from '../protocol/text.js';
+import { ForgeError } from '../protocol/core/errors.js';
+import { quote } from '../protocol/core/text.js';
 
 const MAX_FILE_BYTES = 1024 * 1024;
 const MAX_DEPTH = 16;
@@ -62,11 +62,11 @@ export function readSource(path: string, env: NodeJS.ProcessEnv = process.env): 
 
 /** For a setting that names a file of secrets. Its value is never repeated, in case it is the secret itself. */
 export function readSecretFile(baseDir: string, file: string, setting: string): string {
-  const mend = `It takes the name of a file, not what is in it. A relative name starts from ${baseDir}.`;
-  return readText(resolve(baseDir, file), mend, quote(setting));
+  const remedy = `It takes the name of a file, not what is in it. A relative name starts from ${baseDir}.`;
+  return readText(resolve(baseDir, file), remedy, quote(setting));
 }
 
-function readText(path: string, mend: string, origin = path): string {
+function readText(path: string, remedy: string, origin = path): string {
   const buffer = Buffer.allocUnsafe(MAX_FILE_BYTES + 1);
   let length = 0;
   try {
@@ -82,10 +82,10 @@ function readText(path: string, mend: string, origin = path): string {
     const cause = getSystemErrorMap().get(errno)?.[1] ?? code;
     throw configError(
       origin,
-      `${code === 'ENOENT' ? 'there is no such file' : `it cannot be read (${cause})`}. ${mend}`,
+      `${code === 'ENOENT' ? 'there is no such file' : `it cannot be read (${cause})`}. ${remedy}`,
     );
   }
-  if (length > MAX_FILE_BYTES) throw configError(path, `it is over the limit of 1 MiB. ${mend}`);
+  if (length > MAX_FILE_BYTES) throw configError(path, `it is over the limit of 1 MiB. ${remedy}`);
   try {
     return new TextDecoder('utf-8', { fatal: true }).decode(buffer.subarray(0, length));
   } catch {

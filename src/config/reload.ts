@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { ForgeError } from '../protocol/errors.js';
+import { ForgeError } from '../protocol/core/errors.js';
 import type { Config } from './config.js';
 
 export interface Reloaded {

@@ -1,10 +1,10 @@
 import * as v from 'valibot';
-import { DEFAULT_PORT, formatAddress, parseAddress } from '../protocol/address.js';
-import { MAX_SEEDS, MAX_WATCHERS } from '../protocol/limits.js';
-import { DEFAULT_SETTINGS } from '../protocol/membership/settings.js';
-import { quote } from '../protocol/text.js';
-import { amount, count, durationMs, name, only, setting, tags, text } from './fields.js';
-import { quorumSchema } from './quorum.js';
+import { DEFAULT_PORT, formatAddress, parseAddress } from '../protocol/core/address.js';
+import { MAX_SEEDS, MAX_WATCHERS } from '../protocol/core/limits.js';
+import { amount, count, durationMs, name, only, setting, tags, text } from '../protocol/core/schemas.js';
+import { quote } from '../protocol/core/text.js';
+import { DEFAULT_SETTINGS } from '../protocol/membership/view/settings.js';
+import { quorumSchema } from './quorum-settings.js';
 
 const MAX_KEYS = 8;
 export const KEY = /^[\w+/-]{43}=?$/;

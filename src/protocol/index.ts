@@ -1,5 +1,5 @@
-export { type ErrorCode, ForgeError } from './errors.js';
-export { mergeViews, type ViewEntry } from './membership/merge.js';
-export { PhiDetector } from './membership/phi.js';
-export type { MemberRecord, Status } from './membership/record.js';
-export type { DetectorSettings } from './membership/settings.js';
+export { type ErrorCode, ForgeError } from './core/errors.js';
+export { mergeViews, type ViewEntry } from './membership/view/merge.js';
+export { PhiDetector } from './membership/view/phi.js';
+export type { MemberRecord, Status } from './membership/view/record.js';
+export type { DetectorSettings } from './membership/view/settings.js';

@@ -1,5 +1,5 @@
-import type { Outcome } from '../protocol/errors.js';
-import type { Answer } from '../protocol/runtime.js';
+import type { Outcome } from '../protocol/core/errors.js';
+import type { Answer } from '../protocol/core/runtime.js';
 
 /** Where the answer to a command will be, once it has come. */
 export interface Call {

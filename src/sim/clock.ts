@@ -1,5 +1,5 @@
 import ms from 'ms';
-import { type Timer, Timers } from '../protocol/timers.js';
+import { type Timer, Timers } from '../protocol/core/timers.js';
 
 export type Duration = number | `${number}${'ms' | 's' | 'm' | 'h'}`;
 

@@ -1,15 +1,15 @@
-import { DEFAULT_PORT } from '../protocol/address.js';
+import { DEFAULT_PORT } from '../protocol/core/address.js';
+import type { Message } from '../protocol/core/network.js';
+import type { Random } from '../protocol/core/random.js';
+import type { Warning } from '../protocol/core/runtime.js';
 import type { MemberChange } from '../protocol/membership/io.js';
-import type { Status } from '../protocol/membership/record.js';
-import { DEFAULT_SETTINGS, type MembershipSettings } from '../protocol/membership/settings.js';
-import type { Message } from '../protocol/network.js';
+import type { Status } from '../protocol/membership/view/record.js';
+import { DEFAULT_SETTINGS, type MembershipSettings } from '../protocol/membership/view/settings.js';
 import type { QuorumPayload } from '../protocol/quorum/messages.js';
 import { COMPACT_AFTER_ENTRIES, DEFAULT_QUORUM_SETTINGS, type RaftSettings } from '../protocol/quorum/settings.js';
-import type { Random } from '../protocol/random.js';
-import type { Warning } from '../protocol/runtime.js';
 import { Clock, type Duration, toMs } from './clock.js';
 import { Disk } from './disk.js';
-import { type Cut, LAN, Links, type Weather } from './links.js';
+import { type Cut, LAN, type LinkProfile, Links } from './links.js';
 import { Network } from './network.js';
 import { type NodeEvent, type NodeSpec, SimNode, type World } from './node.js';
 import { seededRandom } from './seeded.js';
@@ -17,7 +17,7 @@ import { seededRandom } from './seeded.js';
 export interface ClusterOptions {
   readonly seed: number;
   readonly settings?: Partial<MembershipSettings>;
-  readonly weather?: Partial<Weather>;
+  readonly linkProfile?: Partial<LinkProfile>;
   readonly quorum?: Partial<RaftSettings> & Pick<RaftSettings, 'voters'>;
 }
 
@@ -43,7 +43,7 @@ export class Cluster implements World {
   #sightings: Sighting[] | undefined;
   #addrs = 0;
 
-  constructor({ seed, settings, weather, quorum }: ClusterOptions) {
+  constructor({ seed, settings, linkProfile, quorum }: ClusterOptions) {
     this.quorumSettings = quorum && {
       ...DEFAULT_QUORUM_SETTINGS,
       compactAfterEntries: COMPACT_AFTER_ENTRIES,
@@ -52,7 +52,7 @@ export class Cluster implements World {
     this.random = seededRandom(seed);
     this.network = new Network(this.clock, new Links(this.random));
     this.settings = { ...DEFAULT_SETTINGS, ...settings };
-    this.setWeather(weather ?? {});
+    this.setLinkProfile(linkProfile ?? {});
   }
 
   resolve(seed: string): readonly string[] {
@@ -175,8 +175,8 @@ export class Cluster implements World {
     return this;
   }
 
-  setWeather(weather: Partial<Weather>): this {
-    this.network.links.weather = { ...LAN, ...weather };
+  setLinkProfile(linkProfile: Partial<LinkProfile>): this {
+    this.network.links.linkProfile = { ...LAN, ...linkProfile };
     return this;
   }
 

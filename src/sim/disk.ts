@@ -1,5 +1,5 @@
 import { BLANK_STATE, type SavedState } from '../protocol/membership/io.js';
-import { NO_SNAPSHOT, type Stored, type StoreWrite } from '../protocol/quorum/raft/stored.js';
+import { NO_SNAPSHOT, type Stored, type StoreWrite } from '../protocol/raft/stored.js';
 
 /** What outlasts a process. */
 export class Disk {

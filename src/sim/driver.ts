@@ -1,5 +1,5 @@
-import type { Machine, Tick } from '../protocol/runtime.js';
-import type { Timer } from '../protocol/timers.js';
+import type { Machine, Tick } from '../protocol/core/runtime.js';
+import type { Timer } from '../protocol/core/timers.js';
 import type { Process } from './process.js';
 
 /** From one actor to another. */

@@ -1,7 +1,7 @@
-import type { MembershipSettings } from '../protocol/membership/settings.js';
-import { choose, sample } from '../protocol/random.js';
+import { choose, sample } from '../protocol/core/random.js';
+import type { MembershipSettings } from '../protocol/membership/view/settings.js';
 import { Cluster } from './cluster.js';
-import type { Weather } from './links.js';
+import type { LinkProfile } from './links.js';
 import type { SimNode } from './node.js';
 
 export interface Plan {
@@ -10,7 +10,7 @@ export interface Plan {
   readonly trials: number;
   /** How long the idle experiment watches. */
   readonly idleMs: number;
-  readonly weather: Partial<Weather>;
+  readonly linkProfile: Partial<LinkProfile>;
   readonly settings: MembershipSettings;
   readonly experiments: readonly ExperimentName[];
 }
@@ -160,9 +160,9 @@ export type ExperimentName = keyof typeof EXPERIMENTS;
 
 /** Forms one cluster, with every node starting in the same instant, and runs each experiment on it in turn. */
 export function measure(plan: Plan, onProgress: (done: number, total: number) => void = () => undefined): Samples {
-  const { nodes, seed, settings, weather, trials, experiments } = plan;
+  const { nodes, seed, settings, linkProfile, trials, experiments } = plan;
   const queue = experiments.flatMap((name) => Array<ExperimentName>(name === 'idle' ? 1 : trials).fill(name));
-  const cluster = new Cluster({ seed, settings, weather }).startAll(nodes);
+  const cluster = new Cluster({ seed, settings, linkProfile }).startAll(nodes);
   const samples: Samples = { formedMs: [untilWhole(cluster)] };
   cluster.runFor(STEADY_HEARTBEATS * settings.detector.heartbeatIntervalMs);
   for (const [done, name] of queue.entries()) {

@@ -1,8 +1,8 @@
-import type { Route } from '../protocol/network.js';
-import type { Random } from '../protocol/random.js';
+import type { Route } from '../protocol/core/network.js';
+import type { Random } from '../protocol/core/random.js';
 
 /** How every link behaves. */
-export interface Weather {
+export interface LinkProfile {
   /** The chance that a packet is lost. */
   readonly loss: number;
   /** The chance that a datagram arrives twice. */
@@ -13,7 +13,7 @@ export interface Weather {
   readonly jitterMs: number;
 }
 
-export const LAN: Weather = { loss: 0, duplication: 0, delayMs: 0.5, jitterMs: 0.25 };
+export const LAN: LinkProfile = { loss: 0, duplication: 0, delayMs: 0.5, jitterMs: 0.25 };
 
 /** Stops, or with `delayMs` only holds up, the packets from one set of hosts to another. A missing set means all. */
 export interface Cut {
@@ -29,7 +29,7 @@ export interface Cut {
 
 /** Decides the fate of single packets between hosts. */
 export class Links {
-  weather = LAN;
+  linkProfile = LAN;
   readonly cuts = new Set<Cut>();
   readonly #random: Random;
 
@@ -39,7 +39,7 @@ export class Links {
 
   /** How long a packet sent now takes, or nothing if it is lost. */
   transitMs(from: string, to: string, via: Route['via'], bytes = 0): number | undefined {
-    const { loss, delayMs, jitterMs } = this.weather;
+    const { loss, delayMs, jitterMs } = this.linkProfile;
     if (from === to) return 0.05;
     let heldMs = 0;
     for (const cut of this.cuts) {
@@ -60,6 +60,6 @@ export class Links {
   }
 
   duplicates(): boolean {
-    return this.weather.duplication > 0 && this.#random() < this.weather.duplication;
+    return this.linkProfile.duplication > 0 && this.#random() < this.linkProfile.duplication;
   }
 }

@@ -1,7 +1,7 @@
-import { MAX_DATAGRAM_BYTES, MAX_FRAME_BYTES } from '../protocol/limits.js';
-import { type Message, type Route, type StreamEnd, streamKey } from '../protocol/network.js';
+import { MAX_DATAGRAM_BYTES, MAX_FRAME_BYTES } from '../protocol/core/limits.js';
+import { type Message, type Route, type StreamEnd, streamKey } from '../protocol/core/network.js';
 import { type Body, decode, encode } from '../wire/codec.js';
-import { SEAL_BYTES } from '../wire/seal.js';
+import { CIPHER_OVERHEAD_BYTES } from '../wire/datagram-cipher.js';
 import type { Clock } from './clock.js';
 import type { Links } from './links.js';
 import { RecordPool } from './record-pool.js';
@@ -71,7 +71,7 @@ export class Network {
 
   send(port: Port, route: Route, message: Message<Body>): void {
     const encoded = encode(message);
-    const limit = route.via === 'datagram' ? MAX_DATAGRAM_BYTES - SEAL_BYTES : MAX_FRAME_BYTES;
+    const limit = route.via === 'datagram' ? MAX_DATAGRAM_BYTES - CIPHER_OVERHEAD_BYTES : MAX_FRAME_BYTES;
     if (encoded.length > limit)
       throw new Error(`A ${message.body.type} of ${encoded.length} bytes is too large for a ${route.via}`);
     const bytes = this.tap ? this.tap(encoded, message, route) : encoded;
@@ -83,7 +83,7 @@ export class Network {
 
   sendDatagram(from: Port, addr: string, bytes: Uint8Array): void {
     const host = this.portAt(addr)?.endpoint.host;
-    const packetBytes = bytes.length + SEAL_BYTES + DATAGRAM_OVERHEAD_BYTES;
+    const packetBytes = bytes.length + CIPHER_OVERHEAD_BYTES + DATAGRAM_OVERHEAD_BYTES;
     from.count(1, packetBytes);
     if (host === undefined) return;
     for (let copies = this.links.duplicates() ? 2 : 1; copies > 0; copies--) {

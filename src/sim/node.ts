@@ -1,5 +1,8 @@
-import type { Failure } from '../protocol/errors.js';
-import type { Facts } from '../protocol/inspection/messages.js';
+import type { Failure } from '../protocol/core/errors.js';
+import type { Message, Route, StreamEnd } from '../protocol/core/network.js';
+import type { Random } from '../protocol/core/random.js';
+import type { Warning } from '../protocol/core/runtime.js';
+import type { Facts } from '../protocol/diagnostics/messages.js';
 import type {
   MembershipCommand,
   MembershipEffect,
@@ -7,18 +10,15 @@ import type {
   MembershipInput,
 } from '../protocol/membership/io.js';
 import { LEAVE_LINGER_MS } from '../protocol/membership/io.js';
-import type { Member } from '../protocol/membership/listing.js';
 import { Membership } from '../protocol/membership/membership.js';
-import { phiOfEach } from '../protocol/membership/phi.js';
-import type { Tags } from '../protocol/membership/record.js';
-import type { MembershipSettings } from '../protocol/membership/settings.js';
-import type { Message, Route, StreamEnd } from '../protocol/network.js';
-import { viewUpdateOf } from '../protocol/quorum/directory.js';
+import { viewUpdateOf } from '../protocol/membership/view/feed.js';
+import type { Member } from '../protocol/membership/view/listing.js';
+import { phiOfEach } from '../protocol/membership/view/phi.js';
+import type { Tags } from '../protocol/membership/view/record.js';
+import type { MembershipSettings } from '../protocol/membership/view/settings.js';
 import type { QuorumEvent } from '../protocol/quorum/io.js';
 import type { QuorumPayload } from '../protocol/quorum/messages.js';
 import type { RaftSettings } from '../protocol/quorum/settings.js';
-import type { Random } from '../protocol/random.js';
-import type { Warning } from '../protocol/runtime.js';
 import type { Body } from '../wire/codec.js';
 import { unpack } from '../wire/quorum-codec.js';
 import { type Call, Calls } from './calls.js';
@@ -27,7 +27,7 @@ import type { Disk } from './disk.js';
 import { Driver, THREAD_HOP_MS } from './driver.js';
 import type { Endpoint, Network, Port } from './network.js';
 import { Process } from './process.js';
-import { SimQuorum } from './quorum.js';
+import { SimQuorum } from './quorum-node.js';
 
 const WALL_CLOCK_AT_START_MS = Date.UTC(2030, 0);
 

@@ -1,7 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { Piscina } from 'piscina';
 import type { ChaosName } from './chaos/catalogue.js';
-import type { Ending } from './chaos/story.js';
+import type { ChaosResult } from './chaos/run.js';
 import type { Plan, Samples } from './experiments.js';
 
 export type Progress = (done: number, total: number) => void;
@@ -29,19 +29,19 @@ export function runSeeds(
   count: number,
   keepsTrace: boolean,
   onProgress: Progress,
-): Promise<Ending[]> {
+): Promise<ChaosResult[]> {
   const threads = Math.min(count, availableParallelism());
   return withPool(threads, async (pool) => {
-    const endings: Ending[] = [];
+    const results: ChaosResult[] = [];
     let started = 0;
     const work = async (): Promise<void> => {
       while (started < count) {
-        endings.push(await pool.run({ name, seed: firstSeed + started++, keepsTrace }, { name: 'runSeed' }));
-        onProgress(endings.length, count);
+        results.push(await pool.run({ name, seed: firstSeed + started++, keepsTrace }, { name: 'runSeed' }));
+        onProgress(results.length, count);
       }
     };
     await Promise.all(Array.from({ length: threads }, work));
-    return endings.sort((a, b) => a.seed - b.seed);
+    return results.sort((a, b) => a.seed - b.seed);
   });
 }
 

@@ -1,4 +1,4 @@
-import type { Timer } from '../protocol/timers.js';
+import type { Timer } from '../protocol/core/timers.js';
 import type { Clock } from './clock.js';
 
 /** About what a socket's receive buffer holds. */

@@ -1,7 +1,7 @@
-import { compareRecords } from '../protocol/membership/merge.js';
-import type { Rumour } from '../protocol/membership/messages.js';
-import type { MemberRecord } from '../protocol/membership/record.js';
-import type { Message } from '../protocol/network.js';
+import type { Message } from '../protocol/core/network.js';
+import { compareRecords } from '../protocol/membership/view/merge.js';
+import type { Rumour } from '../protocol/membership/view/messages.js';
+import type { MemberRecord } from '../protocol/membership/view/record.js';
 import type { Body } from '../wire/codec.js';
 
 /** Records never change, so a thousand nodes can share one decoded copy of each rather than hold a million. */

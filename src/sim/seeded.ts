@@ -1,7 +1,7 @@
 import { uniformFloat32 } from 'pure-rand/distribution/uniformFloat32';
 import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';
-import { mix } from '../protocol/hash.js';
-import type { Random } from '../protocol/random.js';
+import { mix } from '../protocol/core/hash.js';
+import type { Random } from '../protocol/core/random.js';
 
 export function seededRandom(seed: number): Random {
   const generator = xoroshiro128plus(mix(seed, 1));

@@ -1,6 +1,6 @@
-import { DEFAULT_PORT } from '../protocol/address.js';
-import { type Route, STREAM_DEADLINE_MS, STREAM_IDLE_MS, type StreamEnd, streamKey } from '../protocol/network.js';
-import type { Timer } from '../protocol/timers.js';
+import { DEFAULT_PORT } from '../protocol/core/address.js';
+import { type Route, STREAM_DEADLINE_MS, STREAM_IDLE_MS, type StreamEnd, streamKey } from '../protocol/core/network.js';
+import type { Timer } from '../protocol/core/timers.js';
 import type { Network, Port } from './network.js';
 
 /** Linux's first retransmission timeouts, for a segment and for a connection attempt. Each retry doubles them. */
@@ -78,7 +78,7 @@ export class Stream {
   /** The close follows whatever was written before it. */
   close(by: Port): void {
     const peer = this.#peerOf(by);
-    const { delayMs, jitterMs } = this.#network.links.weather;
+    const { delayMs, jitterMs } = this.#network.links.linkProfile;
     this.#forget(by);
     const transitMs = peer && this.#network.links.transitMs(by.endpoint.host, peer.endpoint.host, 'stream');
     if (!transitMs) return;

@@ -1,11 +1,19 @@
 import { parentPort } from 'node:worker_threads';
 import { CHAOS, type ChaosName } from './chaos/catalogue.js';
-import type { Ending } from './chaos/story.js';
+import type { ChaosResult } from './chaos/run.js';
 import { measure, type Plan, type Samples } from './experiments.js';
 
 // What a simulator thread can be asked to do.
 
-export function runSeed({ name, seed, keepsTrace }: { name: ChaosName; seed: number; keepsTrace: boolean }): Ending {
+export function runSeed({
+  name,
+  seed,
+  keepsTrace,
+}: {
+  name: ChaosName;
+  seed: number;
+  keepsTrace: boolean;
+}): ChaosResult {
   return CHAOS[name](seed, keepsTrace);
 }
 

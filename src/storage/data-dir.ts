@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { chmod, readdir, rm } from 'node:fs/promises';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { ForgeError } from '../protocol/errors.js';
+import { ForgeError } from '../protocol/core/errors.js';
 import { makePrivateFolder } from './private-folder.js';
 import { storageError } from './storage-error.js';
 import { connectTo, listenAt, socketDirOf } from './unix-sockets.js';

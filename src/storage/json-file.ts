@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import * as v from 'valibot';
-import { ForgeError } from '../protocol/errors.js';
+import { ForgeError } from '../protocol/core/errors.js';
 import { checksumOf } from './checksum.js';
 import { replaceFile, replaceFileSync, writePrivateSync } from './replace-file.js';
 import { otherFormatError, storageError } from './storage-error.js';
@@ -17,12 +17,12 @@ const envelope = v.looseObject({
 export class JsonFile<Value extends object> {
   readonly path: string;
   readonly #schema: v.GenericSchema<unknown, Value>;
-  readonly #mendIfDamaged: string;
+  readonly #remedyIfDamaged: string;
 
-  constructor(path: string, schema: v.GenericSchema<unknown, Value>, mendIfDamaged: string) {
+  constructor(path: string, schema: v.GenericSchema<unknown, Value>, remedyIfDamaged: string) {
     this.path = path;
     this.#schema = schema;
-    this.#mendIfDamaged = mendIfDamaged;
+    this.#remedyIfDamaged = remedyIfDamaged;
   }
 
   load(): Value | undefined {
@@ -63,7 +63,7 @@ export class JsonFile<Value extends object> {
       }
       found = formatVersion;
     } catch {
-      throw new ForgeError('STATE_DAMAGED', `${this.path} is damaged, and was left as it is. ${this.#mendIfDamaged}`);
+      throw new ForgeError('STATE_DAMAGED', `${this.path} is damaged, and was left as it is. ${this.#remedyIfDamaged}`);
     }
     throw otherFormatError(this.path, found, FORMAT_VERSION);
   }

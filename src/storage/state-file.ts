@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import * as v from 'valibot';
-import { name, wholeNumber } from '../config/fields.js';
-import { isDialable } from '../protocol/address.js';
-import { ForgeError } from '../protocol/errors.js';
-import { reasonProblem } from '../protocol/limits.js';
+import { isDialable } from '../protocol/core/address.js';
+import { ForgeError } from '../protocol/core/errors.js';
+import { reasonProblem } from '../protocol/core/limits.js';
+import { name, wholeNumber } from '../protocol/core/schemas.js';
+import { quote } from '../protocol/core/text.js';
 import { BLANK_STATE, type SavedState } from '../protocol/membership/io.js';
-import { quote } from '../protocol/text.js';
 import { JsonFile } from './json-file.js';
 
 const peers = v.array(v.object({ id: name, addr: v.pipe(v.string(), v.check(isDialable)) }));
@@ -42,8 +42,8 @@ export class StateFile {
   #lastWrite: Promise<void> = Promise.resolve();
 
   constructor(dataDir: string, { cluster, id }: Owner) {
-    const mend = 'Move it away to start afresh: peers still hold the cordons.';
-    this.#file = new JsonFile<Owner & SavedState>(join(dataDir, 'state.json'), schema, mend);
+    const remedy = 'Move it away to start afresh: peers still hold the cordons.';
+    this.#file = new JsonFile<Owner & SavedState>(join(dataDir, 'state.json'), schema, remedy);
     this.#owner = { cluster, id };
   }
 

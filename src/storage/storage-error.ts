@@ -1,10 +1,10 @@
 import { statfsSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { ForgeError, messageOf } from '../protocol/errors.js';
+import { ForgeError, messageOf } from '../protocol/core/errors.js';
 
 const FULL = 'The disk is full: make room on it, or set "dataDir" elsewhere.';
 const OUT_OF_DESCRIPTORS = 'No file descriptor is left: raise the limit, or close some.';
-const MENDS: Record<string, string> = {
+const REMEDIES: Record<string, string> = {
   ENOSPC: FULL,
   EDQUOT: 'The disk quota is used up: raise it, or set "dataDir" elsewhere.',
   EFBIG: 'The file is at this process’s size limit: raise "ulimit -f".',
@@ -17,9 +17,9 @@ const MENDS: Record<string, string> = {
 export function storageError(action: string, path: string, cause: unknown): ForgeError {
   const { code = '' } = cause as NodeJS.ErrnoException;
   // LMDB reports a short write as an I/O error.
-  const known = code === 'EIO' && isFull(dirname(path)) ? FULL : MENDS[code];
-  const mend = known ?? 'Check its owner, its permissions and the free space, or set "dataDir" elsewhere.';
-  return new ForgeError('STORAGE_FAILED', `Cannot ${action} ${path} (${messageOf(cause)}). ${mend}`, { cause });
+  const known = code === 'EIO' && isFull(dirname(path)) ? FULL : REMEDIES[code];
+  const remedy = known ?? 'Check its owner, its permissions and the free space, or set "dataDir" elsewhere.';
+  return new ForgeError('STORAGE_FAILED', `Cannot ${action} ${path} (${messageOf(cause)}). ${remedy}`, { cause });
 }
 
 function isFull(directory: string): boolean {

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import * as v from 'valibot';
-import { wholeNumber } from '../config/fields.js';
-import type { QuorumConfig } from '../config/quorum.js';
-import { ForgeError } from '../protocol/errors.js';
+import type { QuorumConfig } from '../config/quorum-settings.js';
+import { ForgeError } from '../protocol/core/errors.js';
+import { wholeNumber } from '../protocol/core/schemas.js';
 import { successionProblem, type TokenSource } from '../protocol/quorum/succession.js';
 import { JsonFile } from './json-file.js';
 
@@ -17,8 +17,8 @@ export class TokenGuard {
   #problem: string | undefined;
 
   constructor(dataDir: string | undefined) {
-    const mend = 'Copy it from another node, or move it away if this node’s quorum has not been replaced.';
-    this.#file = dataDir ? new JsonFile(join(dataDir, 'tokens.json'), schema, mend) : undefined;
+    const remedy = 'Copy it from another node, or move it away if this node’s quorum has not been replaced.';
+    this.#file = dataDir ? new JsonFile(join(dataDir, 'tokens.json'), schema, remedy) : undefined;
   }
 
   get problem(): string | undefined {

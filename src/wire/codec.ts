@@ -1,17 +1,17 @@
 import { fromBinary, toBinary } from '@bufbuild/protobuf';
-import { isDialable } from '../protocol/address.js';
-import { nameProblem } from '../protocol/limits.js';
-import type { MembershipBody } from '../protocol/membership/messages.js';
-import { ANYONE, type Message } from '../protocol/network.js';
+import { isDialable } from '../protocol/core/address.js';
+import { nameProblem } from '../protocol/core/limits.js';
+import { ANYONE, type Message } from '../protocol/core/network.js';
+import type { MembershipBody } from '../protocol/membership/view/messages.js';
+import { BadTraffic, demand } from './bad-traffic.js';
+import { QueryReplySchema, QuerySchema } from './gen/diagnostics_pb.js';
 import { type Envelope, EnvelopeSchema } from './gen/envelope_pb.js';
-import { QueryReplySchema, QuerySchema } from './gen/inspection_pb.js';
 import { pageFromWire, pageToWire } from './pages.js';
 import { fromWire, toWire } from './plain.js';
-import { demand, Refusal } from './refusal.js';
 
 export const WIRE_VERSION = 1;
 
-const INSPECTION = { query: QuerySchema, queryReply: QueryReplySchema };
+const DIAGNOSTICS = { query: QuerySchema, queryReply: QueryReplySchema };
 
 export interface QuorumBody {
   readonly type: 'quorum';
@@ -24,23 +24,23 @@ const VERSION_BYTE = Uint8Array.of(WIRE_VERSION);
 const NO_HEADER = { cluster: '', from: '', boot: 0, to: '' };
 
 /** The relay sends one page to several peers in a row. */
-let lastNews: { readonly body: Body; readonly bytes: Uint8Array } | undefined;
+let lastUpdates: { readonly body: Body; readonly bytes: Uint8Array } | undefined;
 
 export function encode(message: Message<Body>): Uint8Array {
   const { body } = message;
-  if (body.type !== 'news') return Buffer.concat([VERSION_BYTE, envelope(message, bodyToWire(body))]);
-  if (lastNews?.body !== body) lastNews = { body, bytes: envelope(NO_HEADER, bodyToWire(body)) };
+  if (body.type !== 'updates') return Buffer.concat([VERSION_BYTE, envelope(message, bodyToWire(body))]);
+  if (lastUpdates?.body !== body) lastUpdates = { body, bytes: envelope(NO_HEADER, bodyToWire(body)) };
   // Protobuf reads two encodings in a row as one message with the fields of both.
-  return Buffer.concat([VERSION_BYTE, envelope(message, { case: undefined }), lastNews.bytes]);
+  return Buffer.concat([VERSION_BYTE, envelope(message, { case: undefined }), lastUpdates.bytes]);
 }
 
 function envelope({ cluster, from, boot, to }: typeof NO_HEADER, body: Envelope['body']): Uint8Array {
   return toBinary(EnvelopeSchema, { $typeName: 'forge.v1.Envelope', cluster, from, boot, to, body });
 }
 
-/** Returns nothing for a kind of message that a later version has added. Throws a `Refusal`, and nothing else. */
+/** Returns nothing for a kind of message that a later version has added. Throws a `BadTraffic`, and nothing else. */
 export function decode(bytes: Uint8Array): Message<Body> | undefined {
-  if (bytes[0] !== WIRE_VERSION) throw new Refusal('version');
+  if (bytes[0] !== WIRE_VERSION) throw new BadTraffic('version');
   const { cluster, from, boot, to, body: wireBody } = parse(bytes.subarray(1));
   demand(!nameProblem(cluster) && !nameProblem(from) && (to === ANYONE || !nameProblem(to)));
   const body = bodyFromWire(wireBody);
@@ -51,14 +51,14 @@ function parse(bytes: Uint8Array): Envelope {
   try {
     return fromBinary(EnvelopeSchema, bytes, { readUnknownFields: false });
   } catch {
-    throw new Refusal('malformed');
+    throw new BadTraffic('malformed');
   }
 }
 
 function bodyToWire(body: Body): Envelope['body'] {
   if (body.type === 'quorum') return { case: body.type, value: body.bytes };
   if (body.type === 'query' || body.type === 'queryReply')
-    return { case: body.type, value: toWire(INSPECTION[body.type], body) } as Envelope['body'];
+    return { case: body.type, value: toWire(DIAGNOSTICS[body.type], body) } as Envelope['body'];
   const $typeName = EnvelopeSchema.field[body.type].message?.typeName;
   return {
     case: body.type,
@@ -70,7 +70,7 @@ function bodyFromWire({ case: type, value }: Envelope['body']): Body | undefined
   switch (type) {
     case 'ping':
       return { type, nonce: value.nonce };
-    case 'pingFor':
+    case 'pingReq':
       demand(!nameProblem(value.id) && isDialable(value.addr));
       return { type, nonce: value.nonce, id: value.id, addr: value.addr };
     case 'ack':
@@ -78,7 +78,7 @@ function bodyFromWire({ case: type, value }: Envelope['body']): Body | undefined
       return { type, nonce: value.nonce, boot: value.boot, uptimeMs: value.uptimeMs, seenPort: value.seenPort };
     case 'digest':
       return { type, hash: value.hash, isReply: value.isReply };
-    case 'news':
+    case 'updates':
       return { type, ...pageFromWire(value) };
     case 'gossipRequest':
     case 'gossipResponse':
@@ -87,7 +87,7 @@ function bodyFromWire({ case: type, value }: Envelope['body']): Body | undefined
       return { type };
     case 'query':
     case 'queryReply':
-      return inspectionFromWire(type, value);
+      return diagnosticsFromWire(type, value);
     case 'quorum':
       // A copy: a view would drag its whole buffer along to the next thread.
       return { type, bytes: Uint8Array.from(value) };
@@ -97,9 +97,9 @@ function bodyFromWire({ case: type, value }: Envelope['body']): Body | undefined
 }
 
 /** A question that this version does not know goes unanswered, and the stream that it came on stays open. */
-function inspectionFromWire(type: keyof typeof INSPECTION, value: object): Body | undefined {
+function diagnosticsFromWire(type: keyof typeof DIAGNOSTICS, value: object): Body | undefined {
   try {
-    const body = { type, ...fromWire(INSPECTION[type], value) } as Body;
+    const body = { type, ...fromWire(DIAGNOSTICS[type], value) } as Body;
     const targets = body.type === 'query' && body.question.type === 'checkup' ? body.question.targets : [];
     return targets.every(({ id, addr }) => !nameProblem(id) && isDialable(addr)) ? body : undefined;
   } catch {

@@ -1,5 +1,5 @@
-import { MAX_FRAME_BYTES } from '../protocol/limits.js';
-import { Refusal } from './refusal.js';
+import { MAX_FRAME_BYTES } from '../protocol/core/limits.js';
+import { BadTraffic } from './bad-traffic.js';
 
 export const FRAME_HEADER_BYTES = 4;
 
@@ -21,7 +21,7 @@ export class FrameReader {
     return this.#heldBytes > 0;
   }
 
-  /** Throws a `Refusal` as soon as a length is over the limit. */
+  /** Throws a `BadTraffic` as soon as a length is over the limit. */
   read(chunk: Buffer): Buffer[] {
     this.#chunks.push(chunk);
     this.#heldBytes += chunk.length;
@@ -31,7 +31,7 @@ export class FrameReader {
     let rest = this.#chunks.length === 1 ? chunk : Buffer.concat(this.#chunks);
     for (;;) {
       const length = rest.length < FRAME_HEADER_BYTES ? 0 : rest.readUInt32BE();
-      if (length > MAX_FRAME_BYTES) throw new Refusal('oversized');
+      if (length > MAX_FRAME_BYTES) throw new BadTraffic('oversized');
       this.#neededBytes = FRAME_HEADER_BYTES + length;
       if (rest.length < this.#neededBytes) break;
       payloads.push(rest.subarray(FRAME_HEADER_BYTES, this.#neededBytes));

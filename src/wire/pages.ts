@@ -1,12 +1,18 @@
-import { isDialable } from '../protocol/address.js';
-import { MAX_ENTRIES_PER_MESSAGE, MAX_REPORTS, nameProblem, reasonProblem, tagsProblem } from '../protocol/limits.js';
-import { uniteReports } from '../protocol/membership/merge.js';
-import type { Page, Rumour } from '../protocol/membership/messages.js';
-import { type Cordon, NO_TAGS, STATUSES, VERDICTS } from '../protocol/membership/record.js';
+import { isDialable } from '../protocol/core/address.js';
+import {
+  MAX_ENTRIES_PER_MESSAGE,
+  MAX_REPORTS,
+  nameProblem,
+  reasonProblem,
+  tagsProblem,
+} from '../protocol/core/limits.js';
+import { uniteReports } from '../protocol/membership/view/merge.js';
+import type { Page, Rumour } from '../protocol/membership/view/messages.js';
+import { type Cordon, NO_TAGS, STATUSES, VERDICTS } from '../protocol/membership/view/record.js';
+import { demand, safeNumber } from './bad-traffic.js';
 import type * as pb from './gen/membership_pb.js';
-import { demand, safeNumber } from './refusal.js';
 
-type WirePage = Pick<pb.News, 'view' | 'cordons'>;
+type WirePage = Pick<pb.Updates, 'view' | 'cordons'>;
 
 export function pageToWire({ view, cordons }: Page): WirePage {
   return { view: view.map(rumourToWire), cordons: cordons.map(cordonToWire) };

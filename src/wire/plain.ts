@@ -1,6 +1,6 @@
 import { type DescField, type DescMessage, ScalarType } from '@bufbuild/protobuf';
-import { MAX_ENTRIES_PER_MESSAGE } from '../protocol/limits.js';
-import { demand, safeNumber } from './refusal.js';
+import { MAX_ENTRIES_PER_MESSAGE } from '../protocol/core/limits.js';
+import { demand, safeNumber } from './bad-traffic.js';
 
 // Between protobuf's messages and the protocol's plain data, for schemas whose fields have the same names.
 // A 64-bit integer is a safe number, an unset optional is null, and a message that is only a oneof is a union tagged by `type`.
@@ -23,7 +23,7 @@ export function toWire(schema: DescMessage, plain: object): Fields {
   return wire;
 }
 
-/** Throws a `Refusal` for a missing part, an unknown case, or a number out of range. */
+/** Throws a `BadTraffic` for a missing part, an unknown case, or a number out of range. */
 export function fromWire(schema: DescMessage, wire: object): Fields {
   const fields = wire as Fields;
   if (schema.oneofs.length > 0) {

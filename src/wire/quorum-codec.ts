@@ -1,5 +1,5 @@
 import { fromBinary, toBinary } from '@bufbuild/protobuf';
-import type { Message } from '../protocol/network.js';
+import type { Message } from '../protocol/core/network.js';
 import type { QuorumPayload } from '../protocol/quorum/messages.js';
 import type { QuorumBody } from './codec.js';
 import { QuorumPayloadSchema, type QuorumPayload as WirePayload } from './gen/quorum_pb.js';

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Driver } from '../../dist/actors/driver.js';
+import { Driver } from '../../dist/actors/runtime/driver.js';
 
 test('a machine that is overdue is woken without a negative delay, of which newer Nodes warn', () => {
   const setTimer = vi.spyOn(globalThis, 'setTimeout').mockReturnValue(undefined);

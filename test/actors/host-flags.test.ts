@@ -11,7 +11,7 @@ const dist = (path: string) => JSON.stringify(new URL(`../../dist/${path}`, impo
 const EVERY_THREAD = `import { spawnSync } from 'node:child_process';
   import { startNode } from 'forge-cluster';
   import { DetectorPool } from ${dist('actors/detector/pool.js')};
-  import { THREAD_OPTIONS } from ${dist('actors/thread-options.js')};
+  import { THREAD_OPTIONS } from ${dist('actors/runtime/thread-options.js')};
   const node = await startNode({ id: 'a', bind: '127.0.0.1:0' });
   const detector = new DetectorPool(console.error);
   await detector.assess(Float64Array.of(1000, 1000, 10));
@@ -88,7 +88,7 @@ describe('under the permission model', () => {
   test('our threads are denied what the host is', async ({ sandbox }) => {
     const probe = `console.log(process.permission?.has('fs.write'))`;
     const source = `import { Worker } from 'node:worker_threads';
-      import { THREAD_OPTIONS } from ${dist('actors/thread-options.js')};
+      import { THREAD_OPTIONS } from ${dist('actors/runtime/thread-options.js')};
       new Worker(${JSON.stringify(probe)}, { ...THREAD_OPTIONS, eval: true });`;
     expect(await run(sandbox, ['--allow-worker'], source)).toMatchObject({ stdout: 'false\n' });
   });

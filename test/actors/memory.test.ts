@@ -7,7 +7,7 @@ const dist = (path: string) => JSON.stringify(new URL(`../../dist/${path}`, impo
 
 test('a quiet actor’s garbage is collected, and nothing is printed about it', LIMIT, async ({ sandbox }) => {
   // Left alone, V8 might collect after 8 s of quiet, but never six times running.
-  const actor = `import(${dist('actors/garbage.js')}).then(({ collectGarbageRegularly }) => {
+  const actor = `import(${dist('actors/runtime/garbage.js')}).then(({ collectGarbageRegularly }) => {
     const alive = setInterval(() => {}, 1000);
     const registry = new FinalizationRegistry((left) => (left ? registry.register({}, left - 1) : clearInterval(alive)));
     globalThis.kept = registry;
@@ -15,7 +15,7 @@ test('a quiet actor’s garbage is collected, and nothing is printed about it', 
     collectGarbageRegularly(20);
   })`;
   const host = `import { Worker } from 'node:worker_threads';
-    import { THREAD_OPTIONS } from ${dist('actors/thread-options.js')};
+    import { THREAD_OPTIONS } from ${dist('actors/runtime/thread-options.js')};
     new Worker(${JSON.stringify(actor)}, { ...THREAD_OPTIONS, eval: true }).on('exit', (code) => console.log('exit', code));`;
 
   expect(await sandbox.script(host).exited).toEqual({ code: 0, stdout: 'exit 0\n', stderr: '' });

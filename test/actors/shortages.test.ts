@@ -67,7 +67,7 @@ describe('while the host keeps libuv’s pool full', () => {
       sandbox,
       `import { once } from 'node:events';
       import { createServer } from 'node:http';
-      import { Gateway } from ${dist('actors/etcd/gateway.js')};
+      import { Gateway } from ${dist('actors/quorum/etcd/gateway.js')};
       const etcd = createServer((_, response) => response.end('{"version":"mock"}')).listen(0, '127.0.0.1');
       await once(etcd, 'listening');
       fillPool();

@@ -8,7 +8,7 @@ import { Connection } from '../../dist/actors/network/connection.js';
 import { Psk } from '../../dist/actors/network/psk.js';
 import { MAX_ACCEPTED, MAX_DIALLED, MAX_UNPROVEN } from '../../dist/actors/network/streams.js';
 import { loadUserTimeout, readUserTimeoutMs } from '../../dist/actors/network/user-timeout.js';
-import { parseAddress } from '../../dist/protocol/address.js';
+import { parseAddress } from '../../dist/protocol/core/address.js';
 import { encode } from '../../dist/wire/codec.js';
 import { frame } from '../../dist/wire/frames.js';
 import { generateKey } from '../../dist/wire/keys.js';
@@ -77,7 +77,7 @@ describe.concurrent('a stream', () => {
     const peer = await scriptedPeer(sandbox);
     const mute = await listen(sandbox);
     const cordons = Array(256).fill({ id: 'a', version: 1, cordoned: true, reason: 'x'.repeat(256) });
-    for (let sent = 0; sent < 64; sent++) peer.send('stream', mute, { type: 'news', view: [], cordons });
+    for (let sent = 0; sent < 64; sent++) peer.send('stream', mute, { type: 'updates', view: [], cordons });
     expect(peer.ends).toEqual(['unreachable']);
   });
 });

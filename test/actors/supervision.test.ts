@@ -1,9 +1,9 @@
 import { MessageChannel } from 'node:worker_threads';
 import { describe, expect, vi } from 'vitest';
-import { Channel } from '../../dist/actors/channel.js';
 import { DetectorPool } from '../../dist/actors/detector/pool.js';
-import { RestartBackoff } from '../../dist/actors/restart-backoff.js';
-import { Thread } from '../../dist/actors/thread.js';
+import { Channel } from '../../dist/actors/runtime/channel.js';
+import { RestartBackoff } from '../../dist/actors/runtime/restart-backoff.js';
+import { Thread } from '../../dist/actors/runtime/thread.js';
 import { eventually } from '../support/eventually.js';
 import { bindAndRelease } from '../support/peer.js';
 import { test } from '../support/sandbox.js';

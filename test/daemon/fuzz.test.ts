@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect } from 'vitest';
-import { NODE_CALLS } from '../../dist/admin/calls.js';
+import { NODE_CALLS } from '../../dist/api/operations.js';
 import { userKey } from '../../dist/config/user-key.js';
 import { encode } from '../../dist/wire/codec.js';
+import { DatagramCipher } from '../../dist/wire/datagram-cipher.js';
 import { frame } from '../../dist/wire/frames.js';
-import { Sealer } from '../../dist/wire/seal.js';
 import { eventually } from '../support/eventually.js';
 import { dial, dialWithKey, hungUp, scriptedPeer } from '../support/peer.js';
 import { test } from '../support/sandbox.js';
@@ -23,11 +23,11 @@ describe.concurrent(`fuzzed with FUZZ_SEED=${seed}`, () => {
     const events = [];
     for (const each of [node, witness]) each.on('event', (event) => events.push(event));
     const peer = await scriptedPeer(sandbox);
-    const sealer = new Sealer([userKey()]);
+    const cipher = new DatagramCipher([userKey()]);
 
     for (const bytes of fc.sample(damaged(message.map(encode)), { seed, numRuns: 1000 })) {
       await peer.sendRaw(node.addr, bytes);
-      await peer.sendRaw(node.addr, sealer.seal(bytes));
+      await peer.sendRaw(node.addr, cipher.encrypt(bytes));
     }
     const frames = fc
       .array(message, { minLength: 1, maxLength: 2 })

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
-import { MAX_MEMBERS, MAX_TAG_BYTES } from '../../dist/protocol/limits.js';
+import { MAX_MEMBERS, MAX_TAG_BYTES } from '../../dist/protocol/core/limits.js';
 import { encode } from '../../dist/wire/codec.js';
 import { frame } from '../../dist/wire/frames.js';
 import type { Daemon } from '../support/daemon.js';
@@ -26,7 +26,7 @@ async function tell(peer, addr: string, count: number, rumourAt: (index: number)
   const rumours = Array.from({ length: count }, (_, index) => rumourAt(index));
   while (rumours.length > 0) {
     const batch = rumours.splice(0, 1000);
-    while (batch.length > 0) peer.send('stream', addr, { type: 'news', view: batch.splice(0, 200), cordons: [] });
+    while (batch.length > 0) peer.send('stream', addr, { type: 'updates', view: batch.splice(0, 200), cordons: [] });
     const nonce = ++nonces;
     await eventually(() => {
       peer.send('stream', addr, { type: 'ping', nonce });

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { expect } from 'vitest';
-import { parseAddress } from '../../dist/protocol/address.js';
+import { parseAddress } from '../../dist/protocol/core/address.js';
 import { whole } from '../support/daemon.js';
 import { eventually } from '../support/eventually.js';
 import { listen } from '../support/peer.js';

@@ -56,7 +56,7 @@ describe.concurrent('the state on disk', () => {
     await n1.control.call('cordon', 'n1', { reason: 'fits' });
     const peer = await scriptedPeer(sandbox);
     const cordons = ['a', 'b', 'c', 'd'].map((id) => ({ id, version: 1, cordoned: true, reason: 'x'.repeat(256) }));
-    peer.send('stream', n1.addr, { type: 'news', view: [], cordons });
+    peer.send('stream', n1.addr, { type: 'updates', view: [], cordons });
     await eventually(() =>
       expect(n1.control.call('cordon', 'a', { reason: 'x'.repeat(256) })).rejects.toMatchObject({
         code: 'STORAGE_FAILED',

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
-import { Client } from '../../dist/admin/client.js';
+import { Client } from '../../dist/api/client.js';
 import { ask, HTTP } from '../support/http.js';
 import { type Sandbox, test } from '../support/sandbox.js';
 

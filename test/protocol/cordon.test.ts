@@ -89,7 +89,7 @@ test('only so many lifted cordons are kept', () => {
     cluster
       .node('n1')
       .receive(
-        { cluster: 'forge', from: 'n2', boot, to: 'n1', body: { type: 'news', view: [], cordons } },
+        { cluster: 'forge', from: 'n2', boot, to: 'n1', body: { type: 'updates', view: [], cordons } },
         { via: 'datagram', addr },
       );
   for (let n = 0; n < 1200; n++) {

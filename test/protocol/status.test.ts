@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { DEFAULT_SETTINGS } from '../../src/protocol/membership/settings.js';
-import { majorityOf, sentence } from '../../src/protocol/membership/status.js';
+import { DEFAULT_SETTINGS } from '../../src/protocol/membership/view/settings.js';
+import { majorityOf, suspicionTimeout } from '../../src/protocol/membership/view/status.js';
 import { simulate } from '../../src/sim/cluster.js';
 
 const story = (cluster, of, by = 'n1') =>
@@ -28,7 +28,7 @@ test.each([
   ['hearsay', [], { verdict: 'silent', afterMs: 10_000 }],
 ])('the sentence for %s', (_, refusals, expected) => {
   expect(
-    sentence(
+    suspicionTimeout(
       refusals.map((refused, n) => ({ by: `n${n}`, refused })),
       3,
       DEFAULT_SETTINGS,

@@ -4,8 +4,8 @@ import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'n
 import { join } from 'node:path';
 import { open } from 'lmdb';
 import { describe, expect } from 'vitest';
-import { RaftStore } from '../../dist/actors/store/store.js';
-import { NO_SNAPSHOT } from '../../dist/protocol/quorum/raft/stored.js';
+import { RaftStore } from '../../dist/actors/quorum/raft/store.js';
+import { NO_SNAPSHOT } from '../../dist/protocol/raft/stored.js';
 import { expectFailure } from '../support/program.js';
 import { hasProblem, hasStatus, LONG, leasesOf, nextToken } from '../support/quorum.js';
 import { test } from '../support/sandbox.js';

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { probeStreamTo } from '../../src/protocol/network.js';
+import { probeStreamTo } from '../../src/protocol/core/network.js';
 import { Cluster, simulate } from '../../src/sim/cluster.js';
 
 const hosts = (from, to) => Array.from({ length: to - from + 1 }, (_, n) => `n${from + n}`);
@@ -107,17 +107,19 @@ describe.each([1, 2, 3])('seed %i', (seed) => {
   });
 
   test('30% loss buries nobody', () => {
-    expect(simulate({ nodes: 10, seed }).setWeather({ loss: 0.3 }).runFor('4m').statusesSeen()).not.toContain('DEAD');
+    expect(simulate({ nodes: 10, seed }).setLinkProfile({ loss: 0.3 }).runFor('4m').statusesSeen()).not.toContain(
+      'DEAD',
+    );
   });
 
   test('150 ms round trips with 50 ms of jitter raise no suspicion', () => {
-    const cluster = new Cluster({ seed, weather: { delayMs: 75, jitterMs: 25 } }).record().startAll(8).runFor('2m');
+    const cluster = new Cluster({ seed, linkProfile: { delayMs: 75, jitterMs: 25 } }).record().startAll(8).runFor('2m');
     expect([cluster.isWhole(), suspicions(cluster).size]).toEqual([true, 0]);
   });
 });
 
 test('10% loss raises under one suspicion per node-hour', () => {
-  expect(suspicions(simulate({ nodes: 12, seed: 1 }).setWeather({ loss: 0.1 }).runFor('10m')).size).toBeLessThan(2);
+  expect(suspicions(simulate({ nodes: 12, seed: 1 }).setLinkProfile({ loss: 0.1 }).runFor('10m')).size).toBeLessThan(2);
 });
 
 describe('a half-and-half split', () => {
@@ -168,7 +170,7 @@ test('when every answer is late at once, probing stays under 250 packets a secon
   const cluster = simulate({ nodes: 16, seed: 1 });
   const sent = () => cluster.up.reduce((sum, { port }) => sum + port.sentPackets, 0);
   const before = sent();
-  cluster.setWeather({ delayMs: 400 }).runFor('3s');
+  cluster.setLinkProfile({ delayMs: 400 }).runFor('3s');
   expect((sent() - before) / 16 / 3).toBeLessThan(250);
 });
 

@@ -32,7 +32,7 @@ test.each([
     'membership/intake.js',
     'suspicions.holdForHearing(rumour);',
     'relay.spread(record);',
-    /^no healthy neighbour is buried/,
+    /^no healthy neighbour is declaredDead/,
   ],
 ])('the checkers notice when %s is broken', async (_, file, original, replacement, caughtBy) => {
   const { chaos } = await mutant(file, original, replacement);

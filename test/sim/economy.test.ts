@@ -25,7 +25,7 @@ test('a crash floods the cluster once', () => {
   const sent = overhear(cluster);
   expect(cluster.kill('n7').runFor('100ms').allHold('n7', 'DEAD')).toBe(true);
   cluster.runFor('500ms');
-  expect(count(sent, 'news')).toBeLessThan(1.2 * 5 * 100);
+  expect(count(sent, 'updates')).toBeLessThan(1.2 * 5 * 100);
 });
 
 test('crashes in quick succession are each seen at once', () => {
@@ -38,7 +38,7 @@ test('when every answer is late, probes slow down rather than add to the load', 
   const cluster = simulate({ nodes: 16, seed: 1 }).cut({ delayMs: 400 }).runFor('1500ms');
   const sent = overhear(cluster);
   cluster.runFor('3s');
-  expect(count(sent, 'ping', 'pingFor') / 16 / 3).toBeLessThan(8);
+  expect(count(sent, 'ping', 'pingReq') / 16 / 3).toBeLessThan(8);
   expect(cluster.statusesSeen()).toEqual([]);
 });
 

@@ -108,7 +108,7 @@ test.each([
 });
 
 test('an election timeout under five round trips is reported', () => {
-  const cluster = QuorumCluster.form().setWeather({ delayMs: 120 }).runFor('10s');
+  const cluster = QuorumCluster.form().setLinkProfile({ delayMs: 120 }).runFor('10s');
   expect(cluster.warnings(cluster.leader)).toMatchObject([
     { code: 'TIMEOUT_TOO_TIGHT', message: expect.stringMatching(/to 2[45]00 or more/) },
   ]);
@@ -157,14 +157,14 @@ describe('a sole founder that has lost its disk, after the quorum grew', () => {
   }
 
   test.each([1, 2, 3, 4])('founds no second one, however far off or late its seed is (seed %i)', (seed) => {
-    const cluster = grown({ seed, weather: { delayMs: 90 } });
+    const cluster = grown({ seed, linkProfile: { delayMs: 90 } });
     if (seed % 2) cluster.isolate('n1');
     cluster.start('n1', { disk: new Disk(), seeds: [cluster.node('m1').addr] }).runFor('5s');
     expect(cluster.heal().runFor('10s').status('n1')).toMatchObject({ role: 'member', voters: ['m1', 'm2', 'n1'] });
   });
 
   test.each(['1s', '10s', '1m'])('asks the members before it founds, after waiting %s for its seed', (wait) => {
-    const cluster = grown({ weather: { delayMs: 90 } }).isolate('n1');
+    const cluster = grown({ linkProfile: { delayMs: 90 } }).isolate('n1');
     cluster.start('n1', { disk: new Disk(), seeds: [cluster.node('m1').addr] }).runFor(wait);
     expect(cluster.heal().runFor('15s').status('n1')).toMatchObject({ role: 'member', voters: ['m1', 'm2', 'n1'] });
   });

@@ -212,7 +212,7 @@ describe('with the seed gone for good', () => {
 });
 
 test('a twin disturbs nobody even far off and with UDP blocked', () => {
-  const cluster = simulate({ nodes: 4, seed: 1, weather: { delayMs: 150, jitterMs: 0 } });
+  const cluster = simulate({ nodes: 4, seed: 1, linkProfile: { delayMs: 150, jitterMs: 0 } });
   cluster
     .cut({ from: ['twin'], via: 'datagram' })
     .start('twin', { id: 'n2' })

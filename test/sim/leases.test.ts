@@ -103,7 +103,7 @@ test('a ttl over the limit is refused', () => {
 });
 
 test.each([1, 2, 3, 4, 5, 6])('a claim given up during an election leaves no lease behind (seed %i)', (seed) => {
-  const cluster = QuorumCluster.form({ seed, weather: { delayMs: 10 } });
+  const cluster = QuorumCluster.form({ seed, linkProfile: { delayMs: 10 } });
   const [survivor] = cluster.followers;
   cluster.kill(cluster.leader);
   const claims = [...'abcdefgh'].map((name) => cluster.acquire(survivor, name));

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { sample } from '../../src/protocol/random.js';
+import { sample } from '../../src/protocol/core/random.js';
 import { simulate } from '../../src/sim/cluster.js';
 
 describe.each([1, 2, 3])('seed %i', (seed) => {

@@ -6,9 +6,9 @@ import { Cluster } from '../../src/sim/cluster.js';
 export class QuorumCluster extends Cluster {
   checkers = new QuorumCheckers(this);
 
-  static form({ voters = 3, members = 1, seed = 1, weather = {}, driftOf = (_host) => 0, ...settings } = {}) {
+  static form({ voters = 3, members = 1, seed = 1, linkProfile = {}, driftOf = (_host) => 0, ...settings } = {}) {
     const named = (letter, count) => Array.from({ length: count }, (_, n) => `${letter}${n + 1}`);
-    const cluster = new QuorumCluster({ seed, weather, quorum: { voters: named('n', voters), ...settings } });
+    const cluster = new QuorumCluster({ seed, linkProfile, quorum: { voters: named('n', voters), ...settings } });
     for (const host of [...named('n', voters), ...named('m', members)]) cluster.start(host, { drift: driftOf(host) });
     cluster.runFor('8s').record();
     expect(cluster.leaders).toHaveLength(1);

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { generationAfter, MAX_GENERATION, stamp } from '../../src/protocol/quorum/fencing.js';
+import { generationAfter, MAX_GENERATION, stamp } from '../../src/protocol/core/fencing.js';
 import { Disk } from '../../src/sim/disk.js';
 import { QuorumCluster } from './quorum-cluster.js';
 

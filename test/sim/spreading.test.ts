@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { DEFAULT_SETTINGS } from '../../src/protocol/membership/settings.js';
+import { DEFAULT_SETTINGS } from '../../src/protocol/membership/view/settings.js';
 import { Cluster, simulate } from '../../src/sim/cluster.js';
 import { measure } from '../../src/sim/experiments.js';
 
@@ -15,7 +15,7 @@ describe.each([5, 32, 100])('%i nodes, on virtual time', (nodes) => {
       seed: 1,
       trials: 3,
       idleMs: 10_000,
-      weather: {},
+      linkProfile: {},
       settings: DEFAULT_SETTINGS,
       experiments,
     });
@@ -30,7 +30,7 @@ describe.each([5, 32, 100])('%i nodes, on virtual time', (nodes) => {
 describe('at 100 nodes', () => {
   test('gossip rounds alone carry a change to everyone within five', () => {
     const cluster = simulate({ nodes: 100, seed: 1, steadyFor: '2s' });
-    cluster.network.tap = (bytes, { body }) => (body.type === 'news' ? undefined : bytes);
+    cluster.network.tap = (bytes, { body }) => (body.type === 'updates' ? undefined : bytes);
     cluster.node('n7').ask({ type: 'setTags', tags: { mark: '1' } });
     const tookMs = cluster.timeUntil(allSee(cluster, 'n7', '1'), '1m');
     expect(tookMs).toBeGreaterThan(500);
@@ -38,12 +38,12 @@ describe('at 100 nodes', () => {
   });
 
   test('one change sends no whole view', () => {
-    const cluster = simulate({ nodes: 100, seed: 1, steadyFor: '3s', weather: { delayMs: 10, jitterMs: 5 } });
+    const cluster = simulate({ nodes: 100, seed: 1, steadyFor: '3s', linkProfile: { delayMs: 10, jitterMs: 5 } });
     const types = new Set();
     cluster.network.tap = (bytes, { body }) => types.add(body.type) && bytes;
     cluster.node('n7').ask({ type: 'setTags', tags: { mark: '1' } });
     expect(allSee(cluster.runFor('3s'), 'n7', '1')()).toBe(true);
-    expect([...types].sort()).toEqual(['ack', 'digest', 'news', 'ping']);
+    expect([...types].sort()).toEqual(['ack', 'digest', 'updates', 'ping']);
   });
 });
 

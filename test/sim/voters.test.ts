@@ -161,7 +161,7 @@ describe('with a ledger that takes a while to send', () => {
     const [absent] = cluster.followers;
     cluster.kill(absent);
     for (let n = 0; n < 1500; n++) cluster.acquire(cluster.leader, String(n).padEnd(128, '.'), 600_000);
-    return { cluster: cluster.runFor('1s').setWeather({ delayMs: 60 }), absent };
+    return { cluster: cluster.runFor('1s').setLinkProfile({ delayMs: 60 }), absent };
   }
 
   test('a cordoned leader hands over only once its successor has caught up', () => {

@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
-import { RaftStore } from '../../dist/actors/store/store.js';
-import { sample } from '../../dist/protocol/random.js';
+import { RaftStore } from '../../dist/actors/quorum/raft/store.js';
+import { sample } from '../../dist/protocol/core/random.js';
 import { seededRandom } from '../../dist/sim/seeded.js';
 import { StateFile } from '../../dist/storage/state-file.js';
 import { TokenGuard } from '../../dist/storage/token-guard.js';

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
-import { readRecords } from '../../dist/actors/store/read-records.js';
-import { RaftStore } from '../../dist/actors/store/store.js';
+import { readRecords } from '../../dist/actors/quorum/raft/read-records.js';
+import { RaftStore } from '../../dist/actors/quorum/raft/store.js';
 import { restart, THREE_VOTERS } from '../quorum/voters.js';
 import { hasRoster, leasesOf, nextToken } from '../support/quorum.js';
 import { test } from '../support/sandbox.js';

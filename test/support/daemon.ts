@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { Client } from '../../dist/admin/client.js';
+import { Client } from '../../dist/api/client.js';
 import type { NodeOptions } from '../../dist/index.js';
 import { eventually } from './eventually.js';
 import { type Launch, type Program, ROOT } from './program.js';

@@ -4,7 +4,7 @@ import { Psk } from '../../dist/actors/network/psk.js';
 import { bindSockets } from '../../dist/actors/network/sockets.js';
 import { Transport } from '../../dist/actors/network/transport.js';
 import { userKey } from '../../dist/config/user-key.js';
-import { parseAddress } from '../../dist/protocol/address.js';
+import { parseAddress } from '../../dist/protocol/core/address.js';
 import type { Sandbox } from './sandbox.js';
 
 const BOOT = 1;

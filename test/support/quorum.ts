@@ -1,8 +1,8 @@
 // Questions to the quorum, through a daemon or an embedded node alike.
 import { expect } from 'vitest';
-import { Claim } from '../../dist/actors/claim.js';
-import type { Client } from '../../dist/admin/client.js';
+import type { Client } from '../../dist/api/client.js';
 import type { ForgeNode } from '../../dist/index.js';
+import { Claim } from '../../dist/node/claim.js';
 import type { Daemon } from './daemon.js';
 import { eventually } from './eventually.js';
 

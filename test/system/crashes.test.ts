@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { accusations, buried, steadyCluster } from './fixtures.js';
+import { accusations, declaredDead, steadyCluster } from './fixtures.js';
 
 test.each([
   ['is killed', (cluster) => cluster.kill('n6')],
@@ -14,7 +14,7 @@ test.each([
   await fail(cluster);
 
   await expect.poll(() => cluster.allHold('n6', 'DEAD')).toBe(true);
-  expect(buried(cluster)).toEqual(['n6']);
+  expect(declaredDead(cluster)).toEqual(['n6']);
 });
 
 test.each([
@@ -63,5 +63,5 @@ test('hosts that vanish together are all found DEAD, and no survivor is', async 
   await Promise.all(lost.map((id) => cluster.network.powerOff(id)));
 
   await expect.poll(() => lost.every((id) => cluster.allHold(id, 'DEAD'))).toBe(true);
-  expect(buried(cluster).sort()).toEqual(lost);
+  expect(declaredDead(cluster).sort()).toEqual(lost);
 });

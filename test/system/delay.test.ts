@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { buried, steadyCluster } from './fixtures.js';
+import { declaredDead, steadyCluster } from './fixtures.js';
 
 test('nobody goes DEAD when round trips rise to 150 ms with 50 ms of jitter', async () => {
   const cluster = await steadyCluster(5);
@@ -13,5 +13,5 @@ test('nobody goes DEAD when round trips rise to 150 ms with 50 ms of jitter', as
   const { stdout } = await cluster.network.host('n1').exec(process.execPath, ['--eval', dial]);
   expect(Number(stdout)).toBeGreaterThan(95);
   await cluster.untilWhole();
-  expect(buried(cluster)).toEqual([]);
+  expect(declaredDead(cluster)).toEqual([]);
 });

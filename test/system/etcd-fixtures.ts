@@ -1,5 +1,5 @@
-import { Gateway } from '../../dist/actors/etcd/gateway.js';
-import { Keyspace } from '../../dist/actors/etcd/keyspace.js';
+import { Gateway } from '../../dist/actors/quorum/etcd/gateway.js';
+import { Keyspace } from '../../dist/actors/quorum/etcd/keyspace.js';
 import { Etcd } from '../../lab/etcd.js';
 import type { Sandbox } from '../support/sandbox.js';
 import { Relay } from './relay.js';

@@ -1,7 +1,7 @@
 // What the back end takes for granted of etcd.
 
 import { beforeAll, describe, expect } from 'vitest';
-import { leaseIdOf } from '../../dist/actors/etcd/layout.js';
+import { leaseIdOf } from '../../dist/actors/quorum/etcd/layout.js';
 import { eventually } from '../support/eventually.js';
 import { hasProblem, hasRoster, LONG, nextToken } from '../support/quorum.js';
 import { sharedSandbox, test } from '../support/sandbox.js';

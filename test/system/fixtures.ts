@@ -41,7 +41,7 @@ export function accusations(cluster, filter = {}) {
 }
 
 /** The members that any node has held DEAD. */
-export function buried(cluster) {
+export function declaredDead(cluster) {
   return [...new Set(cluster.changes({ status: 'DEAD' }).map(({ id }) => id))];
 }
 

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { fingerprint, generateKey } from '../../dist/wire/keys.js';
 import { names } from '../../lab/cluster.js';
-import { accusations, buried, newCluster, settle, steadyCluster } from './fixtures.js';
+import { accusations, declaredDead, newCluster, settle, steadyCluster } from './fixtures.js';
 
 const HOSTS = names(5);
 const VOTERS = names(3);
@@ -53,7 +53,7 @@ test('a rolling restart raises no alarm', async () => {
   }
 
   await cluster.untilWhole();
-  expect(new Set(buried(cluster))).toEqual(new Set(HOSTS));
+  expect(new Set(declaredDead(cluster))).toEqual(new Set(HOSTS));
   await expectNoAlarm(cluster);
 });
 

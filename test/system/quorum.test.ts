@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { Client } from '../../dist/admin/client.js';
+import { Client } from '../../dist/api/client.js';
 import { names } from '../../lab/cluster.js';
 import { until } from '../../lab/until.js';
 import { ROOT } from '../support/program.js';

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { buried, steadyCluster } from './fixtures.js';
+import { declaredDead, steadyCluster } from './fixtures.js';
 
 /** Datagrams that the kernel has handed to this node: a replay that it threw away would prove nothing. */
 const datagramsRead = ({ pid }) => Number(/^Udp: (\d+)/m.exec(readFileSync(`/proc/${pid}/net/snmp`, 'utf8'))[1]);
@@ -53,5 +53,5 @@ test('a dead node goes DEAD, and stays so, while its captured datagrams are repl
   expect(replayed).toBeGreaterThan(200);
   expect(datagramsRead(cluster.node('n1')) - readBefore).toBeGreaterThan(replayed);
   expect(cluster.changes({ of: 'n3', status: 'ALIVE' })).toEqual([]);
-  expect(buried(cluster)).toEqual(['n3']);
+  expect(declaredDead(cluster)).toEqual(['n3']);
 });

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { BadTraffic } from '../../src/wire/bad-traffic.js';
 import { decode, encode } from '../../src/wire/codec.js';
-import { Refusal } from '../../src/wire/refusal.js';
 import { damaged, message } from './messages.js';
 
 const header = { cluster: 'c', from: 'a', boot: 1, to: 'b' };
@@ -10,7 +10,7 @@ const record = { id: 'a', addr: 'a:1', incarnation: 1, status: 'ALIVE', boot: 1,
 const news = (fields: object, count = 1) =>
   encode({
     ...header,
-    body: { type: 'news', view: Array(count).fill({ record: { ...record, ...fields }, deadForMs: 0 }), cordons: [] },
+    body: { type: 'updates', view: Array(count).fill({ record: { ...record, ...fields }, deadForMs: 0 }), cordons: [] },
   });
 
 test('every message comes back as it was sent', () => {
@@ -51,7 +51,7 @@ test.for([
   ['tags one byte over the limit', news({ tags: { k: 'v'.repeat(512) } }), 'malformed'],
   ['one entry too many', news({}, 2001), 'malformed'],
 ] as const)('%s is refused', ([, bytes, cause]) => {
-  expect(() => decode(bytes)).toThrow(new Refusal(cause));
+  expect(() => decode(bytes)).toThrow(new BadTraffic(cause));
 });
 
 test('tags and entries at their limits are accepted', () => {
@@ -66,7 +66,7 @@ test('damaged bytes are refused, or give a message that can be passed on', () =>
       try {
         heard = decode(bytes);
       } catch (error) {
-        expect(error).toBeInstanceOf(Refusal);
+        expect(error).toBeInstanceOf(BadTraffic);
       }
       if (heard) expect(decode(encode(heard))).toEqual(heard);
     }),

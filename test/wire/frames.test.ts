@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { MAX_FRAME_BYTES } from '../../src/protocol/limits.js';
+import { MAX_FRAME_BYTES } from '../../src/protocol/core/limits.js';
+import { BadTraffic } from '../../src/wire/bad-traffic.js';
 import { FrameReader, frame } from '../../src/wire/frames.js';
-import { Refusal } from '../../src/wire/refusal.js';
 
 test('payloads come out whole, wherever the stream is cut', () => {
   fc.assert(
@@ -20,5 +20,5 @@ test('payloads come out whole, wherever the stream is cut', () => {
 test('a frame at the limit is read, and one byte more is refused from its header alone', () => {
   expect(new FrameReader().read(frame(new Uint8Array(MAX_FRAME_BYTES)))[0]).toHaveLength(MAX_FRAME_BYTES);
   const header = frame(new Uint8Array(MAX_FRAME_BYTES + 1)).subarray(0, 4);
-  expect(() => new FrameReader().read(header)).toThrow(new Refusal('oversized'));
+  expect(() => new FrameReader().read(header)).toThrow(new BadTraffic('oversized'));
 });

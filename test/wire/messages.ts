@@ -40,7 +40,7 @@ const page = { view: fc.array(rumour, { maxLength: 3 }), cordons: fc.array(cordo
 
 const body = fc.oneof(
   plain({ type: fc.constant('ping'), nonce: uint32 }),
-  plain({ type: fc.constant('pingFor'), nonce: uint32, id: name, addr }),
+  plain({ type: fc.constant('pingReq'), nonce: uint32, id: name, addr }),
   plain({
     type: fc.constant('ack'),
     nonce: uint32,
@@ -48,7 +48,7 @@ const body = fc.oneof(
     uptimeMs: fc.double({ min: 1, max: 1e12, noNaN: true }),
   }),
   plain({ type: fc.constant('digest'), hash: fc.integer(), isReply: fc.boolean() }),
-  plain({ type: fc.constant('news'), ...page }),
+  plain({ type: fc.constant('updates'), ...page }),
   plain({ type: fc.constantFrom('gossipRequest', 'gossipResponse'), ...page, isLast: fc.boolean() }),
   plain({ type: fc.constant('wrongCluster') }),
 );

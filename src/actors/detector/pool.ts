@@ -1,9 +1,9 @@
 import { createRequire } from 'node:module';
 import type { Piscina } from 'piscina';
-import { phiOfEach } from '../../protocol/membership/phi.js';
-import { deadlineAfter } from '../deadline.js';
-import { RestartBackoff } from '../restart-backoff.js';
-import { THREAD_OPTIONS } from '../thread-options.js';
+import { phiOfEach } from '../../protocol/membership/view/phi.js';
+import { deadlineAfter } from '../runtime/deadline.js';
+import { RestartBackoff } from '../runtime/restart-backoff.js';
+import { THREAD_OPTIONS } from '../runtime/thread-options.js';
 
 /** A thread that takes this long over one tick, its own start included, is replaced. */
 const STUCK_MS = 20_000;

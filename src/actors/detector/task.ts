@@ -1,5 +1,5 @@
-import { collectGarbageRegularly } from '../garbage.js';
+import { collectGarbageRegularly } from '../runtime/garbage.js';
 
-export { phiOfEach as default } from '../../protocol/membership/phi.js';
+export { phiOfEach as default } from '../../protocol/membership/view/phi.js';
 
 collectGarbageRegularly();

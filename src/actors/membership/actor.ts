@@ -1,16 +1,16 @@
 import { type MessagePort, workerData } from 'node:worker_threads';
 import { expose } from 'comlink';
-import { messageOf } from '../../protocol/errors.js';
+import { messageOf } from '../../protocol/core/errors.js';
 import type { MembershipEffect, MembershipInput, MembershipOptions } from '../../protocol/membership/io.js';
-import type { DetectorFigures, Member } from '../../protocol/membership/listing.js';
 import { Membership } from '../../protocol/membership/membership.js';
-import { Channel } from '../channel.js';
+import type { DetectorFigures, Member } from '../../protocol/membership/view/listing.js';
 import { DetectorPool } from '../detector/pool.js';
-import { Driver } from '../driver.js';
-import { endpointOf } from '../endpoint.js';
-import { collectGarbageRegularly } from '../garbage.js';
-import type { HostPulse } from '../host-pulse.js';
 import type { NetworkOrder } from '../network/actor.js';
+import { Channel } from '../runtime/channel.js';
+import { Driver } from '../runtime/driver.js';
+import { endpointOf } from '../runtime/endpoint.js';
+import { collectGarbageRegularly } from '../runtime/garbage.js';
+import type { HostPulse } from './host-pulse.js';
 import { type Snapshot, snapshotOf } from './snapshot.js';
 import { ViewFeed } from './view-feed.js';
 

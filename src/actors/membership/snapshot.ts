@@ -1,7 +1,7 @@
 import type { MembershipOptions } from '../../protocol/membership/io.js';
-import type { DetectorFigures, Member } from '../../protocol/membership/listing.js';
 import type { Membership } from '../../protocol/membership/membership.js';
-import type { Cordon, MemberRecord } from '../../protocol/membership/record.js';
+import type { DetectorFigures, Member } from '../../protocol/membership/view/listing.js';
+import type { Cordon, MemberRecord } from '../../protocol/membership/view/record.js';
 
 /** All that the membership actor holds at one moment, for the REPL. */
 export interface Snapshot {

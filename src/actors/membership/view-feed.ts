@@ -1,7 +1,7 @@
 import type { MessagePort } from 'node:worker_threads';
 import type { MembershipEffect } from '../../protocol/membership/io.js';
-import { type ViewUpdate, viewUpdateOf } from '../../protocol/quorum/directory.js';
-import { Channel } from '../channel.js';
+import { type ViewUpdate, viewUpdateOf } from '../../protocol/membership/view/feed.js';
+import { Channel } from '../runtime/channel.js';
 
 /** Tells the quorum actor what gossip reports, and all of it again when that actor is restarted. */
 export class ViewFeed {

@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
-import { type RefusalCause, STREAM_DEADLINE_MS, type StreamEnd } from '../../protocol/network.js';
+import { type DropCause, STREAM_DEADLINE_MS, type StreamEnd } from '../../protocol/core/network.js';
+import { BadTraffic } from '../../wire/bad-traffic.js';
 import { FrameReader, frame } from '../../wire/frames.js';
-import { Refusal } from '../../wire/refusal.js';
 import type { Psk } from './psk.js';
 import { setUserTimeout } from './user-timeout.js';
 
@@ -13,9 +13,9 @@ const KEEP_ALIVE_MS = 30_000;
 const RECEIPT = frame(new Uint8Array());
 
 export interface ConnectionListener {
-  /** May throw a `Refusal`, which ends the connection. */
+  /** May throw a `BadTraffic`, which ends the connection. */
   received(payload: Buffer): void;
-  refused(cause: RefusalCause): void;
+  refused(cause: DropCause): void;
   /** Called once, unless it was closed from this side. */
   ended(end: StreamEnd): void;
 }
@@ -123,7 +123,7 @@ export class Connection {
       for (const payload of this.#reader.read(chunk)) this.#take(payload);
       if (this.#reader.isMidFrame) this.#awaitFrame();
     } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
+      if (!(error instanceof BadTraffic)) throw error;
       this.#refuse(error.cause);
     }
   }
@@ -147,7 +147,7 @@ export class Connection {
     this.#frameDeadline ??= setTimeout(() => this.#refuse('slow'), STREAM_DEADLINE_MS);
   }
 
-  #refuse(cause: RefusalCause): void {
+  #refuse(cause: DropCause): void {
     if (!this.#isOver) this.#listener.refused(cause);
     this.#end(cause === 'slow' ? 'stalled' : 'rejected');
   }

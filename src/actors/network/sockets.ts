@@ -1,8 +1,8 @@
 import { createSocket, type Socket } from 'node:dgram';
 import { once } from 'node:events';
 import { type AddressInfo, createServer, isIPv6, type Server } from 'node:net';
-import { type Address, formatAddress } from '../../protocol/address.js';
-import { listenError } from '../listen-error.js';
+import { type Address, formatAddress } from '../../protocol/core/address.js';
+import { listenError } from './listen-error.js';
 import { lookUp } from './lookup.js';
 
 /** The TCP port that the kernel picks may be taken for UDP. */

@@ -1,7 +1,7 @@
 import { Socket } from 'node:net';
 import { LRUCache } from 'lru-cache';
-import { type Address, parseAddress } from '../../protocol/address.js';
-import { type RefusalCause, type Route, STREAM_IDLE_MS, type StreamEnd, streamKey } from '../../protocol/network.js';
+import { type Address, parseAddress } from '../../protocol/core/address.js';
+import { type DropCause, type Route, STREAM_IDLE_MS, type StreamEnd, streamKey } from '../../protocol/core/network.js';
 import { Connection } from './connection.js';
 import type { Names } from './names.js';
 import type { Psk } from './psk.js';
@@ -14,9 +14,9 @@ export const MAX_ACCEPTED = 1024;
 export const MAX_UNPROVEN = 256;
 
 export interface StreamsListener {
-  /** May throw a `Refusal`. */
+  /** May throw a `BadTraffic`. */
   received(payload: Buffer, route: Route): void;
-  refused(cause: RefusalCause, addr: string): void;
+  refused(cause: DropCause, addr: string): void;
   ended(route: Route, end: StreamEnd): void;
 }
 

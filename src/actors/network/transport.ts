@@ -1,10 +1,10 @@
 import { isIPv4 } from 'node:net';
-import { type Address, formatAddress, isWildcard, parseAddress } from '../../protocol/address.js';
-import { MAX_DATAGRAM_BYTES } from '../../protocol/limits.js';
-import { datagramTo, type Message, type RefusalCause, type Route, type StreamEnd } from '../../protocol/network.js';
+import { type Address, formatAddress, isWildcard, parseAddress } from '../../protocol/core/address.js';
+import { MAX_DATAGRAM_BYTES } from '../../protocol/core/limits.js';
+import { type DropCause, datagramTo, type Message, type Route, type StreamEnd } from '../../protocol/core/network.js';
+import { BadTraffic } from '../../wire/bad-traffic.js';
 import { type Body, decode, encode } from '../../wire/codec.js';
-import { Refusal } from '../../wire/refusal.js';
-import { Sealer } from '../../wire/seal.js';
+import { DatagramCipher } from '../../wire/datagram-cipher.js';
 import { Names } from './names.js';
 import { Psk } from './psk.js';
 import { type Sockets, sourceOf } from './sockets.js';
@@ -13,14 +13,14 @@ import { Streams } from './streams.js';
 export interface TransportListener {
   /** Returns false when there is no room for it. */
   received(message: Message<Body>, route: Route, bytes: number): boolean;
-  refused(cause: RefusalCause, addr: string): void;
+  refused(cause: DropCause, addr: string): void;
   streamEnded(route: Route, end: StreamEnd): void;
 }
 
 export interface Traffic {
   readonly sent: Record<Route['via'], { messages: number; bytes: number }>;
   readonly received: Record<Route['via'], { messages: number; bytes: number }>;
-  readonly refused: Partial<Record<RefusalCause, number>>;
+  readonly refused: Partial<Record<DropCause, number>>;
   readonly openStreams: number;
 }
 
@@ -37,7 +37,7 @@ export class Transport {
   readonly #streams: Streams;
   readonly #counts = { sent: zero(), received: zero(), refused: {} as Traffic['refused'] };
   #keys: Keys;
-  #sealer: Sealer;
+  #cipher: DatagramCipher;
 
   constructor(sockets: Sockets, keys: readonly string[], listener: TransportListener) {
     const { tcp, udp, host, family } = sockets;
@@ -45,7 +45,7 @@ export class Transport {
     this.#listener = listener;
     this.#names = new Names(host === '::' ? 0 : family);
     this.#keys = keys as Keys;
-    this.#sealer = new Sealer(this.#keys);
+    this.#cipher = new DatagramCipher(this.#keys);
     this.#streams = new Streams(isWildcard(host) ? undefined : host, this.#names, new Psk(this.#keys), {
       received: (payload, route) => this.#receive(payload, route),
       refused: (cause, addr) => this.#refused(cause, addr),
@@ -65,7 +65,7 @@ export class Transport {
     if (keys.join() === this.#keys.join()) return;
     const isKeyWithdrawn = this.#keys.some((key) => !keys.includes(key));
     this.#keys = keys as Keys;
-    this.#sealer = new Sealer(this.#keys);
+    this.#cipher = new DatagramCipher(this.#keys);
     this.#streams.secure(new Psk(this.#keys), isKeyWithdrawn);
   }
 
@@ -82,7 +82,7 @@ export class Transport {
     const payload = encode(message);
     this.#count('sent', route, payload);
     if (route.via === 'stream') this.#streams.send(route, payload);
-    else this.#sendDatagram(route.addr, this.#sealer.seal(payload));
+    else this.#sendDatagram(route.addr, this.#cipher.encrypt(payload));
   }
 
   #sendDatagram(addr: string, bytes: Uint8Array): void {
@@ -97,10 +97,10 @@ export class Transport {
 
   #receiveDatagram(bytes: Buffer, addr: string): void {
     try {
-      if (bytes.length > MAX_DATAGRAM_BYTES) throw new Refusal('oversized');
-      this.#receive(this.#sealer.open(bytes), datagramTo(addr));
+      if (bytes.length > MAX_DATAGRAM_BYTES) throw new BadTraffic('oversized');
+      this.#receive(this.#cipher.decrypt(bytes), datagramTo(addr));
     } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
+      if (!(error instanceof BadTraffic)) throw error;
       this.#refused(error.cause, addr);
     }
   }
@@ -108,10 +108,10 @@ export class Transport {
   #receive(payload: Buffer, route: Route): void {
     const message = decode(payload);
     this.#count('received', route, payload);
-    if (message && !this.#listener.received(message, route, payload.length)) throw new Refusal('overloaded');
+    if (message && !this.#listener.received(message, route, payload.length)) throw new BadTraffic('overloaded');
   }
 
-  #refused(cause: RefusalCause, addr: string): void {
+  #refused(cause: DropCause, addr: string): void {
     this.#counts.refused[cause] = (this.#counts.refused[cause] ?? 0) + 1;
     this.#listener.refused(cause, addr);
   }

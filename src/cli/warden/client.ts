@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { closeSync, constants, openSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { fileURLToPath } from 'node:url';
-import type { Claim } from '../../actors/claim.js';
+import type { Claim } from '../../node/claim.js';
 import {
   CHANNEL_FD,
   CLOCK_GRAIN_MS,

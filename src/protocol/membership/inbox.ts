@@ -1,22 +1,24 @@
-import { ANYONE, type Message, type Route } from '../network.js';
-import { quote } from '../text.js';
-import type { Context } from './context.js';
-import type { MembershipBody } from './messages.js';
-import type { Parts } from './parts.js';
+import type { DropCause } from '../core/network.js';
+import { ANYONE, type Message, type Route } from '../core/network.js';
+import { quote } from '../core/text.js';
+import type { Components } from './components.js';
+import type { MembershipRuntime } from './io.js';
+import type { Context } from './view/context.js';
+import type { MembershipBody } from './view/messages.js';
 
 /** Checks whom a message is from and for, and hands it to the part that decides on it. */
 export class Inbox {
   readonly #context: Context;
-  readonly #parts: Parts;
+  readonly #components: Components;
 
-  constructor(context: Context, parts: Parts) {
+  constructor(context: Context, components: Components) {
     this.#context = context;
-    this.#parts = parts;
+    this.#components = components;
   }
 
   receive(message: Message<MembershipBody>, route: Route): void {
     const { runtime } = this.#context;
-    const { ownRecord, health } = this.#parts;
+    const { refuter, health } = this.#components;
     const { cluster, from, boot, to, body } = message;
     if (cluster !== runtime.self.cluster) {
       this.#turnAway(message, route);
@@ -24,48 +26,48 @@ export class Inbox {
       this.#heardSelf(body, route);
     } else if (to === runtime.self.id || to === ANYONE) {
       health.heardSomeone();
-      if (body.type === 'ping' || (body.type === 'digest' && !body.isReply)) ownRecord.reached();
+      if (body.type === 'ping' || (body.type === 'digest' && !body.isReply)) refuter.reached();
       this.#dispatch(message, route);
       this.#heardFrom(message, route);
     }
   }
 
   #dispatch(message: Message<MembershipBody>, route: Route): void {
-    const { prober, rounds, intake, exchange, dialler } = this.#parts;
+    const { prober, antiEntropy, mergePolicy, pushPull, joiner } = this.#components;
     const { from, body } = message;
     switch (body.type) {
       case 'ping':
         prober.onPing(body, from, route);
         break;
-      case 'pingFor':
-        prober.onPingFor(body, from, route);
+      case 'pingReq':
+        prober.onPingReq(body, from, route);
         break;
       case 'ack':
         prober.onAck(body, route);
-        this.#parts.withheld.review();
+        this.#components.withheld.review();
         break;
       case 'digest':
-        rounds.onDigest(body, message, route);
-        if (body.hash === this.#context.table.digest) intake.digestMatched();
-        if (body.isReply) dialler.note((seeds) => seeds.answered(route.addr, from));
+        antiEntropy.onDigest(body, message, route);
+        if (body.hash === this.#context.table.digest) mergePolicy.digestMatched();
+        if (body.isReply) joiner.note((seeds) => seeds.answered(route.addr, from));
         break;
       case 'query':
-        this.#parts.canvass.onQuery(body, from, route);
+        this.#components.queryClient.onQuery(body, from, route);
         break;
       case 'queryReply':
-        this.#parts.canvass.onReply(body);
+        this.#components.queryClient.onReply(body);
         break;
-      case 'news':
-        intake.read(body, route, from);
+      case 'updates':
+        mergePolicy.read(body, route, from);
         break;
       case 'gossipRequest':
-        intake.read(body, route, from);
-        exchange.onRequest(body, route, from);
+        mergePolicy.read(body, route, from);
+        pushPull.onRequest(body, route, from);
         break;
       case 'gossipResponse':
-        intake.read(body, route, from);
-        if (body.isLast) dialler.note((seeds) => seeds.answered(route.addr, from));
-        else dialler.viewArriving();
+        mergePolicy.read(body, route, from);
+        if (body.isLast) joiner.note((seeds) => seeds.answered(route.addr, from));
+        else joiner.viewArriving();
         break;
     }
   }
@@ -78,22 +80,22 @@ export class Inbox {
     if (sender.boot === boot) contacts.of(sender.id).heard(route.via, runtime.nowMs);
     // Never in answer to news, or two nodes that will not refute could tell each other for ever.
     const isAccused = sender.boot !== boot || (sender.status !== 'ALIVE' && sender.verdict !== 'left');
-    if (isAccused && body.type !== 'news') this.#parts.relay.tell(route, from, sender);
+    if (isAccused && body.type !== 'updates') this.#components.broadcasts.tell(route, from, sender);
   }
 
   /** A node may list itself as a seed, or ping its own earlier boot at the same address. */
   #heardSelf(body: MembershipBody, route: Route): void {
-    const { ownRecord, dialler, rounds } = this.#parts;
+    const { refuter, joiner, antiEntropy } = this.#components;
     const { id } = this.#context.runtime.self;
-    if (body.type === 'ping') ownRecord.heardOwnPing();
-    else if (body.type === 'digest' && body.isReply) dialler.note((seeds) => seeds.answered(route.addr, id));
-    else rounds.offer(route, id, true);
+    if (body.type === 'ping') refuter.heardOwnPing();
+    else if (body.type === 'digest' && body.isReply) joiner.note((seeds) => seeds.answered(route.addr, id));
+    else antiEntropy.offer(route, id, true);
   }
 
   #turnAway({ cluster, from, body }: Message<MembershipBody>, route: Route): void {
     const { runtime } = this.#context;
     if (body.type === 'wrongCluster') {
-      this.#parts.dialler.note((seeds) => seeds.wrongCluster(route.addr, cluster));
+      this.#components.joiner.note((seeds) => seeds.wrongCluster(route.addr, cluster));
     } else {
       runtime.send(route, from, { type: 'wrongCluster' });
       const theirs = `${quote(from)} at ${route.addr} is in the cluster ${quote(cluster)}`;
@@ -103,4 +105,22 @@ export class Inbox {
       );
     }
   }
+}
+
+const OTHER_SENDER = 'See what else talks to this port.';
+
+const ADVICE: Record<DropCause, string | undefined> = {
+  unauthenticated:
+    'it is not under any of this node’s keys. If that is a member, give both the same key: with none set, each user has a different one.',
+  version: 'it is not in this node’s format. If that is a member, it runs a later version: upgrade this node.',
+  malformed: `it is not a valid message. ${OTHER_SENDER}`,
+  oversized: `it is over the size limit. ${OTHER_SENDER}`,
+  slow: `it did not finish a message in time. ${OTHER_SENDER}`,
+  overloaded: `more is arriving than this node can take. ${OTHER_SENDER}`,
+  // Networks duplicate packets now and then.
+  replayed: undefined,
+};
+
+export function warnOfDrop(runtime: MembershipRuntime, cause: DropCause, addr: string): void {
+  if (ADVICE[cause]) runtime.warn('BAD_TRAFFIC', `Refused traffic from ${addr}: ${ADVICE[cause]}`);
 }

@@ -1,9 +1,9 @@
-import type { Facts } from '../inspection/messages.js';
-import type { Received, RefusalCause, Route, StreamEnd } from '../network.js';
-import type { Asked, CommonEffect, Identity, Runtime } from '../runtime.js';
-import type { MembershipBody } from './messages.js';
-import type { Cordon, Peer, Status, Tags } from './record.js';
-import type { MembershipSettings } from './settings.js';
+import type { DropCause, Received, Route, StreamEnd } from '../core/network.js';
+import type { Asked, CommonEffect, Identity, Runtime } from '../core/runtime.js';
+import type { Facts } from '../diagnostics/messages.js';
+import type { MembershipBody } from './view/messages.js';
+import type { Cordon, Peer, Status, Tags } from './view/record.js';
+import type { MembershipSettings } from './view/settings.js';
 
 export interface MembershipOptions extends Identity {
   readonly addr: string;
@@ -39,7 +39,7 @@ export type MembershipInput =
   | Received<MembershipBody>
   | Asked<MembershipCommand>
   | { readonly type: 'streamEnded'; readonly route: Route; readonly end: StreamEnd }
-  | { readonly type: 'refused'; readonly cause: RefusalCause; readonly addr: string }
+  | { readonly type: 'refused'; readonly cause: DropCause; readonly addr: string }
   /** No addresses: the name did not resolve. */
   | { readonly type: 'resolved'; readonly seed: string; readonly addrs: readonly string[] }
   | { readonly type: 'assessed'; readonly tick: number; readonly phis: Float64Array }

@@ -1,17 +1,16 @@
-import type { Random } from '../random.js';
-import { type Machine, Runtime, STALL_MS, type Tick } from '../runtime.js';
-import { byId } from '../text.js';
-import { obey } from './commands.js';
-import { Contacts } from './contacts.js';
-import type { Context } from './context.js';
-import { Inbox } from './inbox.js';
+import type { Random } from '../core/random.js';
+import { type Machine, Runtime, STALL_MS, type Tick } from '../core/runtime.js';
+import { byId } from '../core/text.js';
+import { assemble, type Components } from './components.js';
+import { obey } from './handlers.js';
+import { Inbox, warnOfDrop } from './inbox.js';
 import type { MembershipEffect, MembershipInput, MembershipOptions } from './io.js';
-import { type DetectorFigures, describeFigures, listMembers, type Member } from './listing.js';
-import { assemble, type Parts } from './parts.js';
-import { type Cordon, isLive, type MemberRecord, NO_REPORTS } from './record.js';
-import { warnOfRefusal } from './refusals.js';
-import { describeChange, isVisibleChange } from './status.js';
-import { Table } from './table.js';
+import { Contacts } from './view/contacts.js';
+import type { Context } from './view/context.js';
+import { type DetectorFigures, describeFigures, listMembers, type Member } from './view/listing.js';
+import { type Cordon, isLive, type MemberRecord, NO_REPORTS } from './view/record.js';
+import { describeChange, isVisibleChange } from './view/status.js';
+import { Table } from './view/table.js';
 
 /** Nodes that start together each get a view from before the others came, so the first round is early. */
 const FIRST_ROUND_MS = 150;
@@ -19,7 +18,7 @@ const FIRST_ROUND_MS = 150;
 /** One node's membership protocol. It routes each input to the part that decides on it. */
 export class Membership implements Machine<MembershipInput, MembershipEffect> {
   readonly #context: Context;
-  readonly #parts: Parts;
+  readonly #components: Components;
   readonly #inbox: Inbox;
   #isUnsaved = false;
   #isAlone = false;
@@ -38,8 +37,8 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
       table,
       contacts: new Contacts(),
     };
-    this.#parts = assemble(this.#context, options);
-    this.#inbox = new Inbox(this.#context, this.#parts);
+    this.#components = assemble(this.#context, options);
+    this.#inbox = new Inbox(this.#context, this.#components);
     for (const cordon of saved.cordons) table.mergeCordon(cordon);
     const incarnation = Math.min(saved.incarnation + 1, Number.MAX_SAFE_INTEGER);
     table.merge({ id, addr, incarnation, status: 'ALIVE', boot, ready, tags, reports: NO_REPORTS, verdict: undefined });
@@ -60,7 +59,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
 
   detectorFigures(nowMs: number): DetectorFigures[] {
     const ids = [...this.#context.contacts.keys()];
-    return ids.map((id) => describeFigures(this.#context, this.#parts.watches, id, nowMs)).sort(byId);
+    return ids.map((id) => describeFigures(this.#context, this.#components.watches, id, nowMs)).sort(byId);
   }
 
   step(input: MembershipInput | Tick, nowMs: number): MembershipEffect[] {
@@ -84,34 +83,36 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
   }
 
   #handle(input: MembershipInput | Tick): void {
-    const { watches, dialler, assessor } = this.#parts;
+    const { watches, joiner, phiScheduler } = this.#components;
     switch (input.type) {
       case 'received':
         this.#inbox.receive(input.message, input.route);
         break;
       case 'streamEnded':
         if (input.route.lane === 'probe') watches.streamEnded(input.route.addr, input.end);
-        if (!input.route.lane) dialler.note((seeds) => seeds.streamEnded(input.route.addr, input.end));
-        if (input.end === 'refused') this.#parts.health.refused(input.route.addr);
+        if (!input.route.lane) joiner.note((seeds) => seeds.streamEnded(input.route.addr, input.end));
+        if (input.end === 'refused') this.#components.health.refused(input.route.addr);
         break;
       case 'refused':
-        warnOfRefusal(this.#context.runtime, input.cause, input.addr);
-        if (input.cause === 'unauthenticated') this.#parts.witness.refusedStranger(input.addr);
+        warnOfDrop(this.#context.runtime, input.cause, input.addr);
+        if (input.cause === 'unauthenticated') this.#components.queryHandler.droppedUnauthenticated(input.addr);
         break;
       case 'hostSeen':
-        this.#parts.readiness.hostSeen(input.beats);
+        this.#components.readiness.hostSeen(input.beats);
         break;
       case 'resolved':
-        dialler.resolved(input.seed, input.addrs);
+        joiner.resolved(input.seed, input.addrs);
         break;
       case 'assessed':
-        assessor.assessed(input.tick, input.phis);
+        phiScheduler.assessed(input.tick, input.phis);
         break;
       case 'networkReset':
         this.#startAfresh();
         break;
       case 'command':
-        this.#context.runtime.obey(input.ticket, (reply) => obey(this.#context, this.#parts, input.command, reply));
+        this.#context.runtime.obey(input.ticket, (reply) =>
+          obey(this.#context, this.#components, input.command, reply),
+        );
         break;
     }
   }
@@ -123,17 +124,17 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
       'OWN_STALL',
       `This node stood still for at least ${Math.round(lateMs)} ms. Look for a pause, swapping or a starved CPU.`,
     );
-    this.#parts.witness.stalled(lateMs);
+    this.#components.queryHandler.stalled(lateMs);
     // What it was about to pass on, and what waits in its sockets, may have been reaped elsewhere by now.
     if (lateMs > settings.reapAfterMs) {
-      this.#parts.relay.discard();
-      this.#parts.intake.expectBacklog();
+      this.#components.broadcasts.discard();
+      this.#components.mergePolicy.expectBacklog();
     }
     this.#startAfresh();
   }
 
   #startAfresh(): void {
-    const { prober, watches, suspicions, readiness, sweep } = this.#parts;
+    const { prober, watches, suspicions, readiness, sweep } = this.#components;
     sweep.cancel();
     prober.startAfresh();
     watches.startAfresh();
@@ -144,17 +145,17 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
   /** Does once for a whole step what need not be done for each change in it. */
   #settle(): void {
     const { runtime, table } = this.#context;
-    const { ownRecord, watches, strangers, relay, intake, dialler, rounds, remembered } = this.#parts;
-    if (ownRecord.isAnnounced) watches.followRings();
-    strangers.probeWaiting();
-    relay.flush();
-    if (!dialler.hasJoined && ownRecord.isAnnounced && intake.hasReadView && table.liveCount > 1) {
-      dialler.joined();
+    const { refuter, watches, unverified, broadcasts, mergePolicy, joiner, antiEntropy, remembered } = this.#components;
+    if (refuter.isAnnounced) watches.followRings();
+    unverified.probeWaiting();
+    broadcasts.flush();
+    if (!joiner.hasJoined && refuter.isAnnounced && mergePolicy.hasReadView && table.liveCount > 1) {
+      joiner.joined();
       runtime.emit({ event: 'joined' });
-      runtime.afterAbout(FIRST_ROUND_MS, () => rounds.run());
+      runtime.afterAbout(FIRST_ROUND_MS, () => antiEntropy.run());
     }
-    if (!dialler.hasJoined && dialler.isAlone !== this.#isAlone) {
-      this.#isAlone = dialler.isAlone;
+    if (!joiner.hasJoined && joiner.isAlone !== this.#isAlone) {
+      this.#isAlone = joiner.isAlone;
       runtime.perform({ type: 'alone', isAlone: this.#isAlone });
     }
     if (this.#isUnsaved) {
@@ -163,7 +164,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
         incarnation: table.self.incarnation,
         cordons: table.cordons(),
         peers: remembered.all(),
-        cordonedPeers: this.#parts.cordons.cordonedPeers(),
+        cordonedPeers: this.#components.cordons.cordonedPeers(),
       };
       runtime.perform({ type: 'persist', state });
     }
@@ -171,11 +172,11 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
 
   #recordChanged(id: string, before: MemberRecord | undefined, after: MemberRecord | undefined): void {
     const { runtime, table, contacts } = this.#context;
-    const { graveyard, suspicions, watches, remembered } = this.#parts;
-    graveyard.recordChanged(id, before, after);
+    const { reaper, suspicions, watches, remembered } = this.#components;
+    reaper.recordChanged(id, before, after);
     suspicions.recordChanged(id, before, after);
-    this.#parts.relay.recordChanged(id, before, after);
-    this.#parts.casebook.recordChanged(id, after, runtime.nowMs);
+    this.#components.broadcasts.recordChanged(id, before, after);
+    this.#components.suspicionHistory.recordChanged(id, after, runtime.nowMs);
     if (id === runtime.self.id) this.#hasLeft = !isLive(after);
     if (before && after) watches.recordChanged(before, after);
     if (after && (id === runtime.self.id || remembered.recordChanged(after))) this.#isUnsaved = true;
@@ -194,7 +195,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
     const { runtime, table } = this.#context;
     const record = table.visible(id);
     this.#isUnsaved = true;
-    if (!cordoned && before?.cordoned && record?.status === 'DEAD') this.#parts.graveyard.beginWait(id);
+    if (!cordoned && before?.cordoned && record?.status === 'DEAD') this.#components.reaper.beginWait(id);
     if (record && (cordoned !== (before?.cordoned ?? false) || reason !== (before?.reason ?? ''))) {
       runtime.emit(describeChange(record, record, cordoned));
     }

@@ -1,19 +1,19 @@
-import type { Context } from './context.js';
-import type { OwnRecord } from './own-record.js';
+import type { Refuter } from './suspicion/refuter.js';
+import type { Context } from './view/context.js';
 
 /** This node is ready while its program says so, and that program's event loop is turning. */
 export class Readiness {
   readonly #context: Context;
-  readonly #ownRecord: OwnRecord;
+  readonly #refuter: Refuter;
   readonly #stuckAfterMs: number;
   #isWanted: boolean;
   #isStuck = false;
   #beats = 0;
   #beatAtMs: number;
 
-  constructor(context: Context, ownRecord: OwnRecord, isWanted: boolean, stuckAfterMs: number) {
+  constructor(context: Context, refuter: Refuter, isWanted: boolean, stuckAfterMs: number) {
     this.#context = context;
-    this.#ownRecord = ownRecord;
+    this.#refuter = refuter;
     this.#isWanted = isWanted;
     this.#stuckAfterMs = stuckAfterMs;
     this.#beatAtMs = context.runtime.nowMs;
@@ -44,6 +44,6 @@ export class Readiness {
   }
 
   #announce(): void {
-    this.#ownRecord.update({ ready: this.#isWanted && !this.#isStuck });
+    this.#refuter.update({ ready: this.#isWanted && !this.#isStuck });
   }
 }

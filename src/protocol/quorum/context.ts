@@ -1,4 +1,4 @@
-import type { Directory } from './directory.js';
+import type { ViewReplica } from '../membership/view/feed.js';
 import type { QuorumRuntime } from './io.js';
 import type { RaftSettings } from './settings.js';
 
@@ -6,5 +6,5 @@ import type { RaftSettings } from './settings.js';
 export interface Context {
   readonly runtime: QuorumRuntime;
   readonly settings: RaftSettings;
-  readonly directory: Directory;
+  readonly view: ViewReplica;
 }

@@ -1,8 +1,8 @@
-import type { Received } from '../network.js';
-import type { Asked, CommonEffect, Runtime } from '../runtime.js';
-import type { ViewUpdate } from './directory.js';
+import type { Received } from '../core/network.js';
+import type { Asked, CommonEffect, Runtime } from '../core/runtime.js';
+import type { ViewUpdate } from '../membership/view/feed.js';
+import type { StoreWrite } from '../raft/stored.js';
 import type { Call, QuorumPayload } from './messages.js';
-import type { StoreWrite } from './raft/stored.js';
 import type { TokenSource } from './succession.js';
 
 export interface Recover {

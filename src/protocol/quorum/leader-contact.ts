@@ -1,8 +1,8 @@
-import { ANYONE, datagramTo, type Route } from '../network.js';
-import { JITTER } from '../random.js';
-import type { Timer } from '../timers.js';
-import type { Caller } from './caller.js';
+import { ANYONE, datagramTo, type Route } from '../core/network.js';
+import { JITTER } from '../core/random.js';
+import type { Timer } from '../core/timers.js';
 import type { Context } from './context.js';
+import type { LeaderClient } from './leader-client.js';
 import type { LeaderBeat } from './messages.js';
 
 export const LEADER_BEAT_MS = 2000;
@@ -22,38 +22,40 @@ const PROBE = { type: 'renew', name: '', claim: '', token: 0 } as const;
  */
 export class LeaderContact {
   readonly #context: Context;
-  readonly #caller: Caller;
+  readonly #caller: LeaderClient;
   #latest: LeaderBeat | undefined;
-  #word = { group: 0, atMs: Number.NEGATIVE_INFINITY };
+  #lastHeard = { group: 0, atMs: Number.NEGATIVE_INFINITY };
   #doubtedAtMs = Number.NEGATIVE_INFINITY;
   #isAsking = false;
   #timer: Timer | undefined;
 
-  constructor(context: Context, caller: Caller) {
+  constructor(context: Context, caller: LeaderClient) {
     this.#context = context;
     this.#caller = caller;
   }
 
   /** When any leader was last known to serve. */
   get heardAtMs(): number {
-    return this.#word.atMs;
+    return this.#lastHeard.atMs;
   }
 
   /** From any leader of that quorum, so that a handover leaves no gap. */
-  hasWordOf(group: number, withinMs = RECENT_MS): boolean {
-    const { atMs } = this.#word;
-    return this.#word.group === group && atMs >= this.#doubtedAtMs && this.#context.runtime.nowMs - atMs < withinMs;
+  hasHeardFrom(group: number, withinMs = RECENT_MS): boolean {
+    const { atMs } = this.#lastHeard;
+    return (
+      this.#lastHeard.group === group && atMs >= this.#doubtedAtMs && this.#context.runtime.nowMs - atMs < withinMs
+    );
   }
 
   /** Passes a beat on, if it is new here. */
   onBeat(beat: LeaderBeat, source?: Route): void {
-    const { runtime, directory } = this.#context;
+    const { runtime, view } = this.#context;
     const { generation, group, term, serial } = beat;
     const last = this.#latest;
     if (last && (generation - last.generation || term - last.term || serial - last.serial) <= 0) return;
     this.#latest = beat;
-    this.#word = { group, atMs: runtime.nowMs };
-    for (const addr of directory.neighbours) if (addr !== source?.addr) runtime.send(datagramTo(addr), ANYONE, beat);
+    this.#lastHeard = { group, atMs: runtime.nowMs };
+    for (const addr of view.neighbours) if (addr !== source?.addr) runtime.send(datagramTo(addr), ANYONE, beat);
   }
 
   /** Called at each step of a node that does not vote, with the quorum whose leader it expects to hear, if any. */
@@ -62,9 +64,9 @@ export class LeaderContact {
     // What was heard before gossip last spoke against the leader is no longer recent.
     if (!group) this.#doubtedAtMs = runtime.nowMs;
     if (!group || this.#isAsking) return;
-    if (this.hasWordOf(group, LONGEST_GAP_MS)) {
+    if (this.hasHeardFrom(group, LONGEST_GAP_MS)) {
       // Every step ends here, so waking is enough.
-      this.#timer ??= runtime.timers.at(this.#word.atMs + LONGEST_GAP_MS + 1, () => {
+      this.#timer ??= runtime.timers.at(this.#lastHeard.atMs + LONGEST_GAP_MS + 1, () => {
         this.#timer = undefined;
       });
       return;
@@ -72,7 +74,7 @@ export class LeaderContact {
     const askedAtMs = runtime.nowMs;
     this.#isAsking = true;
     this.#caller.call(PROBE, (outcome) => {
-      if ('value' in outcome) this.#word = { group, atMs: Math.max(askedAtMs, this.#word.atMs) };
+      if ('value' in outcome) this.#lastHeard = { group, atMs: Math.max(askedAtMs, this.#lastHeard.atMs) };
       runtime.afterAbout(ASK_AGAIN_MS, () => {
         this.#isAsking = false;
       });

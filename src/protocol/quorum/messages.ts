@@ -1,6 +1,6 @@
-import type { Voter } from './ledger.js';
-import type { RaftBody } from './raft/messages.js';
-import type { Lineage } from './raft/stored.js';
+import type { RaftBody } from '../raft/messages.js';
+import type { Lineage } from '../raft/stored.js';
+import type { Voter } from './features.js';
 
 export interface LeaseInfo {
   readonly name: string;
@@ -99,7 +99,7 @@ export interface HelloReply extends Lineage {
 }
 
 /** A leader's word on the quorum, as it spreads by gossip. The later one wins. */
-export interface Bulletin extends Lineage {
+export interface Announcement extends Lineage {
   readonly term: number;
   /** The leader's commit index when it wrote this. */
   readonly index: number;
@@ -119,13 +119,13 @@ export interface LeaderBeat extends Lineage {
   readonly term: number;
   readonly serial: number;
   /** These show a member whether it has missed a bulletin or a roster. */
-  readonly bulletinSerial: number;
+  readonly announcementSerial: number;
   readonly epoch: number;
 }
 
 export interface Notice {
   readonly type: 'notice';
-  readonly bulletin: Bulletin;
+  readonly announcement: Announcement;
   /** Of the roster that the sender can hand out. */
   readonly epoch: number;
 }

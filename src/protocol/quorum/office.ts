@@ -1,32 +1,32 @@
-import { ForgeError } from '../errors.js';
-import { requireLeaseTerms } from './holder.js';
-import { LeaseDesk } from './lease-desk.js';
+import { ForgeError } from '../core/errors.js';
+import { requireLeaseTerms } from '../leases/holder.js';
+import { LeaseManager } from '../leases/lease-manager.js';
+import { RosterReconciler } from '../roster/reconciler.js';
+import { ConfigurationChanges } from './configuration-changes.js';
 import type { Claimant, Request, Respond } from './messages.js';
-import { RosterDesk } from './roster-desk.js';
-import type { Tenure } from './tenure.js';
-import { VoterDesk } from './voter-desk.js';
+import type { Term } from './term.js';
 
 /** Entries that may wait for a majority at once. */
 const MAX_UNCOMMITTED = 20_000;
 
 /** Serves every member's requests for one tenure. */
 export class Office {
-  readonly tenure: Tenure;
-  readonly roster: RosterDesk;
-  readonly voters: VoterDesk;
-  readonly #leases: LeaseDesk;
+  readonly term: Term;
+  readonly roster: RosterReconciler;
+  readonly voters: ConfigurationChanges;
+  readonly #leases: LeaseManager;
   /** By node, caller and serial, so that a request that is sent again takes no more room. */
   readonly #unanswered = new Map<string, Respond>();
 
-  constructor(tenure: Tenure) {
-    this.tenure = tenure;
-    this.#leases = new LeaseDesk(tenure);
-    this.roster = new RosterDesk(tenure);
-    this.voters = new VoterDesk(tenure);
+  constructor(term: Term) {
+    this.term = term;
+    this.#leases = new LeaseManager(term);
+    this.roster = new RosterReconciler(term);
+    this.voters = new ConfigurationChanges(term);
   }
 
   serve(request: Request, claimant: Claimant, send: Respond): void {
-    const { log, commit } = this.tenure.replica;
+    const { log, commit } = this.term.replica;
     const key = `${claimant.boot} ${request.caller} ${request.serial} ${claimant.from}`;
     const respond: Respond = (result) => {
       this.#unanswered.get(key)?.(result);
@@ -52,7 +52,7 @@ export class Office {
 
   /** Sends every caller that is still waiting on to the next leader. */
   close(): void {
-    this.tenure.end();
+    this.term.end();
     for (const send of this.#unanswered.values()) send({ type: 'notLeader', mayHaveActed: true });
     this.#unanswered.clear();
   }
@@ -61,7 +61,7 @@ export class Office {
     const { from } = claimant;
     switch (call.type) {
       case 'acquire':
-        requireLeaseTerms(call, this.tenure.context.settings.maxLeaseTtlMs);
+        requireLeaseTerms(call, this.term.context.settings.maxLeaseTtlMs);
         this.#leases.acquire(call, claimant, respond);
         break;
       case 'renew':

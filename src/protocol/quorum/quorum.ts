@@ -1,23 +1,23 @@
-import { ForgeError } from '../errors.js';
-import { ANYONE, type Message, type Route, streamTo } from '../network.js';
-import type { Random } from '../random.js';
-import { type Identity, type Machine, type Reply, Runtime, type Tick } from '../runtime.js';
-import { Bulletins } from './bulletins.js';
-import { Caller } from './caller.js';
+import { ForgeError } from '../core/errors.js';
+import { bootstrapGeneration } from '../core/fencing.js';
+import { ANYONE, type Message, type Route, streamTo } from '../core/network.js';
+import type { Random } from '../core/random.js';
+import { type Identity, type Machine, type Reply, Runtime, type Tick } from '../core/runtime.js';
+import { ViewReplica } from '../membership/view/feed.js';
+import { Raft } from '../raft/raft.js';
+import { BLANK, type Stored } from '../raft/stored.js';
+import { LeaderAnnouncements } from './announcements.js';
+import { Bootstrap } from './bootstrap.js';
 import type { Context } from './context.js';
-import { Directory } from './directory.js';
-import { foundingGeneration } from './fencing.js';
-import { Founding } from './founding.js';
-import { Incumbent } from './incumbent.js';
 import type { QuorumCommand, QuorumEffect, QuorumInput, QuorumStatus, Roster } from './io.js';
 import { KnownLeader } from './known-leader.js';
+import { KnownQuorum } from './known-quorum.js';
+import { Leader } from './leader.js';
+import { LeaderClient } from './leader-client.js';
 import { LeaderContact } from './leader-contact.js';
 import type { Hello, QuorumPayload, Request } from './messages.js';
-import { Raft } from './raft/raft.js';
-import { BLANK, type Stored } from './raft/stored.js';
-import { genesis, Recoverer } from './recovery.js';
+import { firstSnapshot, Recoverer } from './recovery.js';
 import type { RaftSettings } from './settings.js';
-import { Standing } from './standing.js';
 
 export interface QuorumOptions extends Identity {
   readonly settings: RaftSettings;
@@ -27,7 +27,7 @@ export interface QuorumOptions extends Identity {
   readonly wallClockMs: number;
 }
 
-const FOUNDING_PATIENCE_MS = 5000;
+const BOOTSTRAP_PATIENCE_MS = 5000;
 
 /** One node's part in the quorum, voter or not. It routes each input to the part that decides on it. */
 export class Quorum implements Machine<QuorumInput, QuorumEffect> {
@@ -35,13 +35,13 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   readonly #context: Context;
   readonly #hasDisk: boolean;
   readonly #startedAtMs: number;
-  readonly #bulletins: Bulletins;
-  readonly #standing: Standing;
-  readonly #founding: Founding;
+  readonly #announcements: LeaderAnnouncements;
+  readonly #known: KnownQuorum;
+  readonly #bootstrap: Bootstrap;
   readonly #recoverer: Recoverer;
-  readonly #caller: Caller;
+  readonly #caller: LeaderClient;
   readonly #contact: LeaderContact;
-  readonly #incumbent: Incumbent;
+  readonly #incumbent: Leader;
   readonly #leader = new KnownLeader((event) => this.#context.runtime.emit(event));
   readonly #presumedLeader = new KnownLeader(() => undefined);
   #group = BLANK;
@@ -58,27 +58,27 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     const context: Context = {
       runtime: new Runtime({ cluster, id, boot }, random, nowMs),
       settings,
-      directory: new Directory(),
+      view: new ViewReplica(),
     };
     this.#context = context;
     this.#hasDisk = hasDisk;
     this.#startedAtMs = nowMs;
-    this.raft = new Raft(context, stored, () => this.#isAwake && !this.#incumbent.isRetired && this.#standing.isVoter);
-    this.#bulletins = new Bulletins(context);
-    this.#caller = new Caller(context, (leader, request) => this.#sendRequest(leader, request));
+    this.raft = new Raft(context, stored, () => this.#isAwake && !this.#incumbent.isRetired && this.#known.isVoter);
+    this.#announcements = new LeaderAnnouncements(context);
+    this.#caller = new LeaderClient(context, (leader, request) => this.#sendRequest(leader, request));
     this.#contact = new LeaderContact(context, this.#caller);
-    this.#incumbent = new Incumbent(context, this.raft, this.#bulletins, this.#contact);
-    this.#standing = new Standing(context, this.raft, this.#bulletins, this.#contact);
+    this.#incumbent = new Leader(context, this.raft, this.#announcements, this.#contact);
+    this.#known = new KnownQuorum(context, this.raft, this.#announcements, this.#contact);
     this.#recoverer = new Recoverer(context, {
       raft: this.raft,
-      standing: this.#standing,
-      bulletins: this.#bulletins,
+      known: this.#known,
+      announcements: this.#announcements,
       contact: this.#contact,
     });
-    const generation = foundingGeneration(settings.generation, options.wallClockMs);
-    this.#founding = new Founding(context, this.raft.replica.hard.store, {
-      isBlank: () => this.#isAwake && !this.#standing.knowsOfQuorum,
-      found: (voters) => this.raft.found(generation, genesis(generation, settings.maxLeaseTtlMs, voters, [])),
+    const generation = bootstrapGeneration(settings.generation, options.wallClockMs);
+    this.#bootstrap = new Bootstrap(context, this.raft.replica.hard.store, {
+      isBlank: () => this.#isAwake && !this.#known.knowsOfQuorum,
+      found: (voters) => this.raft.found(generation, firstSnapshot(generation, settings.maxLeaseTtlMs, voters, [])),
     });
     context.runtime.every(settings.electionTimeoutMs, () => this.#warnIfStuck());
   }
@@ -88,11 +88,11 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   }
 
   status(): QuorumStatus {
-    return this.#standing.describe(this.#founding);
+    return this.#known.describe(this.#bootstrap);
   }
 
   roster(): Roster {
-    return this.#bulletins.roster.describe();
+    return this.#announcements.roster.describe();
   }
 
   step(input: QuorumInput | Tick, nowMs: number): QuorumEffect[] {
@@ -106,18 +106,18 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   }
 
   get #isAwake(): boolean {
-    const { runtime, directory } = this.#context;
-    return directory.isAwakeAfter(runtime.nowMs - this.#startedAtMs);
+    const { runtime, view } = this.#context;
+    return view.isAwakeAfter(runtime.nowMs - this.#startedAtMs);
   }
 
   #handle(input: QuorumInput | Tick): void {
-    const { runtime, directory } = this.#context;
+    const { runtime, view } = this.#context;
     switch (input.type) {
       case 'received':
         this.#receive(input.message, input.route);
         break;
       case 'view':
-        directory.update(input, runtime.nowMs);
+        view.update(input, runtime.nowMs);
         this.#incumbent.office?.roster.viewChanged();
         break;
       case 'stored':
@@ -132,10 +132,9 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   }
 
   #receive({ cluster, from, boot, to, body }: Message<QuorumPayload>, route: Route): void {
-    const { runtime, directory } = this.#context;
+    const { runtime, view } = this.#context;
     const { self } = runtime;
-    if (!directory.hasJoined || cluster !== self.cluster || from === self.id || (to !== self.id && to !== ANYONE))
-      return;
+    if (!view.hasJoined || cluster !== self.cluster || from === self.id || (to !== self.id && to !== ANYONE)) return;
     switch (body.type) {
       case 'raft':
         if (this.#hasDisk) this.raft.receive(body, from, route);
@@ -153,24 +152,24 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
         break;
       case 'helloReply':
         if (body.boot !== self.boot) break;
-        this.#founding.onReply(body, from);
+        this.#bootstrap.onReply(body, from);
         this.#recoverer.onHelloReply(body, from);
-        if (this.#incumbent.office?.tenure.isValid) this.#incumbent.office.voters.onHelloReply(body, from);
+        if (this.#incumbent.office?.term.isValid) this.#incumbent.office.voters.onHelloReply(body, from);
         break;
       case 'notice':
-        this.#bulletins.onNotice(body, from, route);
+        this.#announcements.onNotice(body, from, route);
         break;
       case 'leaderBeat':
-        if (this.#bulletins.onBeat(body, from)) this.#contact.onBeat(body, route);
+        if (this.#announcements.onBeat(body, from)) this.#contact.onBeat(body, route);
         break;
       case 'noticeRequest':
-        if (this.#bulletins.latest) this.#bulletins.tell(route, from);
+        if (this.#announcements.latest) this.#announcements.tell(route, from);
         break;
       case 'rosterRequest':
-        this.#bulletins.onRosterRequest(body, from, route);
+        this.#announcements.onRosterRequest(body, from, route);
         break;
       case 'rosterPage':
-        this.#bulletins.onRosterPage(body, from, route);
+        this.#announcements.onRosterPage(body, from, route);
     }
   }
 
@@ -202,9 +201,9 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   }
 
   #sendRequest(leader: string, request: Request): void {
-    const { runtime, directory } = this.#context;
+    const { runtime, view } = this.#context;
     const { caller, serial } = request;
-    const addr = directory.addrOf(leader);
+    const addr = view.addrOf(leader);
     if (leader === runtime.self.id)
       this.#incumbent.serve(request, { from: leader, boot: runtime.self.boot }, (result) =>
         this.#caller.onResponse({ type: 'response', caller, serial, result }),
@@ -219,7 +218,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     if (offersStore && replica.hard.promiseMs === 0) replica.update({ promiseMs: settings.electionTimeoutMs });
     replica.whenDurable(() => {
       const { generation, group, store } = replica.hard;
-      const { knowsOfQuorum, isVoter, leader } = this.#standing;
+      const { knowsOfQuorum, isVoter, leader } = this.#known;
       runtime.send(route, from, {
         type: 'helloReply',
         boot,
@@ -235,13 +234,12 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
 
   #settle(): void {
     const { hard, ledger } = this.raft.replica;
-    if (hard.group !== BLANK && !hard.isSuperseded && this.#standing.generation > hard.generation)
-      this.raft.supersede();
+    if (hard.group !== BLANK && !hard.isSuperseded && this.#known.generation > hard.generation) this.raft.supersede();
     this.#incumbent.review();
     this.#followLeader();
     this.#incumbent.review();
-    if (ledger.roster.size > 0) this.#bulletins.learnRoster(ledger.epoch, ledger.roster);
-    this.#bulletins.flush();
+    if (ledger.roster.size > 0) this.#announcements.learnRoster(ledger.epoch, ledger.roster);
+    this.#announcements.flush();
     this.raft.settle();
     // If it still leads, nobody could take over.
     if (this.#presumedLeader.id) this.#incumbent.succeeded();
@@ -253,21 +251,21 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
       isVoter,
       term,
       lineage: { group, generation },
-    } = this.#standing;
+    } = this.#known;
     // A superseded quorum hands out nothing more.
-    if (group !== this.#group && generation === this.#standing.generation)
+    if (group !== this.#group && generation === this.#known.generation)
       this.#context.runtime.perform({ type: 'tokenSource', origin: `raft ${group}`, generation });
     this.#group = group;
     if (this.#presumedLeader.learn(presumedLeader, term)) this.#caller.leaderChanged(presumedLeader);
     if (!isVoter) this.#contact.expect(presumedLeader ? group : undefined);
-    this.#leader.learn(this.#standing.leader, term);
+    this.#leader.learn(this.#known.leader, term);
   }
 
   #warnIfStuck(): void {
     const { runtime } = this.#context;
-    const { lostStore, knowsOfQuorum } = this.#standing;
-    const isOverdue = !knowsOfQuorum && runtime.nowMs - this.#startedAtMs > FOUNDING_PATIENCE_MS;
-    const obstacle = isOverdue && this.#founding.obstacle();
+    const { lostStore, knowsOfQuorum } = this.#known;
+    const isOverdue = !knowsOfQuorum && runtime.nowMs - this.#startedAtMs > BOOTSTRAP_PATIENCE_MS;
+    const obstacle = isOverdue && this.#bootstrap.obstacle();
     if (lostStore) runtime.warn('VOTER_STORE_LOST', lostStore);
     else if (obstacle) runtime.warn('QUORUM_NOT_FOUNDED', obstacle);
   }

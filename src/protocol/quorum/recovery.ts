@@ -1,18 +1,18 @@
-import { streamTo } from '../network.js';
-import { type Reply, STALL_MS } from '../runtime.js';
-import { quote } from '../text.js';
-import type { Bulletins } from './bulletins.js';
+import { generationAfter, MAX_GENERATION, outranks, stamp } from '../core/fencing.js';
+import { streamTo } from '../core/network.js';
+import { type Reply, STALL_MS } from '../core/runtime.js';
+import { quote } from '../core/text.js';
+import type { Raft } from '../raft/raft.js';
+import type { LeaderAnnouncements } from './announcements.js';
 import type { Context } from './context.js';
-import { generationAfter, MAX_GENERATION, outranks, stamp } from './fencing.js';
+import { admissions, type Change, longestTtlMs, type Voter } from './features.js';
 import type { Recover, Recovery } from './io.js';
+import type { KnownQuorum } from './known-quorum.js';
 import { type LeaderContact, LONGEST_GAP_MS } from './leader-contact.js';
-import { admissions, type Change, longestTtlMs, type Voter } from './ledger.js';
 import type { HelloReply } from './messages.js';
-import type { Raft } from './raft/raft.js';
-import type { Standing } from './standing.js';
 
 /** The first entry of a history. A later generation follows one whose leases may still run for `waitMs`. */
-export function genesis(
+export function firstSnapshot(
   generation: number,
   waitMs: number,
   voters: readonly Voter[],
@@ -31,43 +31,43 @@ const MIN_CALLS = 3;
 /** Enough for word of a leader that has just been lost to die away. */
 const MAX_CALLS = 10;
 
-export interface RecovererParts {
+export interface RecovererComponents {
   readonly raft: Raft;
-  readonly standing: Standing;
-  readonly bulletins: Bulletins;
+  readonly known: KnownQuorum;
+  readonly announcements: LeaderAnnouncements;
   readonly contact: LeaderContact;
 }
 
 /** Makes this node the only voter of a new generation, but never while a leader serves or a majority of the old one answers. */
 export class Recoverer {
   readonly #context: Context;
-  readonly #parts: RecovererParts;
+  readonly #components: RecovererComponents;
   readonly #answers = new Map<string, { readonly store: number; readonly atMs: number }>();
   #leaderVouchedAtMs = Number.NEGATIVE_INFINITY;
 
-  constructor(context: Context, parts: RecovererParts) {
+  constructor(context: Context, components: RecovererComponents) {
     this.#context = context;
-    this.#parts = parts;
+    this.#components = components;
   }
 
   onHelloReply({ store, hearsLeader }: HelloReply, from: string): void {
     const { nowMs } = this.#context.runtime;
     if (hearsLeader) this.#leaderVouchedAtMs = nowMs;
-    if (this.#parts.standing.voters.some(({ id }) => id === from)) this.#answers.set(from, { store, atMs: nowMs });
+    if (this.#components.known.voters.some(({ id }) => id === from)) this.#answers.set(from, { store, atMs: nowMs });
   }
 
   /** Having no leader proves nothing: there may be an election, or one cut link. So it calls the roll first. */
   recover(command: Recover, reply: Reply): void {
-    const { runtime, directory } = this.#context;
+    const { runtime, view } = this.#context;
     const startMs = runtime.nowMs;
     const call = (calls: number): void => {
-      if (calls === MAX_CALLS || (calls >= MIN_CALLS && (!this.#hasWordOfLeader || this.#hasMajority(startMs)))) {
+      if (calls === MAX_CALLS || (calls >= MIN_CALLS && (!this.#hasHeardLeader || this.#hasMajority(startMs)))) {
         const hasStalled = runtime.nowMs - startMs > calls * CALL_GAP_MS + STALL_MS;
         this.#conclude(command, this.#objection(startMs, hasStalled), reply);
         return;
       }
-      for (const { id } of this.#parts.standing.voters) {
-        const addr = directory.addrOf(id);
+      for (const { id } of this.#components.known.voters) {
+        const addr = view.addrOf(id);
         if (addr && id !== runtime.self.id)
           runtime.send(streamTo(addr), id, { type: 'hello', boot: runtime.self.boot, needsStore: true });
       }
@@ -82,16 +82,16 @@ export class Recoverer {
     reply: Reply,
   ): void {
     const { runtime, settings } = this.#context;
-    const { raft, standing, bulletins } = this.#parts;
+    const { raft, known, announcements } = this.#components;
     const { log, hard, ledger } = raft.replica;
-    const last = Math.max(standing.generation, lastGeneration);
-    const count = Math.max(log.lastIndex, bulletins.latest?.index ?? 0);
+    const last = Math.max(known.generation, lastGeneration);
+    const count = Math.max(log.lastIndex, announcements.latest?.index ?? 0);
     const generation = chosen ?? Math.max(generationAfter(last, count, wallClockMs), settings.generation);
     const plan: Recovery = {
       generation,
-      droppedVoters: standing.voters.map(({ id }) => id).filter((id) => id !== runtime.self.id),
+      droppedVoters: known.voters.map(({ id }) => id).filter((id) => id !== runtime.self.id),
       droppedLeases: ledger.leases.size,
-      embargoMs: Math.max(settings.maxLeaseTtlMs, longestTtlMs(log.changes()), bulletins.latest?.embargoMs ?? 0),
+      embargoMs: Math.max(settings.maxLeaseTtlMs, longestTtlMs(log.changes()), announcements.latest?.embargoMs ?? 0),
     };
     const isHighEnough = outranks(generation, last, count) && generation >= settings.generation;
     const message =
@@ -101,7 +101,7 @@ export class Recoverer {
         : `The tokens of generation ${generation} would not be above those of generation ${last}. Choose a higher one, up to ${MAX_GENERATION}, or start a new cluster.`);
     if (!message && isConfirmed) {
       const self = { id: runtime.self.id, store: hard.store };
-      raft.found(generation, genesis(generation, plan.embargoMs, [self], bulletins.roster.ids));
+      raft.found(generation, firstSnapshot(generation, plan.embargoMs, [self], announcements.roster.ids));
     }
     raft.replica.whenDurable(() =>
       reply(message ? { failure: { code: 'VOTER_CHANGE_REFUSED', message } } : { value: plan }),
@@ -109,17 +109,15 @@ export class Recoverer {
   }
 
   /** From the leader itself, through other members, or from a voter that hears it. */
-  get #hasWordOfLeader(): boolean {
-    const { contact, standing } = this.#parts;
+  get #hasHeardLeader(): boolean {
+    const { contact, known } = this.#components;
     const heardAtMs = Math.max(contact.heardAtMs, this.#leaderVouchedAtMs);
-    return (
-      (standing.isVoter && standing.leader !== undefined) || this.#context.runtime.nowMs - heardAtMs < LONGEST_GAP_MS
-    );
+    return (known.isVoter && known.leader !== undefined) || this.#context.runtime.nowMs - heardAtMs < LONGEST_GAP_MS;
   }
 
   #hasMajority(sinceMs: number): boolean {
-    const { replica } = this.#parts.raft;
-    const { voters, isVoter } = this.#parts.standing;
+    const { replica } = this.#components.raft;
+    const { voters, isVoter } = this.#components.known;
     const isPresent = (voter: Voter): boolean => {
       const answer = this.#answers.get(voter.id);
       return (isVoter && replica.isSelf(voter)) || (answer?.store === voter.store && answer.atMs >= sinceMs);
@@ -128,13 +126,13 @@ export class Recoverer {
   }
 
   #objection(startMs: number, hasStalled: boolean): string | undefined {
-    const { knowsOfQuorum, leader } = this.#parts.standing;
-    const mend = 'To replace a voter, use "quorum remove" and "quorum add".';
+    const { knowsOfQuorum, leader } = this.#components.known;
+    const remedy = 'To replace a voter, use "quorum remove" and "quorum add".';
     if (!knowsOfQuorum) return 'This node has never known a quorum. Run this on a voter that still has its store.';
     if (this.#hasMajority(startMs) && !leader)
-      return `A majority of the voters is still there, and needs no recovery. Wait for its election, or run "forge-cli doctor". ${mend}`;
-    if (this.#hasMajority(startMs) || this.#hasWordOfLeader)
-      return `The quorum is working, with ${leader ? quote(leader) : 'another node'} as its leader. ${mend}`;
+      return `A majority of the voters is still there, and needs no recovery. Wait for its election, or run "forge-cli doctor". ${remedy}`;
+    if (this.#hasMajority(startMs) || this.#hasHeardLeader)
+      return `The quorum is working, with ${leader ? quote(leader) : 'another node'} as its leader. ${remedy}`;
     if (hasStalled)
       return 'This node stood still while it called the other voters, so their silence proves nothing. Try again.';
     return undefined;

@@ -1,4 +1,4 @@
-import { outranks } from './fencing.js';
+import { outranks } from '../core/fencing.js';
 
 /** Whose tokens a node has been handing out. Those of two origins are comparable only by generation. */
 export interface TokenSource {

@@ -1,4 +1,4 @@
-import { choose } from '../../protocol/random.js';
+import { choose } from '../../protocol/core/random.js';
 import type { Cluster } from '../cluster.js';
 import { Disk } from '../disk.js';
 import type { SimNode } from '../node.js';

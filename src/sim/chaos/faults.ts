@@ -1,7 +1,7 @@
-import { choose, type Random, shuffled } from '../../protocol/random.js';
+import { choose, type Random, shuffled } from '../../protocol/core/random.js';
 import type { Cluster } from '../cluster.js';
 import { Disk } from '../disk.js';
-import type { Cut } from '../links.js';
+import type { Cut, LinkProfile } from '../links.js';
 import type { SimNode } from '../node.js';
 import { between } from '../seeded.js';
 
@@ -57,14 +57,14 @@ function ending(how: 'kill' | 'powerOff' | 'stop', comeback: 'same' | 'blank' | 
   });
 }
 
-function weather(what: string, draw: (random: Random) => Partial<Cluster['network']['links']['weather']>): Fault {
+function degrading(what: string, draw: (random: Random) => Partial<LinkProfile>): Fault {
   return ({ network: { links }, random }) => {
     const change = draw(random);
-    const before = Object.fromEntries(Object.entries(links.weather).filter(([key]) => key in change));
-    links.weather = { ...links.weather, ...change };
+    const before = Object.fromEntries(Object.entries(links.linkProfile).filter(([key]) => key in change));
+    links.linkProfile = { ...links.linkProfile, ...change };
     return {
       what: `${what} ${JSON.stringify(change)}`,
-      undo: () => Object.assign(links, { weather: { ...links.weather, ...before } }),
+      undo: () => Object.assign(links, { linkProfile: { ...links.linkProfile, ...before } }),
     };
   };
 }
@@ -80,9 +80,9 @@ function splitting(atLeastMs: number): Fault {
 }
 
 export const FAULTS = {
-  loss: weather('loss', (random) => ({ loss: between(random, 0, 0.3) })),
-  duplication: weather('duplication', (random) => ({ duplication: between(random, 0, 0.3) })),
-  delay: weather('delay', (random) => {
+  loss: degrading('loss', (random) => ({ loss: between(random, 0, 0.3) })),
+  duplication: degrading('duplication', (random) => ({ duplication: between(random, 0, 0.3) })),
+  delay: degrading('delay', (random) => {
     const delayMs = between(random, 1, 100);
     return { delayMs, jitterMs: between(random, 0, delayMs) };
   }),

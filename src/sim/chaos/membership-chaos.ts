@@ -1,9 +1,9 @@
-import { DEFAULT_SETTINGS } from '../../protocol/membership/settings.js';
+import { DEFAULT_SETTINGS } from '../../protocol/membership/view/settings.js';
 import { Cluster } from '../cluster.js';
 import { between } from '../seeded.js';
 import { FAULTS } from './faults.js';
 import { MembershipCheckers } from './membership-checkers.js';
-import { type Ending, Story, Violation } from './story.js';
+import { type ChaosResult, ChaosRun, Violation } from './run.js';
 
 const FAULTS_MS = 30_000;
 const CONVERGENCE_LIMIT_MS = 45_000;
@@ -11,21 +11,21 @@ const QUIET_MS = 3000;
 const MAX_DRIFT = 0.02;
 
 /** Strikes a small cluster with a seeded mix of faults while checkers watch, then heals it and demands one view. */
-export function membershipChaos(seed: number, keepsTrace = false): Ending {
+export function membershipChaos(seed: number, keepsTrace = false): ChaosResult {
   // One run in four reaps within its faults.
   const cluster = new Cluster({
     seed,
     settings: { reapAfterMs: seed % 4 === 0 ? 8000 : DEFAULT_SETTINGS.reapAfterMs },
   });
   const { random } = cluster;
-  const story = new Story(cluster, keepsTrace);
+  const run = new ChaosRun(cluster, keepsTrace);
   const checkers = new MembershipCheckers(cluster);
 
-  return story.tell(seed, () => {
+  return run.play(seed, () => {
     const size = 2 + Math.floor(random() * (random() < 0.1 ? 14 : 7));
     for (let n = 1; n <= size; n++) cluster.start(`n${n}`, { drift: between(random, -MAX_DRIFT, MAX_DRIFT) });
     cluster.runFor(between(random, 0, 6000));
-    story.strikeFor(FAULTS_MS, Object.values(FAULTS), () => checkers.noteTrouble());
+    run.strikeFor(FAULTS_MS, Object.values(FAULTS), () => checkers.noteTrouble());
 
     let agreedSinceMs = Number.POSITIVE_INFINITY;
     const staysAgreed = (): boolean => {

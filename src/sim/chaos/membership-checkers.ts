@@ -1,7 +1,7 @@
 import type { MemberChange } from '../../protocol/membership/io.js';
 import type { Cluster } from '../cluster.js';
 import type { SimNode } from '../node.js';
-import { Violation } from './story.js';
+import { Violation } from './run.js';
 
 // These judge from events, listings and the simulator's own knowledge of the truth. They share no logic with the protocol.
 
@@ -28,7 +28,7 @@ export class MembershipCheckers {
       if (event.event !== 'member') return;
       this.#checkForward(node, told.get(event.id), event);
       this.#checkIssued(node, event);
-      if (event.status === 'DEAD' && event.previous !== 'DEAD') this.#checkBurial(node, event);
+      if (event.status === 'DEAD' && event.previous !== 'DEAD') this.#checkVerdict(node, event);
       told.set(event.id, event);
     });
   }
@@ -86,7 +86,7 @@ export class MembershipCheckers {
     this.#issued.set(id, Math.max(membership.table.get(id)?.incarnation ?? 0, this.#issued.get(id) ?? 0));
   }
 
-  #checkBurial(judge: SimNode, { id, previous, reason }: MemberChange): void {
+  #checkVerdict(judge: SimNode, { id, previous, reason }: MemberChange): void {
     const accused = this.#cluster.node(id);
     const isEarlierBoot = judge.membership.table.get(id)?.boot !== accused.boot;
     const hasLeft = accused.membership.table.get(id)?.status === 'DEAD';

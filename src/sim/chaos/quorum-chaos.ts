@@ -1,22 +1,22 @@
+import { choose } from '../../protocol/core/random.js';
 import type { RaftSettings } from '../../protocol/quorum/settings.js';
-import { choose } from '../../protocol/random.js';
 import { Cluster } from '../cluster.js';
 import type { Disk } from '../disk.js';
 import type { SimNode } from '../node.js';
-import type { SimLease } from '../quorum.js';
+import type { SimLease } from '../quorum-node.js';
 import { between } from '../seeded.js';
 import { losingDisk, losingMajority, recoverUntilDone, restoringDisk, restoringStore } from './disasters.js';
 import type { Fault } from './faults.js';
 import { QuorumCheckers } from './quorum-checkers.js';
 import { changingVoters, quorumFaults, varied } from './quorum-faults.js';
-import { type Ending, Story, Violation } from './story.js';
+import { type ChaosResult, ChaosRun, Violation } from './run.js';
 
 const FAULTS_MS = 20_000;
 const PROGRESS_LIMIT_MS = 60_000;
 const NAMES = ['a', 'b'];
 
 /** Strikes a quorum with a seeded mix of faults while its members fight over leases, then heals it and demands progress. */
-export function quorumChaos(seed: number, keepsTrace = false): Ending {
+export function quorumChaos(seed: number, keepsTrace = false): ChaosResult {
   const voters = ['n1', 'n2', 'n3', 'n4', 'n5'].slice(0, [3, 3, 3, 5, 3, 2, 3, 1, 4, 3, 5][seed % 11]);
   const maxClockDrift = [0.01, 0.05, 0.2][seed % 3] as number;
   const cluster = new Cluster({
@@ -30,12 +30,12 @@ export function quorumChaos(seed: number, keepsTrace = false): Ending {
     },
   });
   const { random, clock } = cluster;
-  const story = new Story(cluster, keepsTrace);
+  const run = new ChaosRun(cluster, keepsTrace);
   const checkers = new QuorumCheckers(cluster);
 
   const contend = (node: SimNode, name: string, maxTtlMs = 3000): SimLease =>
     node.quorum.acquire(name, Math.round(between(random, maxTtlMs / 10, maxTtlMs)), (lease) => {
-      story.note(`${node.host} holds ${name} with ${lease.token}`);
+      run.note(`${node.host} holds ${name} with ${lease.token}`);
       checkers.granted(lease);
       clock.after(10 * 500 ** random() + (maxTtlMs - 3000), () => lease.release());
     });
@@ -48,7 +48,7 @@ export function quorumChaos(seed: number, keepsTrace = false): Ending {
 
   /** The recovered quorum is lost in its turn, and a voter turns up that has never heard of it. */
   const recoverAgain = (host: string, disk: Disk): void => {
-    story.note(`lose every node, and recover on the old disk of ${host}`);
+    run.note(`lose every node, and recover on the old disk of ${host}`);
     for (const node of cluster.up) cluster.powerOff(node.host);
     recoverUntilDone(cluster.start(host, { disk: Object.assign(disk, { flushMs: 2, isFull: false }) }), host);
     const lease = contend(cluster.node(host), `last of ${host}`);
@@ -56,7 +56,7 @@ export function quorumChaos(seed: number, keepsTrace = false): Ending {
       throw new Violation('progress returns after healing', 'the second recovery granted nothing');
   };
 
-  return story.tell(seed, () => {
+  return run.play(seed, () => {
     // Most clocks are at one limit or the other, which is where a missing margin shows.
     const drift = (): number => maxClockDrift * (choose(random, [-1, -1, 1, 1, between(random, -1, 1)]) as number);
     const isVaried = random() < 0.5;
@@ -79,7 +79,7 @@ export function quorumChaos(seed: number, keepsTrace = false): Ending {
     const disasters = [losingDisk(), restoringStore(), restoringDisk(checkers), recovery, recovery];
     const upheaval =
       voters.length >= 3 && random() < 0.6 ? (choose(random, disasters) as Fault) : changingVoters(excuseLeader);
-    story.strikeFor(FAULTS_MS, quorumFaults(cluster, excuseLeader), () => undefined, upheaval);
+    run.strikeFor(FAULTS_MS, quorumFaults(cluster, excuseLeader), () => undefined, upheaval);
 
     const last = cluster.up.map((node) => contend(node, `last of ${node.host}`));
     const rosterOf = ({ quorum }: SimNode): string => JSON.stringify(quorum.machine.roster());

@@ -1,11 +1,11 @@
-import { hashText } from '../../protocol/hash.js';
-import type { Message } from '../../protocol/network.js';
+import { hashText } from '../../protocol/core/hash.js';
+import type { Message } from '../../protocol/core/network.js';
+import { compareText } from '../../protocol/core/text.js';
 import type { QuorumPayload } from '../../protocol/quorum/messages.js';
-import { compareText } from '../../protocol/text.js';
 import type { Cluster } from '../cluster.js';
 import type { SimNode } from '../node.js';
-import type { SimLease } from '../quorum.js';
-import { Violation } from './story.js';
+import type { SimLease } from '../quorum-node.js';
+import { Violation } from './run.js';
 
 // These judge from the wire, the disks, the logs and true time. They share no logic with the protocol.
 
@@ -68,14 +68,15 @@ export class QuorumCheckers {
   #checkMessage(node: SimNode, { body, to }: Message<QuorumPayload>): void {
     if (body.type !== 'raft') return;
     const { payload, term, group, fromStore } = body;
-    if (payload.type === 'append') agree(this.#leaders, `term ${term} of ${group}`, node.id, 'one leader per term');
+    if (payload.type === 'appendEntries')
+      agree(this.#leaders, `term ${term} of ${group}`, node.id, 'one leader per term');
     const restored = this.#restored;
-    if (payload.type === 'progress' && restored?.store === fromStore && restored.term === term) {
+    if (payload.type === 'appendEntriesResponse' && restored?.store === fromStore && restored.term === term) {
       if (payload.sentAtMs > restored.atLeaderMs)
         throw new Violation('a store that went back stops counting', `${node.host} still answers its leader`);
     }
     if (!('isPreVote' in payload) || payload.isPreVote) return;
-    const candidate = payload.type === 'voteGranted' ? to : node.id;
+    const candidate = payload.type === 'requestVoteResponse' ? to : node.id;
     const onDisk = node.spec.disk.raft?.hard;
     agree(
       this.#votes,
@@ -155,7 +156,7 @@ export class QuorumCheckers {
       spec.disk.isSound &&
       (host === leader.host || !links.isCut(host, leader.host));
     const well = voters.filter(({ id }) => isWell(this.#cluster.node(id)));
-    return links.weather.loss === 0 && isWell(leader) && 2 * well.length > voters.length;
+    return links.linkProfile.loss === 0 && isWell(leader) && 2 * well.length > voters.length;
   }
 }
 

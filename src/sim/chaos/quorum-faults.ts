@@ -1,13 +1,13 @@
-import { type Message, streamTo } from '../../protocol/network.js';
+import { type Message, streamTo } from '../../protocol/core/network.js';
+import { choose, type Random } from '../../protocol/core/random.js';
 import type { QuorumCommand } from '../../protocol/quorum/io.js';
 import type { QuorumPayload } from '../../protocol/quorum/messages.js';
 import type { RaftSettings } from '../../protocol/quorum/settings.js';
-import { choose, type Random } from '../../protocol/random.js';
 import type { Cluster } from '../cluster.js';
 import type { SimNode } from '../node.js';
 import { between } from '../seeded.js';
 import { cutting, FAULTS, type Fault, onOneNode, pausing } from './faults.js';
-import { Violation } from './story.js';
+import { Violation } from './run.js';
 
 export function onLeader(strike: (cluster: Cluster, leader: SimNode) => ReturnType<Fault>): Fault {
   return (cluster) => {
@@ -90,7 +90,7 @@ const hastyRecovery = onLeader((cluster, leader) => {
   const canTalk = (): boolean =>
     leader.quorum.holdsLease &&
     [node, leader].every(({ process, spec }) => process.state === 'running' && !process.lagMs && spec.disk.isSound) &&
-    network.links.weather.loss === 0 &&
+    network.links.linkProfile.loss === 0 &&
     !network.links.isCut(node.host, leader.host);
   if (node === leader || !canTalk() || node.quorum.status().leader !== leader.id) return undefined;
   let hasTalked = true;

@@ -4,9 +4,9 @@
 
 import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
-import type { Query, QueryReply } from "./inspection_pb.js";
-import { file_inspection } from "./inspection_pb.js";
-import type { Ack, Digest, GossipRequest, GossipResponse, News, Ping, PingFor, WrongCluster } from "./membership_pb.js";
+import type { Query, QueryReply } from "./diagnostics_pb.js";
+import { file_diagnostics } from "./diagnostics_pb.js";
+import type { Ack, Digest, GossipRequest, GossipResponse, Ping, PingReq, Updates, WrongCluster } from "./membership_pb.js";
 import { file_membership } from "./membership_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file envelope.proto.
  */
 export const file_envelope: GenFile = /*@__PURE__*/
-  fileDesc("Cg5lbnZlbG9wZS5wcm90bxIIZm9yZ2UudjEi7gMKCEVudmVsb3BlEg8KB2NsdXN0ZXIYASABKAkSDAoEZnJvbRgCIAEoCRIMCgRib290GAMgASgHEgoKAnRvGAQgASgJEh4KBHBpbmcYBSABKAsyDi5mb3JnZS52MS5QaW5nSAASJQoIcGluZ19mb3IYBiABKAsyES5mb3JnZS52MS5QaW5nRm9ySAASHAoDYWNrGAcgASgLMg0uZm9yZ2UudjEuQWNrSAASIgoGZGlnZXN0GAggASgLMhAuZm9yZ2UudjEuRGlnZXN0SAASHgoEbmV3cxgJIAEoCzIOLmZvcmdlLnYxLk5ld3NIABIxCg5nb3NzaXBfcmVxdWVzdBgKIAEoCzIXLmZvcmdlLnYxLkdvc3NpcFJlcXVlc3RIABIzCg9nb3NzaXBfcmVzcG9uc2UYCyABKAsyGC5mb3JnZS52MS5Hb3NzaXBSZXNwb25zZUgAEi8KDXdyb25nX2NsdXN0ZXIYDCABKAsyFi5mb3JnZS52MS5Xcm9uZ0NsdXN0ZXJIABIQCgZxdW9ydW0YDSABKAxIABIgCgVxdWVyeRgOIAEoCzIPLmZvcmdlLnYxLlF1ZXJ5SAASKwoLcXVlcnlfcmVwbHkYDyABKAsyFC5mb3JnZS52MS5RdWVyeVJlcGx5SABCBgoEYm9keWIGcHJvdG8z", [file_inspection, file_membership]);
+  fileDesc("Cg5lbnZlbG9wZS5wcm90bxIIZm9yZ2UudjEi9AMKCEVudmVsb3BlEg8KB2NsdXN0ZXIYASABKAkSDAoEZnJvbRgCIAEoCRIMCgRib290GAMgASgHEgoKAnRvGAQgASgJEh4KBHBpbmcYBSABKAsyDi5mb3JnZS52MS5QaW5nSAASJQoIcGluZ19yZXEYBiABKAsyES5mb3JnZS52MS5QaW5nUmVxSAASHAoDYWNrGAcgASgLMg0uZm9yZ2UudjEuQWNrSAASIgoGZGlnZXN0GAggASgLMhAuZm9yZ2UudjEuRGlnZXN0SAASJAoHdXBkYXRlcxgJIAEoCzIRLmZvcmdlLnYxLlVwZGF0ZXNIABIxCg5nb3NzaXBfcmVxdWVzdBgKIAEoCzIXLmZvcmdlLnYxLkdvc3NpcFJlcXVlc3RIABIzCg9nb3NzaXBfcmVzcG9uc2UYCyABKAsyGC5mb3JnZS52MS5Hb3NzaXBSZXNwb25zZUgAEi8KDXdyb25nX2NsdXN0ZXIYDCABKAsyFi5mb3JnZS52MS5Xcm9uZ0NsdXN0ZXJIABIQCgZxdW9ydW0YDSABKAxIABIgCgVxdWVyeRgOIAEoCzIPLmZvcmdlLnYxLlF1ZXJ5SAASKwoLcXVlcnlfcmVwbHkYDyABKAsyFC5mb3JnZS52MS5RdWVyeVJlcGx5SABCBgoEYm9keWIGcHJvdG8z", [file_diagnostics, file_membership]);
 
 /**
  * Every datagram and every stream frame is one byte of format version, then one envelope.
@@ -56,10 +56,10 @@ export type Envelope = Message<"forge.v1.Envelope"> & {
     case: "ping";
   } | {
     /**
-     * @generated from field: forge.v1.PingFor ping_for = 6;
+     * @generated from field: forge.v1.PingReq ping_req = 6;
      */
-    value: PingFor;
-    case: "pingFor";
+    value: PingReq;
+    case: "pingReq";
   } | {
     /**
      * @generated from field: forge.v1.Ack ack = 7;
@@ -74,10 +74,10 @@ export type Envelope = Message<"forge.v1.Envelope"> & {
     case: "digest";
   } | {
     /**
-     * @generated from field: forge.v1.News news = 9;
+     * @generated from field: forge.v1.Updates updates = 9;
      */
-    value: News;
-    case: "news";
+    value: Updates;
+    case: "updates";
   } | {
     /**
      * @generated from field: forge.v1.GossipRequest gossip_request = 10;

@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file membership.proto.
  */
 export const file_membership: GenFile = /*@__PURE__*/
-  fileDesc("ChBtZW1iZXJzaGlwLnByb3RvEghmb3JnZS52MSIlCgZSZXBvcnQSCgoCYnkYASABKAkSDwoHcmVmdXNlZBgCIAEoCCLNAgoJTm9kZVN0YXRlEg8KB25vZGVfaWQYASABKAkSDAoEYWRkchgCIAEoCRITCgtpbmNhcm5hdGlvbhgDIAEoBBIgCgZzdGF0dXMYBCABKA4yEC5mb3JnZS52MS5TdGF0dXMSEwoLaGVhcmRfYXRfbXMYBSABKAQSDAoEYm9vdBgGIAEoBxIRCglub3RfcmVhZHkYByABKAgSKwoEdGFncxgIIAMoCzIdLmZvcmdlLnYxLk5vZGVTdGF0ZS5UYWdzRW50cnkSIQoHcmVwb3J0cxgJIAMoCzIQLmZvcmdlLnYxLlJlcG9ydBIiCgd2ZXJkaWN0GAogASgOMhEuZm9yZ2UudjEuVmVyZGljdBITCgtkZWFkX2Zvcl9tcxgLIAEoBBorCglUYWdzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJMCgZDb3Jkb24SDwoHbm9kZV9pZBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgEEhAKCGNvcmRvbmVkGAMgASgIEg4KBnJlYXNvbhgEIAEoCSJmCg1Hb3NzaXBSZXF1ZXN0EiEKBHZpZXcYASADKAsyEy5mb3JnZS52MS5Ob2RlU3RhdGUSIQoHY29yZG9ucxgCIAMoCzIQLmZvcmdlLnYxLkNvcmRvbhIPCgdpc19sYXN0GAMgASgIImcKDkdvc3NpcFJlc3BvbnNlEiEKBHZpZXcYASADKAsyEy5mb3JnZS52MS5Ob2RlU3RhdGUSIQoHY29yZG9ucxgCIAMoCzIQLmZvcmdlLnYxLkNvcmRvbhIPCgdpc19sYXN0GAMgASgIIkwKBE5ld3MSIQoEdmlldxgBIAMoCzITLmZvcmdlLnYxLk5vZGVTdGF0ZRIhCgdjb3Jkb25zGAIgAygLMhAuZm9yZ2UudjEuQ29yZG9uIigKBkRpZ2VzdBIMCgRoYXNoGAEgASgPEhAKCGlzX3JlcGx5GAIgASgIIjcKBFBpbmcSDQoFbm9uY2UYASABKAcSFAoHcGFkZGluZxgCIAEoCUgAiAEBQgoKCF9wYWRkaW5nIjIKB1BpbmdGb3ISDQoFbm9uY2UYASABKAcSCgoCaWQYAiABKAkSDAoEYWRkchgDIAEoCSJbCgNBY2sSDQoFbm9uY2UYASABKAcSDAoEYm9vdBgCIAEoBxIRCgl1cHRpbWVfbXMYAyABKAESFgoJc2Vlbl9wb3J0GAQgASgNSACIAQFCDAoKX3NlZW5fcG9ydCIOCgxXcm9uZ0NsdXN0ZXIqVwoGU3RhdHVzEhYKElNUQVRVU19VTlNQRUNJRklFRBAAEhAKDFNUQVRVU19BTElWRRABEhIKDlNUQVRVU19TVVNQRUNUEAISDwoLU1RBVFVTX0RFQUQQAyp0CgdWZXJkaWN0EhcKE1ZFUkRJQ1RfVU5TUEVDSUZJRUQQABISCg5WRVJESUNUX1NJTEVOVBABEhMKD1ZFUkRJQ1RfUkVGVVNFRBACEhAKDFZFUkRJQ1RfTEVGVBADEhUKEVZFUkRJQ1RfRk9SR09UVEVOEARiBnByb3RvMw");
+  fileDesc("ChBtZW1iZXJzaGlwLnByb3RvEghmb3JnZS52MSIlCgZSZXBvcnQSCgoCYnkYASABKAkSDwoHcmVmdXNlZBgCIAEoCCLNAgoJTm9kZVN0YXRlEg8KB25vZGVfaWQYASABKAkSDAoEYWRkchgCIAEoCRITCgtpbmNhcm5hdGlvbhgDIAEoBBIgCgZzdGF0dXMYBCABKA4yEC5mb3JnZS52MS5TdGF0dXMSEwoLaGVhcmRfYXRfbXMYBSABKAQSDAoEYm9vdBgGIAEoBxIRCglub3RfcmVhZHkYByABKAgSKwoEdGFncxgIIAMoCzIdLmZvcmdlLnYxLk5vZGVTdGF0ZS5UYWdzRW50cnkSIQoHcmVwb3J0cxgJIAMoCzIQLmZvcmdlLnYxLlJlcG9ydBIiCgd2ZXJkaWN0GAogASgOMhEuZm9yZ2UudjEuVmVyZGljdBITCgtkZWFkX2Zvcl9tcxgLIAEoBBorCglUYWdzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJMCgZDb3Jkb24SDwoHbm9kZV9pZBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgEEhAKCGNvcmRvbmVkGAMgASgIEg4KBnJlYXNvbhgEIAEoCSJmCg1Hb3NzaXBSZXF1ZXN0EiEKBHZpZXcYASADKAsyEy5mb3JnZS52MS5Ob2RlU3RhdGUSIQoHY29yZG9ucxgCIAMoCzIQLmZvcmdlLnYxLkNvcmRvbhIPCgdpc19sYXN0GAMgASgIImcKDkdvc3NpcFJlc3BvbnNlEiEKBHZpZXcYASADKAsyEy5mb3JnZS52MS5Ob2RlU3RhdGUSIQoHY29yZG9ucxgCIAMoCzIQLmZvcmdlLnYxLkNvcmRvbhIPCgdpc19sYXN0GAMgASgIIk8KB1VwZGF0ZXMSIQoEdmlldxgBIAMoCzITLmZvcmdlLnYxLk5vZGVTdGF0ZRIhCgdjb3Jkb25zGAIgAygLMhAuZm9yZ2UudjEuQ29yZG9uIigKBkRpZ2VzdBIMCgRoYXNoGAEgASgPEhAKCGlzX3JlcGx5GAIgASgIIjcKBFBpbmcSDQoFbm9uY2UYASABKAcSFAoHcGFkZGluZxgCIAEoCUgAiAEBQgoKCF9wYWRkaW5nIjIKB1BpbmdSZXESDQoFbm9uY2UYASABKAcSCgoCaWQYAiABKAkSDAoEYWRkchgDIAEoCSJbCgNBY2sSDQoFbm9uY2UYASABKAcSDAoEYm9vdBgCIAEoBxIRCgl1cHRpbWVfbXMYAyABKAESFgoJc2Vlbl9wb3J0GAQgASgNSACIAQFCDAoKX3NlZW5fcG9ydCIOCgxXcm9uZ0NsdXN0ZXIqVwoGU3RhdHVzEhYKElNUQVRVU19VTlNQRUNJRklFRBAAEhAKDFNUQVRVU19BTElWRRABEhIKDlNUQVRVU19TVVNQRUNUEAISDwoLU1RBVFVTX0RFQUQQAyp0CgdWZXJkaWN0EhcKE1ZFUkRJQ1RfVU5TUEVDSUZJRUQQABISCg5WRVJESUNUX1NJTEVOVBABEhMKD1ZFUkRJQ1RfUkVGVVNFRBACEhAKDFZFUkRJQ1RfTEVGVBADEhUKEVZFUkRJQ1RfRk9SR09UVEVOEARiBnByb3RvMw");
 
 /**
  * @generated from message forge.v1.Report
@@ -200,9 +200,9 @@ export const GossipResponseSchema: GenMessage<GossipResponse> = /*@__PURE__*/
 /**
  * Records that have just changed.
  *
- * @generated from message forge.v1.News
+ * @generated from message forge.v1.Updates
  */
-export type News = Message<"forge.v1.News"> & {
+export type Updates = Message<"forge.v1.Updates"> & {
   /**
    * @generated from field: repeated forge.v1.NodeState view = 1;
    */
@@ -215,10 +215,10 @@ export type News = Message<"forge.v1.News"> & {
 };
 
 /**
- * Describes the message forge.v1.News.
- * Use `create(NewsSchema)` to create a new message.
+ * Describes the message forge.v1.Updates.
+ * Use `create(UpdatesSchema)` to create a new message.
  */
-export const NewsSchema: GenMessage<News> = /*@__PURE__*/
+export const UpdatesSchema: GenMessage<Updates> = /*@__PURE__*/
   messageDesc(file_membership, 5);
 
 /**
@@ -270,9 +270,9 @@ export const PingSchema: GenMessage<Ping> = /*@__PURE__*/
 /**
  * Asks the recipient to ping a third member and pass its answer back.
  *
- * @generated from message forge.v1.PingFor
+ * @generated from message forge.v1.PingReq
  */
-export type PingFor = Message<"forge.v1.PingFor"> & {
+export type PingReq = Message<"forge.v1.PingReq"> & {
   /**
    * @generated from field: fixed32 nonce = 1;
    */
@@ -290,10 +290,10 @@ export type PingFor = Message<"forge.v1.PingFor"> & {
 };
 
 /**
- * Describes the message forge.v1.PingFor.
- * Use `create(PingForSchema)` to create a new message.
+ * Describes the message forge.v1.PingReq.
+ * Use `create(PingReqSchema)` to create a new message.
  */
-export const PingForSchema: GenMessage<PingFor> = /*@__PURE__*/
+export const PingReqSchema: GenMessage<PingReq> = /*@__PURE__*/
   messageDesc(file_membership, 8);
 
 /**

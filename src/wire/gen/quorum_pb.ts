@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file quorum.proto.
  */
 export const file_quorum: GenFile = /*@__PURE__*/
-  fileDesc("CgxxdW9ydW0ucHJvdG8SCGZvcmdlLnYxIiIKBVZvdGVyEgoKAmlkGAEgASgJEg0KBXN0b3JlGAIgASgHIrYECgZDaGFuZ2USHwoEbm9vcBgBIAEoCzIPLmZvcmdlLnYxLkVtcHR5SAASJwoFZ3JhbnQYAiABKAsyFi5mb3JnZS52MS5DaGFuZ2UuR3JhbnRIABIrCgdyZWxlYXNlGAMgASgLMhguZm9yZ2UudjEuQ2hhbmdlLlJlbGVhc2VIABIpCgZyb3N0ZXIYBCABKAsyFy5mb3JnZS52MS5DaGFuZ2UuUm9zdGVySAASKQoGdm90ZXJzGAUgASgLMhcuZm9yZ2UudjEuQ2hhbmdlLlZvdGVyc0gAEisKB2VtYmFyZ28YBiABKAsyGC5mb3JnZS52MS5DaGFuZ2UuRW1iYXJnb0gAGmEKBUdyYW50EgwKBG5hbWUYASABKAkSDgoGaG9sZGVyGAIgASgJEg0KBWNsYWltGAMgASgJEg4KBnR0bF9tcxgEIAEoBBINCgV0b2tlbhgFIAEoBBIMCgRib290GAYgASgHGiYKB1JlbGVhc2USDAoEbmFtZRgBIAEoCRINCgV0b2tlbhgCIAEoBBo1CgZSb3N0ZXISDQoFYWRtaXQYASADKAkSDQoFZXZpY3QYAiADKAkSDQoFZXBvY2gYAyABKAQaKQoGVm90ZXJzEh8KBnZvdGVycxgBIAMoCzIPLmZvcmdlLnYxLlZvdGVyGj0KB0VtYmFyZ28SDQoFaXNfb24YASABKAgSDwoHd2FpdF9tcxgCIAEoBBISCgptYXhfdHRsX21zGAMgASgEQgYKBHR5cGUiNwoFRW50cnkSDAoEdGVybRgBIAEoBBIgCgZjaGFuZ2UYAiABKAsyEC5mb3JnZS52MS5DaGFuZ2Ui7wcKC1JhZnRQYXlsb2FkEjkKDHZvdGVfcmVxdWVzdBgBIAEoCzIhLmZvcmdlLnYxLlJhZnRQYXlsb2FkLlZvdGVSZXF1ZXN0SAASOQoMdm90ZV9ncmFudGVkGAIgASgLMiEuZm9yZ2UudjEuUmFmdFBheWxvYWQuVm90ZUdyYW50ZWRIABIuCgZhcHBlbmQYAyABKAsyHC5mb3JnZS52MS5SYWZ0UGF5bG9hZC5BcHBlbmRIABI7Cg1zbmFwc2hvdF9wYXJ0GAQgASgLMiIuZm9yZ2UudjEuUmFmdFBheWxvYWQuU25hcHNob3RQYXJ0SAASMgoIcHJvZ3Jlc3MYBSABKAsyHi5mb3JnZS52MS5SYWZ0UGF5bG9hZC5Qcm9ncmVzc0gAEiYKC3RpbWVvdXRfbm93GAYgASgLMg8uZm9yZ2UudjEuRW1wdHlIABIlCgpzdGFsZV90ZXJtGAcgASgLMg8uZm9yZ2UudjEuRW1wdHlIABI1CgpzdG9yZV9sb3N0GAggASgLMh8uZm9yZ2UudjEuUmFmdFBheWxvYWQuU3RvcmVMb3N0SAAaXgoLVm90ZVJlcXVlc3QSEwoLaXNfcHJlX3ZvdGUYASABKAgSEwoLaXNfaGFuZG92ZXIYAiABKAgSEgoKbGFzdF9pbmRleBgDIAEoBBIRCglsYXN0X3Rlcm0YBCABKAQaIgoLVm90ZUdyYW50ZWQSEwoLaXNfcHJlX3ZvdGUYASABKAgaiwEKBkFwcGVuZBISCgpwcmV2X2luZGV4GAEgASgEEhEKCXByZXZfdGVybRgCIAEoBBIgCgdlbnRyaWVzGAMgAygLMg8uZm9yZ2UudjEuRW50cnkSDgoGY29tbWl0GAQgASgEEhIKCnNlbnRfYXRfbXMYBSABKAESFAoMYWNrbm93bGVkZ2VkGAYgASgEGp4BCgxTbmFwc2hvdFBhcnQSDQoFaW5kZXgYASABKAQSEQoJbGFzdF90ZXJtGAIgASgEEg4KBm9mZnNldBgDIAEoDRIhCgdjaGFuZ2VzGAQgAygLMhAuZm9yZ2UudjEuQ2hhbmdlEg8KB2lzX2xhc3QYBSABKAgSEgoKc2VudF9hdF9tcxgGIAEoARIUCgxhY2tub3dsZWRnZWQYByABKAQabAoIUHJvZ3Jlc3MSEAoIaXNfbWF0Y2gYASABKAgSDQoFaW5kZXgYAiABKAQSFwoPc25hcHNob3Rfb2Zmc2V0GAMgASgNEhIKCnNlbnRfYXRfbXMYBCABKAESEgoKcHJvbWlzZV9tcxgFIAEoBBoaCglTdG9yZUxvc3QSDQoFc3RvcmUYASABKAdCBgoEdHlwZSKJBQoEQ2FsbBIpCgdhY3F1aXJlGAEgASgLMhYuZm9yZ2UudjEuQ2FsbC5BY3F1aXJlSAASJQoFcmVuZXcYAiABKAsyFC5mb3JnZS52MS5DYWxsLlJlbmV3SAASKQoHcmVsZWFzZRgDIAEoCzIWLmZvcmdlLnYxLkNhbGwuUmVsZWFzZUgAEjAKC2xpc3RfbGVhc2VzGAQgASgLMhkuZm9yZ2UudjEuQ2FsbC5MaXN0TGVhc2VzSAASJgoFZXZpY3QYBSABKAsyFS5mb3JnZS52MS5DYWxsLk1lbWJlckgAEicKDGxlYXZlX3Jvc3RlchgGIAEoCzIPLmZvcmdlLnYxLkVtcHR5SAASKwoIdHJhbnNmZXIYByABKAsyFy5mb3JnZS52MS5DYWxsLlRyYW5zZmVySAASKgoJYWRkX3ZvdGVyGAggASgLMhUuZm9yZ2UudjEuQ2FsbC5NZW1iZXJIABItCgxyZW1vdmVfdm90ZXIYCSABKAsyFS5mb3JnZS52MS5DYWxsLk1lbWJlckgAGjYKB0FjcXVpcmUSDAoEbmFtZRgBIAEoCRINCgVjbGFpbRgCIAEoCRIOCgZ0dGxfbXMYAyABKAQaMwoFUmVuZXcSDAoEbmFtZRgBIAEoCRINCgVjbGFpbRgCIAEoCRINCgV0b2tlbhgDIAEoBBomCgdSZWxlYXNlEgwKBG5hbWUYASABKAkSDQoFY2xhaW0YAiABKAkaGwoKTGlzdExlYXNlcxINCgVhZnRlchgBIAEoCRoUCgZNZW1iZXISCgoCaWQYASABKAkaKQoIVHJhbnNmZXISCgoCaWQYASABKAkSEQoJYXdheV9mcm9tGAIgASgJQgYKBHR5cGUi4gMKBlJlc3VsdBIfCgRkb25lGAEgASgLMg8uZm9yZ2UudjEuRW1wdHlIABIlCgRoZWxkGAIgASgLMhUuZm9yZ2UudjEuUmVzdWx0LkhlbGRIABIjCghub3RfaGVsZBgDIAEoCzIPLmZvcmdlLnYxLkVtcHR5SAASKQoGbGVhc2VzGAQgASgLMhcuZm9yZ2UudjEuUmVzdWx0LkxlYXNlc0gAEikKBmZhaWxlZBgFIAEoCzIXLmZvcmdlLnYxLlJlc3VsdC5GYWlsZWRIABIwCgpub3RfbGVhZGVyGAYgASgLMhouZm9yZ2UudjEuUmVzdWx0Lk5vdExlYWRlckgAGhUKBEhlbGQSDQoFdG9rZW4YASABKAQaRAoFTGVhc2USDAoEbmFtZRgBIAEoCRIOCgZob2xkZXIYAiABKAkSDQoFdG9rZW4YAyABKAQSDgoGdHRsX21zGAQgASgEGjAKBkxlYXNlcxImCgZsZWFzZXMYASADKAsyFi5mb3JnZS52MS5SZXN1bHQuTGVhc2UaJwoGRmFpbGVkEgwKBGNvZGUYASABKAkSDwoHbWVzc2FnZRgCIAEoCRojCglOb3RMZWFkZXISFgoObWF5X2hhdmVfYWN0ZWQYASABKAhCBgoEdHlwZSK0AQoIQnVsbGV0aW4SEgoKZ2VuZXJhdGlvbhgBIAEoDRINCgVncm91cBgCIAEoBxIMCgR0ZXJtGAMgASgEEg0KBWluZGV4GAQgASgEEg4KBmxlYWRlchgFIAEoCRIfCgZ2b3RlcnMYBiADKAsyDy5mb3JnZS52MS5Wb3RlchIOCgZzZXJpYWwYByABKAQSEwoLbG9zdF92b3RlcnMYCCADKAkSEgoKZW1iYXJnb19tcxgJIAEoBCLCCgoNUXVvcnVtUGF5bG9hZBIsCgRyYWZ0GAEgASgLMhwuZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5SYWZ0SAASMgoHcmVxdWVzdBgCIAEoCzIfLmZvcmdlLnYxLlF1b3J1bVBheWxvYWQuUmVxdWVzdEgAEjQKCHJlc3BvbnNlGAMgASgLMiAuZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5SZXNwb25zZUgAEi4KBWhlbGxvGAQgASgLMh0uZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5IZWxsb0gAEjkKC2hlbGxvX3JlcGx5GAUgASgLMiIuZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5IZWxsb1JlcGx5SAASMAoGbm90aWNlGAYgASgLMh4uZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5Ob3RpY2VIABI/Cg5yb3N0ZXJfcmVxdWVzdBgHIAEoCzIlLmZvcmdlLnYxLlF1b3J1bVBheWxvYWQuUm9zdGVyUmVxdWVzdEgAEjkKC3Jvc3Rlcl9wYWdlGAggASgLMiIuZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5Sb3N0ZXJQYWdlSAASKQoObm90aWNlX3JlcXVlc3QYCSABKAsyDy5mb3JnZS52MS5FbXB0eUgAEjkKC2xlYWRlcl9iZWF0GAogASgLMiIuZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5MZWFkZXJCZWF0SAAahQEKBFJhZnQSEgoKZ2VuZXJhdGlvbhgBIAEoDRINCgVncm91cBgCIAEoBxISCgpmcm9tX3N0b3JlGAMgASgHEhAKCHRvX3N0b3JlGAQgASgHEgwKBHRlcm0YBSABKAQSJgoHcGF5bG9hZBgGIAEoCzIVLmZvcmdlLnYxLlJhZnRQYXlsb2FkGlkKB1JlcXVlc3QSDgoGY2FsbGVyGAEgASgHEg4KBnNlcmlhbBgCIAEoBBIQCghpc19yZXRyeRgDIAEoCBIcCgRjYWxsGAQgASgLMg4uZm9yZ2UudjEuQ2FsbBpMCghSZXNwb25zZRIOCgZjYWxsZXIYASABKAcSDgoGc2VyaWFsGAIgASgEEiAKBnJlc3VsdBgDIAEoCzIQLmZvcmdlLnYxLlJlc3VsdBoqCgVIZWxsbxIMCgRib290GAEgASgHEhMKC25lZWRzX3N0b3JlGAIgASgIGpIBCgpIZWxsb1JlcGx5EgwKBGJvb3QYASABKAcSEgoKZ2VuZXJhdGlvbhgCIAEoDRINCgVncm91cBgDIAEoBxINCgVzdG9yZRgEIAEoBxIXCg9rbm93c19vZl9xdW9ydW0YBSABKAgSFQoNbGlzdGVkX3ZvdGVycxgGIAMoCRIUCgxoZWFyc19sZWFkZXIYByABKAgaPQoGTm90aWNlEiQKCGJ1bGxldGluGAEgASgLMhIuZm9yZ2UudjEuQnVsbGV0aW4SDQoFZXBvY2gYAiABKAQaHwoNUm9zdGVyUmVxdWVzdBIOCgZvZmZzZXQYASABKA0aSQoKUm9zdGVyUGFnZRINCgVlcG9jaBgBIAEoBBIOCgZvZmZzZXQYAiABKA0SCwoDaWRzGAMgAygJEg8KB2lzX2xhc3QYBCABKAgadQoKTGVhZGVyQmVhdBISCgpnZW5lcmF0aW9uGAEgASgNEg0KBWdyb3VwGAIgASgHEgwKBHRlcm0YAyABKAQSDgoGc2VyaWFsGAQgASgEEhcKD2J1bGxldGluX3NlcmlhbBgFIAEoBBINCgVlcG9jaBgGIAEoBEIGCgR0eXBlIgcKBUVtcHR5YgZwcm90bzM");
+  fileDesc("CgxxdW9ydW0ucHJvdG8SCGZvcmdlLnYxIiIKBVZvdGVyEgoKAmlkGAEgASgJEg0KBXN0b3JlGAIgASgHIrYECgZDaGFuZ2USHwoEbm9vcBgBIAEoCzIPLmZvcmdlLnYxLkVtcHR5SAASJwoFZ3JhbnQYAiABKAsyFi5mb3JnZS52MS5DaGFuZ2UuR3JhbnRIABIrCgdyZWxlYXNlGAMgASgLMhguZm9yZ2UudjEuQ2hhbmdlLlJlbGVhc2VIABIpCgZyb3N0ZXIYBCABKAsyFy5mb3JnZS52MS5DaGFuZ2UuUm9zdGVySAASKQoGdm90ZXJzGAUgASgLMhcuZm9yZ2UudjEuQ2hhbmdlLlZvdGVyc0gAEisKB2VtYmFyZ28YBiABKAsyGC5mb3JnZS52MS5DaGFuZ2UuRW1iYXJnb0gAGmEKBUdyYW50EgwKBG5hbWUYASABKAkSDgoGaG9sZGVyGAIgASgJEg0KBWNsYWltGAMgASgJEg4KBnR0bF9tcxgEIAEoBBINCgV0b2tlbhgFIAEoBBIMCgRib290GAYgASgHGiYKB1JlbGVhc2USDAoEbmFtZRgBIAEoCRINCgV0b2tlbhgCIAEoBBo1CgZSb3N0ZXISDQoFYWRtaXQYASADKAkSDQoFZXZpY3QYAiADKAkSDQoFZXBvY2gYAyABKAQaKQoGVm90ZXJzEh8KBnZvdGVycxgBIAMoCzIPLmZvcmdlLnYxLlZvdGVyGj0KB0VtYmFyZ28SDQoFaXNfb24YASABKAgSDwoHd2FpdF9tcxgCIAEoBBISCgptYXhfdHRsX21zGAMgASgEQgYKBHR5cGUiNwoFRW50cnkSDAoEdGVybRgBIAEoBBIgCgZjaGFuZ2UYAiABKAsyEC5mb3JnZS52MS5DaGFuZ2Ui1wgKC1JhZnRQYXlsb2FkEjkKDHJlcXVlc3Rfdm90ZRgBIAEoCzIhLmZvcmdlLnYxLlJhZnRQYXlsb2FkLlJlcXVlc3RWb3RlSAASSgoVcmVxdWVzdF92b3RlX3Jlc3BvbnNlGAIgASgLMikuZm9yZ2UudjEuUmFmdFBheWxvYWQuUmVxdWVzdFZvdGVSZXNwb25zZUgAEj0KDmFwcGVuZF9lbnRyaWVzGAMgASgLMiMuZm9yZ2UudjEuUmFmdFBheWxvYWQuQXBwZW5kRW50cmllc0gAEkEKEGluc3RhbGxfc25hcHNob3QYBCABKAsyJS5mb3JnZS52MS5SYWZ0UGF5bG9hZC5JbnN0YWxsU25hcHNob3RIABJOChdhcHBlbmRfZW50cmllc19yZXNwb25zZRgFIAEoCzIrLmZvcmdlLnYxLlJhZnRQYXlsb2FkLkFwcGVuZEVudHJpZXNSZXNwb25zZUgAEiYKC3RpbWVvdXRfbm93GAYgASgLMg8uZm9yZ2UudjEuRW1wdHlIABIlCgpzdGFsZV90ZXJtGAcgASgLMg8uZm9yZ2UudjEuRW1wdHlIABI1CgpzdG9yZV9sb3N0GAggASgLMh8uZm9yZ2UudjEuUmFmdFBheWxvYWQuU3RvcmVMb3N0SAAaXgoLUmVxdWVzdFZvdGUSEwoLaXNfcHJlX3ZvdGUYASABKAgSEwoLaXNfdHJhbnNmZXIYAiABKAgSEgoKbGFzdF9pbmRleBgDIAEoBBIRCglsYXN0X3Rlcm0YBCABKAQaKgoTUmVxdWVzdFZvdGVSZXNwb25zZRITCgtpc19wcmVfdm90ZRgBIAEoCBqaAQoNQXBwZW5kRW50cmllcxIWCg5wcmV2X2xvZ19pbmRleBgBIAEoBBIVCg1wcmV2X2xvZ190ZXJtGAIgASgEEiAKB2VudHJpZXMYAyADKAsyDy5mb3JnZS52MS5FbnRyeRIOCgZjb21taXQYBCABKAQSEgoKc2VudF9hdF9tcxgFIAEoARIUCgxhY2tub3dsZWRnZWQYBiABKAQaoQEKD0luc3RhbGxTbmFwc2hvdBINCgVpbmRleBgBIAEoBBIRCglsYXN0X3Rlcm0YAiABKAQSDgoGb2Zmc2V0GAMgASgNEiEKB2NoYW5nZXMYBCADKAsyEC5mb3JnZS52MS5DaGFuZ2USDwoHaXNfbGFzdBgFIAEoCBISCgpzZW50X2F0X21zGAYgASgBEhQKDGFja25vd2xlZGdlZBgHIAEoBBp4ChVBcHBlbmRFbnRyaWVzUmVzcG9uc2USDwoHc3VjY2VzcxgBIAEoCBINCgVpbmRleBgCIAEoBBIXCg9zbmFwc2hvdF9vZmZzZXQYAyABKA0SEgoKc2VudF9hdF9tcxgEIAEoARISCgpwcm9taXNlX21zGAUgASgEGhoKCVN0b3JlTG9zdBINCgVzdG9yZRgBIAEoB0IGCgR0eXBlIokFCgRDYWxsEikKB2FjcXVpcmUYASABKAsyFi5mb3JnZS52MS5DYWxsLkFjcXVpcmVIABIlCgVyZW5ldxgCIAEoCzIULmZvcmdlLnYxLkNhbGwuUmVuZXdIABIpCgdyZWxlYXNlGAMgASgLMhYuZm9yZ2UudjEuQ2FsbC5SZWxlYXNlSAASMAoLbGlzdF9sZWFzZXMYBCABKAsyGS5mb3JnZS52MS5DYWxsLkxpc3RMZWFzZXNIABImCgVldmljdBgFIAEoCzIVLmZvcmdlLnYxLkNhbGwuTWVtYmVySAASJwoMbGVhdmVfcm9zdGVyGAYgASgLMg8uZm9yZ2UudjEuRW1wdHlIABIrCgh0cmFuc2ZlchgHIAEoCzIXLmZvcmdlLnYxLkNhbGwuVHJhbnNmZXJIABIqCglhZGRfdm90ZXIYCCABKAsyFS5mb3JnZS52MS5DYWxsLk1lbWJlckgAEi0KDHJlbW92ZV92b3RlchgJIAEoCzIVLmZvcmdlLnYxLkNhbGwuTWVtYmVySAAaNgoHQWNxdWlyZRIMCgRuYW1lGAEgASgJEg0KBWNsYWltGAIgASgJEg4KBnR0bF9tcxgDIAEoBBozCgVSZW5ldxIMCgRuYW1lGAEgASgJEg0KBWNsYWltGAIgASgJEg0KBXRva2VuGAMgASgEGiYKB1JlbGVhc2USDAoEbmFtZRgBIAEoCRINCgVjbGFpbRgCIAEoCRobCgpMaXN0TGVhc2VzEg0KBWFmdGVyGAEgASgJGhQKBk1lbWJlchIKCgJpZBgBIAEoCRopCghUcmFuc2ZlchIKCgJpZBgBIAEoCRIRCglhd2F5X2Zyb20YAiABKAlCBgoEdHlwZSLiAwoGUmVzdWx0Eh8KBGRvbmUYASABKAsyDy5mb3JnZS52MS5FbXB0eUgAEiUKBGhlbGQYAiABKAsyFS5mb3JnZS52MS5SZXN1bHQuSGVsZEgAEiMKCG5vdF9oZWxkGAMgASgLMg8uZm9yZ2UudjEuRW1wdHlIABIpCgZsZWFzZXMYBCABKAsyFy5mb3JnZS52MS5SZXN1bHQuTGVhc2VzSAASKQoGZmFpbGVkGAUgASgLMhcuZm9yZ2UudjEuUmVzdWx0LkZhaWxlZEgAEjAKCm5vdF9sZWFkZXIYBiABKAsyGi5mb3JnZS52MS5SZXN1bHQuTm90TGVhZGVySAAaFQoESGVsZBINCgV0b2tlbhgBIAEoBBpECgVMZWFzZRIMCgRuYW1lGAEgASgJEg4KBmhvbGRlchgCIAEoCRINCgV0b2tlbhgDIAEoBBIOCgZ0dGxfbXMYBCABKAQaMAoGTGVhc2VzEiYKBmxlYXNlcxgBIAMoCzIWLmZvcmdlLnYxLlJlc3VsdC5MZWFzZRonCgZGYWlsZWQSDAoEY29kZRgBIAEoCRIPCgdtZXNzYWdlGAIgASgJGiMKCU5vdExlYWRlchIWCg5tYXlfaGF2ZV9hY3RlZBgBIAEoCEIGCgR0eXBlIrgBCgxBbm5vdW5jZW1lbnQSEgoKZ2VuZXJhdGlvbhgBIAEoDRINCgVncm91cBgCIAEoBxIMCgR0ZXJtGAMgASgEEg0KBWluZGV4GAQgASgEEg4KBmxlYWRlchgFIAEoCRIfCgZ2b3RlcnMYBiADKAsyDy5mb3JnZS52MS5Wb3RlchIOCgZzZXJpYWwYByABKAQSEwoLbG9zdF92b3RlcnMYCCADKAkSEgoKZW1iYXJnb19tcxgJIAEoBCLOCgoNUXVvcnVtUGF5bG9hZBIsCgRyYWZ0GAEgASgLMhwuZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5SYWZ0SAASMgoHcmVxdWVzdBgCIAEoCzIfLmZvcmdlLnYxLlF1b3J1bVBheWxvYWQuUmVxdWVzdEgAEjQKCHJlc3BvbnNlGAMgASgLMiAuZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5SZXNwb25zZUgAEi4KBWhlbGxvGAQgASgLMh0uZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5IZWxsb0gAEjkKC2hlbGxvX3JlcGx5GAUgASgLMiIuZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5IZWxsb1JlcGx5SAASMAoGbm90aWNlGAYgASgLMh4uZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5Ob3RpY2VIABI/Cg5yb3N0ZXJfcmVxdWVzdBgHIAEoCzIlLmZvcmdlLnYxLlF1b3J1bVBheWxvYWQuUm9zdGVyUmVxdWVzdEgAEjkKC3Jvc3Rlcl9wYWdlGAggASgLMiIuZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5Sb3N0ZXJQYWdlSAASKQoObm90aWNlX3JlcXVlc3QYCSABKAsyDy5mb3JnZS52MS5FbXB0eUgAEjkKC2xlYWRlcl9iZWF0GAogASgLMiIuZm9yZ2UudjEuUXVvcnVtUGF5bG9hZC5MZWFkZXJCZWF0SAAahQEKBFJhZnQSEgoKZ2VuZXJhdGlvbhgBIAEoDRINCgVncm91cBgCIAEoBxISCgpmcm9tX3N0b3JlGAMgASgHEhAKCHRvX3N0b3JlGAQgASgHEgwKBHRlcm0YBSABKAQSJgoHcGF5bG9hZBgGIAEoCzIVLmZvcmdlLnYxLlJhZnRQYXlsb2FkGlkKB1JlcXVlc3QSDgoGY2FsbGVyGAEgASgHEg4KBnNlcmlhbBgCIAEoBBIQCghpc19yZXRyeRgDIAEoCBIcCgRjYWxsGAQgASgLMg4uZm9yZ2UudjEuQ2FsbBpMCghSZXNwb25zZRIOCgZjYWxsZXIYASABKAcSDgoGc2VyaWFsGAIgASgEEiAKBnJlc3VsdBgDIAEoCzIQLmZvcmdlLnYxLlJlc3VsdBoqCgVIZWxsbxIMCgRib290GAEgASgHEhMKC25lZWRzX3N0b3JlGAIgASgIGpIBCgpIZWxsb1JlcGx5EgwKBGJvb3QYASABKAcSEgoKZ2VuZXJhdGlvbhgCIAEoDRINCgVncm91cBgDIAEoBxINCgVzdG9yZRgEIAEoBxIXCg9rbm93c19vZl9xdW9ydW0YBSABKAgSFQoNbGlzdGVkX3ZvdGVycxgGIAMoCRIUCgxoZWFyc19sZWFkZXIYByABKAgaRQoGTm90aWNlEiwKDGFubm91bmNlbWVudBgBIAEoCzIWLmZvcmdlLnYxLkFubm91bmNlbWVudBINCgVlcG9jaBgCIAEoBBofCg1Sb3N0ZXJSZXF1ZXN0Eg4KBm9mZnNldBgBIAEoDRpJCgpSb3N0ZXJQYWdlEg0KBWVwb2NoGAEgASgEEg4KBm9mZnNldBgCIAEoDRILCgNpZHMYAyADKAkSDwoHaXNfbGFzdBgEIAEoCBp5CgpMZWFkZXJCZWF0EhIKCmdlbmVyYXRpb24YASABKA0SDQoFZ3JvdXAYAiABKAcSDAoEdGVybRgDIAEoBBIOCgZzZXJpYWwYBCABKAQSGwoTYW5ub3VuY2VtZW50X3NlcmlhbBgFIAEoBBINCgVlcG9jaBgGIAEoBEIGCgR0eXBlIgcKBUVtcHR5YgZwcm90bzM");
 
 /**
  * @generated from message forge.v1.Voter
@@ -253,34 +253,34 @@ export type RaftPayload = Message<"forge.v1.RaftPayload"> & {
    */
   type: {
     /**
-     * @generated from field: forge.v1.RaftPayload.VoteRequest vote_request = 1;
+     * @generated from field: forge.v1.RaftPayload.RequestVote request_vote = 1;
      */
-    value: RaftPayload_VoteRequest;
-    case: "voteRequest";
+    value: RaftPayload_RequestVote;
+    case: "requestVote";
   } | {
     /**
-     * @generated from field: forge.v1.RaftPayload.VoteGranted vote_granted = 2;
+     * @generated from field: forge.v1.RaftPayload.RequestVoteResponse request_vote_response = 2;
      */
-    value: RaftPayload_VoteGranted;
-    case: "voteGranted";
+    value: RaftPayload_RequestVoteResponse;
+    case: "requestVoteResponse";
   } | {
     /**
-     * @generated from field: forge.v1.RaftPayload.Append append = 3;
+     * @generated from field: forge.v1.RaftPayload.AppendEntries append_entries = 3;
      */
-    value: RaftPayload_Append;
-    case: "append";
+    value: RaftPayload_AppendEntries;
+    case: "appendEntries";
   } | {
     /**
-     * @generated from field: forge.v1.RaftPayload.SnapshotPart snapshot_part = 4;
+     * @generated from field: forge.v1.RaftPayload.InstallSnapshot install_snapshot = 4;
      */
-    value: RaftPayload_SnapshotPart;
-    case: "snapshotPart";
+    value: RaftPayload_InstallSnapshot;
+    case: "installSnapshot";
   } | {
     /**
-     * @generated from field: forge.v1.RaftPayload.Progress progress = 5;
+     * @generated from field: forge.v1.RaftPayload.AppendEntriesResponse append_entries_response = 5;
      */
-    value: RaftPayload_Progress;
-    case: "progress";
+    value: RaftPayload_AppendEntriesResponse;
+    case: "appendEntriesResponse";
   } | {
     /**
      * @generated from field: forge.v1.Empty timeout_now = 6;
@@ -310,18 +310,18 @@ export const RaftPayloadSchema: GenMessage<RaftPayload> = /*@__PURE__*/
   messageDesc(file_quorum, 3);
 
 /**
- * @generated from message forge.v1.RaftPayload.VoteRequest
+ * @generated from message forge.v1.RaftPayload.RequestVote
  */
-export type RaftPayload_VoteRequest = Message<"forge.v1.RaftPayload.VoteRequest"> & {
+export type RaftPayload_RequestVote = Message<"forge.v1.RaftPayload.RequestVote"> & {
   /**
    * @generated from field: bool is_pre_vote = 1;
    */
   isPreVote: boolean;
 
   /**
-   * @generated from field: bool is_handover = 2;
+   * @generated from field: bool is_transfer = 2;
    */
-  isHandover: boolean;
+  isTransfer: boolean;
 
   /**
    * @generated from field: uint64 last_index = 3;
@@ -335,16 +335,16 @@ export type RaftPayload_VoteRequest = Message<"forge.v1.RaftPayload.VoteRequest"
 };
 
 /**
- * Describes the message forge.v1.RaftPayload.VoteRequest.
- * Use `create(RaftPayload_VoteRequestSchema)` to create a new message.
+ * Describes the message forge.v1.RaftPayload.RequestVote.
+ * Use `create(RaftPayload_RequestVoteSchema)` to create a new message.
  */
-export const RaftPayload_VoteRequestSchema: GenMessage<RaftPayload_VoteRequest> = /*@__PURE__*/
+export const RaftPayload_RequestVoteSchema: GenMessage<RaftPayload_RequestVote> = /*@__PURE__*/
   messageDesc(file_quorum, 3, 0);
 
 /**
- * @generated from message forge.v1.RaftPayload.VoteGranted
+ * @generated from message forge.v1.RaftPayload.RequestVoteResponse
  */
-export type RaftPayload_VoteGranted = Message<"forge.v1.RaftPayload.VoteGranted"> & {
+export type RaftPayload_RequestVoteResponse = Message<"forge.v1.RaftPayload.RequestVoteResponse"> & {
   /**
    * @generated from field: bool is_pre_vote = 1;
    */
@@ -352,25 +352,25 @@ export type RaftPayload_VoteGranted = Message<"forge.v1.RaftPayload.VoteGranted"
 };
 
 /**
- * Describes the message forge.v1.RaftPayload.VoteGranted.
- * Use `create(RaftPayload_VoteGrantedSchema)` to create a new message.
+ * Describes the message forge.v1.RaftPayload.RequestVoteResponse.
+ * Use `create(RaftPayload_RequestVoteResponseSchema)` to create a new message.
  */
-export const RaftPayload_VoteGrantedSchema: GenMessage<RaftPayload_VoteGranted> = /*@__PURE__*/
+export const RaftPayload_RequestVoteResponseSchema: GenMessage<RaftPayload_RequestVoteResponse> = /*@__PURE__*/
   messageDesc(file_quorum, 3, 1);
 
 /**
- * @generated from message forge.v1.RaftPayload.Append
+ * @generated from message forge.v1.RaftPayload.AppendEntries
  */
-export type RaftPayload_Append = Message<"forge.v1.RaftPayload.Append"> & {
+export type RaftPayload_AppendEntries = Message<"forge.v1.RaftPayload.AppendEntries"> & {
   /**
-   * @generated from field: uint64 prev_index = 1;
+   * @generated from field: uint64 prev_log_index = 1;
    */
-  prevIndex: bigint;
+  prevLogIndex: bigint;
 
   /**
-   * @generated from field: uint64 prev_term = 2;
+   * @generated from field: uint64 prev_log_term = 2;
    */
-  prevTerm: bigint;
+  prevLogTerm: bigint;
 
   /**
    * @generated from field: repeated forge.v1.Entry entries = 3;
@@ -394,16 +394,16 @@ export type RaftPayload_Append = Message<"forge.v1.RaftPayload.Append"> & {
 };
 
 /**
- * Describes the message forge.v1.RaftPayload.Append.
- * Use `create(RaftPayload_AppendSchema)` to create a new message.
+ * Describes the message forge.v1.RaftPayload.AppendEntries.
+ * Use `create(RaftPayload_AppendEntriesSchema)` to create a new message.
  */
-export const RaftPayload_AppendSchema: GenMessage<RaftPayload_Append> = /*@__PURE__*/
+export const RaftPayload_AppendEntriesSchema: GenMessage<RaftPayload_AppendEntries> = /*@__PURE__*/
   messageDesc(file_quorum, 3, 2);
 
 /**
- * @generated from message forge.v1.RaftPayload.SnapshotPart
+ * @generated from message forge.v1.RaftPayload.InstallSnapshot
  */
-export type RaftPayload_SnapshotPart = Message<"forge.v1.RaftPayload.SnapshotPart"> & {
+export type RaftPayload_InstallSnapshot = Message<"forge.v1.RaftPayload.InstallSnapshot"> & {
   /**
    * @generated from field: uint64 index = 1;
    */
@@ -441,20 +441,20 @@ export type RaftPayload_SnapshotPart = Message<"forge.v1.RaftPayload.SnapshotPar
 };
 
 /**
- * Describes the message forge.v1.RaftPayload.SnapshotPart.
- * Use `create(RaftPayload_SnapshotPartSchema)` to create a new message.
+ * Describes the message forge.v1.RaftPayload.InstallSnapshot.
+ * Use `create(RaftPayload_InstallSnapshotSchema)` to create a new message.
  */
-export const RaftPayload_SnapshotPartSchema: GenMessage<RaftPayload_SnapshotPart> = /*@__PURE__*/
+export const RaftPayload_InstallSnapshotSchema: GenMessage<RaftPayload_InstallSnapshot> = /*@__PURE__*/
   messageDesc(file_quorum, 3, 3);
 
 /**
- * @generated from message forge.v1.RaftPayload.Progress
+ * @generated from message forge.v1.RaftPayload.AppendEntriesResponse
  */
-export type RaftPayload_Progress = Message<"forge.v1.RaftPayload.Progress"> & {
+export type RaftPayload_AppendEntriesResponse = Message<"forge.v1.RaftPayload.AppendEntriesResponse"> & {
   /**
-   * @generated from field: bool is_match = 1;
+   * @generated from field: bool success = 1;
    */
-  isMatch: boolean;
+  success: boolean;
 
   /**
    * @generated from field: uint64 index = 2;
@@ -478,10 +478,10 @@ export type RaftPayload_Progress = Message<"forge.v1.RaftPayload.Progress"> & {
 };
 
 /**
- * Describes the message forge.v1.RaftPayload.Progress.
- * Use `create(RaftPayload_ProgressSchema)` to create a new message.
+ * Describes the message forge.v1.RaftPayload.AppendEntriesResponse.
+ * Use `create(RaftPayload_AppendEntriesResponseSchema)` to create a new message.
  */
-export const RaftPayload_ProgressSchema: GenMessage<RaftPayload_Progress> = /*@__PURE__*/
+export const RaftPayload_AppendEntriesResponseSchema: GenMessage<RaftPayload_AppendEntriesResponse> = /*@__PURE__*/
   messageDesc(file_quorum, 3, 4);
 
 /**
@@ -863,9 +863,9 @@ export const Result_NotLeaderSchema: GenMessage<Result_NotLeader> = /*@__PURE__*
   messageDesc(file_quorum, 5, 4);
 
 /**
- * @generated from message forge.v1.Bulletin
+ * @generated from message forge.v1.Announcement
  */
-export type Bulletin = Message<"forge.v1.Bulletin"> & {
+export type Announcement = Message<"forge.v1.Announcement"> & {
   /**
    * @generated from field: uint32 generation = 1;
    */
@@ -913,10 +913,10 @@ export type Bulletin = Message<"forge.v1.Bulletin"> & {
 };
 
 /**
- * Describes the message forge.v1.Bulletin.
- * Use `create(BulletinSchema)` to create a new message.
+ * Describes the message forge.v1.Announcement.
+ * Use `create(AnnouncementSchema)` to create a new message.
  */
-export const BulletinSchema: GenMessage<Bulletin> = /*@__PURE__*/
+export const AnnouncementSchema: GenMessage<Announcement> = /*@__PURE__*/
   messageDesc(file_quorum, 6);
 
 /**
@@ -1173,9 +1173,9 @@ export const QuorumPayload_HelloReplySchema: GenMessage<QuorumPayload_HelloReply
  */
 export type QuorumPayload_Notice = Message<"forge.v1.QuorumPayload.Notice"> & {
   /**
-   * @generated from field: forge.v1.Bulletin bulletin = 1;
+   * @generated from field: forge.v1.Announcement announcement = 1;
    */
-  bulletin?: Bulletin | undefined;
+  announcement?: Announcement | undefined;
 
   /**
    * @generated from field: uint64 epoch = 2;
@@ -1264,9 +1264,9 @@ export type QuorumPayload_LeaderBeat = Message<"forge.v1.QuorumPayload.LeaderBea
   serial: bigint;
 
   /**
-   * @generated from field: uint64 bulletin_serial = 5;
+   * @generated from field: uint64 announcement_serial = 5;
    */
-  bulletinSerial: bigint;
+  announcementSerial: bigint;
 
   /**
    * @generated from field: uint64 epoch = 6;

@@ -1,5 +1,5 @@
 import { expect, inject, test } from 'vitest';
-import { MAX_TAG_BYTES } from '../../../dist/protocol/limits.js';
+import { MAX_TAG_BYTES } from '../../../dist/protocol/core/limits.js';
 import { allSeeTags, newCluster } from '../fixtures.js';
 
 const NODES = inject('nodes');

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, inject, test } from 'vitest';
-import { buried, steadyCluster } from '../fixtures.js';
+import { declaredDead, steadyCluster } from '../fixtures.js';
 
 const NODES = inject('nodes');
 
@@ -19,7 +19,7 @@ test(`${NODES} nodes tell a crash from a host that went silent`, async () => {
   expect(verdictsOn(cluster, 'n2')).toEqual(['refused']);
   expect(verdictsOn(cluster, 'n3')).toEqual(['silent']);
   for (const { id } of cluster.up) expect(cluster.changes({ by: id, of: 'n3' })[0].status).toBe('SUSPECT');
-  expect(buried(cluster)).toEqual(['n2', 'n3']);
+  expect(declaredDead(cluster)).toEqual(['n2', 'n3']);
 });
 
 test(`one of ${NODES} nodes stopped for 3 s is never DEAD`, async () => {
@@ -31,6 +31,6 @@ test(`one of ${NODES} nodes stopped for 3 s is never DEAD`, async () => {
   // A suspicion that survived the pause would run out within this time.
   await sleep(10_000);
 
-  expect(buried(cluster)).toEqual([]);
+  expect(declaredDead(cluster)).toEqual([]);
   await cluster.untilWhole();
 });

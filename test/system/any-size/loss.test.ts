@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { sum } from 'simple-statistics';
 import { expect, inject, test } from 'vitest';
-import { buried, steadyCluster } from '../fixtures.js';
+import { declaredDead, steadyCluster } from '../fixtures.js';
 
 const NODES = inject('nodes');
 
@@ -19,5 +19,5 @@ test(`none of ${NODES} nodes goes DEAD at 10 or 30 percent loss`, async () => {
   cluster.network.setLoss(0);
 
   await cluster.untilWhole();
-  expect(buried(cluster)).toEqual([]);
+  expect(declaredDead(cluster)).toEqual([]);
 });

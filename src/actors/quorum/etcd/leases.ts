@@ -1,0 +1,118 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { stamp } from '../../../protocol/core/fencing.js';
+import { compareText } from '../../../protocol/core/text.js';
+import type { Acquire, LeaseCall, LeaseInfo, Renew, Result } from '../../../protocol/quorum/messages.js';
+import type { Condition, Item, Keyspace } from './keyspace.js';
+import { KEYS, leaseIdOf, nameUnder, type Origin, type Tenant } from './layout.js';
+
+/** A waiter asks again this often, in case its watch has gone silent. */
+const WAIT_MS = 2000;
+/** Each is a connection. Further waiters only ask again in their time. */
+const MAX_WATCHES = 512;
+/** Half the gateway's connections, so that a burst of new claims never holds up a renewal. */
+const MAX_ATTEMPTS = 16;
+const PUT_OFF_MS_EACH = 5;
+
+const NOT_HELD: Result = { type: 'notHeld' };
+
+const tokenOf = ({ value, created }: Item<Tenant>): number => stamp(value.generation, created);
+
+/** A lease is a key on an etcd lease of its own. Its token is the revision that created the key. */
+export class EtcdLeases {
+  readonly #keyspace: Keyspace;
+  readonly #holder: string;
+  readonly #boot: number;
+  /** By etcd lease. A release that overtook its own grant would leave the lease held by nobody for its ttl. */
+  readonly #attempts = new Map<string, Promise<unknown>>();
+  #watches = 0;
+  #putOff = 0;
+
+  constructor(keyspace: Keyspace, holder: string, boot: number) {
+    this.#keyspace = keyspace;
+    this.#holder = holder;
+    this.#boot = boot;
+  }
+
+  /** A grant needs `conditions` to hold too. */
+  async serve(call: LeaseCall, key: string, origin: Item<Origin>, conditions: readonly Condition[]): Promise<Result> {
+    if (call.type === 'renew') return this.#renew(call, key);
+    const lease = leaseIdOf(this.#holder, key, call.claim);
+    if (call.type === 'release') {
+      await Promise.allSettled([this.#attempts.get(lease)]);
+      await this.#keyspace.revoke(lease);
+      return { type: 'done' };
+    }
+    if (this.#attempts.size >= MAX_ATTEMPTS) return this.#askLater();
+    const attempt = this.#attempt(call, key, origin, conditions);
+    this.#attempts.set(lease, attempt);
+    const result = await attempt.finally(() => this.#attempts.delete(lease));
+    return 'takenAt' in result ? this.#untilDeleted(key, result.takenAt) : result;
+  }
+
+  async list(): Promise<LeaseInfo[]> {
+    const { items } = await this.#keyspace.read<Tenant>(KEYS.leases);
+    const leases = items.map((item) => ({
+      name: nameUnder(KEYS.leases, item.key),
+      holder: item.value.holder,
+      token: tokenOf(item),
+      ttlMs: item.value.ttlMs,
+    }));
+    return leases.sort((a, b) => compareText(a.name, b.name));
+  }
+
+  async #attempt(
+    { claim, ttlMs }: Acquire,
+    key: string,
+    origin: Item<Origin>,
+    conditions: readonly Condition[],
+  ): Promise<Result | { takenAt: number }> {
+    const {
+      items: [held],
+      revision,
+    } = await this.#keyspace.read<Tenant>(key);
+    const isRepeat = held && this.#isOwn(held, claim) && held.value.boot === this.#boot && held.value.ttlMs === ttlMs;
+    if (isRepeat) return this.#renew({ claim, token: tokenOf(held) }, key);
+    if (held) return { takenAt: revision };
+
+    const { generation } = origin.value;
+    const lease = leaseIdOf(this.#holder, key, claim);
+    const value: Tenant = { holder: this.#holder, boot: this.#boot, claim, ttlMs, generation };
+    // After a lost race the etcd lease is there already, and may be at the end of its time.
+    if (!(await this.#keyspace.grant(lease, ttlMs))) return NOT_HELD;
+    const created = await this.#keyspace.transact(
+      [{ key, created: 0 }, { key: KEYS.origin, modified: origin.modified }, ...conditions],
+      [{ put: key, value, lease }],
+    );
+    return created ? { type: 'held', token: stamp(generation, created) } : NOT_HELD;
+  }
+
+  /** A keep-alive goes through no consensus, and a deposed etcd leader may answer it. The read after it needs a majority. */
+  async #renew({ claim, token }: Pick<Renew, 'claim' | 'token'>, key: string): Promise<Result> {
+    if (!(await this.#keyspace.keepAlive(leaseIdOf(this.#holder, key, claim)))) return NOT_HELD;
+    const [held] = (await this.#keyspace.read<Tenant>(key)).items;
+    return held && this.#isOwn(held, claim) && tokenOf(held) === token ? { type: 'held', token } : NOT_HELD;
+  }
+
+  #isOwn({ value }: Item<Tenant>, claim: string): boolean {
+    return value.holder === this.#holder && value.claim === claim;
+  }
+
+  /** The more that are put off, the longer each waits, so they come back at a steady rate. */
+  async #askLater(): Promise<Result> {
+    await sleep(Math.random() * PUT_OFF_MS_EACH * ++this.#putOff);
+    this.#putOff--;
+    return NOT_HELD;
+  }
+
+  async #untilDeleted(key: string, revision: number): Promise<Result> {
+    try {
+      if (++this.#watches > MAX_WATCHES) return await sleep(WAIT_MS, NOT_HELD);
+      for await (const _ of this.#keyspace.watch(key, revision, AbortSignal.timeout(WAIT_MS))) return NOT_HELD;
+    } catch {
+      // Timed out, or broken. Either way the next read tells.
+    } finally {
+      this.#watches--;
+    }
+    return sleep(Math.random() * 100, NOT_HELD);
+  }
+}

@@ -1,0 +1,119 @@
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
+import { type Failure, ForgeError, failureOf } from '../protocol/core/errors.js';
+
+/** For each stage of a connection, and by default for each kind of request. */
+const MAX_CONNECTIONS = 256;
+const REQUEST_DEADLINE_MS = 5000;
+/** A connection on which nothing has moved for this long is closed. */
+const IDLE_MS = 30_000;
+/** Time for the answers under way, such as the one to `leave`, to go out. */
+const CLOSE_GRACE_MS = 250;
+
+export interface Service {
+  /** Resolves once the whole answer is handed to `response`. It does any slow work through `admit`. */
+  serve(request: IncomingMessage, response: ServerResponse): Promise<void>;
+  /** The JSON with which this service reports a failure. */
+  bodyOf(failure: Failure): object;
+  /** The kinds of request that have a limit of their own. */
+  readonly limits: Readonly<Record<string, number>>;
+}
+
+/**
+ * An HTTP server on which no kind of client can starve another, as one limit on connections would let any kind do.
+ * While the node works on a request, it counts only against requests of its own kind, and past the limit the newest
+ * is refused. While a connection waits on its client, to send or to read, past the limit the oldest is dropped.
+ */
+export class BoundedServer {
+  readonly server: Server;
+  readonly #service: Service;
+  readonly #underWay = new Map<string, number>();
+  readonly #arriving = new SocketQueue((socket) => this.#turnAway(socket));
+  /** Left open, or a request that was about to be written would fail before the refusal was read. */
+  readonly #turnedAway = new SocketQueue((socket) => socket.destroy());
+  readonly #answered = new SocketQueue((socket) => socket.destroy());
+  readonly #used = new WeakSet<Socket>();
+
+  constructor(service: Service) {
+    const timeouts = { requestTimeout: REQUEST_DEADLINE_MS, headersTimeout: REQUEST_DEADLINE_MS };
+    this.#service = service;
+    this.server = createServer({ ...timeouts, connectionsCheckingInterval: REQUEST_DEADLINE_MS })
+      .setTimeout(IDLE_MS)
+      .on('connection', (socket: Socket) => this.#arriving.add(socket))
+      .on('request', (request, response) => void this.#serve(request, response))
+      // A failed accept costs that client its answer, and must not end the host's process.
+      .on('error', () => undefined);
+    this.server.maxRequestsPerSocket = 1;
+  }
+
+  /** The place is taken until `work` ends, even if the client hangs up. `kind` must come from a fixed set. */
+  async admit<Result>({ socket }: IncomingMessage, kind: string, work: () => Promise<Result>): Promise<Result> {
+    if (!this.#arriving.delete(socket)) throw tooManyArriving();
+    const limit = this.#service.limits[kind] ?? MAX_CONNECTIONS;
+    const count = (change: number): unknown => this.#underWay.set(kind, (this.#underWay.get(kind) ?? 0) + change);
+    if (this.#underWay.get(kind) === limit) {
+      throw new ForgeError(
+        'LIMIT_EXCEEDED',
+        `This node is serving ${limit} requests for ${kind} already, which is the limit. End some, or try again.`,
+      );
+    }
+    count(1);
+    try {
+      return await work();
+    } finally {
+      count(-1);
+    }
+  }
+
+  close(): void {
+    this.server.close();
+    setTimeout(() => this.server.closeAllConnections(), CLOSE_GRACE_MS).unref();
+  }
+
+  async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { socket } = request;
+    // Node holds only HTTP/1.1 to `maxRequestsPerSocket`.
+    if (this.#used.has(socket)) return void socket.destroy();
+    this.#used.add(socket);
+    if (socket.writableEnded) return void request.resume();
+    await this.#service.serve(request, response.setHeader('connection', 'close'));
+    this.#arriving.delete(socket);
+    this.#answered.add(socket);
+  }
+
+  /** It has sent no whole request, so there is no `ServerResponse` to write to. */
+  #turnAway(socket: Socket): void {
+    const body = JSON.stringify(this.#service.bodyOf(failureOf(tooManyArriving())));
+    const headers = `content-type: application/json\r\ncontent-length: ${Buffer.byteLength(body)}\r\nconnection: close`;
+    if (socket.writable) socket.end(`HTTP/1.1 503 Service Unavailable\r\n${headers}\r\n\r\n${body}`);
+    this.#turnedAway.add(socket);
+  }
+}
+
+/** Open sockets, oldest first. */
+class SocketQueue {
+  readonly #sockets = new Set<Socket>();
+  readonly #evict: (socket: Socket) => void;
+
+  constructor(evict: (socket: Socket) => void) {
+    this.#evict = evict;
+  }
+
+  add(socket: Socket): void {
+    if (socket.destroyed) return;
+    this.#sockets.add(socket.once('close', () => this.delete(socket)));
+    const [oldest = socket] = this.#sockets;
+    if (this.#sockets.size > MAX_CONNECTIONS && this.delete(oldest)) this.#evict(oldest);
+  }
+
+  delete(socket: Socket): boolean {
+    return this.#sockets.delete(socket);
+  }
+}
+
+function tooManyArriving(): ForgeError {
+  return new ForgeError(
+    'LIMIT_EXCEEDED',
+    `Over ${MAX_CONNECTIONS} connections have yet to send a request, and this was the oldest. Close idle ones, and try again.`,
+  );
+}

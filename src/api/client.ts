@@ -1,0 +1,77 @@
+import { type IncomingMessage, request } from 'node:http';
+import { createInterface } from 'node:readline';
+import { json } from 'node:stream/consumers';
+import type { NodeEvent } from '../node/events.js';
+import { ForgeError, messageOf, type Outcome, unwrap } from '../protocol/core/errors.js';
+import { connectTo, controlSocketOf } from '../storage/unix-sockets.js';
+import type { Calls } from './operations.js';
+
+const ANSWER_DEADLINE_MS = 10_000;
+
+/** forge-cli's end of the control socket. */
+export class Client {
+  constructor(readonly dataDir: string) {}
+
+  async call<Name extends keyof Calls>(
+    name: Name,
+    ...args: Parameters<Calls[Name]>
+  ): Promise<Awaited<ReturnType<Calls[Name]>>> {
+    const response = await this.#request('POST', `/${name}`, JSON.stringify(args));
+    return this.#valueOf<Awaited<ReturnType<Calls[Name]>>>(response);
+  }
+
+  /** Ends when the node stops, and throws if it is lost. */
+  async *events(): AsyncGenerator<NodeEvent> {
+    const response = await this.#request('GET', '/events');
+    if (response.statusCode !== 200) return this.#valueOf(response);
+    response.socket.setTimeout(0);
+    try {
+      for await (const line of createInterface({ input: response })) yield JSON.parse(line);
+    } catch (error) {
+      throw this.#lost(error);
+    } finally {
+      // Left open, it would keep this process alive.
+      response.destroy();
+    }
+  }
+
+  async #valueOf<Value>(response: IncomingMessage): Promise<Value> {
+    const outcome = await json(response).catch((error) => {
+      throw this.#lost(error);
+    });
+    return unwrap(outcome as Outcome<Value>);
+  }
+
+  async #request(method: string, path: string, body?: string): Promise<IncomingMessage> {
+    const socket = await connectTo(controlSocketOf(this.dataDir)).catch((error: NodeJS.ErrnoException) => {
+      if (error.code === 'EAGAIN') {
+        throw new ForgeError(
+          'LIMIT_EXCEEDED',
+          `More connections are waiting for the node in ${this.dataDir} than the system allows. See whether it is paused, and try again.`,
+        );
+      }
+      const message =
+        error.code === 'EACCES'
+          ? `This user may not open the node in ${this.dataDir}. Run forge-cli as the node's own user.`
+          : `No node is running in ${this.dataDir}. Start it with "forge-cli agent", or name its file with --config.`;
+      throw new ForgeError('NOT_RUNNING', message);
+    });
+    return new Promise((resolve, reject) => {
+      socket.setTimeout(ANSWER_DEADLINE_MS, () => {
+        const message = `The node in ${this.dataDir} did not answer in ${ANSWER_DEADLINE_MS / 1000} s, and may still carry the command out. See whether it is paused, or its main thread blocked.`;
+        socket.destroy(new ForgeError('TIMEOUT', message));
+      });
+      request({ createConnection: () => socket, method, path }, resolve)
+        .on('error', (error) => reject(this.#lost(error)))
+        .end(body);
+    });
+  }
+
+  #lost(error: unknown): ForgeError {
+    if (error instanceof ForgeError) return error;
+    return new ForgeError(
+      'NOT_RUNNING',
+      `Lost the node in ${this.dataDir} (${messageOf(error)}). See its log, and try again.`,
+    );
+  }
+}

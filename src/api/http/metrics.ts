@@ -1,0 +1,147 @@
+import { Counter, Gauge, Registry } from 'prom-client';
+import type { Traffic } from '../../actors/network/transport.js';
+import type { Config } from '../../config/config.js';
+import type { NodeEvent } from '../../node/events.js';
+import type { ForgeNode } from '../../node/handle.js';
+import { STATUSES } from '../../protocol/membership/view/record.js';
+import type { Observer } from './observer.js';
+
+export const METRICS_TYPE = Registry.PROMETHEUS_CONTENT_TYPE;
+
+const TRANSPORTS = [
+  ['udp', 'datagram'],
+  ['tcp', 'stream'],
+] as const;
+
+type Series = [labels: Record<string, string>, value: number];
+
+/** No label names a peer, so the number of series is the same in a cluster of any size. */
+export class Metrics {
+  readonly #node: ForgeNode;
+  readonly #config: Config;
+  readonly #observer: Observer;
+  /** What is counted as it happens. All else is read afresh for each scrape. */
+  readonly #counted = new Registry();
+  readonly #transitions = this.#counter(
+    'member_transitions',
+    'Changes of status, by the new one.',
+    'status',
+    'planned',
+  );
+  readonly #warnings = this.#counter('warnings', 'Warnings logged.', 'code');
+  readonly #leaderChanges: Counter | undefined;
+
+  constructor(node: ForgeNode, config: Config, observer: Observer) {
+    this.#node = node;
+    this.#config = config;
+    this.#observer = observer;
+    this.#leaderChanges = config.quorum && this.#counter('quorum_leader_changes', 'New leaders seen.');
+    // increase() misses the first rise of a series that did not exist before it.
+    for (const status of STATUSES) this.#transitions.inc({ status, planned: 'false' }, 0);
+    for (const status of ['SUSPECT', 'DEAD']) this.#transitions.inc({ status, planned: 'true' }, 0);
+    node.on('event', (event) => this.#count(event));
+  }
+
+  async text(): Promise<string> {
+    const scrape = new Scrape();
+    const { user, system } = process.cpuUsage();
+    scrape.counter('process_cpu_seconds_total', 'CPU time of the whole process.', (user + system) / 1e6);
+    scrape.gauge('process_resident_memory_bytes', 'Resident memory of the whole process.', process.memoryUsage.rss());
+    await this.#readMembership(scrape);
+    await this.#readDetector(scrape);
+    if (this.#config.quorum) await this.#readQuorum(scrape);
+    const traffic = await this.#observer.traffic();
+    if (traffic) addTraffic(scrape, traffic);
+    return Registry.merge([scrape.registry, this.#counted]).metrics();
+  }
+
+  async #readMembership(scrape: Scrape): Promise<void> {
+    const [members, obstacles] = await Promise.all([this.#observer.members(), this.#observer.obstacles()]);
+    const { id, cluster } = this.#node.about();
+    const byStatus = STATUSES.flatMap((status) =>
+      [false, true].map(
+        (cordoned): Series => [
+          { status, cordoned: String(cordoned) },
+          members.filter((member) => member.status === status && member.cordoned === cordoned).length,
+        ],
+      ),
+    );
+    const notReady = members.filter(({ status, ready }) => status !== 'DEAD' && !ready);
+    const self = members.find((member) => member.id === id);
+    scrape.gauge('forge_node_info', 'The names of this node and its cluster.', [[{ id, cluster }, 1]]);
+    scrape.gauge('forge_ready', '1 while /readyz answers 200.', Number(obstacles.length === 0));
+    scrape.gauge('forge_incarnation', 'Rises when this node restarts, changes or refutes.', self?.incarnation ?? 0);
+    scrape.gauge('forge_members', 'Members in the view, this node included.', byStatus);
+    scrape.gauge('forge_members_not_ready', 'Members that are not DEAD, and want no work.', notReady.length);
+  }
+
+  async #readDetector(scrape: Scrape): Promise<void> {
+    const watched = (await this.#observer.figures()).filter((figures) => figures.watched);
+    const highest = (field: 'phi' | 'roundTripMs'): number =>
+      Math.max(0, ...watched.map((figures) => figures[field] ?? 0));
+    const { threshold } = this.#config.membership.detector;
+    scrape.gauge('forge_watched_peers', 'Peers that this node watches.', watched.length);
+    scrape.gauge('forge_phi_max', 'The highest phi of a watched peer.', highest('phi'));
+    scrape.gauge('forge_phi_threshold', 'The phi above which a peer may be suspected.', threshold);
+    scrape.gauge('forge_round_trip_max_seconds', 'To the slowest watched peer.', highest('roundTripMs') / 1000);
+  }
+
+  async #readQuorum(scrape: Scrape): Promise<void> {
+    const [status, roster] = await Promise.all([this.#observer.quorum(), this.#observer.roster()]);
+    scrape.gauge('forge_quorum_quorate', '1 while this node is quorate.', Number(status.quorate));
+    scrape.gauge('forge_quorum_is_leader', '1 while this node leads.', Number(status.role === 'leader'));
+    scrape.gauge('forge_quorum_term', 'The latest term that this node knows.', status.term);
+    scrape.gauge('forge_quorum_voters', 'Voters in the quorum.', status.voters.length);
+    scrape.gauge(
+      'forge_members_missing',
+      'Voters and roster members that this node has no word of.',
+      status.missing.length,
+    );
+    scrape.gauge('forge_roster_epoch', 'The epoch of the latest roster that this node knows.', roster.epoch);
+    scrape.gauge('forge_roster_members', 'Members on that roster.', roster.members.length);
+  }
+
+  #count(event: NodeEvent): void {
+    if (event.event === 'warning') this.#warnings.inc({ code: event.code });
+    if (event.event === 'leader' && event.leader !== null) this.#leaderChanges?.inc();
+    if (event.event === 'member' && event.previous !== null && event.previous !== event.status) {
+      this.#transitions.inc({ status: event.status, planned: String(event.planned) });
+    }
+  }
+
+  #counter(name: string, help: string, ...labelNames: string[]): Counter {
+    return new Counter({ name: `forge_${name}_total`, help, labelNames, registers: [this.#counted] });
+  }
+}
+
+function addTraffic(scrape: Scrape, traffic: Traffic): void {
+  for (const direction of ['sent', 'received'] as const) {
+    const series = (unit: 'messages' | 'bytes'): Series[] =>
+      TRANSPORTS.map(([transport, via]) => [{ transport }, traffic[direction][via][unit]]);
+    scrape.counter(`forge_${direction}_messages_total`, `Messages ${direction}.`, series('messages'));
+    scrape.counter(`forge_${direction}_bytes_total`, `Bytes ${direction}, without seals or framing.`, series('bytes'));
+  }
+  const refused = Object.entries(traffic.refused).map(([cause, count]): Series => [{ cause }, count]);
+  scrape.counter('forge_refused_total', 'Packets and connections refused.', refused);
+  scrape.gauge('forge_open_streams', 'TCP connections with peers.', traffic.openStreams);
+}
+
+/** The values of one scrape, in a registry of their own: several nodes may share a process. */
+class Scrape {
+  readonly registry = new Registry();
+
+  gauge(name: string, help: string, values: number | Series[]): void {
+    this.#add(Gauge, name, help, values);
+  }
+
+  counter(name: string, help: string, values: number | Series[]): void {
+    this.#add(Counter, name, help, values);
+  }
+
+  #add(Kind: typeof Gauge | typeof Counter, name: string, help: string, values: number | Series[]): void {
+    const series: Series[] = typeof values === 'number' ? [[{}, values]] : values;
+    if (!series[0]) return;
+    const metric = new Kind({ name, help, labelNames: Object.keys(series[0][0]), registers: [this.registry] });
+    for (const [labels, value] of series) metric.inc(labels, value);
+  }
+}

@@ -1,0 +1,95 @@
+import { closest, distance } from 'fastest-levenshtein';
+import * as v from 'valibot';
+import type { Tags } from '../membership/view/record.js';
+import { nameProblem, tagsProblem } from './limits.js';
+import { quote } from './text.js';
+
+const DAY_MS = 86_400_000;
+
+type Strict<Entries extends v.ObjectEntries> = v.StrictObjectSchema<Entries, undefined>;
+type Only<Entries extends v.ObjectEntries> = v.GenericSchema<
+  v.InferInput<Strict<Entries>>,
+  v.InferOutput<Strict<Entries>>
+>;
+type NumberSetting = v.OptionalSchema<v.GenericSchema<number>, number>;
+
+const anObject = <Value>(): v.GenericSchema<Value> =>
+  v.custom((value) => Object.prototype.toString.call(value) === '[object Object]', 'must be an object in { }');
+
+/** An object that refuses an unknown key, and guesses what was meant. Unlike `v.strictObject`, it refuses a list too. */
+export function only<const Entries extends v.ObjectEntries>(entries: Entries): Only<Entries> {
+  const strict = v.strictObject(entries, ({ input }) => {
+    const [key, known] = [String(input).slice(0, 64), Object.keys(entries)];
+    const guess = closest(key, known);
+    return `is not a setting: ${distance(key, guess) <= 3 ? `did you mean "${guess}"?` : `use ${known.join(', ')}`}`;
+  });
+  return v.pipe(anObject<v.InferInput<typeof strict>>(), strict) as Only<Entries>;
+}
+
+/** The description is what an editor shows. */
+export function setting<Schema extends v.GenericSchema, const Default extends v.Default<Schema, undefined> = undefined>(
+  schema: Schema,
+  description: string,
+  byDefault?: Default,
+): v.OptionalSchema<Schema, Default> {
+  return v.optional(v.pipe(schema, v.description(description)) as v.GenericSchema as Schema, byDefault as Default);
+}
+
+function checkedBy<Value>(problemOf: (value: Value) => string | undefined): v.RawCheckAction<Value> {
+  return v.rawCheck(({ dataset, addIssue }) => {
+    const message = dataset.typed && problemOf(dataset.value);
+    if (message) addIssue({ message });
+  });
+}
+
+export const name = v.pipe(v.string(), checkedBy(nameProblem));
+export const text = v.pipe(v.string(), v.nonEmpty());
+export const wholeNumber = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
+
+/** Not `v.record`, which takes a list for an object and drops a key such as "constructor". */
+export const tags = v.pipe(
+  anObject<Tags>(),
+  checkedBy<Tags>(tagsProblem),
+  v.transform((given): Tags => ({ ...given })),
+);
+
+export const count = (min: number, max: number, byDefault: number, meaning: string): NumberSetting =>
+  setting(v.pipe(v.number(), v.integer(), v.minValue(min), v.maxValue(max)), meaning, byDefault);
+export const durationMs = (min: number, byDefault: number, meaning: string): NumberSetting =>
+  count(min, 365 * DAY_MS, byDefault, meaning);
+export const amount = (min: number, max: number, byDefault: number, meaning: string): NumberSetting =>
+  setting(v.pipe(v.number(), v.minValue(min), v.maxValue(max)), meaning, byDefault);
+
+/** Makes the error for a problem with a top-level key. */
+export type Refuse = (key: string, problem: string) => Error;
+
+// None repeats the value, which may be a secret.
+const PHRASES: Record<string, (issue: v.GenericIssue) => string> = {
+  string: () => 'must be text in quotes',
+  number: () => 'must be a number, without quotes',
+  integer: () => 'must be a whole number',
+  safe_integer: () => 'must be a whole number',
+  boolean: () => 'must be true or false',
+  array: () => 'must be a list in [ ]',
+  non_empty: () => 'must not be empty',
+  min_value: ({ requirement }) => `must be at least ${requirement}`,
+  max_value: ({ requirement }) => `must be at most ${requirement}`,
+  max_length: ({ requirement }) => `must have at most ${requirement} entries`,
+};
+
+const phrase = (issue: v.GenericIssue): string => PHRASES[issue.type]?.(issue) ?? `must be ${issue.expected}`;
+
+/** Parses a value, or throws what `refuse` makes of the first problem: its top-level key, and a sentence about it. */
+export function check<Output>(
+  schema: v.GenericSchema<unknown, Output>,
+  value: unknown,
+  refuse: Refuse,
+  whole = 'the value',
+): Output {
+  const result = v.safeParse(schema, value, { abortEarly: true, message: phrase });
+  if (result.success) return result.output;
+  const [issue] = result.issues;
+  const path = issue.path?.map(({ key }) => key) ?? [];
+  const name = path.map((part) => (typeof part === 'number' ? `[${part}]` : `.${String(part)}`)).join('');
+  throw refuse(String(path[0] ?? ''), `${name ? quote(name.replace(/^\./, '')) : whole} ${issue.message}`);
+}

@@ -1,0 +1,123 @@
+import type { Route, StreamEnd } from '../../core/network.js';
+import { quote } from '../../core/text.js';
+import type { Timer } from '../../core/timers.js';
+import type { Context } from '../view/context.js';
+import type { PhiDetector } from '../view/phi.js';
+import { CrashSignal } from './crash-signal.js';
+import type { Echo, Probe, Prober, Target } from './prober.js';
+
+export interface WatchListener {
+  /** A probe has had no answer to its first try of every path. */
+  late(): void;
+  /** A probe has failed on every path, so phi now decides. */
+  unanswered(): void;
+  crashed(id: string): void;
+}
+
+/** Heartbeats in a row that come by stream alone before datagrams count as blocked. */
+const BLOCKED_AFTER_HEARTBEATS = 3;
+
+/** This node's watch over one boot instance of one subject. */
+export class Watch {
+  readonly target: Target;
+  readonly arrivals: PhiDetector;
+  readonly #context: Context;
+  readonly #prober: Prober;
+  readonly #listener: WatchListener;
+  readonly #crashSignal: CrashSignal;
+  #probe: Probe | undefined;
+  #nextProbe: Timer | undefined;
+  #probeStartedMs = 0;
+  #isLate = false;
+  #isUnanswered = false;
+  #streamOnlyHeartbeats = 0;
+
+  constructor(context: Context, prober: Prober, target: Target, listener: WatchListener) {
+    const { runtime, contacts, settings } = context;
+    this.target = target;
+    this.#context = context;
+    this.#prober = prober;
+    this.#listener = listener;
+    this.arrivals = contacts.of(target.id).arrivalsOf('heartbeats', settings.detector);
+    // This keeps a gap that reached DEAD out of the window: one of 60 s would slow suspicion from 1 s to 34 s.
+    this.arrivals.resume(runtime.nowMs);
+    this.#crashSignal = new CrashSignal(context, prober, target, () => listener.crashed(target.id));
+    this.#beginProbe();
+  }
+
+  get isLate(): boolean {
+    return this.#isLate;
+  }
+
+  /** When the probe that has gone unanswered began, if there is one. */
+  get unansweredSinceMs(): number | undefined {
+    return this.#isUnanswered ? this.#probeStartedMs : undefined;
+  }
+
+  /** The way to the subject that works. */
+  get route(): Route {
+    const isBlocked = this.#streamOnlyHeartbeats >= BLOCKED_AFTER_HEARTBEATS;
+    return { via: isBlocked ? 'stream' : 'datagram', addr: this.target.addr };
+  }
+
+  streamEnded(end: StreamEnd): void {
+    this.#crashSignal.streamEnded(end);
+  }
+
+  /** The subject has spoken since the open probe began, so that probe is no evidence against it. */
+  refuted(): void {
+    if (this.#probe) this.#beginProbe();
+  }
+
+  startAfresh(): void {
+    this.arrivals.resume(this.#context.runtime.nowMs);
+    this.#crashSignal.startAfresh();
+    this.#beginProbe();
+  }
+
+  stop(): void {
+    this.#probe?.cancel();
+    this.#nextProbe?.cancel();
+    this.#crashSignal.stop();
+  }
+
+  #beginProbe(): void {
+    this.#probe?.cancel();
+    this.#nextProbe?.cancel();
+    this.#probeStartedMs = this.#context.runtime.nowMs;
+    this.#isLate = false;
+    this.#isUnanswered = false;
+    this.#probe = this.#prober.probe(this.target, {
+      answered: (echo) => this.#heartbeat(echo),
+      late: () => {
+        this.#isLate = true;
+        this.#listener.late();
+      },
+      unanswered: () => {
+        this.#isUnanswered = true;
+        this.#listener.unanswered();
+      },
+      echoed: ({ path }) => {
+        if (path === 'datagram') this.#streamOnlyHeartbeats = 0;
+      },
+    });
+  }
+
+  #heartbeat({ path, roundTripMs }: Echo): void {
+    const { runtime, contacts, settings } = this.#context;
+    const contact = contacts.of(this.target.id);
+    this.#probe = undefined;
+    this.#isLate = false;
+    this.#isUnanswered = false;
+    this.#nextProbe = runtime.afterPeriod(settings.detector.heartbeatIntervalMs, () => this.#beginProbe());
+    contacts.heartbeat(this.target.id, 'heartbeats', settings.detector, runtime.nowMs);
+    if (path !== 'indirect') contact.measured(roundTripMs);
+    if (path === 'stream' && ++this.#streamOnlyHeartbeats > 2 * BLOCKED_AFTER_HEARTBEATS) {
+      const { id, addr } = this.target;
+      runtime.warn(
+        'UDP_BLOCKED',
+        `${quote(id)} answers over TCP but not over UDP. Open UDP both ways between this node and ${addr}.`,
+      );
+    }
+  }
+}

@@ -1,0 +1,77 @@
+import { byId } from '../../core/text.js';
+import type { Watches } from '../probing/watches.js';
+import type { Context } from './context.js';
+import type { MemberRecord, Status, Tags } from './record.js';
+
+/** A member as users see it. */
+export interface Member {
+  readonly id: string;
+  readonly addr: string;
+  readonly status: Status;
+  readonly incarnation: number;
+  /** How long ago this node last heard it directly. */
+  readonly lastHeardMs: number | null;
+  readonly phi: number | null;
+  readonly cordoned: boolean;
+  /** Present when it was cordoned with one. */
+  readonly cordonReason?: string;
+  readonly ready: boolean;
+  readonly tags: Tags;
+}
+
+/** What this node's detector holds on one peer. */
+export interface DetectorFigures {
+  readonly id: string;
+  /** This node is one of its watchers. Otherwise the gaps are those of chance gossip, and start nothing. */
+  readonly watched: boolean;
+  readonly samples: number;
+  readonly meanMs: number | null;
+  readonly stdDevMs: number | null;
+  readonly phi: number | null;
+  readonly peakPhi: number | null;
+  readonly roundTripMs: number | null;
+}
+
+export function listMembers(context: Context, nowMs: number): Member[] {
+  const visible = context.table.records().filter(({ verdict }) => verdict !== 'forgotten');
+  return visible.sort(byId).map((record) => describeMember(context, record, nowMs));
+}
+
+export function describeMember({ table, contacts }: Context, record: MemberRecord, nowMs: number): Member {
+  const { id, addr, status, incarnation, ready, tags } = record;
+  const contact = contacts.get(id);
+  const cordonReason = table.cordon(id)?.reason;
+  return {
+    id,
+    addr,
+    status,
+    incarnation,
+    lastHeardMs: contact?.lastHeardMs === undefined ? null : Math.round(nowMs - contact.lastHeardMs),
+    phi: rounded(contact?.arrivals?.phi(nowMs)),
+    cordoned: table.isCordoned(id),
+    ...(cordonReason && { cordonReason }),
+    ready,
+    tags,
+  };
+}
+
+export function describeFigures({ contacts }: Context, watches: Watches, id: string, nowMs: number): DetectorFigures {
+  const contact = contacts.get(id);
+  const fit = contact?.arrivals?.fit;
+  const phi = contact?.arrivals?.phi(nowMs);
+  return {
+    id,
+    watched: watches.get(id) !== undefined,
+    samples: contact?.arrivals?.samples ?? 0,
+    meanMs: rounded(fit?.meanMs),
+    stdDevMs: rounded(fit?.stdDevMs),
+    phi: rounded(phi),
+    // The peak is noted only at each tick, so a rising phi is ahead of it.
+    peakPhi: rounded(fit && Math.max(contact.peakPhi, phi ?? 0)),
+    roundTripMs: rounded(contact?.roundTripMs),
+  };
+}
+
+function rounded(value: number | null | undefined): number | null {
+  return typeof value === 'number' ? Math.round(value * 1000) / 1000 : null;
+}

@@ -1,0 +1,90 @@
+import { mix } from '../../core/hash.js';
+import { compareText } from '../../core/text.js';
+import type { MemberRecord } from './record.js';
+
+/** A live member's place on the rings. */
+export interface RingEntry {
+  readonly idHash: number;
+  readonly record: MemberRecord;
+}
+
+/** A mass failure must not hand every suspect to the few members left. */
+const MAX_SUBJECTS_PER_WATCHER = 4;
+
+/**
+ * Who watches whom. The live members stand on one hash ring for each watcher that a member should have,
+ * and on each ring in turn a member's watcher is its first successor not already chosen.
+ */
+export class Rings {
+  readonly #rings: RingEntry[][];
+
+  constructor(watchers: number) {
+    this.#rings = Array.from({ length: watchers }, () => []);
+  }
+
+  get entries(): readonly RingEntry[] {
+    return this.#rings[0] ?? [];
+  }
+
+  add(entry: RingEntry): void {
+    for (const [index, ring] of this.#rings.entries()) ring.splice(placeOf(entry, ring, index), 0, entry);
+  }
+
+  remove(entry: RingEntry): void {
+    for (const [index, ring] of this.#rings.entries()) ring.splice(placeOf(entry, ring, index), 1);
+  }
+
+  /** For a member that is not seated, those that would watch it. */
+  watchersOf(subject: RingEntry): RingEntry[] {
+    const watchers: RingEntry[] = [];
+    for (const [index, ring] of this.#rings.entries()) {
+      const place = placeOf(subject, ring, index);
+      for (let step = 0; step < ring.length; step++) {
+        const successor = ring[(place + step) % ring.length] as RingEntry;
+        if (successor === subject || !canWatch(successor.record) || watchers.includes(successor)) continue;
+        watchers.push(successor);
+        break;
+      }
+    }
+    return watchers;
+  }
+
+  subjectsOf(watcher: RingEntry): RingEntry[] {
+    const limit = MAX_SUBJECTS_PER_WATCHER * this.#rings.length;
+    const candidates = new Set<RingEntry>();
+    for (const [index, ring] of this.#rings.entries()) {
+      const place = placeOf(watcher, ring, index);
+      // A member has chosen `index` watchers before this ring, so it passes over that many at most.
+      for (let step = 1, passed = 0; step < ring.length && step <= limit && passed <= index; step++) {
+        const predecessor = ring.at(place - step) as RingEntry;
+        candidates.add(predecessor);
+        if (canWatch(predecessor.record)) passed++;
+      }
+    }
+    return [...candidates]
+      .filter((candidate) => this.watchersOf(candidate).includes(watcher))
+      .sort((a, b) => a.record.reports.length - b.record.reports.length)
+      .slice(0, limit);
+  }
+}
+
+/**
+ * A reported suspect keeps its watchers but watches nobody. Hearsay unseats no one: a healing
+ * partition makes half the cluster suspect for a moment, and the rings must carry the refutations.
+ */
+export function canWatch(record: MemberRecord): boolean {
+  return record.status === 'ALIVE' || record.reports.length === 0;
+}
+
+function placeOf(entry: RingEntry, ring: readonly RingEntry[], ringIndex: number): number {
+  const position = mix(entry.idHash, ringIndex + 1);
+  let low = 0;
+  for (let high = ring.length; low < high; ) {
+    const middle = (low + high) >>> 1;
+    const other = ring[middle] as RingEntry;
+    const order = mix(other.idHash, ringIndex + 1) - position || compareText(other.record.id, entry.record.id);
+    if (order < 0) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}

@@ -1,0 +1,59 @@
+import type { MemberChange, Reason } from '../io.js';
+import { canonicalTags, type MemberRecord, type Report, type Status } from './record.js';
+import type { MembershipSettings } from './settings.js';
+
+type Why = (after: MemberRecord, before: MemberRecord) => Reason;
+
+const updated: Why = () => 'updated';
+const returned: Why = (after, before) => (after.boot === before.boot ? 'refuted' : 'joined');
+const reported: Why = ({ reports }) => (reports.some((report) => report.refused) ? 'refused' : 'silent');
+const judged: Why = ({ verdict = 'silent' }) => (verdict === 'forgotten' ? 'silent' : verdict);
+const stillDead: Why = (after, before) => (after.verdict === 'left' && before.verdict !== 'left' ? 'left' : 'updated');
+
+/**
+ * The state machine of a member, as `[from][to]`. Merge alone moves a record: to the right at the same
+ * incarnation, and to the left only at a higher one, which only the member itself can issue.
+ */
+// biome-ignore format: a table
+const TRANSITIONS: Record<Status, Record<Status, Why>> = {
+  ALIVE:   { ALIVE: updated,  SUSPECT: reported, DEAD: judged },
+  SUSPECT: { ALIVE: returned, SUSPECT: updated,  DEAD: judged },
+  DEAD:    { ALIVE: returned, SUSPECT: reported, DEAD: stillDead },
+};
+
+/** Of a member and its watchers together, and never one node's word alone. */
+export function majorityOf(watchers: number): number {
+  return Math.max(2, Math.floor((watchers + 1) / 2) + 1);
+}
+
+/** The verdict that a suspect's reports lead to, and how long after the suspicion began. */
+export function suspicionTimeout(
+  reports: readonly Report[],
+  majority: number,
+  { majorityGraceMs, suspectTimeoutMs }: MembershipSettings,
+): { verdict: 'silent' | 'refused'; afterMs: number } {
+  const refusals = reports.filter((report) => report.refused).length;
+  if (refusals >= majority) return { verdict: 'refused', afterMs: 0 };
+  const verdict = refusals > 0 && refusals === reports.length ? 'refused' : 'silent';
+  return { verdict, afterMs: reports.length >= majority ? majorityGraceMs : suspectTimeoutMs };
+}
+
+/** Whether users can see a difference: a new report, or a new incarnation alone, is none. */
+export function isVisibleChange(before: MemberRecord, after: MemberRecord): boolean {
+  return (
+    before.status !== after.status ||
+    before.addr !== after.addr ||
+    before.ready !== after.ready ||
+    (before.verdict !== 'left' && after.verdict === 'left') ||
+    canonicalTags(before.tags) !== canonicalTags(after.tags)
+  );
+}
+
+export function describeChange(before: MemberRecord | undefined, after: MemberRecord, cordoned: boolean): MemberChange {
+  const { id, addr, status, incarnation, ready, tags } = after;
+  const firstReason = status === 'ALIVE' ? 'joined' : TRANSITIONS.ALIVE[status](after, after);
+  const reason = before ? TRANSITIONS[before.status][status](after, before) : firstReason;
+  const planned = status !== 'ALIVE' && (cordoned || after.verdict === 'left');
+  const previous = before?.status ?? null;
+  return { event: 'member', id, addr, status, previous, incarnation, reason, ready, cordoned, planned, tags };
+}

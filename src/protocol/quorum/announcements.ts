@@ -1,0 +1,149 @@
+import { ANYONE, type Route, streamTo } from '../core/network.js';
+import { choose } from '../core/random.js';
+import { quote } from '../core/text.js';
+import type { Lineage } from '../raft/stored.js';
+import { KnownRoster } from '../roster/known-roster.js';
+import type { Context } from './context.js';
+import { IDS_PER_CHANGE } from './features.js';
+import type { Announcement, LeaderBeat, Notice, RosterPage, RosterRequest } from './messages.js';
+
+const REPAIR_INTERVAL_MS = 2000;
+/** A fetch that has been silent this long is given up for another source. */
+const FETCH_PATIENCE_MS = 1000;
+const CONFLICT_MEMORY_MS = 30_000;
+
+function compareAnnouncements(a: Announcement, b: Announcement): number {
+  return a.generation - b.generation || a.term - b.term || a.index - b.index || a.serial - b.serial;
+}
+
+/** Spreads the leader's bulletin and the committed roster between ring neighbours, so that members put no steady load on the leader. */
+export class LeaderAnnouncements {
+  readonly roster: KnownRoster;
+  readonly #context: Context;
+  #latest: Announcement | undefined;
+  #conflict: { readonly atMs: number; readonly problem: string } | undefined;
+  #isNews = false;
+  #isCurrentUntilMs = Number.NEGATIVE_INFINITY;
+  #told: readonly string[] = [];
+  #fetch: { readonly from: string; heardAtMs: number; epoch: number; ids: string[] } | undefined;
+
+  constructor(context: Context) {
+    const { runtime, view } = context;
+    this.#context = context;
+    this.roster = new KnownRoster((event) => runtime.emit(event));
+    runtime.every(REPAIR_INTERVAL_MS, () => {
+      const addr = choose(runtime.random, view.neighbours);
+      if (addr && (runtime.nowMs > this.#isCurrentUntilMs || this.conflict)) this.tell(streamTo(addr), ANYONE);
+    });
+  }
+
+  get latest(): Announcement | undefined {
+    return this.#latest;
+  }
+
+  /** Set while a second quorum is being heard in this cluster. */
+  get conflict(): string | undefined {
+    return this.#conflict && this.#context.runtime.nowMs - this.#conflict.atMs < CONFLICT_MEMORY_MS
+      ? this.#conflict.problem
+      : undefined;
+  }
+
+  post(announcement: Announcement): void {
+    if (this.#latest && compareAnnouncements(announcement, this.#latest) <= 0) return;
+    this.#latest = announcement;
+    this.#isNews = true;
+  }
+
+  learnRoster(epoch: number, ids: Iterable<string>): void {
+    if (this.roster.learn(epoch, ids)) this.#isNews = true;
+  }
+
+  /** Returns false for one from a rival quorum. While beats show that nothing was missed here, they stand in for the repair. */
+  onBeat(beat: LeaderBeat, from: string): boolean {
+    const { group, term, serial } = this.#latest ?? {};
+    if (this.#isConflict(beat, from)) return false;
+    if (
+      group === beat.group &&
+      term === beat.term &&
+      serial === beat.announcementSerial &&
+      this.roster.epoch === beat.epoch
+    )
+      this.#isCurrentUntilMs = this.#context.runtime.nowMs + 1.5 * REPAIR_INTERVAL_MS;
+    else if (group !== beat.group) this.#isCurrentUntilMs = Number.NEGATIVE_INFINITY;
+    return true;
+  }
+
+  onNotice({ announcement, epoch }: Notice, from: string, route: Route): void {
+    const { runtime } = this.#context;
+    if (this.#isConflict(announcement, from)) return;
+    this.post(announcement);
+    if (compareAnnouncements(announcement, this.#latest as Announcement) < 0 || epoch < this.roster.epoch)
+      this.tell(route, from);
+    if (
+      epoch <= this.roster.epoch ||
+      runtime.nowMs - (this.#fetch?.heardAtMs ?? Number.NEGATIVE_INFINITY) < FETCH_PATIENCE_MS
+    )
+      return;
+    this.#fetch = { from, heardAtMs: runtime.nowMs, epoch, ids: [] };
+    runtime.send(route, from, { type: 'rosterRequest', offset: 0 });
+  }
+
+  onRosterRequest({ offset }: RosterRequest, from: string, route: Route): void {
+    const { epoch, ids } = this.roster;
+    const end = offset + IDS_PER_CHANGE;
+    this.#context.runtime.send(route, from, {
+      type: 'rosterPage',
+      epoch,
+      offset,
+      ids: ids.slice(offset, end),
+      isLast: end >= ids.length,
+    });
+  }
+
+  onRosterPage({ epoch, offset, ids, isLast }: RosterPage, from: string, route: Route): void {
+    const { runtime } = this.#context;
+    const fetch = this.#fetch;
+    if (fetch?.from !== from || offset !== fetch.ids.length) return;
+    // Pages of two epochs must never be joined.
+    const isTorn = offset > 0 && epoch !== fetch.epoch;
+    Object.assign(fetch, { heardAtMs: runtime.nowMs, epoch, ids: isTorn ? [] : [...fetch.ids, ...ids] });
+    if (isTorn || !isLast) {
+      runtime.send(route, from, { type: 'rosterRequest', offset: fetch.ids.length });
+    } else {
+      this.#fetch = undefined;
+      this.learnRoster(epoch, fetch.ids);
+    }
+  }
+
+  /** Tells every neighbour what is new here, and a new neighbour everything. */
+  flush(): void {
+    const { neighbours, hasJoined } = this.#context.view;
+    if (!hasJoined || (!this.#isNews && neighbours === this.#told)) return;
+    for (const addr of neighbours) if (this.#isNews || !this.#told.includes(addr)) this.tell(streamTo(addr), ANYONE);
+    this.#isNews = false;
+    this.#told = neighbours;
+  }
+
+  /** With nothing to tell, it asks. */
+  tell(route: Route, to: string): void {
+    const announcement = this.#latest;
+    this.#context.runtime.send(
+      route,
+      to,
+      announcement ? { type: 'notice', announcement, epoch: this.roster.epoch } : { type: 'noticeRequest' },
+    );
+  }
+
+  #isConflict({ generation, group }: Lineage, from: string): boolean {
+    const { runtime } = this.#context;
+    if (generation !== this.#latest?.generation || group === this.#latest.group) return false;
+    const remedy =
+      'No lease is granted or renewed until one side is stopped, and its nodes restarted with empty data directories.';
+    this.#conflict = {
+      atMs: runtime.nowMs,
+      problem: `${quote(from)} follows another quorum, founded or recovered apart from this one. ${remedy}`,
+    };
+    runtime.warn('QUORUM_CONFLICT', this.#conflict.problem);
+    return true;
+  }
+}

@@ -1,0 +1,94 @@
+import { streamTo } from '../core/network.js';
+import { sample } from '../core/random.js';
+import { quote } from '../core/text.js';
+import type { Context } from './context.js';
+import type { Voter } from './features.js';
+import type { HelloReply } from './messages.js';
+
+const ROUND_MS = 100;
+const SLOW_ROUND_MS = 500;
+const QUICK_ROUNDS = 20;
+/** Members that are not listed are asked too: every listed voter may have been replaced since the founding. */
+const NON_VOTERS_ASKED = 3;
+/** Members with no quorum setting never answer, so the wait for a witness has an end. */
+const NON_VOTER_ROUNDS = 20;
+
+export interface BootstrapListener {
+  /** This node is ready to speak, and knows of no quorum. */
+  isBlank(): boolean;
+  found(voters: readonly Voter[]): void;
+}
+
+/**
+ * An emptied disk looks like a first boot, so a quorum is founded only when every listed voter answers that it is
+ * blank. They all ask, so that each can say what it is waiting for, but only the first by id founds.
+ */
+export class Bootstrap {
+  readonly #context: Context;
+  readonly #listed: readonly string[];
+  readonly #listener: BootstrapListener;
+  readonly #replies = new Map<string, Pick<HelloReply, 'store' | 'knowsOfQuorum' | 'listedVoters'>>();
+  #rounds = 0;
+  #nonVoterRounds = 0;
+  #hasHeardNonVoter = false;
+
+  constructor(context: Context, store: number, listener: BootstrapListener) {
+    const { runtime, settings } = context;
+    this.#context = context;
+    this.#listed = settings.voters.toSorted();
+    this.#listener = listener;
+    this.#replies.set(runtime.self.id, { store, knowsOfQuorum: false, listedVoters: settings.voters });
+    if (this.#listed.includes(runtime.self.id)) this.#round();
+  }
+
+  onReply(reply: HelloReply, from: string): void {
+    this.#hasHeardNonVoter ||= !this.#listed.includes(from);
+    if (this.#listed.includes(from) || (reply.knowsOfQuorum && this.#replies.size < 2 * this.#listed.length))
+      this.#replies.set(from, reply);
+  }
+
+  /** What keeps the quorum from being founded, as far as this node knows. */
+  obstacle(): string | undefined {
+    const replies = [...this.#replies];
+    if (this.#context.view.isStillJoining && this.#listed.length === 1) {
+      return 'This node founds no quorum until a seed has answered, in case there is one already. Start a seed, or empty "seeds".';
+    }
+    const [informed] = replies.find(([, { knowsOfQuorum }]) => knowsOfQuorum) ?? [];
+    if (informed)
+      return `${quote(informed)} knows of a quorum already, so no second one is founded. If it has lost its majority for good, run "forge-cli quorum recover" on a voter that is left.`;
+    const [dissenter] =
+      replies.find(([, { listedVoters }]) => listedVoters.toSorted().join('\n') !== this.#listed.join('\n')) ?? [];
+    if (dissenter) return `${quote(dissenter)} lists other voters. Set the same "quorum.voters" on every node.`;
+    const isAsking = this.#listed.includes(this.#context.runtime.self.id);
+    const missing = this.#listed.filter((id) =>
+      isAsking ? !this.#replies.get(id)?.store : !this.#context.view.isAlive(id),
+    );
+    return missing.length > 0
+      ? `The quorum is founded once every listed voter has been started. Start ${missing.map(quote).join(', ')}, with the same "quorum".`
+      : undefined;
+  }
+
+  #round(): void {
+    const { runtime, view } = this.#context;
+    const { id, boot } = runtime.self;
+    const isBlank = this.#listener.isBlank();
+    runtime.afterAbout(this.#rounds < QUICK_ROUNDS ? ROUND_MS : SLOW_ROUND_MS, () => this.#round());
+    if (!isBlank) return;
+    const others = view.alive().filter((other) => !this.#listed.includes(other));
+    // Only rounds in which someone could be asked count, or a long wait for a seed would use them up.
+    if (view.hasJoined && others.length > 0) this.#nonVoterRounds++;
+    const hasAsked =
+      this.#rounds++ > 0 && (others.length === 0 || this.#hasHeardNonVoter || this.#nonVoterRounds > NON_VOTER_ROUNDS);
+    if (hasAsked && id === this.#listed[0] && !this.obstacle()) {
+      this.#listener.found(
+        this.#listed.map((listedId) => ({ id: listedId, store: this.#replies.get(listedId)?.store as number })),
+      );
+      return;
+    }
+    for (const asked of [...this.#listed, ...sample(runtime.random, others, NON_VOTERS_ASKED)]) {
+      const addr = view.addrOf(asked);
+      if (addr && asked !== id)
+        runtime.send(streamTo(addr), asked, { type: 'hello', boot, needsStore: this.#listed.includes(asked) });
+    }
+  }
+}

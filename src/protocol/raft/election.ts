@@ -1,0 +1,141 @@
+import type { Timer } from '../core/timers.js';
+import type { Context } from '../quorum/context.js';
+import type { RequestVote, RequestVoteResponse } from './messages.js';
+import type { Replica, Sender } from './replica.js';
+
+/** Of an election timeout. Narrow, so that a dead leader is replaced soon; it widens after each failed attempt. */
+const FIRST_SPREAD = 0.25;
+const MAX_SPREAD = 2;
+
+export interface ElectionListener {
+  /** Whether this node should stand at all. */
+  mayCampaign(): boolean;
+  /** Called before a real vote in a later term is weighed. */
+  enterTerm(term: number): void;
+  won(): void;
+}
+
+interface Campaign {
+  readonly term: number;
+  readonly isPreVote: boolean;
+  readonly votes: Set<string>;
+}
+
+/** Casts this node's votes, and runs its campaigns: a pre-vote first, so that a node that cannot win raises no term. */
+export class Election {
+  readonly #context: Context;
+  readonly #replica: Replica;
+  readonly #listener: ElectionListener;
+  /** Until then this node votes for nobody, itself included. A leader's lease rests on these promises. */
+  #promisedUntilMs: number;
+  #campaign: Campaign | undefined;
+  #attempts = 0;
+  #timer: Timer | undefined;
+
+  constructor(context: Context, replica: Replica, listener: ElectionListener) {
+    const { runtime, settings } = context;
+    this.#context = context;
+    this.#replica = replica;
+    this.#listener = listener;
+    // It may have made a promise just before it died, and cannot know to whom.
+    this.#promisedUntilMs = runtime.nowMs + Math.max(settings.electionTimeoutMs, replica.hard.promiseMs);
+    this.resetTimer();
+  }
+
+  get isCampaigning(): boolean {
+    return this.#campaign !== undefined;
+  }
+
+  get isPromised(): boolean {
+    return this.#context.runtime.nowMs < this.#promisedUntilMs;
+  }
+
+  heardLeader(): void {
+    const { runtime, settings } = this.#context;
+    const promiseMs = settings.electionTimeoutMs;
+    const isLatest = runtime.nowMs + promiseMs >= this.#promisedUntilMs;
+    if (isLatest && this.#replica.hard.promiseMs !== promiseMs) this.#replica.update({ promiseMs });
+    if (isLatest) this.#promisedUntilMs = runtime.nowMs + promiseMs;
+    this.#attempts = 0;
+    this.resetTimer();
+  }
+
+  /** Ends any campaign, and waits for a leader to show itself. */
+  resetTimer(): void {
+    const { runtime, settings, view } = this.#context;
+    const { electionTimeoutMs } = settings;
+    const spread = Math.min(MAX_SPREAD, FIRST_SPREAD * 2 ** this.#attempts);
+    // A cordoned voter would hand over at once, so it lets the others go first.
+    const courtesy = view.isCordoned(runtime.self.id) ? 2 * FIRST_SPREAD : 0;
+    const earliestMs = Math.max(this.#promisedUntilMs, runtime.nowMs + FIRST_SPREAD * electionTimeoutMs);
+    this.#campaign = undefined;
+    this.#timer?.cancel();
+    this.#timer = runtime.timers.at(earliestMs + (courtesy + runtime.random() * spread) * electionTimeoutMs, () =>
+      this.#timedOut(),
+    );
+  }
+
+  /** For when no lease can be in force: its leader has given it up, or the history has only just begun. */
+  campaignAtOnce(): void {
+    this.#campaignFor(false, true);
+  }
+
+  onRequest(request: RequestVote, term: number, from: Sender, isLeading: boolean): void {
+    const replica = this.#replica;
+    const { log } = replica;
+    if (!request.isTransfer && (isLeading || this.isPromised)) return;
+    const isLogCurrent = (request.lastTerm - log.lastTerm || request.lastIndex - log.lastIndex) >= 0;
+    if (request.isPreVote) {
+      if (isLogCurrent) replica.send(from, { type: 'requestVoteResponse', isPreVote: true }, term);
+      return;
+    }
+    if (term > replica.hard.term) this.#listener.enterTerm(term);
+    if (!isLogCurrent || !['', from.id].includes(replica.hard.votedFor)) return;
+    replica.update({ votedFor: from.id });
+    replica.sendWhenDurable(from, { type: 'requestVoteResponse', isPreVote: false });
+    this.resetTimer();
+  }
+
+  onGranted({ isPreVote }: RequestVoteResponse, term: number, from: Sender): void {
+    const campaign = this.#campaign;
+    const isVoter = this.#replica.log.voters.some(({ id, store }) => id === from.id && store === from.store);
+    if (isVoter && campaign?.term === term && campaign.isPreVote === isPreVote) this.#count(campaign, from.id);
+  }
+
+  #timedOut(): void {
+    if (this.#listener.mayCampaign()) this.#campaignFor(true, false);
+    else this.resetTimer();
+  }
+
+  #campaignFor(isPreVote: boolean, isTransfer: boolean): void {
+    const replica = this.#replica;
+    const { id } = this.#context.runtime.self;
+    const campaign = { term: replica.hard.term + 1, isPreVote, votes: new Set<string>() };
+    if (!isPreVote) {
+      this.#listener.enterTerm(campaign.term);
+      replica.update({ votedFor: id });
+    }
+    this.resetTimer();
+    this.#attempts++;
+    this.#campaign = campaign;
+    replica.whenDurable(() => {
+      if (this.#campaign !== campaign) return;
+      const { lastIndex, lastTerm, voters } = replica.log;
+      const request = { type: 'requestVote', isPreVote, isTransfer, lastIndex, lastTerm } as const;
+      for (const voter of voters) if (!replica.isSelf(voter)) replica.send(voter, request, campaign.term);
+      this.#count(campaign, id);
+    });
+  }
+
+  #count(campaign: Campaign, voterId: string): void {
+    campaign.votes.add(voterId);
+    if (this.#replica.majorityValue(({ id }) => Number(campaign.votes.has(id))) < 1) return;
+    if (campaign.isPreVote) {
+      this.#campaignFor(false, false);
+    } else {
+      this.#attempts = 0;
+      this.resetTimer();
+      this.#listener.won();
+    }
+  }
+}

@@ -1,0 +1,148 @@
+import { once } from 'node:events';
+import { connect } from 'node:net';
+import { join } from 'node:path';
+import { describe, expect, vi } from 'vitest';
+import { Client } from '../../dist/api/client.js';
+import { controlSocketOf } from '../../dist/storage/unix-sockets.js';
+import { eventually } from '../support/eventually.js';
+import { ask, HTTP } from '../support/http.js';
+import { dial, hungUp } from '../support/peer.js';
+import { type Sandbox, test } from '../support/sandbox.js';
+
+const LIMIT = 256;
+const REFUSED = { code: 'LIMIT_EXCEEDED' };
+const JOB = { name: 'job', claim: 'holder' };
+const never = () => new Promise<never>(() => undefined);
+const get = (path: string) => `GET ${path} HTTP/1.1\r\nHost: localhost\r\n\r\n`;
+const post = (name: string) => `POST /${name} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n[]`;
+
+/** A sole voter, on which a client of the control socket holds a lease. */
+async function busyNode(sandbox: Sandbox) {
+  const dataDir = join(sandbox.dir, 'n1');
+  const node = await sandbox.node({ ...HTTP, id: 'n1', dataDir, quorum: { voters: ['n1'] } });
+  const control = new Client(dataDir);
+  const { token } = await eventually(async () => {
+    const result = await control.call('leaseCall', { type: 'acquire', ...JOB, ttlMs: 60_000 });
+    expect(result.type).toBe('held');
+    return result;
+  });
+  const expectOthersServed = async () => {
+    expect(await control.call('leaseCall', { type: 'renew', ...JOB, token })).toMatchObject({ type: 'held', token });
+    await control.call('cordon', 'n1');
+    expect((await ask(node.httpAddr, '/healthz')).status).toBe(200);
+  };
+  return { node, control, socketPath: controlSocketOf(dataDir), expectOthersServed };
+}
+
+/** Connections, oldest first, that have each sent this and read nothing. */
+async function open(sandbox: Sandbox, addr: string, count: number, text: string) {
+  const sockets = [];
+  while (sockets.length < count) {
+    sockets.push(await dial(sandbox, addr));
+    sockets.at(-1).write(text);
+  }
+  return sockets;
+}
+
+describe('others are served, and what is past the limit is told so, beside', () => {
+  test('readers of events', async ({ sandbox }) => {
+    const { node, control, socketPath, expectOthersServed } = await busyNode(sandbox);
+    const listeners = node.listenerCount('event');
+    const readers = await open(sandbox, socketPath, LIMIT, get('/events'));
+    await expect.poll(() => node.listenerCount('event')).toBe(listeners + LIMIT);
+
+    await expectOthersServed();
+    await expect(control.events().next()).rejects.toMatchObject(REFUSED);
+    readers[0].destroy();
+    await expect.poll(() => node.listenerCount('event')).toBe(listeners + LIMIT - 1);
+    const [reader] = await open(sandbox, socketPath, 1, get('/events'));
+    expect(String(await once(reader, 'data'))).toContain('200 OK');
+  });
+
+  test.for([
+    ['idle connections', ''],
+    ['unfinished headers', 'GET /healthz HTTP/1.1\r\n'],
+  ])('%s', async ([, text], { sandbox }) => {
+    const { node, socketPath, expectOthersServed } = await busyNode(sandbox);
+    for (const addr of [socketPath, node.httpAddr]) {
+      const [oldest] = await open(sandbox, addr, 1, text);
+      const said = hungUp(oldest);
+      await open(sandbox, addr, 3 * LIMIT, text);
+      await expectOthersServed();
+      expect(await said).toMatch(/^HTTP\/1.1 503 .*"LIMIT_EXCEEDED"/s);
+    }
+  });
+
+  test('unfinished commands, and one that was turned away is not carried out', async ({ sandbox }) => {
+    const { node, socketPath, expectOthersServed } = await busyNode(sandbox);
+    const reload = vi.spyOn(node, 'reload');
+    const oldest = connect({ path: socketPath, allowHalfOpen: true });
+    oldest.write(post('reload').slice(0, -1));
+    await open(sandbox, socketPath, LIMIT, post('reload').slice(0, -1));
+
+    expect(String(await once(oldest, 'data'))).toContain('LIMIT_EXCEEDED');
+    await hungUp(oldest.end(']'));
+    await expectOthersServed();
+    expect(reload).not.toHaveBeenCalled();
+  });
+
+  test('claims that wait for a lease', async ({ sandbox }) => {
+    const { control, expectOthersServed } = await busyNode(sandbox);
+    const refusals = [];
+    let isOver = false;
+    sandbox.defer(() => (isOver = true));
+    const wait = async (claim: string) => {
+      while (!isOver) await control.call('leaseCall', { type: 'acquire', name: 'job', claim, ttlMs: 5000 });
+    };
+    for (let count = 0; count < LIMIT + 50; count++) wait(`rival ${count}`).catch((error) => refusals.push(error));
+    await expect.poll(() => refusals.length).toBeGreaterThan(0);
+
+    await expectOthersServed();
+    await control.call('leaseCall', { type: 'release', ...JOB });
+    expect(new Set(refusals.map(({ code }) => code))).toEqual(new Set([REFUSED.code]));
+  });
+
+  test('long commands, even if their clients hang up', async ({ sandbox }) => {
+    const { node, control, socketPath, expectOthersServed } = await busyNode(sandbox);
+    const doctor = vi.spyOn(node, 'doctor').mockImplementation(never);
+    const clients = await open(sandbox, socketPath, LIMIT, post('doctor'));
+    await expectOthersServed();
+    for (const client of clients) client.destroy();
+
+    await expect(control.call('doctor')).rejects.toMatchObject(REFUSED);
+    expect(doctor).toHaveBeenCalledTimes(16);
+  });
+
+  test('requests for a page that waits on the leader', async ({ sandbox }) => {
+    const { node, expectOthersServed } = await busyNode(sandbox);
+    vi.spyOn(node.quorum, 'leases').mockImplementation(never);
+    await open(sandbox, node.httpAddr, LIMIT, get('/leases'));
+
+    expect(await ask(node.httpAddr, '/leases')).toMatchObject({ status: 503, json: REFUSED });
+    await expectOthersServed();
+  });
+});
+
+test('clients that never read an answer cost nobody the same command, and the oldest is cut off', async ({
+  sandbox,
+}) => {
+  const { node, control, socketPath } = await busyNode(sandbox);
+  // More than a socket buffers.
+  const answer = 'x'.repeat(400_000);
+  vi.spyOn(node, 'snapshot').mockResolvedValue(answer);
+  const [oldest] = await open(sandbox, socketPath, LIMIT + 1, post('snapshot'));
+
+  expect(await control.call('snapshot')).toHaveLength(answer.length);
+  expect((await hungUp(oldest)).length).toBeLessThan(answer.length);
+});
+
+test.runIf(process.platform === 'linux')('a node with a full backlog is not called stopped', async ({ sandbox }) => {
+  const [n1] = await sandbox.cluster(1);
+  n1.process.signal('SIGSTOP');
+  // A connection keeps its place in the backlog after it is closed.
+  const fill = async () => {
+    for (let count = 0; count < 10_000; count++) (await dial(sandbox, controlSocketOf(n1.dataDir))).destroy();
+  };
+  await expect(fill()).rejects.toMatchObject({ code: 'EAGAIN' });
+  await expect(n1.members()).rejects.toMatchObject(REFUSED);
+});
