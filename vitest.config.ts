@@ -21,6 +21,8 @@ export default defineConfig({
   test: {
     // Most of the tests on real processes are waiting.
     maxWorkers: 3,
+    // The build is loaded by Node itself. Through Vite's module runner the simulator is far slower.
+    server: { deps: { external: [/\/dist\//] } },
     setupFiles: 'test/support/home.ts',
     testTimeout: 120_000,
     hookTimeout: 60_000,

@@ -1,22 +1,35 @@
-import { DOORS } from './api/doors.js';
-import type { NodeOptions } from './config/schema.js';
-import { ForgeNode } from './node/handle.js';
+import type { NodeOptions } from './config/gen/options.js';
+import { Engine } from './node/engine.js';
+import type { ForgeNode } from './node/forge-node.js';
+import { handleOf } from './node/handle.js';
 
-export type { NodeOptions } from './config/schema.js';
-export type { Lease, LeaseOptions } from './node/claim.js';
-export type { NodeEvent } from './node/events.js';
-export type { Explanation, ForgeNode } from './node/handle.js';
-export type { QuorumHandle } from './node/quorum-handle.js';
-export { type ErrorCode, ForgeError } from './protocol/core/errors.js';
-export type { Warning } from './protocol/core/runtime.js';
-export type { Diagnosis, KeyListing } from './protocol/diagnostics/diagnostics.js';
-export type { Finding } from './protocol/diagnostics/finding.js';
-export type { MemberChange } from './protocol/membership/io.js';
-export type { Member } from './protocol/membership/view/listing.js';
+export type { Lease, LeaseOptions } from './actors/claim.js';
+export type { About, Explanation } from './api/operations.js';
+export type { NodeEvent } from './api/service.js';
+export type * from './config/gen/options.js';
+export type { Reloaded } from './config/reload.js';
+export type * from './node/forge-node.js';
+export { type ErrorCode, type Failure, ForgeError } from './protocol/core/errors.js';
+export type { Tags } from './protocol/core/limits.js';
+export type { Warning, WarningCode } from './protocol/core/warnings.js';
+export type { Evidence, WatcherView } from './protocol/diagnostics/evidence.js';
+export type { Diagnosis, Finding, FindingCode } from './protocol/diagnostics/finding.js';
+export type { MemberHistory, PastChange } from './protocol/diagnostics/history.js';
+export type { Observation } from './protocol/diagnostics/messages.js';
+export type { KeyListing } from './protocol/diagnostics/operations.js';
+export type { DatedReport } from './protocol/diagnostics/suspicion-history.js';
+export type { LeaseInfo } from './protocol/leases/operations.js';
+export type { JoinResult } from './protocol/membership/joining/joiner.js';
+export type { Joined, MembershipEvent } from './protocol/membership/view/feed.js';
+export type { DetectorFigures, Member } from './protocol/membership/view/listing.js';
 export type { Owner } from './protocol/membership/view/pick.js';
-export type { Status, Tags } from './protocol/membership/view/record.js';
-export type { QuorumStatus, Roster } from './protocol/quorum/io.js';
-export type { LeaseInfo } from './protocol/quorum/messages.js';
+export type { Report, Status } from './protocol/membership/view/record.js';
+export type { MemberChange, Reaped, Reason } from './protocol/membership/view/status.js';
+export type { QuorumEvent } from './protocol/quorum/io.js';
+export type { LeaderChange } from './protocol/quorum/known-leader.js';
+export type { QuorumStatus, Recovery } from './protocol/quorum/operations.js';
+export type { RosterChange } from './protocol/roster/known-roster.js';
+export type { Roster } from './protocol/roster/operations.js';
 
 /**
  * Starts a node in this process, on threads of its own, and resolves once it is listening.
@@ -26,7 +39,7 @@ export type { LeaseInfo } from './protocol/quorum/messages.js';
  * node.on('member', ({ id, status }) => console.log(id, status));
  * await node.joined();
  */
-export function startNode(options: NodeOptions = {}): Promise<ForgeNode> {
-  const source = { values: options, baseDir: process.cwd(), originOf: () => 'startNode' };
-  return ForgeNode.start(() => source, DOORS);
+export async function startNode(options: NodeOptions = {}): Promise<ForgeNode> {
+  const source = { values: options as Record<string, unknown>, baseDir: process.cwd(), originOf: () => 'startNode' };
+  return handleOf(await Engine.start(() => source));
 }

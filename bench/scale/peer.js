@@ -16,7 +16,7 @@ export async function openPeer({ addr, keys }, onMessage) {
       else onMessage(body, bytes);
       return true;
     },
-    refused: () => undefined,
+    dropped: () => undefined,
     streamEnded: () => undefined,
   });
   return {

@@ -33,7 +33,7 @@ export class Churn {
   /** Changes a tag and replaces a process. Three places take turns and two signals do, so every pairing comes up. */
   async step(turn) {
     const { host } = this.longLived[turn % LONG_LIVED];
-    await new Client(join(host.dir, 'data')).call('editTags', { turn: String(turn) });
+    await new Client(join(host.dir, 'data')).call('editTags', { set: { turn: String(turn) } });
     this.counts.tagChanges++;
 
     const place = LONG_LIVED + (turn % (NODES - LONG_LIVED));

@@ -1,209 +1,156 @@
-import { randomInt } from 'node:crypto';
-import type { Config } from '../config/config.js';
-import { factsOf } from '../config/facts.js';
-import type { QuorumConfig } from '../config/quorum-settings.js';
-import { type Address, formatAddress, parseAddress } from '../protocol/core/address.js';
-import { ForgeError, unwrap } from '../protocol/core/errors.js';
-import type { Answer, Warning } from '../protocol/core/runtime.js';
-import type { MembershipCommand, MembershipEvent, MembershipOptions, SavedState } from '../protocol/membership/io.js';
-import type { QuorumCommand, QuorumEvent } from '../protocol/quorum/io.js';
+import { formatAddress, parseAddress } from '../protocol/core/address.js';
+import type { Failure } from '../protocol/core/errors.js';
+import { QUORUM_OFF } from '../protocol/core/errors.js';
+import type { OperationOwner, Reply } from '../protocol/core/operations.js';
+import type { Warning } from '../protocol/core/warnings.js';
+import type { SavedState } from '../protocol/membership/io.js';
+import { LEAVE_LINGER_MS } from '../protocol/membership/io.js';
+import type { MembershipCall } from '../protocol/membership/operations.js';
+import type { MembershipEvent, ViewUpdate } from '../protocol/membership/view/feed.js';
+import type { QuorumEvent } from '../protocol/quorum/io.js';
+import type { QuorumCall } from '../protocol/quorum/operations.js';
 import type { TokenSource } from '../protocol/quorum/succession.js';
-import type { MembershipActor, MembershipReport } from './membership/actor.js';
-import { startHostPulse } from './membership/host-pulse.js';
-import type { NetworkActor } from './network/actor.js';
-import type { QuorumActor, QuorumReport } from './quorum/options.js';
-import { Line } from './runtime/line.js';
-import { Supervised } from './runtime/supervised.js';
-import type { Thread } from './runtime/thread.js';
-import { Wiring } from './runtime/wiring.js';
+import { ACTORS } from './definitions.js';
+import type { MembershipReport, MembershipStart } from './membership/actor.js';
+import type { NetworkOptions } from './network/actor.js';
+import type { QuorumReport, QuorumStart } from './quorum/options.js';
+import type { ActorDefinition, Clock, Platform } from './runtime/platform.js';
+import type { Supervision } from './runtime/supervisor.js';
+import { Supervisor } from './runtime/supervisor.js';
 
-export interface SupervisorListener {
-  event(event: MembershipEvent | QuorumEvent | Warning): void;
-  persist(state: SavedState): void;
-  /** The table went with its actor. The next one announces every member anew. */
-  viewLost(): void;
-  tokenSource(source: TokenSource): void;
-  halt(error: ForgeError): void;
+/** The longest that any one step may hold up a stop. */
+export const STOP_STEP_MS = 600;
+
+export interface SystemOptions {
+  readonly network: NetworkOptions;
+  /** In `addr`, a port of 0 stands for the one that is bound, and so does no address at all. */
+  readonly membership: MembershipStart;
+  readonly quorum: Pick<QuorumStart, 'config' | 'dataDir'> | undefined;
 }
 
-/** Starts the actors, wires them to each other directly, and restarts any that crashes. It carries no traffic. */
-export class Supervisor {
-  readonly network: Supervised<NetworkActor>;
-  readonly membership: Supervised<MembershipActor>;
-  readonly quorum: Supervised<QuorumActor> | undefined;
-  readonly #listener: SupervisorListener;
-  readonly #membershipLine = new Line<MembershipCommand, MembershipReport>((report) => this.#take(report));
-  readonly #quorumLine = new Line<QuorumCommand, QuorumReport>((report) => this.#take(report));
-  readonly #wiring = new Wiring();
-  readonly #hostPulse: ReturnType<typeof startHostPulse>;
-  #isAlone = false;
-  #bind: Address;
-  #keys: readonly string[];
-  /** Kept current, so that a restarted actor goes on where the last one stopped. */
-  #options: MembershipOptions;
+export interface SystemListener {
+  event(event: MembershipEvent | QuorumEvent | Warning): void;
+  persist(state: SavedState): void;
+  /** The table went with its actor. Returns the members that have been announced and not reaped. */
+  viewLost(): Iterable<string>;
+  tokenSource(source: TokenSource): void;
+  halt(failure: Failure): void;
+}
 
-  constructor(config: Config, saved: SavedState, listener: SupervisorListener) {
-    const { cluster, id, tags, seeds, advertise = '', membership: settings } = config;
-    this.#listener = listener;
-    this.#bind = config.bind;
-    this.#keys = config.keys;
-    this.#hostPulse = startHostPulse(config.stuckAfterMs);
-    this.#options = {
-      cluster,
-      id,
-      boot: randomInt(2 ** 32),
-      addr: advertise,
-      tags,
-      ready: true,
-      facts: factsOf(config),
-      stuckAfterMs: config.stuckAfterMs,
-      seeds,
-      settings,
-      saved,
-      startedAtMs: performance.now(),
-    };
-    this.network = this.#supervise('network', (thread) => this.#setUpNetwork(thread));
-    this.membership = this.#supervise(
-      'membership',
-      (thread) => this.#setUpMembership(thread),
-      (error) => {
-        this.#membershipLine.drop(error);
-        listener.viewLost();
+/** A node's actors: it starts and stops them in order, routes each call to its owner, and takes in their reports. */
+export class ActorSystem {
+  readonly network: Supervisor<NetworkOptions, never>;
+  readonly membership: Supervisor<MembershipStart, MembershipReport>;
+  readonly quorum: Supervisor<QuorumStart, QuorumReport> | undefined;
+  readonly #clock: Clock;
+  readonly #listener: SystemListener;
+  /** Members that a lost view held, and that the next has not announced yet. */
+  readonly #unconfirmed = new Set<string>();
+  #isAlone = false;
+
+  constructor(platform: Platform, { network, membership, quorum }: SystemOptions, listener: SystemListener) {
+    const { cluster, id, boot } = membership;
+    const peers: Supervision<never>['peers'] = new Set();
+    const supervision = (role: string, definition: ActorDefinition): Supervision<MembershipReport | QuorumReport> => ({
+      role,
+      definition,
+      peers,
+      report: (report) => this.#take(report),
+      crashed: ({ message }) => {
+        if (role === 'membership') for (const known of listener.viewLost()) this.#unconfirmed.add(known);
+        listener.event({ event: 'warning', code: 'ACTOR_RESTARTED', message: `${message} It is being restarted.` });
       },
-    );
-    const { quorum, dataDir } = config;
+      gaveUp: (failure) => listener.halt(failure),
+    });
+    this.#clock = platform.clock;
+    this.#listener = listener;
+    this.network = new Supervisor(platform, network, supervision('network', ACTORS.network));
+    this.membership = new Supervisor(platform, membership, supervision('membership', ACTORS.membership));
     this.quorum =
       quorum &&
-      this.#supervise(
-        quorum.backEnd,
-        (thread) => this.#setUpQuorum(thread, quorum, dataDir),
-        (error) => this.#quorumLine.drop(error),
-      );
+      new Supervisor(platform, { cluster, id, boot, ...quorum }, supervision('quorum', ACTORS[quorum.config.backEnd]));
   }
 
   /** Where peers dial this node. */
   get addr(): string {
-    return this.#options.addr;
+    const { bind } = this.network.options;
+    const { host, port } = parseAddress(this.membership.options.addr, 0) ?? bind;
+    return formatAddress({ host, port: port || bind.port });
   }
 
   get isAlone(): boolean {
     return this.#isAlone;
   }
 
-  /** All that can fail for a reason outside the node. No peer hears of it yet. */
-  async prepare(): Promise<void> {
-    await this.network.start();
-    await this.quorum?.start();
+  /** Starts all that can fail for a reason outside the node. No peer hears of it yet. */
+  prepare(reply: Reply): void {
+    this.network.start((outcome) => ('value' in outcome && this.quorum ? this.quorum.start(reply) : reply(outcome)));
   }
 
-  async begin(): Promise<void> {
-    await this.membership.start();
+  begin(reply: Reply): void {
+    this.membership.options = { ...this.membership.options, addr: this.addr };
+    this.membership.start(reply);
   }
 
-  async ask<Value = void>(command: MembershipCommand): Promise<Value> {
-    if (this.membership.outage) throw this.membership.outage;
-    const value = await this.#membershipLine.ask<Value>(command);
-    const { type, ...change } = command;
-    if (type === 'setSeeds' || type === 'setReady' || type === 'setFacts')
-      this.#options = { ...this.#options, ...change };
-    return value;
+  route(owner: Exclude<OperationOwner, 'node'>, call: object, reply: Reply): void {
+    const actor = this[owner === 'leader' ? 'quorum' : owner];
+    if (actor) actor.call(call, reply);
+    else reply({ failure: QUORUM_OFF });
   }
 
-  askQuorum<Value>(command: QuorumCommand): Promise<Value> {
-    return this.quorum?.outage ? Promise.reject(this.quorum.outage) : this.#quorumLine.ask(command);
+  /** Hands over what this node leads, then tells the cluster that it is going. */
+  sayGoodbye(done: () => void): void {
+    this.#briefly('quorum', { type: 'retire' }, () =>
+      this.#briefly('membership', { type: 'sayGoodbye' }, () =>
+        this.#clock.at(this.#clock.nowMs + LEAVE_LINGER_MS, done),
+      ),
+    );
   }
 
-  async setKeys(config: Config): Promise<void> {
-    this.#keys = config.keys;
-    await this.network.call((network) => network.setKeys(config.keys));
-    await this.ask({ type: 'setFacts', facts: factsOf(config) });
+  stop(reason: Failure, done: () => void): void {
+    const actors = [this.membership, this.network, ...(this.quorum ? [this.quorum] : [])];
+    let running = actors.length;
+    for (const actor of actors) actor.stop(reason, () => --running === 0 && done());
   }
 
-  async stop(reason: ForgeError): Promise<void> {
-    this.#hostPulse.stop();
-    for (const line of [this.#membershipLine, this.#quorumLine]) line.drop(reason);
-    await Promise.all([this.membership.stop(reason), this.network.stop(reason), this.quorum?.stop(reason)]);
-  }
-
-  #supervise<Api>(
-    name: string,
-    setUp: (thread: Thread<Api>) => Promise<void>,
-    onCrash?: (error: ForgeError) => void,
-  ): Supervised<Api> {
-    return new Supervised(name, {
-      setUp,
-      crashed: (error) => {
-        onCrash?.(error);
-        this.#listener.event({
-          event: 'warning',
-          code: 'ACTOR_RESTARTED',
-          message: `${error.message} It is being restarted.`,
-        });
-      },
-      gaveUp: (error) => {
-        onCrash?.(error);
-        this.#listener.halt(error);
-      },
-    });
-  }
-
-  async #setUpNetwork(thread: Thread<NetworkActor>): Promise<void> {
-    this.#bind = unwrap(await thread.call((network) => network.start(this.#bind, this.#keys)));
-    const advertised = parseAddress(this.addr, 0) ?? this.#bind;
-    this.#options = {
-      ...this.#options,
-      addr: formatAddress({ ...advertised, port: advertised.port || this.#bind.port }),
+  /** Goes on when the call has ended, well or badly, or has taken too long. */
+  #briefly(owner: 'quorum' | 'membership', call: QuorumCall | MembershipCall, next: () => void): void {
+    let isOver = false;
+    const proceed = (): void => {
+      deadline.cancel();
+      if (isOver) return;
+      isOver = true;
+      next();
     };
-    await this.#connect(thread);
+    const deadline = this.#clock.at(this.#clock.nowMs + STOP_STEP_MS, proceed);
+    this.route(owner, call, proceed);
   }
 
-  async #setUpMembership(thread: Thread<MembershipActor>): Promise<void> {
-    const hasQuorum = this.quorum !== undefined;
-    await this.#membershipLine.open((port) =>
-      thread.call((actor) => actor.start(this.#options, hasQuorum, this.#hostPulse.pulse, port)),
-    );
-    await this.#connect(thread);
-  }
-
-  async #setUpQuorum(thread: Thread<QuorumActor>, config: QuorumConfig, dataDir: string | undefined): Promise<void> {
-    const { cluster, id, boot } = this.#options;
-    await this.#quorumLine.open(async (port) =>
-      unwrap(await thread.call((actor) => actor.start({ cluster, id, boot, config, dataDir }, port))),
-    );
-    await this.#connect(thread);
-  }
-
-  #connect(started: object): Promise<void> {
-    return this.#wiring.connect(started, this.network.thread, this.membership.thread, this.quorum?.thread);
-  }
-
-  #take(report: Exclude<MembershipReport | QuorumReport, Answer>): void {
+  #take(report: MembershipReport | QuorumReport): void {
     switch (report.type) {
+      case 'view':
+        this.#read(report.update);
+        break;
       case 'emit':
-        if (report.event.event === 'member' && report.event.id === this.#options.id) {
-          this.#options = { ...this.#options, tags: report.event.tags };
-        }
         this.#listener.event(report.event);
         break;
       case 'persist':
-        this.#options = { ...this.#options, saved: report.state };
+        this.membership.options = { ...this.membership.options, saved: report.state };
         this.#listener.persist(report.state);
         break;
       case 'tokenSource':
         this.#listener.tokenSource({ origin: report.origin, generation: report.generation });
         break;
-      case 'alone':
-        this.#isAlone = report.isAlone;
-        break;
       case 'halt':
-        this.#listener.halt(ForgeError.from(report.failure));
-        break;
-      case 'overflow':
-        this.#listener.event({
-          event: 'warning',
-          code: 'EVENTS_DROPPED',
-          message: 'Events were dropped while the main thread was busy. The latest for each member follows.',
-        });
+        this.#listener.halt(report.failure);
     }
+  }
+
+  /** The host's end of the view feed. */
+  #read(update: ViewUpdate): void {
+    if ('id' in update) this.#unconfirmed.delete(update.id);
+    if ('id' in update || update.event === 'joined') this.#listener.event(update);
+    else if (update.event === 'alone') this.#isAlone = update.isAlone;
+    else if (update.event === 'synced') for (const id of this.#unconfirmed) this.#read({ event: 'reaped', id });
   }
 }

@@ -15,8 +15,6 @@ export interface Service {
   serve(request: IncomingMessage, response: ServerResponse): Promise<void>;
   /** The JSON with which this service reports a failure. */
   bodyOf(failure: Failure): object;
-  /** The kinds of request that have a limit of their own. */
-  readonly limits: Readonly<Record<string, number>>;
 }
 
 /**
@@ -47,9 +45,13 @@ export class BoundedServer {
   }
 
   /** The place is taken until `work` ends, even if the client hangs up. `kind` must come from a fixed set. */
-  async admit<Result>({ socket }: IncomingMessage, kind: string, work: () => Promise<Result>): Promise<Result> {
+  async admit<Result>(
+    { socket }: IncomingMessage,
+    kind: string,
+    work: () => Promise<Result>,
+    limit = MAX_CONNECTIONS,
+  ): Promise<Result> {
     if (!this.#arriving.delete(socket)) throw tooManyArriving();
-    const limit = this.#service.limits[kind] ?? MAX_CONNECTIONS;
     const count = (change: number): unknown => this.#underWay.set(kind, (this.#underWay.get(kind) ?? 0) + change);
     if (this.#underWay.get(kind) === limit) {
       throw new ForgeError(

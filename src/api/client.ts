@@ -1,10 +1,10 @@
 import { type IncomingMessage, request } from 'node:http';
 import { createInterface } from 'node:readline';
 import { json } from 'node:stream/consumers';
-import type { NodeEvent } from '../node/events.js';
 import { ForgeError, messageOf, type Outcome, unwrap } from '../protocol/core/errors.js';
 import { connectTo, controlSocketOf } from '../storage/unix-sockets.js';
-import type { Calls } from './operations.js';
+import type { Caller } from './operations.js';
+import type { NodeEvent } from './service.js';
 
 const ANSWER_DEADLINE_MS = 10_000;
 
@@ -12,13 +12,8 @@ const ANSWER_DEADLINE_MS = 10_000;
 export class Client {
   constructor(readonly dataDir: string) {}
 
-  async call<Name extends keyof Calls>(
-    name: Name,
-    ...args: Parameters<Calls[Name]>
-  ): Promise<Awaited<ReturnType<Calls[Name]>>> {
-    const response = await this.#request('POST', `/${name}`, JSON.stringify(args));
-    return this.#valueOf<Awaited<ReturnType<Calls[Name]>>>(response);
-  }
+  readonly call: Caller = async (name, ...[input = {}]) =>
+    this.#valueOf<never>(await this.#request('POST', `/${name}`, JSON.stringify(input)));
 
   /** Ends when the node stops, and throws if it is lost. */
   async *events(): AsyncGenerator<NodeEvent> {

@@ -1,7 +1,6 @@
 import type { ServerResponse } from 'node:http';
-import type { NodeEvent } from '../node/events.js';
-import type { ForgeNode } from '../node/handle.js';
 import { printable } from '../protocol/core/text.js';
+import type { NodeEvent, NodeService } from './service.js';
 
 const MAX_UNREAD_BYTES = 4 * 1024 * 1024;
 
@@ -10,7 +9,7 @@ const MAX_UNREAD_BYTES = 4 * 1024 * 1024;
  * off, so it knows that it missed some.
  */
 export async function streamEvents(
-  node: ForgeNode,
+  node: NodeService,
   response: ServerResponse,
   frame: (json: string) => string,
 ): Promise<void> {
@@ -19,9 +18,8 @@ export async function streamEvents(
     // Escaped, since some readers, such as readline on Node 24, also end a line at U+2028.
     else response.write(frame(printable(JSON.stringify(event))));
   };
-  const end = (): void => void response.end();
-  node.on('event', write).on('stopped', end);
+  const unsubscribe = node.subscribe({ event: write, stopped: () => response.end() });
   response.flushHeaders();
   await new Promise((resolve) => response.on('close', resolve));
-  node.off('event', write).off('stopped', end);
+  unsubscribe();
 }

@@ -1,34 +1,72 @@
-import type { ForgeNode } from '../node/handle.js';
-import type { QuorumHandle } from '../node/quorum-handle.js';
+// The table of operations. The checks on a call, its way to its owner and its path on the control socket all come from
+// its row, and the compiler holds each owner to a handler for it.
 
-/** The node's methods that the control socket offers. Each checks its own arguments. */
-export const NODE_CALLS = [
-  'about',
-  'members',
-  'cordon',
-  'uncordon',
-  'forget',
-  'editTags',
-  'join',
-  'leave',
-  'reload',
-  'snapshot',
-  'explain',
-  'doctor',
-  'keys',
-] as const satisfies readonly (keyof ForgeNode)[];
+import * as v from 'valibot';
+import { NETWORK_OPERATIONS } from '../actors/network/operations.js';
+import type { Reloaded } from '../config/reload.js';
+import type { InputOf, Operations } from '../protocol/core/operations.js';
+import { argument, INTERNAL, memberId, nothing, only, returns, wholeNumber } from '../protocol/core/schemas.js';
+import type { Evidence } from '../protocol/diagnostics/evidence.js';
+import type { Diagnosis } from '../protocol/diagnostics/finding.js';
+import type { MemberHistory } from '../protocol/diagnostics/history.js';
+import type { KeyListing } from '../protocol/diagnostics/operations.js';
+import type { LeaseInfo } from '../protocol/leases/operations.js';
+import type { LeaseLimits } from '../protocol/leases/settings.js';
+import { MEMBERSHIP_OPERATIONS } from '../protocol/membership/operations.js';
+import type { QuorumStatus, Recovery } from '../protocol/quorum/operations.js';
+import { QUORUM_OPERATIONS } from '../protocol/quorum/operations.js';
 
-export const QUORUM_CALLS = [
-  'status',
-  'roster',
-  'evict',
-  'leases',
-  'transfer',
-  'addVoter',
-  'removeVoter',
-  'recover',
-  'leaseLimits',
-  'leaseCall',
-] as const satisfies readonly (keyof QuorumHandle)[];
+export interface About {
+  readonly id: string;
+  readonly addr: string;
+  readonly cluster: string;
+  readonly joined: boolean;
+  /** It has not joined, and has no seed but itself. */
+  readonly alone: boolean;
+}
 
-export type Calls = Pick<ForgeNode, (typeof NODE_CALLS)[number]> & Pick<QuorumHandle, (typeof QUORUM_CALLS)[number]>;
+/** Why a member has its status, and how that has changed lately. */
+export interface Explanation extends Evidence, MemberHistory {}
+
+const owner = 'node';
+const member = only({ id: memberId });
+const recovery = only({ confirm: v.optional(v.boolean()), generation: v.optional(wholeNumber) });
+/** Each of these sets many members to work. */
+const maxConcurrent = 16;
+
+/** Those that the host's thread carries out, mostly by putting together the answers of several actors. */
+export const NODE_OPERATIONS = {
+  about: { owner, input: nothing, result: returns<About>() },
+  explain: { owner, input: member, result: returns<Explanation>() },
+  doctor: { owner, input: nothing, result: returns<Diagnosis>(), maxConcurrent },
+  keys: { owner, input: nothing, result: returns<KeyListing>(), maxConcurrent },
+  forget: { owner, input: member, result: returns() },
+  reload: { owner, input: nothing, result: returns<Reloaded>() },
+  leave: { owner, input: nothing, result: returns() },
+  status: { owner, input: nothing, result: returns<QuorumStatus>() },
+  leases: { owner, input: nothing, result: returns<LeaseInfo[]>() },
+  leaseLimits: { owner, input: nothing, result: returns<LeaseLimits>() },
+  recover: { owner, input: recovery, result: returns<Recovery>() },
+} as const satisfies Operations;
+
+export const OPERATIONS = { ...NODE_OPERATIONS, ...MEMBERSHIP_OPERATIONS, ...NETWORK_OPERATIONS, ...QUORUM_OPERATIONS };
+
+type Rows = typeof OPERATIONS;
+
+export type OperationName = keyof Rows;
+
+/** How every operation is called, in the node or through its socket. An input with no required field may be left out. */
+export type Caller = <Name extends OperationName>(
+  name: Name,
+  ...input: object extends InputOf<Rows[Name]> ? [InputOf<Rows[Name]>?] : [InputOf<Rows[Name]>]
+) => Promise<Rows[Name]['result']>;
+
+export function isPublic(name: string): name is OperationName {
+  return Object.hasOwn(OPERATIONS, name) && OPERATIONS[name as OperationName].input !== INTERNAL;
+}
+
+/** For calls from outside. */
+export function checking(call: Caller): Caller {
+  return async (name, ...[input = {}]) =>
+    call(name, ...([argument<object>(name, OPERATIONS[name].input, input)] as never));
+}

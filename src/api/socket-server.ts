@@ -1,27 +1,23 @@
 import { rm } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { json } from 'node:stream/consumers';
-import type { ForgeNode } from '../node/handle.js';
 import { ForgeError, outcomeOf } from '../protocol/core/errors.js';
-import type { LeaseCall } from '../protocol/quorum/messages.js';
+import type { Operation } from '../protocol/core/operations.js';
 import { storageError } from '../storage/storage-error.js';
 import { controlSocketOf, listenAt } from '../storage/unix-sockets.js';
 import { BoundedServer } from './bounded-server.js';
 import { streamEvents } from './event-stream.js';
-import { type Calls, NODE_CALLS, QUORUM_CALLS } from './operations.js';
+import { checking, isPublic, OPERATIONS } from './operations.js';
+import type { NodeService } from './service.js';
 
 const MAX_BODY_BYTES = 128 * 1024;
-/** Each of these sets many members to work. */
-const LIMITS = { doctor: 16, keys: 16 };
-const LEASE_CALLS: readonly LeaseCall['type'][] = ['acquire', 'renew', 'release'];
 
-/** HTTP on a unix socket, for forge-cli. `POST /<method>` takes the arguments as a JSON array, and `GET /events` streams. */
-export async function openControl(node: ForgeNode, dataDir: string): Promise<() => Promise<void>> {
+/** HTTP on a unix socket, for forge-cli. `POST /<operation>` takes its input as JSON, and `GET /events` streams. */
+export async function openControl(node: NodeService, dataDir: string): Promise<() => Promise<void>> {
   const path = controlSocketOf(dataDir);
   const bounds: BoundedServer = new BoundedServer({
     serve: (request, response) => serve(node, bounds, request, response),
     bodyOf: (failure) => ({ failure }),
-    limits: LIMITS,
   });
   try {
     // This process holds the directory, so a socket that is there was left by a crash.
@@ -37,7 +33,7 @@ export async function openControl(node: ForgeNode, dataDir: string): Promise<() 
 }
 
 async function serve(
-  node: ForgeNode,
+  node: NodeService,
   bounds: BoundedServer,
   request: IncomingMessage,
   response: ServerResponse,
@@ -51,15 +47,15 @@ async function serve(
   response.end(JSON.stringify(outcome));
 }
 
-function stream(node: ForgeNode, response: ServerResponse): Promise<void> {
+function stream(node: NodeService, response: ServerResponse): Promise<void> {
   // A quiet cluster has no events for days.
   response.setTimeout(0).setHeader('content-type', 'application/x-ndjson');
   return streamEvents(node, response, (json) => `${json}\n`);
 }
 
-async function call(node: ForgeNode, bounds: BoundedServer, request: IncomingMessage): Promise<unknown> {
-  const name = [...NODE_CALLS, ...QUORUM_CALLS].find((known) => request.url === `/${known}`);
-  if (!name || request.method !== 'POST') {
+async function call(node: NodeService, bounds: BoundedServer, request: IncomingMessage): Promise<unknown> {
+  const name = request.url?.slice(1) ?? '';
+  if (!isPublic(name) || request.method !== 'POST') {
     throw new ForgeError('INVALID_ARGUMENT', 'This node has no such command. Use the forge-cli that came with it.');
   }
   if (!(Number(request.headers['content-length']) <= MAX_BODY_BYTES)) {
@@ -68,15 +64,8 @@ async function call(node: ForgeNode, bounds: BoundedServer, request: IncomingMes
       `A command must state its length, which may be ${MAX_BODY_BYTES} bytes at most. Shorten it.`,
     );
   }
-  const args = await json(request).catch(() => undefined);
-  if (!Array.isArray(args) || args.length > 8)
-    throw new ForgeError('INVALID_ARGUMENT', 'Send the arguments as a JSON array.');
-  const target = (name in node ? node : node.quorum) as unknown as Calls;
-  return bounds.admit(request, kindOf(name, args), async () => Reflect.apply(target[name], target, args));
-}
-
-/** Claims that wait for a lease must never take the place of a renewal, or of the release that they wait for. */
-function kindOf(name: keyof Calls, [first]: unknown[]): string {
-  const type = name === 'leaseCall' && LEASE_CALLS.find((known) => known === (first as { type?: unknown })?.type);
-  return type ? `lease ${type}` : name;
+  const input = await json(request).catch(() => null);
+  const { maxConcurrent }: Operation = OPERATIONS[name];
+  // Each operation has its own limit, so claims that wait for a lease never take the place of a renewal or a release.
+  return bounds.admit(request, name, () => checking(node.call)(name, input as never), maxConcurrent);
 }

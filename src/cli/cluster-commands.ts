@@ -39,7 +39,7 @@ export function addClusterCommands(program: Command): void {
     'join the cluster that these nodes are in',
     'join 10.0.0.1:7946 10.0.0.2',
   ).action(async (addrs: string[], flags: NodeFlags) => {
-    const result = await withNode(flags, (node) => node.call('join', addrs));
+    const result = await withNode(flags, (node) => node.call('join', { addrs }));
     show(flags, result, ({ reached, problems }) =>
       [`Joined through ${reached.join(', ')}.`, ...problems.map((problem) => `But ${problem}.`)]
         .map(printable)

@@ -1,8 +1,8 @@
-import { Thread } from '../actors/runtime/thread.js';
-import { DOORS } from '../api/doors.js';
+import { ACTORS } from '../actors/definitions.js';
+import { ActorThread } from '../actors/runtime/actor-thread.js';
 import { readSource } from '../config/file.js';
-import type { ForgeNode } from '../node/handle.js';
-import { ForgeError, failureOf } from '../protocol/core/errors.js';
+import type { Engine } from '../node/engine.js';
+import { failureOf } from '../protocol/core/errors.js';
 import { trimAllocatorRegularly } from './allocator.js';
 import { reportFailure } from './output.js';
 
@@ -11,24 +11,26 @@ const EXIT_GRACE_MS = 500;
 
 export async function runDaemon(configPath: string): Promise<void> {
   const starting = start(configPath);
-  const handlers: Record<string, (node: ForgeNode) => unknown> = {
+  const handlers: Record<string, (node: Engine) => unknown> = {
     SIGTERM: (node) => node.stop(),
     SIGINT: (node) => node.stop(),
-    SIGHUP: (node) => node.reload().catch((error) => node.warn(ForgeError.from(failureOf(error)))),
+    SIGHUP: (node) => node.reload().catch((error) => node.log.write('error', { event: 'error', ...failureOf(error) })),
   };
   // Set before the node is up, so that an early signal is obeyed too. A failed start is reported below.
   for (const [signal, handle] of Object.entries(handlers))
     process.on(signal, () => starting.then(handle, () => undefined));
 
   trimAllocatorRegularly();
-  (await starting).on('stopped', (error) => {
-    if (error) reportFailure(error);
-    setTimeout(() => process.exit(), EXIT_GRACE_MS).unref();
+  (await starting).subscribe({
+    event: () => undefined,
+    stopped(error) {
+      if (error) reportFailure(error);
+      setTimeout(() => process.exit(), EXIT_GRACE_MS).unref();
+    },
   });
 }
 
-async function start(configPath: string): Promise<ForgeNode> {
-  for (const actor of ['network', 'membership']) Thread.preload(actor);
-  const { ForgeNode } = await import('../node/handle.js');
-  return ForgeNode.start(() => readSource(configPath), DOORS);
+async function start(configPath: string): Promise<Engine> {
+  for (const actor of [ACTORS.network, ACTORS.membership]) ActorThread.preload(actor);
+  return (await import('../node/engine.js')).Engine.start(() => readSource(configPath));
 }

@@ -1,4 +1,4 @@
-import type { NodeEvent } from '../node/events.js';
+import type { NodeEvent } from '../api/service.js';
 import { printable } from '../protocol/core/text.js';
 import { notesText, statusText, tagsText } from './member-text.js';
 import { paint } from './output.js';

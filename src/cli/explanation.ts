@@ -1,4 +1,4 @@
-import type { Explanation } from '../node/handle.js';
+import type { Explanation } from '../api/operations.js';
 import { printable } from '../protocol/core/text.js';
 import type { WatcherView } from '../protocol/diagnostics/evidence.js';
 import type { PastChange } from '../protocol/diagnostics/history.js';

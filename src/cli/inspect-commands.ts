@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { listed, printable } from '../protocol/core/text.js';
-import type { Diagnosis, KeyListing } from '../protocol/diagnostics/diagnostics.js';
+import type { Diagnosis } from '../protocol/diagnostics/finding.js';
+import type { KeyListing } from '../protocol/diagnostics/operations.js';
 import { paint, show } from './output.js';
 import { type NodeFlags, nodeCommand, withNode } from './program.js';
 import { table } from './table.js';

@@ -8,8 +8,8 @@
  * late. The kernel undoes a SIGSTOP of each in time, and kills the command's process group even if all three die.
  */
 
+import { Claim } from '../actors/claim.js';
 import type { Client } from '../api/client.js';
-import { Claim } from '../node/claim.js';
 import { ForgeError } from '../protocol/core/errors.js';
 import { quote } from '../protocol/core/text.js';
 import { OVERDUE_AT, type Result, tickMs } from './warden/channel.js';
@@ -27,11 +27,16 @@ export async function runUnderLease(
   command: string[],
 ): Promise<number> {
   let running: Promise<Result> | undefined;
-  const claim = new Claim(name, { ttlMs, renewAt: RENEW_AT }, await node.call('leaseLimits'), async (call) => {
-    // A release lets a rival start at once, and a claim also sends one by itself when it runs out.
-    if (call.type === 'release' && (await running)?.survivors.length) return undefined;
-    return node.call('leaseCall', call).catch(expectRestart);
-  });
+  const claim = new Claim(
+    name,
+    { ttlMs, renewAt: RENEW_AT },
+    await node.call('leaseLimits'),
+    async ({ type, ...input }) => {
+      // A release lets a rival start at once, and a claim also sends one by itself when it runs out.
+      if (type === 'release' && (await running)?.survivors.length) return undefined;
+      return node.call(type, input).catch(expectRestart);
+    },
+  );
   let warden: WardenClient | undefined;
   try {
     // Started during the wait, so that a takeover is not delayed by it.

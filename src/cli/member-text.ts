@@ -1,5 +1,6 @@
+import type { Tags } from '../protocol/core/limits.js';
 import type { Member } from '../protocol/membership/view/listing.js';
-import type { Status, Tags } from '../protocol/membership/view/record.js';
+import type { Status } from '../protocol/membership/view/record.js';
 import { paint, type Style } from './output.js';
 
 export const STATUS_STYLES: Record<Status, Style> = { ALIVE: 'green', SUSPECT: 'yellow', DEAD: 'red' };

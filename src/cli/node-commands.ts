@@ -42,20 +42,20 @@ export function addNodeCommands(program: Command): void {
   nodeCommand(group, 'explain <id>', 'why a member has its status, and who says so', 'node explain n2').action(
     async (id: string, flags: NodeFlags) => {
       const { explanationText } = await import('./explanation.js');
-      show(flags, await withNode(flags, (node) => node.call('explain', id)), explanationText);
+      show(flags, await withNode(flags, (node) => node.call('explain', { id })), explanationText);
     },
   );
 
   nodeCommand(group, 'cordon <id>', 'announce maintenance on a member', 'node cordon n2 --reason "new disks"')
     .option('--reason <text>', 'why, for everyone to see')
     .action(async (id: string, flags: NodeFlags & { reason?: string }) => {
-      await withNode(flags, (node) => node.call('cordon', id, { reason: flags.reason }));
+      await withNode(flags, (node) => node.call('cordon', { id, reason: flags.reason }));
       show(flags, { id, cordoned: true }, () => `${printable(id)} is cordoned.`);
     });
 
   nodeCommand(group, 'uncordon <id>', 'end a member’s maintenance', 'node uncordon n2').action(
     async (id: string, flags: NodeFlags) => {
-      await withNode(flags, (node) => node.call('uncordon', id));
+      await withNode(flags, (node) => node.call('uncordon', { id }));
       show(flags, { id, cordoned: false }, () => `${printable(id)} is no longer cordoned.`);
     },
   );
@@ -68,7 +68,7 @@ export function addNodeCommands(program: Command): void {
         throw new ForgeError('INVALID_ARGUMENT', 'Name a tag to set, as key=value, or one to remove, with --delete.');
       }
       const tags = await withNode(flags, (node) =>
-        node.call('editTags', Object.fromEntries(pairs), flags.delete ?? []),
+        node.call('editTags', { set: Object.fromEntries(pairs), remove: flags.delete }),
       );
       show(flags, { tags }, () => `Tags: ${printable(tagsText(tags)) || 'none'}`);
     });
@@ -79,7 +79,7 @@ export function addNodeCommands(program: Command): void {
     'drop a DEAD member from every table, and from the roster',
     'node forget n9',
   ).action(async (id: string, flags: NodeFlags) => {
-    await withNode(flags, (node) => node.call('forget', id));
+    await withNode(flags, (node) => node.call('forget', { id }));
     show(flags, { id, forgotten: true }, () => `${printable(id)} is forgotten.`);
   });
 }

@@ -3,8 +3,9 @@ import parseDuration from 'ms';
 import type { Client } from '../api/client.js';
 import { ForgeError } from '../protocol/core/errors.js';
 import { printable } from '../protocol/core/text.js';
-import type { QuorumStatus, Recovery, Roster } from '../protocol/quorum/io.js';
-import type { LeaseInfo } from '../protocol/quorum/messages.js';
+import type { LeaseInfo } from '../protocol/leases/operations.js';
+import type { QuorumStatus, Recovery } from '../protocol/quorum/operations.js';
+import type { Roster } from '../protocol/roster/operations.js';
 import { paint, show } from './output.js';
 import { configOption, type NodeFlags, nodeCommand, withExamples, withNode } from './program.js';
 import { duration, table } from './table.js';
@@ -32,14 +33,12 @@ function addVoterCommands(quorum: Command): void {
     'hand leadership to another voter',
     'quorum transfer',
     'quorum transfer n2',
-  ).action((id: string | undefined, flags: NodeFlags) =>
-    showAfter(flags, (node) => (id === undefined ? node.call('transfer') : node.call('transfer', id))),
-  );
+  ).action((id: string | undefined, flags: NodeFlags) => showAfter(flags, (node) => node.call('transfer', { id })));
   nodeCommand(quorum, 'add <id>', 'make a running member a voter', 'quorum add n4').action(
-    (id: string, flags: NodeFlags) => showAfter(flags, (node) => node.call('addVoter', id)),
+    (id: string, flags: NodeFlags) => showAfter(flags, (node) => node.call('addVoter', { id })),
   );
   nodeCommand(quorum, 'remove <id>', 'take a voter’s vote away', 'quorum remove n3').action(
-    (id: string, flags: NodeFlags) => showAfter(flags, (node) => node.call('removeVoter', id)),
+    (id: string, flags: NodeFlags) => showAfter(flags, (node) => node.call('removeVoter', { id })),
   );
   nodeCommand(quorum, 'recover', 'make this node the only voter, after a majority is lost for good', 'quorum recover')
     .option('--yes', 'do not ask first')
@@ -61,7 +60,7 @@ function addRosterCommands(roster: Command): void {
   });
   nodeCommand(roster, 'evict <id>', 'take a DEAD member off the roster now', 'roster evict n9').action(
     async (id: string, flags: NodeFlags) => {
-      await withNode(flags, (node) => node.call('evict', id));
+      await withNode(flags, (node) => node.call('evict', { id }));
       show(flags, { id, evicted: true }, () => `${printable(id)} is off the roster.`);
     },
   );

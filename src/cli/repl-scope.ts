@@ -27,7 +27,7 @@ export async function takeScope(node: Client): Promise<object> {
     cordons: () => cordons,
     detector: (id?: string) => (id === undefined ? detector : detector.find((peer) => peer.id === id)),
     watchers: (id = self.id) => watchersById.get(id) ?? [],
-    cordon: (id: string, reason?: string) => node.call('cordon', id, { reason }),
-    uncordon: (id: string) => node.call('uncordon', id),
+    cordon: (id: string, reason?: string) => node.call('cordon', { id, reason }),
+    uncordon: (id: string) => node.call('uncordon', { id }),
   };
 }

@@ -1,23 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { withExamples } from './program.js';
+import type { SimulateFlags } from './simulate.js';
 
 const EXPERIMENTS = ['idle', 'change', 'crash', 'silent', 'pause', 'partition', 'mass', 'survivor'] as const;
 const SCENARIOS = ['overview', ...EXPERIMENTS, 'chaos', 'quorum-chaos'] as const;
-
-export interface SimulateFlags {
-  readonly scenario: (typeof SCENARIOS)[number];
-  readonly nodes: number;
-  readonly seed: number;
-  readonly seeds: number;
-  readonly trials: number;
-  readonly seconds: number;
-  readonly loss: number;
-  readonly delay: number;
-  readonly jitter?: number;
-  readonly config?: string;
-  readonly trace?: boolean;
-  readonly json?: boolean;
-}
 
 export function addSimulateCommand(program: Command): void {
   const command = program

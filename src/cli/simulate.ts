@@ -7,7 +7,6 @@ import type { ExperimentName } from '../sim/experiments.js';
 import { runPlan, runSeeds } from '../sim/pool.js';
 import { show } from './output.js';
 import { withProgress } from './progress.js';
-import type { SimulateFlags } from './simulate-command.js';
 import { table } from './table.js';
 
 const OVERVIEW: readonly ExperimentName[] = ['idle', 'change', 'crash', 'silent', 'pause'];
@@ -31,6 +30,21 @@ const TITLES: Record<string, string> = {
   healedMs: 'Healed partition, until whole',
   ownSideDeaths: 'Partition: nodes declared DEAD by their own side',
 };
+
+export interface SimulateFlags {
+  readonly scenario: 'overview' | ExperimentName | ChaosName;
+  readonly nodes: number;
+  readonly seed: number;
+  readonly seeds: number;
+  readonly trials: number;
+  readonly seconds: number;
+  readonly loss: number;
+  readonly delay: number;
+  readonly jitter?: number;
+  readonly config?: string;
+  readonly trace?: boolean;
+  readonly json?: boolean;
+}
 
 /** `null`: it never happened. */
 interface Summary {

@@ -1,5 +1,4 @@
-import stringWidth from 'string-width';
-import textTable from 'text-table';
+import { getBorderCharacters, table as layOut } from 'table';
 import { printable } from '../protocol/core/text.js';
 import { paint, type Style } from './output.js';
 
@@ -20,7 +19,19 @@ export function table<Row>(rows: readonly Row[], columns: readonly Column<Row>[]
     columns.map(({ title }) => paint('dim', title)),
     ...rows.map((row) => columns.map((column) => cell(row, column))),
   ];
-  return textTable(lines, { align: columns.map(({ isNumber }) => (isNumber ? 'r' : 'l')), stringLength: stringWidth });
+  return layOut(lines, {
+    border: getBorderCharacters('void'),
+    drawHorizontalLine: () => false,
+    columns: columns.map(({ isNumber }) => ({
+      alignment: isNumber ? 'right' : 'left',
+      paddingLeft: 0,
+      paddingRight: 2,
+    })),
+  })
+    .split('\n')
+    .map((line) => line.trimEnd())
+    .join('\n')
+    .trimEnd();
 }
 
 export function duration(ms: number): string {

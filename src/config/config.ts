@@ -1,11 +1,10 @@
 import { hostname } from 'node:os';
 import { resolve } from 'node:path';
-import { type Address, isWildcard, parseAddress } from '../protocol/core/address.js';
+import { type Address, isLoopback, isWildcard, parseAddress } from '../protocol/core/address.js';
+import type { Tags } from '../protocol/core/limits.js';
 import { check } from '../protocol/core/schemas.js';
-import type { Tags } from '../protocol/membership/view/record.js';
 import type { MembershipSettings } from '../protocol/membership/view/settings.js';
 import { configError, readSecretFile, type Source } from './file.js';
-import { isLoopback } from './loopback.js';
 import { type QuorumConfig, resolveQuorum } from './quorum-settings.js';
 import { configSchema, keysSchema } from './schema.js';
 

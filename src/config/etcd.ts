@@ -1,14 +1,12 @@
 import { createSecureContext } from 'node:tls';
 import * as v from 'valibot';
+import { isLoopback } from '../protocol/core/address.js';
 import { messageOf } from '../protocol/core/errors.js';
 import type { Refuse } from '../protocol/core/schemas.js';
 import { only, setting, text } from '../protocol/core/schemas.js';
 import { readSecretFile } from './file.js';
-import { isLoopback } from './loopback.js';
 
 const MAX_ENDPOINTS = 16;
-
-const path = v.optional(text);
 
 const endpoint = v.pipe(
   v.string(),
@@ -27,7 +25,11 @@ export const etcdFields = {
     'The client URLs of an existing etcd, in place of voters.',
   ),
   tls: setting(
-    only({ caFile: path, certFile: path, keyFile: path }),
+    only({
+      caFile: setting(text, 'The authority that signed etcd’s certificate.'),
+      certFile: setting(text, 'This client’s certificate.'),
+      keyFile: setting(text, 'That certificate’s key.'),
+    }),
     'PEM files for an https etcd: its authority, and this client’s certificate and key.',
   ),
   user: setting(text, 'The etcd user.'),

@@ -2,15 +2,15 @@ import * as v from 'valibot';
 import { MAX_GENERATION } from '../protocol/core/fencing.js';
 import type { Refuse } from '../protocol/core/schemas.js';
 import { amount, count, durationMs, name, only, setting } from '../protocol/core/schemas.js';
+import { MIN_LEASE_TTL_MS } from '../protocol/leases/settings.js';
 import {
-  BEATS_PER_TIMEOUT,
-  COMPACT_AFTER_ENTRIES,
+  BUILT_IN_SETTINGS,
   DEFAULT_QUORUM_SETTINGS as DEFAULTS,
   MAX_VOTERS,
-  MIN_LEASE_TTL_MS,
   type QuorumSettings,
-  type RaftSettings,
+  type VoterSettings,
 } from '../protocol/quorum/settings.js';
+import { BEATS_PER_TIMEOUT } from '../protocol/raft/host.js';
 import { type EtcdAccess, etcdFields, resolveEtcd } from './etcd.js';
 
 export const quorumSchema = only({
@@ -47,7 +47,7 @@ export const quorumSchema = only({
   ),
 });
 
-export interface RaftConfig extends RaftSettings {
+export interface RaftConfig extends VoterSettings {
   readonly backEnd: 'raft';
 }
 
@@ -79,5 +79,5 @@ export function resolveQuorum(
   if (new Set(voters).size < voters.length) throw refuse('quorum', '"quorum.voters" names a voter twice. Remove one');
   if (voters.includes(node.id) && !node.dataDir)
     throw refuse('dataDir', 'this node is a voter, which needs a "dataDir". Set one');
-  return { ...settings, backEnd: 'raft', voters, compactAfterEntries: COMPACT_AFTER_ENTRIES };
+  return { ...settings, backEnd: 'raft', voters, ...BUILT_IN_SETTINGS };
 }

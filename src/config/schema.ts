@@ -1,29 +1,24 @@
 import * as v from 'valibot';
-import { DEFAULT_PORT, formatAddress, parseAddress } from '../protocol/core/address.js';
-import { MAX_SEEDS, MAX_WATCHERS } from '../protocol/core/limits.js';
-import { amount, count, durationMs, name, only, setting, tags, text } from '../protocol/core/schemas.js';
-import { quote } from '../protocol/core/text.js';
+import { DEFAULT_PORT } from '../protocol/core/address.js';
+import { MAX_WATCHERS } from '../protocol/core/limits.js';
+import {
+  address,
+  amount,
+  count,
+  durationMs,
+  KEY,
+  name,
+  only,
+  seedsSchema,
+  setting,
+  tags,
+  text,
+} from '../protocol/core/schemas.js';
 import { DEFAULT_SETTINGS } from '../protocol/membership/view/settings.js';
 import { quorumSchema } from './quorum-settings.js';
 
 const MAX_KEYS = 8;
-export const KEY = /^[\w+/-]{43}=?$/;
 const LOG_LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'] as const;
-
-function address(defaultPort: number | undefined, minPort: number): v.GenericSchema<string> {
-  return v.pipe(
-    v.string(),
-    v.rawTransform(({ dataset: { value }, addIssue, NEVER }) => {
-      const parsed = parseAddress(value.trim(), defaultPort);
-      if (parsed && parsed.port >= minPort && !/^\d+$/.test(parsed.host)) return formatAddress(parsed);
-      const given = KEY.test(value.trim()) ? 'what looks like a key' : quote(value);
-      addIssue({ message: `must be host:port, such as "10.0.0.1:7946" or "[::1]:7946", and not ${given}` });
-      return NEVER;
-    }),
-  );
-}
-
-export const seedsSchema = v.pipe(v.array(address(DEFAULT_PORT, 1)), v.maxLength(MAX_SEEDS));
 
 const key = v.pipe(v.string(), v.trim(), v.regex(KEY, 'must be 32 bytes in base64: make one with "forge-cli keygen"'));
 export const keysSchema = v.pipe(v.array(key), v.maxLength(MAX_KEYS));
@@ -84,8 +79,8 @@ export const configSchema = only({
     'Default for the daemon: info.',
     'silent',
   ),
-  gossip: v.optional(gossipSchema, {}),
-  detector: v.optional(detectorSchema, {}),
+  gossip: setting(gossipSchema, 'The anti-entropy rounds, which repair lost updates.', {}),
+  detector: setting(detectorSchema, 'Heartbeats, and the phi accrual failure detector.', {}),
   suspectTimeoutMs: durationMs(100, timings.suspectTimeoutMs, 'SUSPECT to DEAD without a majority of reports.'),
   majorityGraceMs: durationMs(
     0,
@@ -96,6 +91,3 @@ export const configSchema = only({
   stuckAfterMs: durationMs(100, 5000, 'How long the main thread may be blocked before this node shows as not ready.'),
   quorum: setting(quorumSchema, 'The roster and leases. The same on every node.'),
 });
-
-/** node.json's keys, which `startNode` takes too. */
-export type NodeOptions = v.InferInput<typeof configSchema>;

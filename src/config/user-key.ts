@@ -6,11 +6,11 @@ import fs from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
 import { ForgeError, messageOf } from '../protocol/core/errors.js';
+import { KEY } from '../protocol/core/schemas.js';
 import { shellWord } from '../protocol/core/text.js';
 import { makePrivateFolder, unlessThere } from '../storage/private-folder.js';
 import { generateKey } from '../wire/keys.js';
 import type { Config } from './config.js';
-import { KEY } from './schema.js';
 
 const MAX_FILE_BYTES = 1024;
 const ELSEWHERE = 'Set XDG_CONFIG_HOME to a folder that this user can write, or set "keys" or "keyFile".';

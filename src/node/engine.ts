@@ -1,158 +1,278 @@
+import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Supervisor } from '../actors/actor-system.js';
+import { ActorSystem, STOP_STEP_MS } from '../actors/actor-system.js';
+import type { Lease, LeaseOptions } from '../actors/claim.js';
+import { Claim } from '../actors/claim.js';
+import { startHostPulse } from '../actors/membership/host-pulse.js';
+import { threads } from '../actors/runtime/actor-thread.js';
+import { promised } from '../actors/runtime/platform.js';
+import type { About, Caller, NODE_OPERATIONS } from '../api/operations.js';
+import { OPERATIONS } from '../api/operations.js';
+import type { NodeEvent, NodeService, Subscriber } from '../api/service.js';
 import type { Config } from '../config/config.js';
+import { resolveConfig } from '../config/config.js';
+import { factsOf } from '../config/facts.js';
+import type { Source } from '../config/file.js';
+import type { Reloaded } from '../config/reload.js';
+import { planReload } from '../config/reload.js';
+import { withUserKey } from '../config/user-key.js';
 import { ForgeError, messageOf } from '../protocol/core/errors.js';
+import type { CallOf, Operation } from '../protocol/core/operations.js';
+import { handle } from '../protocol/core/operations.js';
 import { Throttle } from '../protocol/core/warnings.js';
-import { BLANK_STATE, LEAVE_LINGER_MS, type MembershipCommand, type SavedState } from '../protocol/membership/io.js';
+import { History } from '../protocol/diagnostics/history.js';
+import type { LeaseLimits } from '../protocol/leases/settings.js';
+import type { SavedState } from '../protocol/membership/io.js';
+import { BLANK_STATE } from '../protocol/membership/io.js';
+import { Picker } from '../protocol/membership/view/pick.js';
 import { claimDataDir } from '../storage/data-dir.js';
 import { StateFile } from '../storage/state-file.js';
 import { TokenGuard } from '../storage/token-guard.js';
-import type { NodeEvent } from './events.js';
+import { EventBus } from './events.js';
+import type { NodeInternals } from './handlers.js';
+import { nodeHandlers } from './handlers.js';
+import { Log } from './log.js';
 import { requirePermissions } from './permissions.js';
-import type { QuorumHandle } from './quorum-handle.js';
 
-/** The longest that any one step may hold up a stop. */
-const STOP_STEP_MS = 600;
-
-export type Closer = () => Promise<void>;
-
-export interface EngineListener {
-  event(event: NodeEvent): void;
-  viewLost(): void;
-  /** With an error if it had to stop. */
-  stopped(error: ForgeError | undefined): void;
-}
-
-/** What is behind a node's handle: its data directory and its actors, brought up and taken down in order. */
-export class Engine {
-  readonly #config: Config;
-  readonly #listener: EngineListener;
+/** A node on its host's thread: its data directory, actors and servers, brought up and taken down in order. */
+export class Engine implements NodeService, NodeInternals {
+  readonly log = new Log();
+  readonly history = new History();
+  readonly picker = new Picker();
+  readonly guard: TokenGuard;
+  readonly #events = new EventBus(this.log);
+  readonly #readSource: () => Source;
   readonly #stateFile: StateFile | undefined;
-  readonly #guard: TokenGuard;
+  readonly #handlers: ReturnType<typeof nodeHandlers>;
   readonly #warnings = new Throttle();
+  readonly #claims = new Set<Claim>();
   /** Run in reverse when the node stops. */
-  readonly #closers: Closer[] = [];
-  #supervisor: Supervisor | undefined;
-  #quorum: QuorumHandle | undefined;
+  readonly #closers: (() => unknown)[] = [];
+  #config: Config;
+  #actors: ActorSystem | undefined;
+  #httpAddr: string | undefined;
+  #hasJoined = false;
+  #phase: 'running' | 'tearingDown' | 'stopped' = 'running';
   #stopReason: ForgeError | undefined;
   #stopping: Promise<void> | undefined;
-  #isTornDown = false;
 
-  constructor(config: Config, listener: EngineListener) {
+  /** All that can fail does so before any peer has heard of this node, and leaves nothing open. */
+  static async start(readSource: () => Source): Promise<Engine> {
+    const engine = new Engine(readSource);
+    const { id, logLevel } = engine.config;
+    try {
+      const starting = engine.#start();
+      // If the log fails, the start must still end before it is undone.
+      await Promise.all([starting, engine.log.setLevel(logLevel).finally(() => starting)]);
+    } catch (error) {
+      await engine.#tearDown(stoppedError());
+      throw error;
+    }
+    engine.log.write('info', { event: 'ready', id, addr: engine.actors.addr, http: engine.httpAddr });
+    setImmediate(() => engine.#events.release());
+    return engine;
+  }
+
+  private constructor(readSource: () => Source) {
+    const config = resolveConfig(readSource());
+    this.#readSource = readSource;
     this.#config = config;
-    this.#listener = listener;
     this.#stateFile = config.dataDir ? new StateFile(config.dataDir, config) : undefined;
-    this.#guard = new TokenGuard(config.dataDir);
+    this.guard = new TokenGuard(config.dataDir);
+    this.#handlers = nodeHandlers(this);
   }
 
-  get supervisor(): Supervisor {
-    return this.#supervisor as Supervisor;
+  get config(): Config {
+    return this.#config;
   }
 
-  /** The supervisor, for as long as the node takes calls. */
-  get running(): Supervisor {
-    this.requireRunning();
-    return this.supervisor;
+  get actors(): ActorSystem {
+    return this.#actors as ActorSystem;
   }
 
-  get quorum(): QuorumHandle | undefined {
-    return this.#quorum;
+  get httpAddr(): string | undefined {
+    return this.#httpAddr;
+  }
+
+  get isRunning(): boolean {
+    return this.actors.membership.isRunning;
   }
 
   get stopReason(): ForgeError | undefined {
     return this.#stopReason;
   }
 
-  requireRunning(): void {
-    if (this.#stopReason) throw stoppedError();
+  /** Routes a call by its row. The input is not checked: that is done where it enters. */
+  readonly call: Caller = async (name, ...[input]) => {
+    const { owner, isDurable, grantsToken }: Operation = OPERATIONS[name];
+    const call = { ...input, type: name };
+    if (owner === 'node') return handle(this.#handlers, call as CallOf<typeof NODE_OPERATIONS>) as never;
+    // While the node stops, its leases are still released, and its listeners may still read the view.
+    if (this.#phase !== 'running' || (owner === 'membership' && name !== 'members')) this.#requireRunning();
+    const result = await promised((reply) => this.actors.route(owner, call, reply));
+    if (grantsToken) this.guard.permit();
+    if (isDurable) await this.#stateFile?.flush().catch(notSaved);
+    return result as never;
+  };
+
+  subscribe(subscriber: Subscriber): () => void {
+    return this.#events.subscribe(subscriber);
   }
 
-  /** All that can fail does so before any peer has heard of this node, and leaves nothing open. */
-  async start(doors: readonly (() => Promise<Closer | undefined>)[]): Promise<void> {
-    const { dataDir, quorum } = this.#config;
-    try {
-      requirePermissions(this.#config);
-      if (dataDir) this.#closers.push(await claimDataDir(dataDir));
-      const saved = (await this.#stateFile?.load()) ?? BLANK_STATE;
-      if (quorum) await this.#guard.load(quorum);
-      const supervisor = this.#supervise(saved);
-      await this.#stateFile?.save(saved);
-      await supervisor.prepare();
-      if (quorum) {
-        const { QuorumHandle } = await import('./quorum-handle.js');
-        // Not through `running`: leases are still released while the node is stopping.
-        this.#quorum = new QuorumHandle(
-          (command) => (this.#isTornDown ? Promise.reject(stoppedError()) : supervisor.askQuorum(command)),
-          quorum,
-          this.#guard,
-        );
-      }
-      for (const open of doors) {
-        const close = await open();
-        if (close) this.#closers.push(close);
-      }
-      await supervisor.begin();
-    } catch (error) {
-      await this.#tearDown(stoppedError());
-      throw error;
-    }
+  about(): About {
+    const { id, cluster } = this.#config;
+    const { addr, isAlone } = this.actors;
+    return { id, addr, cluster, joined: this.#hasJoined, alone: !this.#hasJoined && isAlone };
   }
 
-  /** Resolves once the change is on disk too. */
-  async askDurably(command: MembershipCommand): Promise<void> {
-    await this.running.ask(command);
-    await this.#stateFile?.flush().catch((error) => {
-      throw new ForgeError(
-        'STORAGE_FAILED',
-        `The change is in effect and the cluster has been told, but it was not saved here. ${messageOf(error)}`,
-      );
-    });
+  /** A stop fires events and lease signals, so the view that their listeners read lasts to its end. */
+  requireView(): void {
+    if (this.#phase === 'stopped') this.#requireRunning();
+  }
+
+  acquireLease(name: string, options: LeaseOptions): Promise<Lease> {
+    this.#requireRunning();
+    const limits = this.#handlers.leaseLimits({}) as LeaseLimits;
+    const claim = new Claim(name, options, limits, ({ type, ...input }) => this.call(type, input));
+    this.#claims.add(claim);
+    void claim.closed.then(() => this.#claims.delete(claim));
+    return claim.granted;
+  }
+
+  async reload(): Promise<Reloaded> {
+    this.#requireRunning();
+    const { config, ...reloaded } = planReload(this.#config, resolveConfig(this.#readSource()));
+    const { keys, tags, seeds, logLevel } = config;
+    this.#config = config;
+    await Promise.all([
+      // With none set, the node keeps the default key that it started with.
+      keys.length > 0 &&
+        this.call('setKeys', { keys }).then(() => this.call('reconfigure', { facts: factsOf(config) })),
+      this.log.setLevel(logLevel),
+      // Tags that were set at run time stay, unless the file's have been edited.
+      reloaded.changed.includes('tags') && this.call('setTags', { tags }),
+      reloaded.changed.includes('seeds') && this.call('reconfigure', { seeds }),
+    ]);
+    this.log.write('info', { event: 'reloaded', ...reloaded });
+    return reloaded;
   }
 
   stop(error?: ForgeError): Promise<void> {
     const reason = error ?? stoppedError();
     this.#stopReason ??= reason;
     this.#stopping ??= (async () => {
-      await briefly(this.#quorum?.endClaims(reason));
-      // A node that must stop says no goodbye: under a taken id, it would bury the rightful holder.
-      if (!error) await this.#sayGoodbye();
+      await briefly(Promise.all([...this.#claims].map((claim) => claim.end(reason))));
+      // A node that must stop says no goodbye: under a taken id, it would have the rightful holder declared DEAD.
+      if (!error) await new Promise<void>((resolve) => this.actors.sayGoodbye(resolve));
       await this.#tearDown(reason);
-      this.#listener.stopped(error);
+      this.#events.publishStopped(error, () => {
+        this.#phase = 'stopped';
+      });
     })();
     return this.#stopping;
   }
 
-  #supervise(saved: SavedState): Supervisor {
-    this.#supervisor = new Supervisor(this.#config, saved, {
-      ...this.#listener,
-      persist: (state) => this.#stateFile?.save(state).catch((error) => this.#warnOfStorage(error)),
-      tokenSource: (source) => this.#guard.observe(source),
-      halt: (error) => void this.stop(error),
-    });
-    return this.#supervisor;
+  async #start(): Promise<void> {
+    const config = withUserKey(this.#config);
+    const { dataDir, quorum, http } = config;
+    requirePermissions(config);
+    if (dataDir) this.#closers.push(await claimDataDir(dataDir));
+    const saved = (await this.#stateFile?.load()) ?? BLANK_STATE;
+    if (quorum) await this.guard.load(quorum);
+    const actors = this.#spawn(config, saved);
+    await this.#stateFile?.save(saved);
+    await promised((reply) => actors.prepare(reply));
+    // Each server is loaded only by a node that has it.
+    if (dataDir) this.#closers.push(await (await import('../api/socket-server.js')).openControl(this, dataDir));
+    if (http) {
+      const listener = await (await import('../api/http/listener.js')).openListener(this, http, this.#config);
+      this.#closers.push(listener.close);
+      this.#httpAddr = listener.addr;
+    }
+    await promised((reply) => actors.begin(reply));
+  }
+
+  #spawn(config: Config, saved: SavedState): ActorSystem {
+    const { cluster, id, bind, keys, tags, seeds, advertise = '', stuckAfterMs, quorum, dataDir } = config;
+    const { pulse, stop } = startHostPulse(stuckAfterMs);
+    const self = {
+      cluster,
+      id,
+      boot: randomInt(2 ** 32),
+      addr: advertise,
+      tags,
+      ready: true,
+      startedAtMs: performance.now(),
+    };
+    const membership = {
+      ...self,
+      facts: factsOf(config),
+      settings: config.membership,
+      seeds,
+      saved,
+      stuckAfterMs,
+      pulse,
+    };
+    this.#closers.push(stop);
+    this.#actors = new ActorSystem(
+      threads,
+      { network: { bind, keys }, membership, quorum: quorum && { config: quorum, dataDir } },
+      {
+        event: (event) => this.#take(event),
+        persist: (state) => this.#stateFile?.save(state).catch((error) => this.#warnOfStorage(error)),
+        viewLost: () => {
+          this.picker.clear();
+          return this.history.ids;
+        },
+        tokenSource: (source) => this.guard.observe(source),
+        halt: (failure) => void this.stop(ForgeError.from(failure)),
+      },
+    );
+    return this.#actors;
+  }
+
+  #take(event: NodeEvent): void {
+    if (event.event === 'joined' && this.#hasJoined) return;
+    if (event.event === 'joined') this.#hasJoined = true;
+    if (event.event === 'member') {
+      this.picker.update(event);
+      this.history.add(event, performance.now());
+    }
+    if (event.event === 'reaped') {
+      this.picker.remove(event.id);
+      this.history.delete(event.id);
+    }
+    this.#events.publish(event);
   }
 
   #warnOfStorage(error: unknown): void {
     const code = 'STORAGE_FAILED';
     if (this.#warnings.admits(code, performance.now()))
-      this.#listener.event({ event: 'warning', code, message: messageOf(error) });
+      this.#take({ event: 'warning', code, message: messageOf(error) });
   }
 
-  async #sayGoodbye(): Promise<void> {
-    if (this.#quorum) await briefly(this.supervisor.askQuorum({ type: 'retire' }));
-    await briefly(this.supervisor.ask({ type: 'leave' }).then(() => sleep(LEAVE_LINGER_MS)));
+  #requireRunning(): void {
+    if (this.#stopReason) throw stoppedError();
   }
 
   async #tearDown(reason: ForgeError): Promise<void> {
-    this.#isTornDown = true;
-    await briefly(this.#supervisor?.quorum?.call((quorum) => quorum.close()));
-    await Promise.all([this.#supervisor?.stop(reason), briefly(this.#stateFile?.flush())]);
+    this.#phase = 'tearingDown';
+    const actors = this.#actors;
+    await Promise.all([
+      actors && new Promise<void>((resolve) => actors.stop(reason, resolve)),
+      briefly(this.#stateFile?.flush()),
+    ]);
     for (const close of this.#closers.splice(0).reverse()) await close();
   }
 }
 
 function stoppedError(): ForgeError {
   return new ForgeError('STOPPED', 'This node has stopped. Start a new one.');
+}
+
+function notSaved(error: unknown): never {
+  const message = `The change is in effect and the cluster has been told, but it was not saved here. ${messageOf(error)}`;
+  throw new ForgeError('STORAGE_FAILED', message);
 }
 
 /** Waits for the work to end, well or badly, but not for long. */

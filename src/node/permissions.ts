@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { hostFlags } from '../actors/runtime/host-flags.js';
+import { hostFlags } from '../actors/runtime/thread-options.js';
 import type { Config } from '../config/config.js';
 import { ForgeError } from '../protocol/core/errors.js';
 

@@ -10,7 +10,7 @@ export function toMs(duration: Duration): number {
 const SOON_MS = 10;
 
 /** True time, which only the simulator and its checkers can read. */
-export class Clock {
+export class VirtualClock {
   /** Most timers are packets in flight. Kept apart, they need not sift through thousands of deadlines. */
   readonly #soon = new Timers();
   readonly #later = new Timers();

@@ -1,24 +1,27 @@
+import type { NodeEvent } from '../api/service.js';
 import { DEFAULT_PORT } from '../protocol/core/address.js';
 import type { Message } from '../protocol/core/network.js';
 import type { Random } from '../protocol/core/random.js';
-import type { Warning } from '../protocol/core/runtime.js';
-import type { MemberChange } from '../protocol/membership/io.js';
+import type { Warning } from '../protocol/core/warnings.js';
 import type { Status } from '../protocol/membership/view/record.js';
 import { DEFAULT_SETTINGS, type MembershipSettings } from '../protocol/membership/view/settings.js';
+import type { MemberChange } from '../protocol/membership/view/status.js';
+import type { QuorumEffect } from '../protocol/quorum/io.js';
 import type { QuorumPayload } from '../protocol/quorum/messages.js';
-import { COMPACT_AFTER_ENTRIES, DEFAULT_QUORUM_SETTINGS, type RaftSettings } from '../protocol/quorum/settings.js';
-import { Clock, type Duration, toMs } from './clock.js';
+import { BUILT_IN_SETTINGS, DEFAULT_QUORUM_SETTINGS, type VoterSettings } from '../protocol/quorum/settings.js';
+import { type Duration, toMs, VirtualClock } from './clock.js';
 import { Disk } from './disk.js';
 import { type Cut, LAN, type LinkProfile, Links } from './links.js';
 import { Network } from './network.js';
-import { type NodeEvent, type NodeSpec, SimNode, type World } from './node.js';
+import type { Role } from './node.js';
+import { type NodeSpec, SimNode, type World } from './node.js';
 import { seededRandom } from './seeded.js';
 
 export interface ClusterOptions {
   readonly seed: number;
   readonly settings?: Partial<MembershipSettings>;
   readonly linkProfile?: Partial<LinkProfile>;
-  readonly quorum?: Partial<RaftSettings> & Pick<RaftSettings, 'voters'>;
+  readonly quorum?: Partial<VoterSettings> & Pick<VoterSettings, 'voters'>;
 }
 
 export interface Sighting<Event = NodeEvent> {
@@ -29,7 +32,7 @@ export interface Sighting<Event = NodeEvent> {
 
 /** A cluster on a virtual clock and network. Nodes are named by their hosts, which are also their ids unless told otherwise. */
 export class Cluster implements World {
-  readonly clock = new Clock();
+  readonly clock = new VirtualClock();
   readonly random: Random;
   readonly network: Network;
   readonly settings: MembershipSettings;
@@ -38,7 +41,7 @@ export class Cluster implements World {
   readonly observers = new Set<(node: SimNode, event: NodeEvent) => void>();
   readonly eavesdroppers = new Set<(node: SimNode, message: Message<QuorumPayload>) => void>();
   onStep: ((node: SimNode) => void) | undefined;
-  readonly quorumSettings: RaftSettings | undefined;
+  readonly quorumSettings: VoterSettings | undefined;
   readonly #nodes = new Map<string, SimNode>();
   #sightings: Sighting[] | undefined;
   #addrs = 0;
@@ -46,7 +49,7 @@ export class Cluster implements World {
   constructor({ seed, settings, linkProfile, quorum }: ClusterOptions) {
     this.quorumSettings = quorum && {
       ...DEFAULT_QUORUM_SETTINGS,
-      compactAfterEntries: COMPACT_AFTER_ENTRIES,
+      ...BUILT_IN_SETTINGS,
       ...quorum,
     };
     this.random = seededRandom(seed);
@@ -64,11 +67,9 @@ export class Cluster implements World {
     for (const observer of this.observers) observer(node, event);
   }
 
-  sent(node: SimNode, message: Message<QuorumPayload>): void {
-    for (const eavesdrop of this.eavesdroppers) eavesdrop(node, message);
-  }
-
-  stepped(node: SimNode): void {
+  stepped(node: SimNode, effects: readonly QuorumEffect[]): void {
+    for (const effect of effects)
+      if (effect.type === 'send') for (const eavesdrop of this.eavesdroppers) eavesdrop(node, effect.message);
     this.onStep?.(node);
   }
 
@@ -143,6 +144,12 @@ export class Cluster implements World {
   /** SIGTERM. */
   stop(host: string): this {
     this.node(host).stop();
+    return this;
+  }
+
+  /** Ends one actor's thread, as an exception in it would. */
+  crashActor(host: string, role: Role): this {
+    this.node(host).threads.get(role)?.crash();
     return this;
   }
 

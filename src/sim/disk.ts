@@ -1,10 +1,11 @@
 import { BLANK_STATE, type SavedState } from '../protocol/membership/io.js';
+import type { LogCommand } from '../protocol/quorum/commands.js';
 import { NO_SNAPSHOT, type Stored, type StoreWrite } from '../protocol/raft/stored.js';
 
 /** What outlasts a process. */
 export class Disk {
   state: SavedState = BLANK_STATE;
-  raft: Stored | undefined;
+  raft: Stored<LogCommand> | undefined;
   /** How long a Raft write takes to become durable. If the process ends before that, it is lost. */
   flushMs = 2;
   isFull = false;
@@ -13,7 +14,7 @@ export class Disk {
     return this.flushMs < 50 && !this.isFull;
   }
 
-  write({ hard, snapshot: replacement, firstIndex, entries }: StoreWrite): void {
+  write({ hard, snapshot: replacement, firstIndex, entries }: StoreWrite<LogCommand>): void {
     const before = this.raft ?? { snapshot: NO_SNAPSHOT, entries: [] };
     const snapshot = replacement ?? before.snapshot;
     const indexOf = (offset: number): number => before.snapshot.index + 1 + offset;

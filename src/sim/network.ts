@@ -1,75 +1,50 @@
 import { MAX_DATAGRAM_BYTES, MAX_FRAME_BYTES } from '../protocol/core/limits.js';
-import { type Message, type Route, type StreamEnd, streamKey } from '../protocol/core/network.js';
+import { type Message, type Route, streamKey } from '../protocol/core/network.js';
 import { type Body, decode, encode } from '../wire/codec.js';
 import { CIPHER_OVERHEAD_BYTES } from '../wire/datagram-cipher.js';
-import type { Clock } from './clock.js';
+import type { VirtualClock } from './clock.js';
 import type { Links } from './links.js';
 import { RecordPool } from './record-pool.js';
-import { Stream } from './stream.js';
+import type { Endpoint } from './stream.js';
+import { BoundPort, Stream } from './stream.js';
 
 /** IPv4 and UDP. */
 const DATAGRAM_OVERHEAD_BYTES = 28;
 
-/** A process, as the network sees it. */
-export interface Endpoint {
-  /** The machine that it runs on, which is what cuts name. */
-  readonly host: string;
-  readonly addr: string;
-  receive(message: Message<Body>, route: Route): void;
-  streamEnded(route: Route, end: StreamEnd): void;
-}
-
 /** Sees every message as it is sent, and returns the bytes to carry instead, or nothing to drop it. */
 export type Tap = (bytes: Uint8Array, message: Message<Body>, route: Route) => Uint8Array | undefined;
-
-/** A process's bound port, with its streams and its traffic so far. */
-export class Port {
-  readonly dialled = new Map<string, Stream>();
-  readonly accepted = new Map<number, Stream>();
-  kept: readonly string[] = [];
-  isOpen = true;
-  sentPackets = 0;
-  sentBytes = 0;
-
-  constructor(readonly endpoint: Endpoint) {}
-
-  count(packets: number, bytes: number): void {
-    this.sentPackets += packets;
-    this.sentBytes += bytes;
-  }
-}
 
 /** Carries encoded messages between ports, as datagrams or on streams. */
 export class Network {
   tap: Tap | undefined;
-  readonly #ports = new Map<string, Port>();
+  readonly #ports = new Map<string, BoundPort>();
   readonly #records = new RecordPool();
   #connections = 0;
 
   constructor(
-    readonly clock: Clock,
+    readonly clock: VirtualClock,
     readonly links: Links,
   ) {}
 
-  bind(endpoint: Endpoint): Port {
-    const port = new Port(endpoint);
+  bind(endpoint: Endpoint): BoundPort {
+    const port = new BoundPort(endpoint);
     this.#ports.set(endpoint.addr, port);
     return port;
   }
 
   /** When only the process dies, its kernel closes its streams. When the host is lost, nobody is told. */
-  unbind(port: Port, isHostLost: boolean): void {
+  unbind(port: BoundPort, isHostLost: boolean): void {
     port.isOpen = false;
     if (isHostLost) this.#ports.delete(port.endpoint.addr);
     else for (const stream of [...port.dialled.values(), ...port.accepted.values()]) stream.close(port);
   }
 
   /** The last port bound at this address, open or not, unless its host is gone. */
-  portAt(addr: string): Port | undefined {
+  portAt(addr: string): BoundPort | undefined {
     return this.#ports.get(addr);
   }
 
-  send(port: Port, route: Route, message: Message<Body>): void {
+  send(port: BoundPort, route: Route, message: Message<Body>): void {
     const encoded = encode(message);
     const limit = route.via === 'datagram' ? MAX_DATAGRAM_BYTES - CIPHER_OVERHEAD_BYTES : MAX_FRAME_BYTES;
     if (encoded.length > limit)
@@ -81,7 +56,7 @@ export class Network {
     else (port.dialled.get(streamKey(route)) ?? new Stream(this, port, route, ++this.#connections)).write(bytes, false);
   }
 
-  sendDatagram(from: Port, addr: string, bytes: Uint8Array): void {
+  sendDatagram(from: BoundPort, addr: string, bytes: Uint8Array): void {
     const host = this.portAt(addr)?.endpoint.host;
     const packetBytes = bytes.length + CIPHER_OVERHEAD_BYTES + DATAGRAM_OVERHEAD_BYTES;
     from.count(1, packetBytes);
@@ -95,7 +70,7 @@ export class Network {
     }
   }
 
-  deliver(to: Port | undefined, bytes: Uint8Array, route: Route): void {
+  deliver(to: BoundPort | undefined, bytes: Uint8Array, route: Route): void {
     const message = to?.isOpen && decode(bytes);
     if (message) to.endpoint.receive(this.#records.share(message), route);
   }

@@ -1,33 +1,34 @@
-import type { Failure } from '../protocol/core/errors.js';
-import type { Message, Route, StreamEnd } from '../protocol/core/network.js';
+import { ActorSystem } from '../actors/actor-system.js';
+import { MembershipActor } from '../actors/membership/actor.js';
+import { NetworkActor } from '../actors/network/actor.js';
+import type { Transport, TransportListener } from '../actors/network/transport.js';
+import type { ActorListener } from '../actors/runtime/platform.js';
+import { OPERATIONS } from '../api/operations.js';
+import type { NodeEvent } from '../api/service.js';
+import type { Address } from '../protocol/core/address.js';
+import { parseAddress } from '../protocol/core/address.js';
+import type { Failure, Outcome } from '../protocol/core/errors.js';
+import type { Tags } from '../protocol/core/limits.js';
+import type { Reply } from '../protocol/core/operations.js';
 import type { Random } from '../protocol/core/random.js';
-import type { Warning } from '../protocol/core/runtime.js';
 import type { Facts } from '../protocol/diagnostics/messages.js';
-import type {
-  MembershipCommand,
-  MembershipEffect,
-  MembershipEvent,
-  MembershipInput,
-} from '../protocol/membership/io.js';
-import { LEAVE_LINGER_MS } from '../protocol/membership/io.js';
 import { Membership } from '../protocol/membership/membership.js';
-import { viewUpdateOf } from '../protocol/membership/view/feed.js';
+import type { MembershipCall } from '../protocol/membership/operations.js';
 import type { Member } from '../protocol/membership/view/listing.js';
 import { phiOfEach } from '../protocol/membership/view/phi.js';
-import type { Tags } from '../protocol/membership/view/record.js';
 import type { MembershipSettings } from '../protocol/membership/view/settings.js';
-import type { QuorumEvent } from '../protocol/quorum/io.js';
-import type { QuorumPayload } from '../protocol/quorum/messages.js';
-import type { RaftSettings } from '../protocol/quorum/settings.js';
-import type { Body } from '../wire/codec.js';
-import { unpack } from '../wire/quorum-codec.js';
-import { type Call, Calls } from './calls.js';
-import type { Clock } from './clock.js';
+import type { QuorumEffect } from '../protocol/quorum/io.js';
+import type { QuorumCall } from '../protocol/quorum/operations.js';
+import type { VoterSettings } from '../protocol/quorum/settings.js';
+import type { VirtualClock } from './clock.js';
 import type { Disk } from './disk.js';
-import { Driver, THREAD_HOP_MS } from './driver.js';
-import type { Endpoint, Network, Port } from './network.js';
+import type { Network } from './network.js';
 import { Process } from './process.js';
 import { SimQuorum } from './quorum-node.js';
+import { between } from './seeded.js';
+import type { BoundPort } from './stream.js';
+import type { ThreadSetup } from './thread.js';
+import { SimPort, SimThread } from './thread.js';
 
 const WALL_CLOCK_AT_START_MS = Date.UTC(2030, 0);
 
@@ -44,61 +45,64 @@ export interface NodeSpec {
   readonly drift: number;
   readonly facts: Facts;
   readonly disk: Disk;
-  readonly quorum: RaftSettings | undefined;
+  readonly quorum: VoterSettings | undefined;
 }
-
-export type NodeEvent = MembershipEvent | QuorumEvent | Warning;
 
 /** What a node needs of the cluster around it. */
 export interface World {
-  readonly clock: Clock;
+  readonly clock: VirtualClock;
   readonly network: Network;
   readonly random: Random;
   resolve(seed: string): readonly string[];
   observe(node: SimNode, event: NodeEvent): void;
-  sent(node: SimNode, message: Message<QuorumPayload>): void;
-  stepped(node: SimNode): void;
+  stepped(node: SimNode, effects: readonly QuorumEffect[]): void;
 }
 
-/** One boot instance: the production machine, with its effects carried out on the virtual clock, network and disk. */
-export class SimNode implements Endpoint {
+export type Role = 'network' | 'membership' | 'quorum';
+
+/** One boot instance: the production actors and their supervision, on the virtual clock, network and disk. */
+export class SimNode {
   readonly host: string;
   readonly addr: string;
   readonly boot: number;
   readonly process: Process;
-  readonly port: Port;
-  readonly membership: Membership;
+  /** The latest run of each actor. */
+  readonly threads = new Map<Role, SimThread>();
+  port!: BoundPort;
+  membership!: Membership;
   /** Why it stopped itself, if it did. */
   failure: Failure | undefined;
   readonly #world: World;
-  readonly #driver: Driver<MembershipInput, MembershipEffect>;
-  readonly #calls = new Calls();
+  readonly #actors: ActorSystem;
   readonly #quorum: SimQuorum | undefined;
 
   constructor(
     world: World,
     readonly spec: NodeSpec,
   ) {
-    const { clock, network, random } = world;
+    const { clock, random } = world;
     this.#world = world;
     this.host = spec.host;
     this.addr = spec.addr;
     this.boot = Math.floor(random() * 2 ** 32);
     this.process = new Process(clock, random() * 1e9, spec.drift);
-    this.port = network.bind(this);
-    const { nowMs } = this.process;
-    const options = {
-      ...spec,
-      addr: spec.advertise,
-      boot: this.boot,
-      ready: true,
-      stuckAfterMs: Number.POSITIVE_INFINITY,
-      saved: spec.disk.state,
-      startedAtMs: nowMs,
-    };
-    this.membership = new Membership(options, random, nowMs);
-    this.#driver = new Driver(this.process, this.membership, (effect) => this.#perform(effect));
-    this.#quorum = spec.quorum && new SimQuorum(world, this, spec.quorum);
+    this.#quorum = spec.quorum && new SimQuorum(this, random, (effects) => world.stepped(this, effects));
+    const self = { ...spec, addr: spec.advertise, boot: this.boot, ready: true, startedAtMs: this.process.nowMs };
+    this.#actors = new ActorSystem(
+      { clock: this.process, random, link: SimPort.pair, spawn: ({ name }, listener) => this.#spawn(name, listener) },
+      {
+        network: { bind: parseAddress(spec.addr) as Address, keys: [] },
+        membership: { ...self, stuckAfterMs: Number.POSITIVE_INFINITY, saved: spec.disk.state },
+        quorum: spec.quorum && { config: { ...spec.quorum, backEnd: 'raft' }, dataDir: undefined },
+      },
+      {
+        event: (event) => world.observe(this, event),
+        persist: (state) => Object.assign(spec.disk, { state }),
+        viewLost: () => this.members().map(({ id }) => id),
+        tokenSource: () => undefined,
+        halt: (failure) => Object.assign(this, { failure }).end(false),
+      },
+    );
   }
 
   get quorum(): SimQuorum {
@@ -118,44 +122,35 @@ export class SimNode implements Endpoint {
     return this.process.state !== 'ended';
   }
 
+  /** It is running at full speed, with every actor. */
+  get isWell(): boolean {
+    const hasActors = [...this.threads.values()].every(({ isAlive, actor }) => isAlive && actor);
+    return this.process.state === 'running' && !this.process.lagMs && hasActors;
+  }
+
   begin(): void {
-    this.#driver.step({ type: 'tick' });
+    this.#actors.prepare(() => this.#actors.begin(() => undefined));
   }
 
   members(): Member[] {
     return this.membership.members(this.process.nowMs);
   }
 
-  ask(command: MembershipCommand): Call {
-    return this.#calls.open((ticket) => this.#feed({ type: 'command', ticket, command }));
+  /** The outcome appears on what it returns. */
+  ask(call: MembershipCall | QuorumCall, onAnswer?: Reply): { outcome?: Outcome } {
+    const asked: { outcome?: Outcome } = {};
+    this.process.run(() =>
+      this.#actors.route(OPERATIONS[call.type].owner, call, (outcome) => {
+        asked.outcome = outcome;
+        onAnswer?.(outcome);
+      }),
+    );
+    return asked;
   }
 
-  receive(message: Message<Body>, route: Route): void {
-    const { body } = message;
-    if (body.type === 'quorum') {
-      const unpacked = unpack({ ...message, body });
-      if (!unpacked) throw new Error('A quorum payload did not survive the codec');
-      this.#quorum?.feed({ type: 'received', message: unpacked, route });
-    } else {
-      this.#feed(
-        { type: 'received', message: { ...message, body }, route },
-        route.via === 'datagram' ? 'datagram' : undefined,
-      );
-    }
-  }
-
-  streamEnded(route: Route, end: StreamEnd): void {
-    this.#feed({ type: 'streamEnded', route, end });
-  }
-
-  /** SIGTERM: it hands over what it leads, says goodbye, and ends. */
+  /** SIGTERM. */
   stop(): void {
-    const leave = (): void => {
-      this.ask({ type: 'leave' });
-      this.#world.clock.after(LEAVE_LINGER_MS, () => this.end(false));
-    };
-    if (this.#quorum) this.#quorum.ask({ type: 'retire' }, leave);
-    else leave();
+    this.process.run(() => this.#actors.sayGoodbye(() => this.end(false)));
   }
 
   end(isHostLost: boolean): void {
@@ -164,43 +159,54 @@ export class SimNode implements Endpoint {
     this.#world.network.unbind(this.port, isHostLost);
   }
 
-  #feed(input: MembershipInput, kind?: 'datagram'): void {
-    this.process.run(() => this.#driver.step(input), kind);
+  #spawn(name: string, listener: ActorListener<never>): SimThread {
+    const role = name === 'raft' ? 'quorum' : (name as Role);
+    const creators: Record<Role, ThreadSetup['create']> = {
+      network: (_, thread, host) => new NetworkActor(thread, host as never, (events) => this.#bind(thread, events)),
+      membership: (options, thread, host) => {
+        this.membership = new Membership(options, this.#world.random, thread.nowMs);
+        return new MembershipActor(thread, this.membership, host as never, (figures, done) =>
+          thread.hop(() => done(phiOfEach(figures))),
+        );
+      },
+      quorum: (options, thread, host) => this.quorum.createActor(options, thread, host as never),
+    };
+    // A node's first start is left out of what is measured.
+    const loadMs = this.threads.has(role) ? between(this.#world.random, 20, 150) : 0;
+    const thread = new SimThread({
+      process: this.process,
+      listener,
+      loadMs,
+      hasHops: role === 'quorum',
+      create: creators[role],
+    });
+    this.threads.set(role, thread);
+    return thread;
   }
 
-  #feedSoon(input: MembershipInput): void {
-    this.#world.clock.after(THREAD_HOP_MS, () => this.#feed(input));
-  }
-
-  #perform(effect: MembershipEffect): void {
-    const update = this.#quorum && viewUpdateOf(effect);
-    if (update) this.#quorum?.feed(update);
-    switch (effect.type) {
-      case 'send':
-        this.#world.network.send(this.port, effect.route, effect.message);
-        break;
-      case 'keep':
-        this.port.kept = effect.addrs;
-        break;
-      case 'resolve':
-        this.#feedSoon({ type: 'resolved', seed: effect.seed, addrs: this.#world.resolve(effect.seed) });
-        break;
-      case 'assess':
-        this.#feedSoon({ type: 'assessed', tick: effect.tick, phis: phiOfEach(effect.figures) });
-        break;
-      case 'persist':
-        this.spec.disk.state = effect.state;
-        break;
-      case 'emit':
-        this.#world.observe(this, effect.event);
-        break;
-      case 'answer':
-        this.#calls.answer(effect);
-        break;
-      case 'halt':
-        this.failure = effect.failure;
-        this.end(false);
-        break;
-    }
+  #bind(thread: SimThread, events: TransportListener): Pick<Transport, keyof Transport> {
+    const { network } = this.#world;
+    const { host, addr, process } = this;
+    const port = network.bind({
+      host,
+      addr,
+      receive: (message, route) =>
+        process.run(
+          () => thread.isAlive && events.received(message, route, 0),
+          route.via === 'datagram' ? 'datagram' : undefined,
+        ),
+      streamEnded: (route, end) => process.run(() => thread.isAlive && events.streamEnded(route, end)),
+    });
+    this.port = port;
+    thread.onEnd = () => network.unbind(port, false);
+    return {
+      send: (route, message) => network.send(port, route, message),
+      keep: (kept) => Object.assign(port, { kept }),
+      resolve: (seed, done) => thread.hop(() => done(this.#world.resolve(seed))),
+      setKeys: () => undefined,
+      get traffic(): never {
+        throw new Error('The simulator counts traffic on its ports');
+      },
+    };
   }
 }

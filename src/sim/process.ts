@@ -1,14 +1,15 @@
+import type { Clock } from '../actors/runtime/platform.js';
 import type { Timer } from '../protocol/core/timers.js';
-import type { Clock } from './clock.js';
+import type { VirtualClock } from './clock.js';
 
 /** About what a socket's receive buffer holds. */
 const MAX_QUEUED_DATAGRAMS = 256;
 
 /** One run of a program: it has its own clock, and can be paused, slowed and ended. */
-export class Process {
+export class Process implements Clock {
   /** How long each piece of work waits for the CPU. */
   lagMs: (() => number) | undefined;
-  readonly #clock: Clock;
+  readonly trueClock: VirtualClock;
   readonly #clockOffsetMs: number;
   readonly #clockRate: number;
   #state: 'running' | 'paused' | 'ended' = 'running';
@@ -16,8 +17,8 @@ export class Process {
   #queued: (() => void)[] = [];
   #busyUntilMs = 0;
 
-  constructor(clock: Clock, clockOffsetMs: number, drift: number) {
-    this.#clock = clock;
+  constructor(clock: VirtualClock, clockOffsetMs: number, drift: number) {
+    this.trueClock = clock;
     this.#clockOffsetMs = clockOffsetMs;
     this.#clockRate = 1 + drift;
   }
@@ -27,7 +28,7 @@ export class Process {
   }
 
   get nowMs(): number {
-    return this.#clockOffsetMs + this.#clock.nowMs * this.#clockRate;
+    return this.#clockOffsetMs + this.trueClock.nowMs * this.#clockRate;
   }
 
   /** The true time at which this process's clock shows `localMs`. */
@@ -37,13 +38,22 @@ export class Process {
 
   at(localMs: number, action: () => void): Timer {
     // A hair late, so that rounding never wakes a machine just before its time.
-    return this.#clock.at(this.trueMs(localMs) + 1e-3, () => this.run(action, 'timer'));
+    return this.trueClock.at(this.trueMs(localMs) + 1e-3, () => this.run(action, 'timer'));
+  }
+
+  /** A step takes no time here, so nothing is gained by gathering what it sends. */
+  soon(action: () => void): void {
+    action();
   }
 
   run(work: () => void, kind?: 'timer' | 'datagram'): void {
-    if (this.lagMs) this.#busyUntilMs = Math.max(this.#busyUntilMs, this.#clock.nowMs + this.lagMs());
-    if (this.#busyUntilMs >= this.#clock.nowMs) this.#clock.at(this.#busyUntilMs, () => this.#runNow(work, kind));
+    if (this.lagMs) this.#busyUntilMs = Math.max(this.#busyUntilMs, this.trueClock.nowMs + this.lagMs());
+    if (this.#busyUntilMs >= this.trueClock.nowMs) this.trueClock.at(this.#busyUntilMs, () => this.#runNow(work, kind));
     else this.#runNow(work, kind);
+  }
+
+  runAfter(delayMs: number, work: () => void): void {
+    this.trueClock.after(delayMs, () => this.run(work));
   }
 
   pause(): void {

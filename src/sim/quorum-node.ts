@@ -1,96 +1,98 @@
+import type { QuorumHost, QuorumStart } from '../actors/quorum/options.js';
+import type { VoterStore } from '../actors/quorum/raft/actor.js';
+import { RaftActor } from '../actors/quorum/raft/actor.js';
+import { Driver } from '../actors/runtime/driver.js';
+import type { RaftConfig } from '../config/quorum-settings.js';
 import type { Failure } from '../protocol/core/errors.js';
+import type { Reply } from '../protocol/core/operations.js';
+import type { Random } from '../protocol/core/random.js';
+import type { Machine } from '../protocol/core/runtime.js';
 import { Holder, type HolderEffect, type HolderInput } from '../protocol/leases/holder.js';
-import type { QuorumCommand, QuorumEffect, QuorumInput, QuorumStatus } from '../protocol/quorum/io.js';
+import type { QuorumEffect, QuorumInput } from '../protocol/quorum/io.js';
+import type { QuorumCall, QuorumStatus } from '../protocol/quorum/operations.js';
 import { Quorum } from '../protocol/quorum/quorum.js';
-import type { RaftSettings } from '../protocol/quorum/settings.js';
-import type { StoreWrite } from '../protocol/raft/stored.js';
-import { pack } from '../wire/quorum-codec.js';
-import { type Call, Calls } from './calls.js';
-import { Driver, THREAD_HOP_MS } from './driver.js';
-import type { SimNode, World } from './node.js';
+import type { VoterSettings } from '../protocol/quorum/settings.js';
+import type { Disk } from './disk.js';
+import type { Process } from './process.js';
+import type { SimThread } from './thread.js';
 
-/** A node's quorum actor: the production machine, on the virtual clock, network and disk. */
+/** What a node's quorum needs of it. */
+export interface QuorumHostNode {
+  readonly host: string;
+  readonly boot: number;
+  readonly process: Process;
+  readonly isUp: boolean;
+  readonly wallClockMs: number;
+  readonly spec: { readonly disk: Disk; readonly quorum: VoterSettings | undefined };
+  ask(call: QuorumCall, onAnswer?: Reply): unknown;
+}
+
+/** Sees each step of a node's quorum. */
+export type StepObserver = (effects: readonly QuorumEffect[]) => void;
+
+/** A node's quorum machine and its disk, as tests and checkers see them. */
 export class SimQuorum {
-  readonly machine: Quorum;
-  readonly #world: World;
-  readonly #node: SimNode;
-  readonly #settings: RaftSettings;
-  readonly #driver: Driver<QuorumInput, QuorumEffect>;
-  readonly #calls = new Calls();
+  /** That of the actor's latest run. */
+  machine!: Quorum;
+  readonly #node: QuorumHostNode;
+  readonly #random: Random;
+  readonly #onStep: StepObserver;
+  #thread!: SimThread;
   #claims = 0;
 
-  constructor(world: World, node: SimNode, settings: RaftSettings) {
-    const { cluster, id, disk } = node.spec;
-    this.#world = world;
+  constructor(node: QuorumHostNode, random: Random, onStep: StepObserver) {
     this.#node = node;
-    this.#settings = settings;
-    this.machine = new Quorum(
-      { cluster, id, boot: node.boot, settings, hasDisk: true, stored: disk.raft, wallClockMs: node.wallClockMs },
-      world.random,
-      node.process.nowMs,
-    );
-    this.#driver = new Driver(
-      node.process,
-      this.machine,
-      (effect) => this.#perform(effect),
-      () => world.stepped(node),
-    );
+    this.#random = random;
+    this.#onStep = onStep;
   }
 
   /** Whether it would serve as leader if asked now, by its own clock. */
   get holdsLease(): boolean {
-    return this.#node.isUp && this.#node.process.nowMs < (this.machine.raft.leadership?.leaseUntilMs ?? 0);
+    return this.#thread.isAlive && this.#thread.nowMs < (this.machine.raft.leadership?.leaseUntilMs ?? 0);
+  }
+
+  createActor({ config, ...identity }: QuorumStart<RaftConfig>, thread: SimThread, host: QuorumHost): RaftActor {
+    const {
+      spec: { disk },
+      wallClockMs,
+    } = this.#node;
+    const options = { ...identity, settings: config, hasDisk: true, stored: disk.raft, wallClockMs };
+    const machine = new Quorum(options, this.#random, thread.nowMs);
+    const observed: Machine<QuorumInput, QuorumEffect> = {
+      step: (input, nowMs) => {
+        const effects = machine.step(input, nowMs);
+        this.#onStep(effects);
+        return effects;
+      },
+      get wakeAtMs() {
+        return machine.wakeAtMs;
+      },
+    };
+    const write: VoterStore['write'] = (change, reply) =>
+      thread.after(disk.flushMs * (0.5 + this.#random()), () => {
+        const { isFull } = disk;
+        if (!isFull) disk.write(change);
+        thread.hop(() =>
+          reply(isFull ? { failure: { code: 'STORAGE_FAILED', message: 'The disk is full.' } } : { value: undefined }),
+        );
+      });
+    this.machine = machine;
+    this.#thread = thread;
+    return new RaftActor(thread, observed, host, { write });
   }
 
   status(): QuorumStatus {
-    if (this.#node.process.state === 'running') this.#driver.step({ type: 'tick' });
+    // Timers that are due run first.
+    if (this.#node.process.state === 'running' && this.#thread.isAlive)
+      this.#thread.actor?.handle({ type: 'roster' } as never, () => undefined);
     return this.machine.status();
   }
 
-  ask(command: QuorumCommand, onAnswer?: Call['onAnswer']): Call {
-    return this.#calls.open((ticket) => this.feed({ type: 'command', ticket, command }), onAnswer);
-  }
-
   acquire(name: string, ttlMs: number, onGranted?: (lease: SimLease) => void): SimLease {
-    const { boot, process } = this.#node;
-    const holder = new Holder(
-      { name, ttlMs, claim: `${boot}-${++this.#claims}` },
-      this.#settings.maxClockDrift,
-      this.#world.random,
-      process.nowMs,
-    );
-    return new SimLease(this.#node, this, name, holder, onGranted);
-  }
-
-  /** Inputs come from other threads, so a step never runs inside another. */
-  feed(input: QuorumInput): void {
-    this.#world.clock.after(THREAD_HOP_MS, () => this.#node.process.run(() => this.#driver.step(input)));
-  }
-
-  #perform(effect: QuorumEffect): void {
-    switch (effect.type) {
-      case 'send':
-        this.#world.sent(this.#node, effect.message);
-        this.#world.network.send(this.#node.port, effect.route, pack(effect.message));
-        break;
-      case 'store':
-        this.#store(effect.write);
-        break;
-      case 'emit':
-        this.#world.observe(this.#node, effect.event);
-        break;
-      case 'answer':
-        this.#world.clock.after(THREAD_HOP_MS, () => this.#node.process.run(() => this.#calls.answer(effect)));
-    }
-  }
-
-  #store(write: StoreWrite): void {
-    const { disk } = this.#node.spec;
-    this.#world.clock.after(disk.flushMs * (0.5 + this.#world.random()), () => {
-      if (!this.#node.isUp) return;
-      if (!disk.isFull) disk.write(write);
-      this.feed(disk.isFull ? { type: 'storeFailed', problem: 'The disk is full.' } : { type: 'stored' });
-    });
+    const { boot, process, spec } = this.#node;
+    const terms = { name, ttlMs, claim: `${boot}-${++this.#claims}` };
+    const holder = new Holder(terms, spec.quorum?.maxClockDrift as number, this.#random, process.nowMs);
+    return new SimLease(this.#node, name, holder, onGranted);
   }
 }
 
@@ -102,8 +104,7 @@ export class SimLease {
   readonly #driver: Driver<HolderInput, HolderEffect>;
 
   constructor(
-    readonly node: SimNode,
-    quorum: SimQuorum,
+    readonly node: QuorumHostNode,
     readonly name: string,
     holder: Holder,
     onGranted?: (lease: SimLease) => void,
@@ -111,7 +112,7 @@ export class SimLease {
     this.#holder = holder;
     this.#driver = new Driver(node.process, holder, (effect) => {
       if (effect.type === 'call')
-        quorum.ask(effect.call, (outcome) => this.#driver.step({ type: 'answered', serial: effect.serial, outcome }));
+        node.ask(effect.call, (outcome) => this.#driver.step({ type: 'answered', serial: effect.serial, outcome }));
       if (effect.type === 'ended') this.failure = effect.failure;
       if (effect.type !== 'granted') return;
       this.token = effect.token;

@@ -1,7 +1,17 @@
 import { DEFAULT_PORT } from '../protocol/core/address.js';
-import { type Route, STREAM_DEADLINE_MS, STREAM_IDLE_MS, type StreamEnd, streamKey } from '../protocol/core/network.js';
+import type { Message } from '../protocol/core/network.js';
+import {
+  isKept,
+  type Route,
+  STREAM_DEADLINE_MS,
+  STREAM_IDLE_MS,
+  type StreamEnd,
+  streamKey,
+} from '../protocol/core/network.js';
 import type { Timer } from '../protocol/core/timers.js';
-import type { Network, Port } from './network.js';
+import type { Body } from '../wire/codec.js';
+import type { VirtualClock } from './clock.js';
+import type { Links } from './links.js';
 
 /** Linux's first retransmission timeouts, for a segment and for a connection attempt. Each retry doubles them. */
 const SEGMENT_RETRY_MS = 200;
@@ -13,6 +23,40 @@ const ACK_BYTES = 52;
 /** TCP and TLS 1.3 together, for each side. */
 const HANDSHAKE = { packets: 4, bytes: 650 };
 
+/** A process, as the network sees it. */
+export interface Endpoint {
+  /** The machine that it runs on, which is what cuts name. */
+  readonly host: string;
+  readonly addr: string;
+  receive(message: Message<Body>, route: Route): void;
+  streamEnded(route: Route, end: StreamEnd): void;
+}
+
+/** A process's bound port, with its streams and its traffic so far. */
+export class BoundPort {
+  readonly dialled = new Map<string, Stream>();
+  readonly accepted = new Map<number, Stream>();
+  kept: readonly string[] = [];
+  isOpen = true;
+  sentPackets = 0;
+  sentBytes = 0;
+
+  constructor(readonly endpoint: Endpoint) {}
+
+  count(packets: number, bytes: number): void {
+    this.sentPackets += packets;
+    this.sentBytes += bytes;
+  }
+}
+
+/** What a stream needs of the network. */
+interface Medium {
+  readonly clock: VirtualClock;
+  readonly links: Links;
+  portAt(addr: string): BoundPort | undefined;
+  deliver(to: BoundPort, bytes: Uint8Array, route: Route): void;
+}
+
 /** Frames arrive in order, and a lost one holds up those behind it. */
 interface Direction {
   readonly frames: { readonly bytes: Uint8Array; hasArrived: boolean }[];
@@ -20,23 +64,23 @@ interface Direction {
 
 /** A TCP connection: a handshake, retransmission, a deadline, and each end learning of a close for itself. */
 export class Stream {
-  readonly #network: Network;
-  readonly #client: Port;
+  readonly #network: Medium;
+  readonly #client: BoundPort;
   readonly #route: Route;
   readonly #key: string;
   readonly #id: number;
   readonly #up: Direction = { frames: [] };
   readonly #down: Direction = { frames: [] };
-  #server: Port | undefined;
+  #server: BoundPort | undefined;
   #waiting: Uint8Array[] | undefined = [];
   #lastUsedMs: number;
   #idleTimer: Timer | undefined;
 
-  constructor(network: Network, client: Port, { addr, lane }: Route, id: number) {
+  constructor(network: Medium, client: BoundPort, { addr, traffic }: Route, id: number) {
     this.#network = network;
     this.#client = client;
     // Here a stream comes from its node's own port.
-    this.#route = { via: 'stream', addr, lane, localPort: DEFAULT_PORT };
+    this.#route = { via: 'stream', addr, traffic, localPort: DEFAULT_PORT };
     this.#key = streamKey(this.#route);
     this.#id = id;
     this.#lastUsedMs = network.clock.nowMs;
@@ -48,13 +92,13 @@ export class Stream {
   }
 
   write(bytes: Uint8Array, isReply: boolean): void {
-    const from = isReply ? (this.#server as Port) : this.#client;
+    const from = isReply ? (this.#server as BoundPort) : this.#client;
     this.#lastUsedMs = this.#network.clock.nowMs;
     if (this.#waiting) {
       this.#waiting.push(bytes);
       return;
     }
-    const to = this.#peerOf(from) as Port;
+    const to = this.#peerOf(from) as BoundPort;
     const direction = isReply ? this.#down : this.#up;
     const frame = { bytes, hasArrived: false };
     const segments = Math.ceil(bytes.length / SEGMENT_BYTES);
@@ -76,7 +120,7 @@ export class Stream {
   }
 
   /** The close follows whatever was written before it. */
-  close(by: Port): void {
+  close(by: BoundPort): void {
     const peer = this.#peerOf(by);
     const { delayMs, jitterMs } = this.#network.links.linkProfile;
     this.#forget(by);
@@ -98,7 +142,7 @@ export class Stream {
     else clock.after(roundTripMs, () => this.#shakeHands(server));
   }
 
-  #shakeHands(server: Port): void {
+  #shakeHands(server: BoundPort): void {
     if (!this.#isOpenAt(this.#client)) return;
     this.#server = server;
     server.accepted.set(this.#id, this);
@@ -113,7 +157,7 @@ export class Stream {
     });
   }
 
-  #roundTripMs(server: Port): number | undefined {
+  #roundTripMs(server: BoundPort): number | undefined {
     const { links } = this.#network;
     const thereMs = links.transitMs(this.#client.endpoint.host, server.endpoint.host, 'stream');
     const backMs = links.transitMs(server.endpoint.host, this.#client.endpoint.host, 'stream');
@@ -121,9 +165,9 @@ export class Stream {
   }
 
   /** Sends one segment again and again, until it arrives or the deadline has passed. */
-  #transmit(from: Port, retryMs: number, onArrival: () => void, bytes = 0): void {
+  #transmit(from: BoundPort, retryMs: number, onArrival: () => void, bytes = 0): void {
     const { clock, links } = this.#network;
-    const to = this.#peerOf(from) as Port;
+    const to = this.#peerOf(from) as BoundPort;
     const isHostUp = this.#network.portAt(to.endpoint.addr) !== undefined;
     const transitMs = isHostUp ? links.transitMs(from.endpoint.host, to.endpoint.host, 'stream', bytes) : undefined;
     if (transitMs) clock.after(transitMs, onArrival);
@@ -131,7 +175,7 @@ export class Stream {
       clock.after(retryMs, () => this.#transmit(from, 2 * retryMs, onArrival, bytes));
   }
 
-  #deliverInOrder(direction: Direction, to: Port): void {
+  #deliverInOrder(direction: Direction, to: BoundPort): void {
     const inbound: Route = { via: 'stream', addr: this.#client.endpoint.addr, connection: this.#id };
     while (direction.frames[0]?.hasArrived) {
       const { bytes } = direction.frames.shift() as Direction['frames'][number];
@@ -141,30 +185,30 @@ export class Stream {
 
   #closeWhenIdle(): void {
     const { clock } = this.#network;
-    const isKept = this.#route.lane !== 'trial' && this.#client.kept.includes(this.#route.addr);
-    if (!isKept && clock.nowMs >= this.#lastUsedMs + STREAM_IDLE_MS) this.close(this.#client);
+    if (!isKept(this.#route, this.#client.kept) && clock.nowMs >= this.#lastUsedMs + STREAM_IDLE_MS)
+      this.close(this.#client);
     else if (this.#client.isOpen) this.#idleTimer = clock.after(STREAM_IDLE_MS, () => this.#closeWhenIdle());
   }
 
-  #end(at: Port, end: StreamEnd): void {
+  #end(at: BoundPort, end: StreamEnd): void {
     if (!this.#isOpenAt(at)) return;
     if (end === 'unreachable' || end === 'stalled') this.close(at);
     else this.#forget(at);
     if (at === this.#client) at.endpoint.streamEnded(this.#route, end);
   }
 
-  #forget(at: Port): void {
+  #forget(at: BoundPort): void {
     at.accepted.delete(this.#id);
     if (at !== this.#client) return;
     this.#idleTimer?.cancel();
     if (at.dialled.get(this.#key) === this) at.dialled.delete(this.#key);
   }
 
-  #isOpenAt(port: Port): boolean {
+  #isOpenAt(port: BoundPort): boolean {
     return port.isOpen && (port === this.#client ? port.dialled.get(this.#key) === this : port.accepted.has(this.#id));
   }
 
-  #peerOf(port: Port): Port | undefined {
+  #peerOf(port: BoundPort): BoundPort | undefined {
     return port === this.#client ? this.#server : this.#client;
   }
 }

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import * as v from 'valibot';
-import type { QuorumConfig } from '../config/quorum-settings.js';
 import { ForgeError } from '../protocol/core/errors.js';
 import { wholeNumber } from '../protocol/core/schemas.js';
+import type { QuorumSettings } from '../protocol/quorum/settings.js';
 import { successionProblem, type TokenSource } from '../protocol/quorum/succession.js';
 import { JsonFile } from './json-file.js';
 
@@ -30,7 +30,7 @@ export class TokenGuard {
   }
 
   /** A bad change of quorum is refused at the start, before the new one has been founded. */
-  async load({ backEnd, generation, maxLeaseTtlMs }: QuorumConfig): Promise<void> {
+  async load({ backEnd, generation, maxLeaseTtlMs }: QuorumSettings & { backEnd: string }): Promise<void> {
     const last = this.#file?.load();
     this.#maxLeaseTtlMs = maxLeaseTtlMs;
     if (!last) return;

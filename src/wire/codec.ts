@@ -2,7 +2,7 @@ import { fromBinary, toBinary } from '@bufbuild/protobuf';
 import { isDialable } from '../protocol/core/address.js';
 import { nameProblem } from '../protocol/core/limits.js';
 import { ANYONE, type Message } from '../protocol/core/network.js';
-import type { MembershipBody } from '../protocol/membership/view/messages.js';
+import type { MembershipBody } from '../protocol/membership/io.js';
 import { BadTraffic, demand } from './bad-traffic.js';
 import { QueryReplySchema, QuerySchema } from './gen/diagnostics_pb.js';
 import { type Envelope, EnvelopeSchema } from './gen/envelope_pb.js';

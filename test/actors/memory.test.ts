@@ -1,4 +1,5 @@
 import { expect } from 'vitest';
+import { eventually } from '../support/eventually.js';
 import { test } from '../support/sandbox.js';
 
 const LIMIT = { timeout: 20_000 };
@@ -21,18 +22,23 @@ test('a quiet actor’s garbage is collected, and nothing is printed about it', 
   expect(await sandbox.script(host).exited).toEqual({ code: 0, stdout: 'exit 0\n', stderr: '' });
 });
 
-test.runIf(HAS_GLIBC)('the daemon gives freed memory back', LIMIT, async ({ sandbox }) => {
+test.runIf(HAS_GLIBC)('the daemon gives freed memory back', async ({ sandbox }) => {
   // One buffer in sixteen stays, so that what is freed lies in holes, which glibc keeps.
-  const daemon = `import { setTimeout as sleep } from 'node:timers/promises';
-    import { trimAllocatorRegularly } from ${dist('cli/allocator.js')};
-    let buffers = Array.from({ length: 2048 }, () => Buffer.alloc(32 * 1024, 1));
-    const fullBytes = process.memoryUsage.rss();
-    buffers = buffers.filter((_, index) => index % 16 === 15);
-    gc();
-    trimAllocatorRegularly(20);
-    while (process.memoryUsage.rss() > fullBytes - 32 * 2 ** 20) await sleep(20);
-    console.log('kept', buffers.length);`;
-
-  const { exited } = sandbox.script(daemon, { nodeFlags: ['--expose-gc'] });
-  expect(await exited).toEqual({ code: 0, stdout: 'kept 128\n', stderr: '' });
+  const ballast = sandbox.write(
+    'ballast.cjs',
+    `globalThis.buffers = Array.from({ length: 8192 }, () => Buffer.alloc(32 * 1024, 1));
+    process.on('SIGUSR2', () => {
+      const fullBytes = process.memoryUsage.rss();
+      buffers = buffers.filter((_, index) => index % 16 === 15);
+      gc();
+      const look = setInterval(() => {
+        if (process.memoryUsage.rss() > fullBytes - 128 * 2 ** 20) return;
+        console.error('given back');
+        clearInterval(look);
+      }, 100);
+    });`,
+  );
+  const n1 = await sandbox.daemon({ id: 'n1' }).start({ nodeFlags: ['--expose-gc', '--require', ballast] });
+  n1.process.signal('SIGUSR2');
+  await eventually(() => expect(n1.process.stderr).toBe('given back\n'));
 });

@@ -2,7 +2,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
 import { eventually } from '../support/eventually.js';
-import { BRISK, type Sandbox, test } from '../support/sandbox.js';
+import { BRISK, type Sandbox, test, WITH_ENGINE } from '../support/sandbox.js';
 
 const dist = (path: string) => JSON.stringify(new URL(`../../dist/${path}`, import.meta.url).href);
 
@@ -12,6 +12,7 @@ function host(sandbox: Sandbox, source: string) {
   execFileSync('mkfifo', [fifo]);
   const preamble = `import { open } from 'node:fs';
     import { startNode } from 'forge-cluster';
+    ${WITH_ENGINE}
     const defaults = ${JSON.stringify({ ...sandbox.defaults, ...BRISK, id: 'app' })};
     const fillPool = () => Array.from({ length: 4 }, () => open(${JSON.stringify(fifo)}, () => {}));`;
   return sandbox.script(`${preamble}\n${source}`, { env: { UV_THREADPOOL_SIZE: '4' } });
@@ -24,9 +25,10 @@ describe('while the host keeps libuv’s pool full', () => {
     const app = host(
       sandbox,
       `fillPool();
-      const node = await startNode({ ...defaults, seeds: ${JSON.stringify(seeds)} });
+      const engine = await startEngine({ ...defaults, seeds: ${JSON.stringify(seeds)} });
+      const node = handleOf(engine);
       await node.joined();
-      for (const actor of ['network', 'membership']) await node.supervisor[actor].thread.worker.terminate();
+      for (const actor of ['network', 'membership']) await engine.actors[actor].client.worker.terminate();
       await node.setTags({ restarted: 'yes' });
       const named = await startNode({ ...defaults, bind: 'localhost:0' });
       console.log('bound', named.addr);`,
@@ -54,10 +56,12 @@ describe('while the host keeps libuv’s pool full', () => {
   ])('the quorum actor of %s is restarted', async ([, quorum], { sandbox }) => {
     const app = host(
       sandbox,
-      `const node = await startNode({ ...defaults, ...${JSON.stringify({ quorum, dataDir: join(sandbox.dir, 'data') })} });
+      `const engine = await startEngine({ ...defaults, ...${JSON.stringify({ quorum, dataDir: join(sandbox.dir, 'data') })} });
+      const node = handleOf(engine);
       fillPool();
-      await node.supervisor.quorum.thread.worker.terminate();
-      await node.supervisor.quorum.call(async () => console.log('restarted'));`,
+      await engine.actors.quorum.client.worker.terminate();
+      await node.quorum.status();
+      console.log('restarted');`,
     );
     await app.printed('restarted');
   });
@@ -85,7 +89,8 @@ describe.runIf(spawnSync('prlimit', ['--version']).status === 0)('while no descr
       `import { execFileSync } from 'node:child_process';
       // The detector is first needed once there are this many samples, which is well after the join.
       const detector = { ...defaults.detector, minSamples: 16 };
-      const node = await startNode({ ...defaults, detector, seeds: ${JSON.stringify(seeds)} });
+      const engine = await startEngine({ ...defaults, detector, seeds: ${JSON.stringify(seeds)} });
+      const node = handleOf(engine);
       node.on('warning', ({ message }) => console.log(message));
       node.on('member', ({ id, status }) => console.log(id, status));
       await node.joined();
@@ -110,7 +115,7 @@ describe.runIf(spawnSync('prlimit', ['--version']).status === 0)('while no descr
     const app = starved(
       sandbox,
       [seed.addr],
-      `await node.supervisor.network.thread.worker.terminate();
+      `await engine.actors.network.client.worker.terminate();
       await node.setTags({ outlasted: 'yes' });`,
     );
     await eventually(() => expect(app.stdout.match(/^The network actor/gm)?.length).toBeGreaterThan(6));

@@ -23,22 +23,22 @@ const PING = { type: 'ping', nonce: 7 };
 const [KEY, OTHER_KEY] = [generateKey(), generateKey()];
 
 describe.concurrent('a stream', () => {
-  test('ends after 3 s with a peer that accepts and never answers', async ({ sandbox }) => {
+  test('ends with a peer that accepts and never answers', async ({ sandbox }) => {
     const peer = await scriptedPeer(sandbox);
     const mute = await listen(sandbox);
     peer.send('stream', mute, PING);
-    // Timers fire in order, so this holds however slow the machine is.
-    await new Promise((resolve) => setTimeout(resolve, 3100));
-
-    expect(peer.ends).toEqual(['unreachable']);
+    await eventually(() => expect(peer.ends).toEqual(['unreachable']));
     expect(peer.transport.traffic.openStreams).toBe(0);
   });
 
   test('stays open past the deadline for a peer that only has nothing to say', async ({ sandbox }) => {
     const [a, b] = [await scriptedPeer(sandbox), await scriptedPeer(sandbox)];
     a.send('stream', b.addr, PING);
-    await new Promise((resolve) => setTimeout(resolve, 3500));
-    expect([a.ends, b.messages]).toEqual([[], [PING]]);
+    await eventually(() => expect(b.messages).toHaveLength(1));
+    // This later stream's deadline has passed, so the first one's has too.
+    a.send('stream', await listen(sandbox), PING);
+    await eventually(() => expect(a.ends).not.toEqual([]));
+    expect([a.ends, b.messages]).toEqual([['unreachable'], [PING]]);
   });
 
   test('that drips a frame is cut off', async ({ sandbox }) => {
@@ -108,7 +108,7 @@ describe.concurrent('to keep strangers out, a stream', () => {
       .daemon({ id: 'n1', keys: [KEY] })
       .start({ env: { NODE_EXTRA_CA_CERTS: pemPath, NODE_TLS_REJECT_UNAUTHORIZED: '0' } });
 
-    await expect(n1.control.call('join', [addr])).rejects.toMatchObject({ code: 'JOIN_FAILED' });
+    await expect(n1.control.call('join', { addrs: [addr] })).rejects.toMatchObject({ code: 'JOIN_FAILED' });
     expect(told).toBe('');
   });
 });

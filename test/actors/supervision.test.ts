@@ -1,21 +1,26 @@
+import { once } from 'node:events';
 import { MessageChannel } from 'node:worker_threads';
 import { describe, expect, vi } from 'vitest';
 import { DetectorPool } from '../../dist/actors/detector/pool.js';
+import { queueOf } from '../../dist/actors/network/routing.js';
+import { ActorThread } from '../../dist/actors/runtime/actor-thread.js';
 import { Channel } from '../../dist/actors/runtime/channel.js';
+import { systemClock } from '../../dist/actors/runtime/clocks.js';
 import { RestartBackoff } from '../../dist/actors/runtime/restart-backoff.js';
-import { Thread } from '../../dist/actors/runtime/thread.js';
 import { eventually } from '../support/eventually.js';
 import { bindAndRelease } from '../support/peer.js';
-import { test } from '../support/sandbox.js';
+import { hasRoster, hasStatus } from '../support/quorum.js';
+import { engineOf, test, WITH_ENGINE } from '../support/sandbox.js';
 
 /** The start of a program whose network actor dies, and finds its port taken from then on. */
 const LOSES_ITS_PORT = `import { createSocket } from 'node:dgram';
   import { once } from 'node:events';
-  import { startNode } from 'forge-cluster';
-  const node = await startNode({ id: 'a', bind: '127.0.0.1:0' });
+  ${WITH_ENGINE}
+  const engine = await startEngine({ id: 'a', bind: '127.0.0.1:0' });
+  const node = handleOf(engine);
   let failures = 0;
   node.on('warning', ({ code }) => code === 'ACTOR_RESTARTED' && failures++);
-  await node.supervisor.network.thread.worker.terminate();
+  await engine.actors.network.client.worker.terminate();
   const squatter = createSocket('udp4').bind(Number(node.addr.split(':')[1]), '127.0.0.1');`;
 
 describe.concurrent('an actor that dies', () => {
@@ -29,7 +34,7 @@ describe.concurrent('an actor that dies', () => {
     a.on('warning', ({ code }) => warnings.push(code));
 
     await a.members();
-    await a.supervisor[name].thread.worker.terminate();
+    await engineOf(a).actors[name].client.worker.terminate();
     await a.editTags({ after: 'yes' });
     await b.setTags({ heard: 'yes' });
 
@@ -46,7 +51,7 @@ describe.concurrent('an actor that dies', () => {
 
   test('fails the calls that were in flight', async ({ sandbox }) => {
     const node = await sandbox.node({ id: 'a' });
-    const death = node.supervisor.membership.thread.worker.terminate();
+    const death = engineOf(node).actors.membership.client.worker.terminate();
     const outcomes = await Promise.allSettled([node.members(), node.setReady(false)]);
     await death;
 
@@ -71,7 +76,7 @@ describe.concurrent('an actor that dies', () => {
       // Jitter makes the first backoff last for hours.
       Math.random = () => 1e6;
       while (failures < 2) await once(node, 'warning');
-      console.log(await node.supervisor.network.call((network) => network.traffic()).catch(({ code }) => code));
+      console.log(await engine.call('traffic').catch(({ code }) => code));
       await node.stop();
       squatter.close();`);
 
@@ -80,9 +85,9 @@ describe.concurrent('an actor that dies', () => {
 
   test('just as the node stops does not come back', async ({ sandbox }) => {
     const node = await sandbox.node({ id: 'a' });
-    await node.supervisor.network.thread.worker.terminate();
+    await engineOf(node).actors.network.client.worker.terminate();
     await node.stop();
-    expect(node.supervisor.network.thread.worker.threadId).toBe(-1);
+    expect(engineOf(node).actors.network.client.worker.threadId).toBe(-1);
     await bindAndRelease(node.addr);
   });
 
@@ -104,33 +109,58 @@ describe.concurrent('an actor that dies', () => {
 test.for(['start', 'restart'])('an actor that dies while it is wired at a %s is restarted', async (at, { sandbox }) => {
   const seed = await sandbox.daemon({ id: 'seed' }).start();
   const earlier = at === 'restart' && (await sandbox.node({ id: 'a' }));
-  // The second call to a membership actor is the one that wires it.
-  const { call } = Thread.prototype;
-  const names = new Map();
-  let calls = 0;
-  vi.spyOn(Thread.prototype, 'call').mockImplementation(function (invoke) {
-    if (names.get(this) !== 'membership' || ++calls !== 2) return call.call(this, invoke);
-    return this.worker.terminate().then(() => call.call(this, invoke));
-  });
-  const { start } = Thread;
-  vi.spyOn(Thread, 'start').mockImplementation((name, onDeath) => {
-    const thread = start(name, onDeath);
-    names.set(thread, name);
-    return thread;
+  const { attach } = ActorThread.prototype;
+  let links = 0;
+  vi.spyOn(ActorThread.prototype, 'attach').mockImplementation(function (peer, port) {
+    if (peer === 'network' && ++links === 1) void this.worker.terminate();
+    else attach.call(this, peer, port);
   });
   sandbox.defer(() => vi.restoreAllMocks());
 
-  if (earlier) await earlier.supervisor.membership.thread.worker.terminate();
+  if (earlier) await engineOf(earlier).actors.membership.client.worker.terminate();
   const node = earlier || (await sandbox.node({ id: 'a' }));
-  await eventually(() => expect(calls).toBeGreaterThan(3));
+  await eventually(() => expect(links).toBe(2));
   await eventually(() => node.join([seed.addr]));
   await seed.sees('a');
+});
+
+test('a peer that stops while the membership actor restarts is dropped by every reader of the view', async ({
+  sandbox,
+}) => {
+  const quorum = { voters: ['a'] };
+  const a = await sandbox.node({ id: 'a', dataDir: `${sandbox.dir}/a`, quorum });
+  const b = await sandbox.daemon({ id: 'b', seeds: [a.addr], quorum }).start();
+  await hasRoster(a, ['a', 'b']);
+  const reaped = once(a, 'reaped');
+
+  b.process.signal('SIGSTOP');
+  await engineOf(a).actors.membership.client.worker.terminate();
+  await b.process.end('SIGKILL');
+
+  expect(await reaped).toEqual([{ event: 'reaped', id: 'b' }]);
+  await hasStatus(a, { missing: ['b'] });
+  expect(a.pick('key', 2).map(({ id }) => id)).toEqual(['a']);
+  await a.quorum.evict('b');
+});
+
+test('a flood of one class of traffic neither crowds out nor holds up a more urgent one', async ({ sandbox }) => {
+  const received = [];
+  const [writer, reader] = [new Channel(systemClock), new Channel(systemClock, ({ type }) => received.push(type))];
+  const post = (body) => writer.post(body, 32_768, queueOf(body));
+  const flood = Array.from({ length: 200 }, () => post({ type: 'gossipResponse' }));
+  expect([flood.at(-1), post({ type: 'quorum' }), post({ type: 'ping' })]).toEqual([false, true, true]);
+
+  const { port1, port2 } = new MessageChannel();
+  sandbox.defer(() => port1.close());
+  writer.attach(port1);
+  reader.attach(port2);
+  await eventually(() => expect(received.slice(0, 3)).toEqual(['ping', 'quorum', 'gossipResponse']));
 });
 
 test('restarts back off with jitter up to a cap, and afresh once the actor has run for a while', ({ sandbox }) => {
   const clock = vi.spyOn(performance, 'now').mockReturnValue(0);
   sandbox.defer(() => clock.mockRestore());
-  const backoff = new RestartBackoff();
+  const backoff = new RestartBackoff({ clock: systemClock, random: Math.random });
   const delaysMs = Array.from({ length: 12 }, () => {
     backoff.running();
     return backoff.failed();
@@ -144,29 +174,32 @@ test('restarts back off with jitter up to a cap, and afresh once the actor has r
   expect([backoff.failed(), backoff.failingForMs]).toEqual([0, 0]);
 });
 
-test('a channel drops what piled up for a reader that died, except the latest state', async ({ sandbox }) => {
+test('a channel drops what piled up for a reader that died, and not what follows', async ({ sandbox }) => {
   const received = [];
-  const [writer, reader] = [new Channel(() => undefined), new Channel((item) => received.push(item))];
-  sandbox.defer(() => writer.close());
+  const [writer, reader] = [new Channel(systemClock), new Channel(systemClock, (item) => received.push(item))];
   writer.attach(new MessageChannel().port1);
   writer.post('stale');
-  writer.postLatest('state', 'latest');
 
   const { port1, port2 } = new MessageChannel();
+  sandbox.defer(() => port1.close());
   writer.attach(port1);
   reader.attach(port2);
+  writer.postLatest('state', 'latest');
   await eventually(() => expect(received).toEqual(['latest']));
 });
 
 test('a channel holds a bounded queue for a reader that is away, and keeps its order', async ({ sandbox }) => {
   const received = [];
-  const [writer, reader] = [new Channel(() => undefined, 10_000), new Channel((item) => received.push(item))];
-  sandbox.defer(() => writer.close());
+  const [writer, reader] = [
+    new Channel(systemClock, undefined, 10_000),
+    new Channel(systemClock, (item) => received.push(item)),
+  ];
   const accepted = Array.from({ length: 1000 }, (_, item) => item).filter((item) => writer.post(item, 744));
   for (const state of ['old', 'new']) writer.postLatest('state', state);
   expect(accepted).toHaveLength(11);
 
   const { port1, port2 } = new MessageChannel();
+  sandbox.defer(() => port1.close());
   writer.attach(port1);
   reader.attach(port2);
   await eventually(() => expect(received).toEqual([...accepted, 'new']));

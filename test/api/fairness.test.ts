@@ -7,14 +7,13 @@ import { controlSocketOf } from '../../dist/storage/unix-sockets.js';
 import { eventually } from '../support/eventually.js';
 import { ask, HTTP } from '../support/http.js';
 import { dial, hungUp } from '../support/peer.js';
-import { type Sandbox, test } from '../support/sandbox.js';
+import { engineOf, newSubscribers, type Sandbox, stall, test } from '../support/sandbox.js';
 
 const LIMIT = 256;
 const REFUSED = { code: 'LIMIT_EXCEEDED' };
 const JOB = { name: 'job', claim: 'holder' };
-const never = () => new Promise<never>(() => undefined);
 const get = (path: string) => `GET ${path} HTTP/1.1\r\nHost: localhost\r\n\r\n`;
-const post = (name: string) => `POST /${name} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n[]`;
+const post = (name: string) => `POST /${name} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n{}`;
 
 /** A sole voter, on which a client of the control socket holds a lease. */
 async function busyNode(sandbox: Sandbox) {
@@ -22,13 +21,13 @@ async function busyNode(sandbox: Sandbox) {
   const node = await sandbox.node({ ...HTTP, id: 'n1', dataDir, quorum: { voters: ['n1'] } });
   const control = new Client(dataDir);
   const { token } = await eventually(async () => {
-    const result = await control.call('leaseCall', { type: 'acquire', ...JOB, ttlMs: 60_000 });
+    const result = await control.call('acquire', { ...JOB, ttlMs: 60_000 });
     expect(result.type).toBe('held');
     return result;
   });
   const expectOthersServed = async () => {
-    expect(await control.call('leaseCall', { type: 'renew', ...JOB, token })).toMatchObject({ type: 'held', token });
-    await control.call('cordon', 'n1');
+    expect(await control.call('renew', { ...JOB, token })).toMatchObject({ type: 'held', token });
+    await control.call('cordon', { id: 'n1' });
     expect((await ask(node.httpAddr, '/healthz')).status).toBe(200);
   };
   return { node, control, socketPath: controlSocketOf(dataDir), expectOthersServed };
@@ -47,14 +46,14 @@ async function open(sandbox: Sandbox, addr: string, count: number, text: string)
 describe('others are served, and what is past the limit is told so, beside', () => {
   test('readers of events', async ({ sandbox }) => {
     const { node, control, socketPath, expectOthersServed } = await busyNode(sandbox);
-    const listeners = node.listenerCount('event');
+    const subscribers = newSubscribers(node);
     const readers = await open(sandbox, socketPath, LIMIT, get('/events'));
-    await expect.poll(() => node.listenerCount('event')).toBe(listeners + LIMIT);
+    await expect.poll(() => subscribers.size).toBe(LIMIT);
 
     await expectOthersServed();
     await expect(control.events().next()).rejects.toMatchObject(REFUSED);
     readers[0].destroy();
-    await expect.poll(() => node.listenerCount('event')).toBe(listeners + LIMIT - 1);
+    await expect.poll(() => subscribers.size).toBe(LIMIT - 1);
     const [reader] = await open(sandbox, socketPath, 1, get('/events'));
     expect(String(await once(reader, 'data'))).toContain('200 OK');
   });
@@ -75,13 +74,13 @@ describe('others are served, and what is past the limit is told so, beside', () 
 
   test('unfinished commands, and one that was turned away is not carried out', async ({ sandbox }) => {
     const { node, socketPath, expectOthersServed } = await busyNode(sandbox);
-    const reload = vi.spyOn(node, 'reload');
+    const reload = vi.spyOn(engineOf(node), 'reload');
     const oldest = connect({ path: socketPath, allowHalfOpen: true });
     oldest.write(post('reload').slice(0, -1));
     await open(sandbox, socketPath, LIMIT, post('reload').slice(0, -1));
 
     expect(String(await once(oldest, 'data'))).toContain('LIMIT_EXCEEDED');
-    await hungUp(oldest.end(']'));
+    await hungUp(oldest.end('}'));
     await expectOthersServed();
     expect(reload).not.toHaveBeenCalled();
   });
@@ -92,19 +91,19 @@ describe('others are served, and what is past the limit is told so, beside', () 
     let isOver = false;
     sandbox.defer(() => (isOver = true));
     const wait = async (claim: string) => {
-      while (!isOver) await control.call('leaseCall', { type: 'acquire', name: 'job', claim, ttlMs: 5000 });
+      while (!isOver) await control.call('acquire', { name: 'job', claim, ttlMs: 5000 });
     };
     for (let count = 0; count < LIMIT + 50; count++) wait(`rival ${count}`).catch((error) => refusals.push(error));
     await expect.poll(() => refusals.length).toBeGreaterThan(0);
 
     await expectOthersServed();
-    await control.call('leaseCall', { type: 'release', ...JOB });
+    await control.call('release', { ...JOB });
     expect(new Set(refusals.map(({ code }) => code))).toEqual(new Set([REFUSED.code]));
   });
 
   test('long commands, even if their clients hang up', async ({ sandbox }) => {
     const { node, control, socketPath, expectOthersServed } = await busyNode(sandbox);
-    const doctor = vi.spyOn(node, 'doctor').mockImplementation(never);
+    const doctor = stall(node, 'diagnose');
     const clients = await open(sandbox, socketPath, LIMIT, post('doctor'));
     await expectOthersServed();
     for (const client of clients) client.destroy();
@@ -115,7 +114,7 @@ describe('others are served, and what is past the limit is told so, beside', () 
 
   test('requests for a page that waits on the leader', async ({ sandbox }) => {
     const { node, expectOthersServed } = await busyNode(sandbox);
-    vi.spyOn(node.quorum, 'leases').mockImplementation(never);
+    stall(node, 'listLeases');
     await open(sandbox, node.httpAddr, LIMIT, get('/leases'));
 
     expect(await ask(node.httpAddr, '/leases')).toMatchObject({ status: 503, json: REFUSED });
@@ -129,7 +128,7 @@ test('clients that never read an answer cost nobody the same command, and the ol
   const { node, control, socketPath } = await busyNode(sandbox);
   // More than a socket buffers.
   const answer = 'x'.repeat(400_000);
-  vi.spyOn(node, 'snapshot').mockResolvedValue(answer);
+  stall(node, 'snapshot', answer);
   const [oldest] = await open(sandbox, socketPath, LIMIT + 1, post('snapshot'));
 
   expect(await control.call('snapshot')).toHaveLength(answer.length);

@@ -1,7 +1,7 @@
 import { afterEach, expect, test, vi } from 'vitest';
-import { PHI_SPAN_MS, PhiHistory } from '../../src/api/http/phi-history.js';
-import { shared } from '../../src/api/http/shared-reading.js';
-import { Timeline } from '../../src/api/http/timeline.js';
+import { PHI_SPAN_MS, PhiHistory } from '../../dist/api/http/phi-history.js';
+import { shared } from '../../dist/api/http/shared-reading.js';
+import { Timeline } from '../../dist/api/http/timeline.js';
 
 const member = (id, fields = {}) => ({
   ...{ event: 'member', id, status: 'ALIVE', previous: null, reason: 'joined', cordoned: false, tags: {} },

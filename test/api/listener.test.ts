@@ -3,11 +3,11 @@ import { once } from 'node:events';
 import { get } from 'node:http';
 import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
-import { describe, expect, vi } from 'vitest';
+import { describe, expect } from 'vitest';
 import { eventually } from '../support/eventually.js';
 import { ask, HTTP } from '../support/http.js';
 import { bindAndRelease, dial, hungUp, listen } from '../support/peer.js';
-import { test } from '../support/sandbox.js';
+import { newSubscribers, stall, test } from '../support/sandbox.js';
 
 const PATHS = ['/', '/healthz', '/readyz', '/metrics', '/members', '/quorum', '/roster', '/leases', '/overview'];
 
@@ -99,7 +99,7 @@ test('events stream as they happen, and end when the node stops', async ({ sandb
 
 test('readers of events are limited, crowd out no probe, and are cut off if they never read', async ({ sandbox }) => {
   const node = await sandbox.node({ ...HTTP, id: 'n1' });
-  const listeners = node.listenerCount('event');
+  const readers = newSubscribers(node);
   for (let reader = 0; reader < 16; reader++) {
     const request = get(`http://${node.httpAddr}/events`, { agent: false }).on('error', () => undefined);
     sandbox.defer(() => request.destroy());
@@ -108,12 +108,13 @@ test('readers of events are limited, crowd out no probe, and are cut off if they
   expect(await ask(node.httpAddr, '/events')).toMatchObject({ status: 503, json: { code: 'LIMIT_EXCEEDED' } });
   expect((await ask(node.httpAddr, '/healthz')).status).toBe(200);
 
+  expect(readers.size).toBe(16);
   const event = { event: 'warning', code: 'BAD_TRAFFIC', message: 'x'.repeat(100_000) };
-  for (let sent = 0; sent < 300 && node.listenerCount('event') > listeners; sent++) {
-    node.emit('event', event);
+  for (let sent = 0; sent < 300 && readers.size > 0; sent++) {
+    for (const reader of readers) reader.event(event);
     await setImmediate();
   }
-  await expect.poll(() => node.listenerCount('event')).toBe(listeners);
+  await expect.poll(() => readers.size).toBe(0);
   expect((await ask(node.httpAddr, '/events', { method: 'HEAD' })).status).toBe(200);
 });
 
@@ -121,9 +122,7 @@ test('readers of events are limited, crowd out no probe, and are cut off if they
 describe.concurrent('when something hangs', () => {
   test('callers share one question to an actor, and are told when it goes unanswered', async ({ sandbox }) => {
     const node = await sandbox.node(soleVoter(sandbox));
-    const stuck = [vi.spyOn(node, 'members'), vi.spyOn(node, 'detectorFigures'), vi.spyOn(node.quorum, 'leases')].map(
-      (spy) => spy.mockReturnValue(new Promise(() => undefined)),
-    );
+    const stuck = ['members', 'detectorFigures', 'listLeases'].map((name) => stall(node, name));
     await eventually(() => expect(stuck[1]).toHaveBeenCalledOnce());
 
     const paths = ['/members', '/readyz', '/healthz', '/metrics', '/overview', '/leases'];

@@ -3,11 +3,10 @@ import { Observer } from '../../dist/api/http/observer.js';
 import { DEFAULT_SETTINGS } from '../../dist/protocol/membership/view/settings.js';
 
 test('a reading that was refused while the node started is not served once it runs', async () => {
-  const membership = { isRunning: false };
-  const node = { supervisor: { membership }, members: async () => [], on: () => node, off: () => node };
+  const node = { isRunning: false, call: async () => [], subscribe: () => () => undefined };
   const observer = new Observer(node, { membership: DEFAULT_SETTINGS });
   onTestFinished(() => observer.close());
   await expect(observer.members()).rejects.toMatchObject({ code: 'NOT_RUNNING' });
-  membership.isRunning = true;
+  node.isRunning = true;
   expect(await observer.members()).toEqual([]);
 });

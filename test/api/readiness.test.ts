@@ -59,7 +59,7 @@ describe.concurrent('a node', () => {
 
     for (const peer of [n2, n3]) await peer.process.end('SIGKILL');
     await answers(n1.httpAddr, 'CUT_OFF');
-    await n1.control.call('cordon', 'n2');
+    await n1.control.call('cordon', { id: 'n2' });
     await answers(n1.httpAddr);
   });
 });

@@ -12,7 +12,7 @@ const idsOf = (members: { id: string }[]) => members.map(({ id }) => id);
 function allFollow({ control }: Daemon, ...followers: Program[]) {
   let changes = 0;
   return eventually(async () => {
-    await control.call('editTags', { change: String(++changes) });
+    await control.call('editTags', { set: { change: String(++changes) } });
     for (const follower of followers) expect(follower.stdout).toMatch(/change[="]/);
   });
 }
@@ -31,7 +31,7 @@ describe.concurrent('node ls', () => {
     await Promise.all([n1.sees('gone'), n1.sees('東京', { ready: false })]);
     await gone.stop();
     await n1.sees('gone', { status: 'DEAD' });
-    await n1.control.call('cordon', 'gone', { reason: 'new disks' });
+    await n1.control.call('cordon', { id: 'gone', reason: 'new disks' });
   });
 
   test('prints every member as JSON, sorted by id', async () => {

@@ -21,8 +21,8 @@ describe('in a healthy cluster', () => {
   beforeAll(async () => {
     const daemons = await sandbox.cluster(3, { keys: [KEY] });
     [n1] = daemons;
-    await daemons[2].control.call('editTags', { [`key${HOSTILE}`]: HOSTILE }, []);
-    await n1.control.call('cordon', 'n3', { reason: HOSTILE });
+    await daemons[2].control.call('editTags', { set: { [`key${HOSTILE}`]: HOSTILE } });
+    await n1.control.call('cordon', { id: 'n3', reason: HOSTILE });
     await n1.sees('n3', { tags: { [`key${HOSTILE}`]: HOSTILE } });
     await allSee([n1, daemons[2]], 'n2', { phi: expect.any(Number) });
   });

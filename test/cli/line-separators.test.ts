@@ -22,7 +22,7 @@ describe.concurrent('text with line separators', () => {
     const events = n1.spawnCli('events', '--json');
     let turn = 0;
     await eventually(async () => {
-      await n1.control.call('editTags', { note: NOTE, turn: String(++turn) });
+      await n1.control.call('editTags', { set: { note: NOTE, turn: String(++turn) } });
       expect(events.stdout + events.stderr).not.toBe('');
     });
     const log = await n1.process.end();

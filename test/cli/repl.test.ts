@@ -107,7 +107,7 @@ describe('the REPL', () => {
   });
 
   test("keeps control characters in users' text from the terminal", async () => {
-    await n1.control.call('cordon', 'n2', { reason: '\x1b[31m\u202e' });
+    await n1.control.call('cordon', { id: 'n2', reason: '\x1b[31m\u202e' });
     const answers = await answersTo(
       'member("n2").cordonReason',
       'throw new Error(member("n2").cordonReason)',

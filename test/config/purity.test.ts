@@ -7,9 +7,6 @@ import { test } from '../support/sandbox.js';
 const IMPURE = {
   'node-import.ts': "export { readFile } from 'node:fs';",
   'package-import.ts': "export { pino } from 'pino';",
-  'upward-import.ts': "export { Log } from '../log.js';",
-  'upward-folder-import.ts': "export { encode } from '../wire/codec.js';",
-  'membership/upward-import.ts': "export { Log } from '../../log.js';",
   'wall-clock.ts': 'export const now = Date.now();',
   'monotonic-clock.ts': 'export const now = performance.now();',
   'membership/timer.ts': 'setTimeout(() => undefined);',
@@ -19,7 +16,7 @@ const PURE = {
   'membership/parent-import.ts': "export { quote } from '../text.js';",
 };
 
-test('the linter keeps I/O, clocks and upper layers out of the protocol', async ({ sandbox }) => {
+test('the linter keeps I/O and clocks out of the protocol', async ({ sandbox }) => {
   mkdirSync(join(sandbox.dir, 'src/protocol/membership'), { recursive: true });
   for (const name of ['biome.json', '.gitignore']) copyFileSync(join(ROOT, name), join(sandbox.dir, name));
   for (const [name, code] of Object.entries({ ...IMPURE, ...PURE })) sandbox.write(`src/protocol/${name}`, `${code}\n`);

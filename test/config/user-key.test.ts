@@ -31,7 +31,7 @@ describe.concurrent('with no key set', () => {
     const n2 = await sandbox.daemon({ id: 'n2', seeds: [n1.addr] }).start({ env });
     const other = await sandbox.daemon({ id: 'other', seeds: [n1.addr] }).start(within(join(sandbox.dir, 'other')));
 
-    await expect(other.control.call('join', [n1.addr])).rejects.toMatchObject({ code: 'JOIN_FAILED' });
+    await expect(other.control.call('join', { addrs: [n1.addr] })).rejects.toMatchObject({ code: 'JOIN_FAILED' });
     await whole([n1, n2]);
     const path = join(sandbox.dir, '.config', KEY_FILE);
     expect([modeOf(dirname(path)), modeOf(path)]).toEqual([0o700, 0o600]);

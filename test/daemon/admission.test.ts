@@ -1,9 +1,9 @@
 import { copyFileSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect } from 'vitest';
 import { generateKey } from '../../dist/wire/keys.js';
 import { whole } from '../support/daemon.js';
+import { throughout } from '../support/eventually.js';
 import { expectFailure } from '../support/program.js';
 import { test } from '../support/sandbox.js';
 
@@ -16,7 +16,7 @@ describe.concurrent('a newcomer', () => {
     const blank = sandbox.daemon({ id: 'n2', seeds: [n1.addr] });
     const copied = sandbox.daemon({ id: 'n2' });
     mkdirSync(copied.dataDir);
-    await n2.control.call('uncordon', 'n2');
+    await n2.control.call('uncordon', { id: 'n2' });
     copyFileSync(join(n2.dataDir, 'state.json'), join(copied.dataDir, 'state.json'));
 
     for (const exit of await Promise.all([blank.launch().exited, copied.launch().exited])) {
@@ -39,9 +39,8 @@ describe.concurrent('a newcomer', () => {
       outsiders.map(async ([settings, cause]) => {
         const outsider = await sandbox.daemon({ ...settings, seeds: [n1.addr] }).start();
         expect((await outsider.logged({ code: 'NOT_JOINED' })).message.replace(/^.*trying/, '')).toMatch(cause);
-        // Several more attempts.
-        await sleep(2000);
-        expect(outsider.events({ code: 'NOT_JOINED' })).toHaveLength(1);
+        // It tries again at least once a second.
+        await throughout(2000, () => expect(outsider.events({ code: 'NOT_JOINED' })).toHaveLength(1));
         expect(await outsider.members()).toHaveLength(1);
       }),
     );

@@ -1,10 +1,9 @@
 import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect } from 'vitest';
 import { generateKey } from '../../dist/wire/keys.js';
 import { allSee, whole } from '../support/daemon.js';
-import { eventually } from '../support/eventually.js';
+import { eventually, faultLasts } from '../support/eventually.js';
 import { ROOT } from '../support/program.js';
 import { BRISK, test } from '../support/sandbox.js';
 
@@ -38,7 +37,7 @@ describe.concurrent('real daemons', () => {
     ],
   ] as const)('%s find a crash, and take the node back with its cordon', async ([, settings], { sandbox }) => {
     const [n1, n2, n3] = await sandbox.cluster(3, { ...settings, detector: { heartbeatIntervalMs: 250 } });
-    await n1.control.call('cordon', 'n3', { reason: 'new disks' });
+    await n1.control.call('cordon', { id: 'n3', reason: 'new disks' });
     await allSee([n2, n3], 'n3', { cordoned: true });
     const before = await n1.member('n3');
 
@@ -60,26 +59,35 @@ describe.concurrent('real daemons', () => {
     expect(await n1.members()).toHaveLength(3);
   });
 
-  test('bury a node that is paused for long, which wakes to clear its name and accuses nobody', async ({ sandbox }) => {
-    const [n1, n2, n3] = await sandbox.cluster(3, BRISK);
-    // With these timings, a busy machine's daemons may rightly suspect each other as they start.
-    const seenBefore = n3.events({ event: 'member' }).length;
+  test('declare DEAD a node that is paused for long, which wakes to refute that and accuses nobody', async ({
+    sandbox,
+  }) => {
+    // So much jitter is assumed that only 3 s of silence is suspect: far more than a busy machine causes, far less than the pause.
+    const [n1, n2, n3] = await sandbox.cluster(3, {
+      ...BRISK,
+      detector: { ...BRISK.detector, minStdDevMs: 500, fallbackTimeoutMs: 3000 },
+    });
+    const accusedSince = (seen) =>
+      n3
+        .events({ event: 'member' })
+        .slice(seen)
+        .filter(({ status }) => status !== 'ALIVE');
+
     const before = await n1.member('n3');
 
     n3.process.signal('SIGSTOP');
     for (const witness of [n1, n2]) await witness.logged({ id: 'n3', status: 'DEAD', reason: 'silent' });
     // Past every timeout that the sleeper has.
-    await sleep(BRISK.suspectTimeoutMs);
+    await faultLasts(BRISK.suspectTimeoutMs);
+    const seenBefore = n3.events({ event: 'member' }).length;
     n3.process.signal('SIGCONT');
 
     await whole([n1, n2, n3]);
     await n3.logged({ code: 'OWN_STALL' });
     expect((await n1.member('n3')).incarnation).toBeGreaterThan(before.incarnation);
     expect(n1.statusesOf('n3').join(' ')).toMatch(/^(ALIVE SUSPECT )+DEAD ALIVE$/);
-    await sleep(BRISK.detector.fallbackTimeoutMs);
-    const steady = [n1, n2].filter((witness) => !witness.hasStalled).map(({ id }) => id);
-    const seenSince = n3.events({ event: 'member' }).slice(seenBefore);
-    expect(seenSince.filter(({ id, status }) => steady.includes(id) && status !== 'ALIVE')).toEqual([]);
+    await Promise.all([n3.hears('n1', 4), n3.hears('n2', 4)]);
+    expect(accusedSince(seenBefore)).toEqual([]);
   });
 
   test('forgive a pause that is shorter than the grace', async ({ sandbox }) => {
@@ -103,7 +111,7 @@ describe.concurrent('real daemons', () => {
     await whole([n1, n2]);
     const clocksOfActors = n2.process.stderr.trim().split('\n').map(Number);
     expect(Math.min(...clocksOfActors) - Date.now()).toBeGreaterThan(99_000 * HOUR_MS);
-    await sleep(4000);
+    await n2.hears('n1', 4);
     expect(n2.statusesOf('n1')).toEqual(['ALIVE']);
     expect((await n2.member('n1')).lastHeardMs).toBeLessThan(60_000);
     expect((await n2.process.end()).code).toBe(0);

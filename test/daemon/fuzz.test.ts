@@ -1,14 +1,14 @@
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect } from 'vitest';
-import { NODE_CALLS } from '../../dist/api/operations.js';
+import { isPublic, OPERATIONS } from '../../dist/api/operations.js';
 import { userKey } from '../../dist/config/user-key.js';
 import { encode } from '../../dist/wire/codec.js';
 import { DatagramCipher } from '../../dist/wire/datagram-cipher.js';
 import { frame } from '../../dist/wire/frames.js';
 import { eventually } from '../support/eventually.js';
 import { dial, dialWithKey, hungUp, scriptedPeer } from '../support/peer.js';
-import { test } from '../support/sandbox.js';
+import { engineOf, test } from '../support/sandbox.js';
 import { damaged, message } from '../wire/messages.js';
 
 const seed = Number(process.env.FUZZ_SEED ?? 1);
@@ -36,8 +36,8 @@ describe.concurrent(`fuzzed with FUZZ_SEED=${seed}`, () => {
       for (const open of [dial, dialWithKey]) await hungUp((await open(sandbox, node.addr)).end(bytes));
     }
 
-    const { refused } = await node.supervisor.network.call((network) => network.traffic());
-    expect(Object.keys(refused)).toEqual(
+    const { dropped } = await engineOf(node).call('traffic');
+    expect(Object.keys(dropped)).toEqual(
       expect.arrayContaining(['oversized', 'malformed', 'version', 'unauthenticated']),
     );
     await witness.setTags({ still: 'here' });
@@ -57,26 +57,35 @@ describe.concurrent(`fuzzed with FUZZ_SEED=${seed}`, () => {
     const post = (name: string, body: string) =>
       `POST /${name} HTTP/1.1\r\nHost: node\r\nContent-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`;
     // `leave` would end the test, and `join` would dial whatever a random string resolves to.
-    const name = fc.constantFrom(...NODE_CALLS.filter((call) => call !== 'leave' && call !== 'join'), 'constructor');
-    const args = fc.array(fc.oneof(fc.constantFrom('n1', {}, []), fc.jsonValue({ maxDepth: 2 })), { maxLength: 3 });
+    const name = fc.constantFrom(
+      ...Object.keys(OPERATIONS).filter((call) => call !== 'leave' && call !== 'join'),
+      'constructor',
+    );
+    const field = fc.constantFrom('id', 'reason', 'tags', 'set', 'remove', 'ready', 'type');
+    const value = fc.oneof(fc.constantFrom('n1', {}, []), fc.jsonValue({ maxDepth: 2 }));
+    const args = fc.oneof(value, fc.dictionary(field, value, { maxKeys: 2 }));
     const call = fc.tuple(name, args);
 
     for (const [method, values] of fc.sample(call, { seed, numRuns: 400 })) {
-      const error = await n1.control.call(method, ...values).then(
+      const error = await n1.control.call(method, values).then(
         () => undefined,
         (error) => error,
       );
+      if (!isPublic(method)) expect(error?.message).toContain('no such command');
       expect(error?.code, `${method} ${JSON.stringify(values)}: ${error}`).toBeOneOf([
         undefined,
         'INVALID_ARGUMENT',
         'UNKNOWN_MEMBER',
         'MEMBER_NOT_DEAD',
+        'QUORUM_OFF',
       ]);
     }
     const request = call.map(([method, values]) => Buffer.from(post(method, JSON.stringify(values))));
     for (const bytes of fc.sample(damaged(request), { seed, numRuns: 300 })) await ask(bytes);
     await ask(post('editTags', '['.repeat(60_000) + ']'.repeat(60_000)));
-    await expect(n1.control.call('cordon', 'x'.repeat(128 * 1024))).rejects.toMatchObject({ code: 'LIMIT_EXCEEDED' });
+    await expect(n1.control.call('cordon', { id: 'x'.repeat(128 * 1024) })).rejects.toMatchObject({
+      code: 'LIMIT_EXCEEDED',
+    });
 
     expect(await n1.members()).toMatchObject([{ id: 'n1', status: 'ALIVE' }]);
     expect(n1.events({ code: 'ACTOR_RESTARTED' })).toEqual([]);

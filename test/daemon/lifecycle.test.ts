@@ -59,7 +59,7 @@ describe.concurrent('a daemon', () => {
     const [n1, n2] = await sandbox.cluster(2, { keys: [old] });
     for (const [step, keys] of [[old, fresh], [fresh, old], [fresh]].entries()) {
       for (const daemon of [n1, n2]) await daemon.configure({ keys }).control.call('reload');
-      await n1.control.call('editTags', { step: String(step) });
+      await n1.control.call('editTags', { set: { step: String(step) } });
       await n2.sees('n1', { tags: { step: String(step) } });
     }
 

@@ -14,7 +14,7 @@ const MAX_RSS_MB = 400;
 const FULL_TAGS = { k: 'v'.repeat(MAX_TAG_BYTES - 1) };
 
 async function expectUnharmed(daemon: Daemon) {
-  expect(await daemon.control.call('editTags', { still: 'here' })).toEqual({ still: 'here' });
+  expect(await daemon.control.call('editTags', { set: { still: 'here' } })).toEqual({ still: 'here' });
   expect(daemon.events({ code: 'ACTOR_RESTARTED' })).toEqual([]);
   expect(daemon.process.peakRssMb).toBeLessThan(MAX_RSS_MB);
 }

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect } from 'vitest';
 import { fingerprint, generateKey } from '../../dist/wire/keys.js';
 import { allSee, type Daemon } from '../support/daemon.js';
@@ -7,8 +6,6 @@ import { type Sandbox, test } from '../support/sandbox.js';
 
 const [OLD, NEW] = [generateKey(), generateKey()];
 const ALL = ['n1', 'n2', 'n3'];
-/** Longer than a watcher takes to suspect a member that it cannot hear. */
-const DWELL_MS = 2500;
 
 const writeKeys = (sandbox: Sandbox, ...keys: string[]) => sandbox.write('cluster.key', keys.join('\n'));
 const row = (key: string, heldBy: string[], sealing: string[]) => ({ fingerprint: fingerprint(key), heldBy, sealing });
@@ -27,6 +24,9 @@ describe.concurrent('a key rotation', () => {
     const [n1, n2, n3] = daemons;
     await Promise.all(ALL.slice(1).map((id) => n1.sees(id, { phi: expect.any(Number) })));
 
+    const allHear = () =>
+      Promise.all(daemons.flatMap((by) => ALL.filter((id) => id !== by.id).map((id) => by.hears(id, 1))));
+
     for (const { keys, halfway, done } of [
       {
         keys: [OLD, NEW],
@@ -42,12 +42,12 @@ describe.concurrent('a key rotation', () => {
     ]) {
       writeKeys(sandbox, ...keys);
       expect(await n1.json('reload')).toEqual({ changed: ['keys'], needRestart: [] });
-      await sleep(DWELL_MS);
+      await allHear();
       await expectKeys(n3, ...halfway);
       for (const daemon of [n2, n3]) daemon.process.signal('SIGHUP');
       await expectKeys(n1, ...done);
     }
-    await sleep(DWELL_MS);
+    await allHear();
 
     for (const daemon of daemons) {
       expect(ALL.map((id) => daemon.statusesOf(id))).toEqual([['ALIVE'], ['ALIVE'], ['ALIVE']]);

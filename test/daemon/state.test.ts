@@ -13,7 +13,7 @@ const stateOf = (daemon: Daemon) => JSON.parse(readFileSync(statePathOf(daemon),
 describe.concurrent('the state on disk', () => {
   test('forms a killed cluster again without seeds, with its cordons', async ({ sandbox }) => {
     const [n1, n2] = await sandbox.cluster(2);
-    await n1.control.call('cordon', 'n2', { reason: 'new disks' });
+    await n1.control.call('cordon', { id: 'n2', reason: 'new disks' });
     await eventually(() => expect(stateOf(n2).peers).toEqual([{ id: 'n1', addr: n1.addr }]));
     const { incarnation } = stateOf(n1);
     await Promise.all([n1, n2].map((daemon) => daemon.process.end('SIGKILL')));
@@ -53,12 +53,12 @@ describe.concurrent('the state on disk', () => {
 
   test('stays whole when the disk fills in the middle of a write', async ({ sandbox }) => {
     const n1 = await sandbox.daemon({ id: 'n1' }).start({ ulimit: '-f 1' });
-    await n1.control.call('cordon', 'n1', { reason: 'fits' });
+    await n1.control.call('cordon', { id: 'n1', reason: 'fits' });
     const peer = await scriptedPeer(sandbox);
     const cordons = ['a', 'b', 'c', 'd'].map((id) => ({ id, version: 1, cordoned: true, reason: 'x'.repeat(256) }));
     peer.send('stream', n1.addr, { type: 'updates', view: [], cordons });
     await eventually(() =>
-      expect(n1.control.call('cordon', 'a', { reason: 'x'.repeat(256) })).rejects.toMatchObject({
+      expect(n1.control.call('cordon', { id: 'a', reason: 'x'.repeat(256) })).rejects.toMatchObject({
         code: 'STORAGE_FAILED',
       }),
     );
@@ -68,7 +68,7 @@ describe.concurrent('the state on disk', () => {
 
   test('may fail under a running node, which says so, gossips on, and saves when it can', async ({ sandbox }) => {
     const [n1, n2] = await sandbox.cluster(2);
-    await n1.control.call('uncordon', 'n2');
+    await n1.control.call('uncordon', { id: 'n2' });
     // Unlike permissions, a directory in the file's place stops root too.
     rmSync(statePathOf(n1));
     mkdirSync(statePathOf(n1));

@@ -1,6 +1,6 @@
-import { describe, expect, vi } from 'vitest';
+import { describe, expect } from 'vitest';
 import { ask, HTTP } from '../support/http.js';
-import { type Sandbox, test } from '../support/sandbox.js';
+import { type Sandbox, stall, test } from '../support/sandbox.js';
 
 /** Runs a program that has a `node`, and then stops it. */
 function stopAfter(sandbox: Sandbox, source: string, options = {}) {
@@ -59,7 +59,7 @@ describe.concurrent('while a node stops', () => {
 
   test('it does not pass for ready', async ({ sandbox }) => {
     const node = await sandbox.node({ ...HTTP, id: 'a' });
-    const goodbye = vi.spyOn(node.supervisor, 'ask').mockReturnValue(new Promise(() => undefined));
+    const goodbye = stall(node, 'sayGoodbye');
     const answer = ask(node.httpAddr, '/readyz');
     await node.stop();
     expect(await answer).toMatchObject({ status: 503, json: { code: 'STOPPED' } });

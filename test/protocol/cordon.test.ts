@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { simulate } from '../../src/sim/cluster.js';
-import { Disk } from '../../src/sim/disk.js';
+import { simulate } from '../../dist/sim/cluster.js';
+import { Disk } from '../../dist/sim/disk.js';
 
 const cordon = { type: 'cordon', id: 'n2', reason: 'new disks' };
 const listed = (cluster, id) => cluster.up.map((node) => node.members().find((member) => member.id === id));
@@ -42,7 +42,7 @@ test('a DEAD member can be cordoned', () => {
 test('forgetting drops a DEAD member and its cordon everywhere, even on a node that was cut off', () => {
   const cluster = simulate({ nodes: 5, seed: 1 });
   cluster.node('n1').ask(cordon);
-  cluster.runFor('1s').kill('n2').runFor('1s').isolate('n5').node('n1').ask({ type: 'forget', id: 'n2' });
+  cluster.runFor('1s').kill('n2').runFor('1s').isolate('n5').node('n1').ask({ type: 'forgetMember', id: 'n2' });
   cluster.runFor('3s').heal().runFor('5s');
   expect(listed(cluster, 'n2')).toEqual(everywhere(cluster, undefined));
   expect(listed(cluster.start('n2').runFor('1s'), 'n2')).toMatchObject(
@@ -53,8 +53,8 @@ test('forgetting drops a DEAD member and its cordon everywhere, even on a node t
 test.each([
   ['UNKNOWN_MEMBER', { type: 'cordon', id: 'n9', reason: '' }],
   ['UNKNOWN_MEMBER', { type: 'uncordon', id: 'n9' }],
-  ['UNKNOWN_MEMBER', { type: 'forget', id: 'n9' }],
-  ['MEMBER_NOT_DEAD', { type: 'forget', id: 'n2' }],
+  ['UNKNOWN_MEMBER', { type: 'forgetMember', id: 'n9' }],
+  ['MEMBER_NOT_DEAD', { type: 'forgetMember', id: 'n2' }],
   ['INVALID_ARGUMENT', { type: 'cordon', id: 'n2', reason: 'x'.repeat(257) }],
   ['INVALID_ARGUMENT', { type: 'setTags', tags: { broken: '\ud800' } }],
 ])('%s changes nothing: %j', (code, command) => {
@@ -109,6 +109,6 @@ test('a member that is still down for maintenance is listed after the whole clus
 
 test('a node that misses a forget by a moment still hears of it', () => {
   const cluster = simulate({ nodes: 5, seed: 1 }).kill('n2').runFor('1s').isolate('n3');
-  cluster.node('n1').ask({ type: 'forget', id: 'n2' });
+  cluster.node('n1').ask({ type: 'forgetMember', id: 'n2' });
   expect(listed(cluster.runFor('200ms').heal().runFor('10s'), 'n2')).toEqual(everywhere(cluster, undefined));
 });

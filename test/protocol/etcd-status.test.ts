@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
-import { EtcdStatus, RIVAL_MEMORY_MS } from '../../src/protocol/quorum/etcd-status.js';
-import { ALONE_MS, DEFAULT_QUORUM_SETTINGS } from '../../src/protocol/quorum/settings.js';
+import { ALONE_MS } from '../../dist/protocol/membership/view/feed.js';
+import { EtcdStatus, RIVAL_MEMORY_MS } from '../../dist/protocol/quorum/etcd-status.js';
+import { DEFAULT_QUORUM_SETTINGS } from '../../dist/protocol/quorum/settings.js';
 
 const [ACQUIRE, RENEW, RELEASE] = ['acquire', 'renew', 'release'].map((type) => ({ type }));
 
@@ -11,16 +12,16 @@ function statusOfN1(...updates) {
   return { status, events };
 }
 
-const alive = (id) => ({ kind: 'member', id, addr: `${id}:7946`, status: 'ALIVE' });
+const alive = (id) => ({ event: 'member', id, addr: `${id}:7946`, status: 'ALIVE' });
 
 test('a node acquires nothing until it has joined, or has been alone long enough for its id to be its own', () => {
   const { status } = statusOfN1();
   expect([0, ALONE_MS].map((nowMs) => status.admits(ACQUIRE, nowMs))).toEqual([false, true]);
-  expect(statusOfN1({ kind: 'joined' }).status.admits(ACQUIRE, 0)).toBe(true);
+  expect(statusOfN1({ event: 'joined' }).status.admits(ACQUIRE, 0)).toBe(true);
 });
 
 test('a cordoned node renews but does not acquire, and keeps the roster only while nobody else can', () => {
-  const { status } = statusOfN1({ kind: 'joined' }, alive('n1'), { kind: 'cordons', ids: ['n1'] });
+  const { status } = statusOfN1({ event: 'joined' }, alive('n1'), { event: 'cordons', ids: ['n1'] });
   expect([ACQUIRE, RENEW].map((call) => status.admits(call, 0))).toEqual([false, true]);
   expect(status.mayKeepRoster(0)).toBe(true);
   status.view.update(alive('n2'), 0);
@@ -28,7 +29,7 @@ test('a cordoned node renews but does not acquire, and keeps the roster only whi
 });
 
 test('a node with embedded voters stops all but releases, until it has long been silent', () => {
-  const { status } = statusOfN1({ kind: 'joined' });
+  const { status } = statusOfN1({ event: 'joined' });
   expect([0, 1].map((nowMs) => status.heardRival('n9', nowMs))).toEqual([true, false]);
   expect(() => status.admits(RENEW, 1)).toThrow('"n9" uses embedded voters');
   expect(status.admits(RELEASE, 1)).toBe(true);

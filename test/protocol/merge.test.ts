@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { mergeViews } from '../../src/protocol/index.js';
-import { mergeCordons } from '../../src/protocol/membership/view/merge.js';
-import { STATUSES, VERDICTS } from '../../src/protocol/membership/view/record.js';
-import { Table } from '../../src/protocol/membership/view/table.js';
+import { mergeViews } from '../../dist/protocol/index.js';
+import { mergeCordons } from '../../dist/protocol/membership/view/merge.js';
+import { STATUSES, VERDICTS } from '../../dist/protocol/membership/view/record.js';
+import { Table } from '../../dist/protocol/membership/view/table.js';
 
 // Few values for each field, so that records often tie on all but one.
 const report = fc.record({ by: fc.constantFrom(...'abcdefghijkl'), refused: fc.boolean() });

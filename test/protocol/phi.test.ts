@@ -1,8 +1,8 @@
 import logcdf from '@stdlib/stats-base-dists-normal-logcdf';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { PhiDetector } from '../../src/protocol/index.js';
-import { phiOf, phiOfEach } from '../../src/protocol/membership/view/phi.js';
+import { PhiDetector } from '../../dist/protocol/index.js';
+import { phiOf, phiOfEach } from '../../dist/protocol/membership/view/phi.js';
 
 function heard(gapsMs, settings) {
   const detector = new PhiDetector(settings);

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Picker } from '../../src/protocol/membership/view/pick.js';
+import { Picker } from '../../dist/protocol/membership/view/pick.js';
 
 const member = (id, fields = {}) => ({
   id,

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Table } from '../../src/protocol/membership/view/table.js';
+import { Table } from '../../dist/protocol/membership/view/table.js';
 
 function tableOf(selfId, ids, suspects = []) {
   const table = new Table(selfId, 5, { recordChanged() {}, cordonChanged() {} });

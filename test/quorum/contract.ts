@@ -1,6 +1,4 @@
 import { beforeAll, describe, expect } from 'vitest';
-import type { ForgeNode, NodeOptions } from '../../dist/index.js';
-import type { Daemon } from '../support/daemon.js';
 import { hasRoster, hasStatus } from '../support/quorum.js';
 import { type Sandbox, sharedSandbox } from '../support/sandbox.js';
 import { faultTests } from './contract/faults.js';
@@ -8,31 +6,7 @@ import { leaseRunTests } from './contract/lease-run.js';
 import { leaseTests } from './contract/leases.js';
 import { outageTests } from './contract/outage.js';
 import { rosterTests } from './contract/roster.js';
-
-/** Whatever decides for one cluster, already running. */
-interface BackEnd {
-  /** Every member's `quorum` setting. */
-  quorum: NodeOptions['quorum'];
-  /** Its own nodes, if it has any in the cluster. */
-  seeds?: string[];
-  /** Resolves with a function that starts it again. */
-  killLeader(): Promise<() => Promise<unknown>>;
-  takeMajorityAway(): Promise<unknown>;
-  bringMajorityBack(): Promise<unknown>;
-}
-
-/** What the contract's tests share. None of these members votes. */
-export interface Stage {
-  sandbox: Sandbox;
-  backEnd: BackEnd;
-  /** For one more member. */
-  settings: NodeOptions;
-  a: ForgeNode;
-  b: ForgeNode;
-  daemon: Daemon;
-  /** The ttl of a lease that a test waits out. */
-  shortTtlMs: number;
-}
+import type { BackEnd, Stage } from './contract/stage.js';
 
 /**
  * What the roster and leases promise, whichever back end keeps them.

@@ -1,12 +1,11 @@
 import { cpSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect } from 'vitest';
 import { eventually } from '../support/eventually.js';
 import { ask, HTTP } from '../support/http.js';
 import { expectFailure } from '../support/program.js';
 import { acquireThrough, hasProblem, hasRoster, hasStatus, LONG, leasesOf, nextToken } from '../support/quorum.js';
-import { test } from '../support/sandbox.js';
+import { engineOf, test } from '../support/sandbox.js';
 import {
   addVoter,
   destroy,
@@ -36,7 +35,8 @@ describe.concurrent('the quorum', () => {
     const keep = async () => {
       while (isLoaded && kept.length < 5000) {
         kept.push(await member.acquireLease(`kept ${kept.length}`, { ttlMs }));
-        await sleep(10);
+        // In step with the other load, so that neither crowds the other out.
+        await (await member.acquireLease('contended')).release();
       }
     };
     const contend = async () => {
@@ -204,7 +204,7 @@ describe.concurrent('the quorum', () => {
     for (const round of [1, 2]) {
       const burst = Array.from({ length: 100 }, (_, index) => node.acquireLease(`${round} ${index}`, LONG));
       await Promise.race(burst);
-      await node.supervisor.quorum.thread.worker.terminate();
+      await engineOf(node).actors.quorum.client.worker.terminate();
       leases.push(...(await Promise.all(burst)));
     }
 

@@ -41,7 +41,7 @@ describe.concurrent('a node without a quorum', () => {
   });
 
   test('loads neither lmdb nor Raft, on any thread', async ({ sandbox }) => {
-    const parts = ['node_modules/lmdb/', 'protocol/quorum/raft/', 'actors/raft/', 'dist/actors/claim.js'];
+    const parts = ['node_modules/lmdb/', 'protocol/raft/raft.js', 'actors/quorum/raft/'];
     const [plain, voter] = [sandbox.daemon({ id: 'plain' }), sandbox.daemon({ id: 'n1', quorum: { voters: ['n1'] } })];
     expect(
       await Promise.all([

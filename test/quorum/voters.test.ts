@@ -94,11 +94,11 @@ describe('three running voters', () => {
 
   test('hand over when the leader is cordoned, and refuse to hand back', async () => {
     const [leader, follower] = await roles();
-    await follower.control.call('cordon', leader.id);
+    await follower.control.call('cordon', { id: leader.id });
     await allSee(voters, leader.id, { cordoned: true });
     await eventually(async () => expect(await leaderOf(voters)).not.toBe(leader));
     expectFailure(await follower.cli('quorum', 'transfer', leader.id), 1, 'VOTER_CHANGE_REFUSED', 'cordoned');
-    await follower.control.call('uncordon', leader.id);
+    await follower.control.call('uncordon', { id: leader.id });
     await allSee(voters, leader.id, { cordoned: false });
   });
 
@@ -128,7 +128,7 @@ describe('three running voters', () => {
     await allSee(voters, 'n4');
     const token = await nextToken(n4);
     expect(await n4.json('quorum', 'add', 'n4')).toMatchObject({ voters: ['n1', 'n2', 'n3', 'n4'] });
-    await n4.control.call('transfer', 'n4');
+    await n4.control.call('transfer', { id: 'n4' });
     expect(await nextToken(n4)).toBeGreaterThan(token);
 
     expect(await n4.json('quorum', 'remove', 'n4')).toMatchObject(THREE_VOTERS);

@@ -33,12 +33,14 @@ export function leaderOf(daemons: Daemon[]) {
 
 /** Asks until it is done: a busy machine's election, or a late heartbeat, rightly fails a change of voters. */
 export function addVoter({ control }: Daemon, id: string) {
-  return eventually(() => control.call('addVoter', id));
+  return eventually(() => control.call('addVoter', { id }));
 }
 
 /** As `addVoter`. An attempt whose outcome was unknown may have done it already. */
 export function removeVoter({ control }: Daemon, id: string) {
-  return eventually(() => control.call('removeVoter', id).catch((error) => expect(error.code).toBe('UNKNOWN_MEMBER')));
+  return eventually(() =>
+    control.call('removeVoter', { id }).catch((error) => expect(error.code).toBe('UNKNOWN_MEMBER')),
+  );
 }
 
 export const except = (daemons: Daemon[], ...left: Daemon[]) => daemons.filter((daemon) => !left.includes(daemon));

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { probeStreamTo } from '../../src/protocol/core/network.js';
-import { Cluster, simulate } from '../../src/sim/cluster.js';
+import { streamTo } from '../../dist/protocol/core/network.js';
+import { Cluster, simulate } from '../../dist/sim/cluster.js';
 
 const hosts = (from, to) => Array.from({ length: to - from + 1 }, (_, n) => `n${from + n}`);
 const suspicions = (cluster) =>
@@ -49,13 +49,14 @@ describe.each([1, 2, 3])('seed %i', (seed) => {
   test('a stream that is closed and refused while pings are answered is no crash', () => {
     const cluster = simulate({ nodes: 5, seed });
     for (const end of ['closed', 'refused'])
-      for (const node of cluster.up) node.streamEnded(probeStreamTo(cluster.node('n2').addr), end);
+      for (const node of cluster.up) node.port.endpoint.streamEnded(streamTo(cluster.node('n2').addr, 'watch'), end);
     expect(cluster.runFor('5s').changes()).toEqual([]);
   });
 
   test('a refusal with no stream closing before it is no crash', () => {
     const cluster = simulate({ nodes: 5, seed }).pause('n2');
-    for (const node of cluster.up) node.streamEnded(probeStreamTo(cluster.node('n2').addr), 'refused');
+    for (const node of cluster.up)
+      node.port.endpoint.streamEnded(streamTo(cluster.node('n2').addr, 'watch'), 'refused');
     expect(cluster.runFor('400ms').changes()).toEqual([]);
   });
 
@@ -63,7 +64,7 @@ describe.each([1, 2, 3])('seed %i', (seed) => {
     const outcomes = ['reset', 'closed'].map((end) => {
       const cluster = simulate({ nodes: 5, seed }).isolate('n2');
       for (const each of [end, 'refused'])
-        for (const node of cluster.up) node.streamEnded(probeStreamTo(cluster.node('n2').addr), each);
+        for (const node of cluster.up) node.port.endpoint.streamEnded(streamTo(cluster.node('n2').addr, 'watch'), each);
       return cluster.runFor('400ms').statusesSeen().includes('DEAD');
     });
     // The same with a FIN is what a crash looks like.
@@ -142,7 +143,7 @@ describe('a half-and-half split', () => {
 
   test.each([1, 2, 3])('held past reaping is whole within 10 s, with no seed to help (seed %i)', (seed) => {
     const cluster = simulate({ nodes: 12, seed, settings: { reapAfterMs: 10_000 } });
-    for (const node of cluster.up) node.ask({ type: 'setSeeds', seeds: [] });
+    for (const node of cluster.up) node.ask({ type: 'reconfigure', seeds: [] });
     cluster.split(...sides).runFor('45s');
     expect(cluster.up.map((node) => node.members().length)).toEqual(Array(12).fill(6));
     expect(cluster.heal().runFor('10s').isWhole()).toBe(true);

@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Clock } from '../../src/sim/clock.js';
+import { VirtualClock } from '../../dist/sim/clock.js';
 
 test('timers run in time order, and those of one instant in the order they were set', () => {
   const plan = fc.array(fc.record({ afterMs: fc.nat(5), delayMs: fc.nat(25) }), { size: 'medium' });
   fc.assert(
     fc.property(plan, (steps) => {
-      const clock = new Clock();
+      const clock = new VirtualClock();
       const [set, ran] = [[], []];
       for (const [order, { afterMs, delayMs }] of steps.entries()) {
         clock.runFor(afterMs);

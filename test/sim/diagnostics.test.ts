@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { CHECK_PINGS } from '../../src/protocol/diagnostics/messages.js';
-import { simulate } from '../../src/sim/cluster.js';
-import { Disk } from '../../src/sim/disk.js';
+import { CHECK_PINGS } from '../../dist/protocol/diagnostics/messages.js';
+import { simulate } from '../../dist/sim/cluster.js';
+import { Disk } from '../../dist/sim/disk.js';
 
 function ask(cluster, host, command) {
   const call = cluster.node(host).ask(command);
@@ -11,8 +11,9 @@ function ask(cluster, host, command) {
 
 const findings = (cluster, host = 'n1') =>
   ask(cluster, host, { type: 'diagnose' }).findings.map(({ code, members }) => `${code} ${members.join(' ')}`.trim());
-const explain = (cluster, id) => ask(cluster, 'n1', { type: 'explain', id });
-const setFacts = (node, facts) => node.ask({ type: 'setFacts', facts: { fingerprints: [], settings: [], ...facts } });
+const explain = (cluster, id) => ask(cluster, 'n1', { type: 'gatherEvidence', id });
+const setFacts = (node, facts) =>
+  node.ask({ type: 'reconfigure', facts: { fingerprints: [], settings: [], ...facts } });
 const blockBothWays = (cluster, host, via) => cluster.cut({ from: [host], via }).cut({ to: [host], via });
 
 describe.each([1, 2, 3])('doctor, seed %i', (seed) => {

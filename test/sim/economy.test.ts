@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { simulate } from '../../src/sim/cluster.js';
+import { simulate } from '../../dist/sim/cluster.js';
 
 /** Every message that is sent from now on. */
 function overhear(cluster) {

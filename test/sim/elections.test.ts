@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { Disk } from '../../src/sim/disk.js';
+import { Disk } from '../../dist/sim/disk.js';
 import { DONE, QuorumCluster } from './quorum-cluster.js';
 
 const leaderEvents = (cluster, by) =>
@@ -53,18 +53,19 @@ describe.each([1, 2, 3])('seed %i', (seed) => {
     const old = cluster.leader;
     const held = cluster.hold(old, 'held', 2000);
     const served = [];
-    const check = cluster.onSent;
-    cluster.onSent = (node, message) => {
-      check(node, message);
-      if (node.host === old && message.body.result?.type === 'held') served.push(message);
-    };
+    let isHandingOver = false;
+    cluster.eavesdroppers.add((node, { body }) => {
+      isHandingOver ||= body.payload?.type === 'timeoutNow';
+      if (isHandingOver && node.host === old && body.result?.type === 'held') served.push(body);
+    });
     cluster.cut({ to: [old], delayMs: 400 }).checkers.excuseLeader();
-    cluster.node(old).quorum.ask({ type: 'transfer', id: '' });
+    cluster.node(old).ask({ type: 'transfer', id: '' });
     cluster.runFor(1);
     const [local, remote] = [cluster.acquire(old, 'local'), cluster.acquire('m1', 'remote')];
     expect(cluster.runFor('350ms').leaders).not.toContain(old);
     expect(local.token).toBeUndefined();
     cluster.runFor('3s');
+    expect(isHandingOver).toBe(true);
     expect([served, held.isValid, local.isValid, remote.isValid]).toEqual([[], true, true, true]);
   });
 

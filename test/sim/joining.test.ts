@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { Cluster, simulate } from '../../src/sim/cluster.js';
-import { Disk } from '../../src/sim/disk.js';
+import { Cluster, simulate } from '../../dist/sim/cluster.js';
+import { Disk } from '../../dist/sim/disk.js';
 
 const NAME = 'forge.test:7946';
 const hosts = ['n1', 'n2', 'n3', 'n4'];
@@ -117,8 +117,8 @@ test('a node that lists only itself as a seed has nothing to complain of', () =>
 test('join merges two clusters, and names what it could not reach', () => {
   const cluster = simulate({ nodes: 3, seed: 1 }).start('m1', { seeds: [] });
   cluster.start('m2', { seeds: [cluster.node('m1').addr] }).runFor('20s');
-  const failed = cluster.node('m2').ask({ type: 'join', seeds: [NAME, '10.9.9.9:1'] });
-  const joined = cluster.node('m2').ask({ type: 'join', seeds: [NAME, cluster.node('n3').addr] });
+  const failed = cluster.node('m2').ask({ type: 'join', addrs: [NAME, '10.9.9.9:1'] });
+  const joined = cluster.node('m2').ask({ type: 'join', addrs: [NAME, cluster.node('n3').addr] });
   expect(cluster.runFor('5s').isWhole()).toBe(true);
   expect(joined.outcome.value).toEqual({ reached: ['n3'], problems: [`${NAME} does not resolve`] });
   expect(failed.outcome.failure).toMatchObject({

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { simulate } from '../../src/sim/cluster.js';
+import { simulate } from '../../dist/sim/cluster.js';
 
 const accused = (cluster) => [
   ...new Set(

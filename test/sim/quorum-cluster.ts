@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
-import { QuorumCheckers } from '../../src/sim/chaos/quorum-checkers.js';
-import { Cluster } from '../../src/sim/cluster.js';
+import { QuorumCheckers } from '../../dist/sim/chaos/quorum-checkers.js';
+import { Cluster } from '../../dist/sim/cluster.js';
 
 /** A formed quorum of n1, n2 and so on, with other members m1, m2 and so on, under the chaos runs' checkers. */
 export class QuorumCluster extends Cluster {
@@ -58,7 +58,7 @@ export class QuorumCluster extends Cluster {
   /** Runs until the command is answered, and returns its error code or its value. */
   command(host, command) {
     this.checkers.excuseLeader();
-    const call = this.node(host).quorum.ask(command);
+    const call = this.node(host).ask(command);
     this.timeUntil(() => call.outcome, '30s', 1);
     return call.outcome.failure?.code ?? call.outcome.value;
   }

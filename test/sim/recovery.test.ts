@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest';
-import { generationAfter, MAX_GENERATION, stamp } from '../../src/protocol/core/fencing.js';
-import { Disk } from '../../src/sim/disk.js';
+import { generationAfter, MAX_GENERATION, stamp } from '../../dist/protocol/core/fencing.js';
+import { Disk } from '../../dist/sim/disk.js';
 import { QuorumCluster } from './quorum-cluster.js';
 
 const recover = (cluster, host, options = {}) =>
   cluster.command(host, {
-    type: 'recover',
+    type: 'startRecovery',
     isConfirmed: true,
     wallClockMs: cluster.node(host).wallClockMs,
     ...options,
@@ -35,7 +35,7 @@ describe.each([1, 2, 3])('seed %i', (seed) => {
     expect(cluster.status('n1').problems).toContainEqual(expect.stringContaining('No ttl over 2000 ms'));
     expect(restartWith(cluster, 'n3', { maxLeaseTtlMs: 30_000 }).untilGranted(long)).toBeLessThan(5000);
 
-    const waitMs = () => cluster.runFor('5s').node('n3').quorum.machine.raft.replica.ledger.embargo.waitMs;
+    const waitMs = () => cluster.runFor('5s').node('n3').quorum.machine.state.leases.embargo.waitMs;
     for (const host of ['n1', 'n2', 'n3']) restartWith(cluster, host, { maxLeaseTtlMs: 2000 });
     expect(waitMs()).toBe(30_000);
     long.release();

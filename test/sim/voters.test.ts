@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { Disk } from '../../src/sim/disk.js';
+import { Disk } from '../../dist/sim/disk.js';
 import { DONE, QuorumCluster } from './quorum-cluster.js';
 
 test('a newcomer catches up from a snapshot of several parts before it votes', () => {
@@ -8,7 +8,7 @@ test('a newcomer catches up from a snapshot of several parts before it votes', (
   expect(cluster.runFor('1s').command('n2', { type: 'addVoter', id: 'm1' })).toEqual(DONE);
   expect(cluster.node('m1').spec.disk.raft.snapshot.changes.length).toBeGreaterThan(350);
   expect(cluster.command('n2', { type: 'transfer', id: 'm1' })).toEqual(DONE);
-  expect(cluster.node('m1').quorum.machine.raft.replica.ledger.leases.size).toBe(400);
+  expect(cluster.node('m1').quorum.machine.state.leases.grants.size).toBe(400);
 });
 
 test('the log stays short however many leases come and go', () => {
@@ -37,7 +37,7 @@ test('a change that cannot work is refused, and changes nothing', () => {
     ask('addVoter', 'm2'),
     ask('transfer', down),
   ]).toEqual(['NO_QUORUM', 'UNKNOWN_MEMBER', 'UNKNOWN_MEMBER', 'VOTER_CHANGE_REFUSED', 'VOTER_CHANGE_REFUSED']);
-  expect(cluster.command(up, { type: 'recover', isConfirmed: true })).toBe('VOTER_CHANGE_REFUSED');
+  expect(cluster.command(up, { type: 'startRecovery', isConfirmed: true })).toBe('VOTER_CHANGE_REFUSED');
   expect(cluster.status('m1')).toMatchObject({ voters: ['n1', 'n2', 'n3'], generation: 0 });
 });
 
@@ -89,12 +89,12 @@ describe.each([1, 2, 3])('seed %i', (seed) => {
     for (const host of lost) cluster.start(host, { disk: new Disk() });
     expect(cluster.heal().runFor('8s').leaders).toEqual([]);
 
-    expect(cluster.command(survivor, { type: 'recover', isConfirmed: false })).toMatchObject({
+    expect(cluster.command(survivor, { type: 'startRecovery', isConfirmed: false })).toMatchObject({
       generation: 1,
       droppedVoters: lost.toSorted(),
     });
     expect(cluster.runFor('1s').leaders).toEqual([]);
-    cluster.command(survivor, { type: 'recover', isConfirmed: true });
+    cluster.command(survivor, { type: 'startRecovery', isConfirmed: true });
     const next = cluster.acquire(other, 'job');
     expect(cluster.untilGranted(next)).toBeGreaterThan(20_000);
     expect(next.token).toBeGreaterThan(missed.token);
@@ -104,7 +104,7 @@ describe.each([1, 2, 3])('seed %i', (seed) => {
 
   test('voters that come back after a recovery stand down for good, and can be added again', () => {
     const cluster = QuorumCluster.form({ seed, maxLeaseTtlMs: 1000 }).kill('n1').kill('n2').runFor('3s');
-    cluster.command('n3', { type: 'recover', isConfirmed: true });
+    cluster.command('n3', { type: 'startRecovery', isConfirmed: true });
     expect(cluster.runFor('2s').start('n1').start('n2').runFor('10s').leaders).toEqual(['n3']);
     expect(cluster.node('n1').spec.disk.raft.hard.isSuperseded).toBe(true);
     expect(cluster.command('n3', { type: 'addVoter', id: 'n1' })).toEqual(DONE);
@@ -127,7 +127,9 @@ test.each([
 ])('a recovery is refused %s', (_, strike) => {
   const cluster = QuorumCluster.form({ electionTimeoutMs: 3000 });
   const [voter] = cluster.followers;
-  expect(strike(cluster, voter).command(voter, { type: 'recover', isConfirmed: true })).toBe('VOTER_CHANGE_REFUSED');
+  expect(strike(cluster, voter).command(voter, { type: 'startRecovery', isConfirmed: true })).toBe(
+    'VOTER_CHANGE_REFUSED',
+  );
   expect(cluster.status(voter).generation).toBe(0);
 });
 
@@ -151,14 +153,16 @@ test('a voter with a full disk says so until it can write again, and the others 
 test('a voter that is down stays a problem after gossip has forgotten it', () => {
   const cluster = QuorumCluster.form();
   const [lost] = cluster.followers;
-  cluster.kill(lost).runFor('1s').node('m1').ask({ type: 'forget', id: lost });
+  cluster.kill(lost).runFor('1s').node('m1').ask({ type: 'forgetMember', id: lost });
   expect(cluster.runFor('1s').status('m1').problems).toContainEqual(expect.stringContaining(`quorum remove ${lost}`));
 });
 
-describe('with a ledger that takes a while to send', () => {
+describe('with a snapshot that takes a while to send', () => {
   function loaded() {
     const cluster = QuorumCluster.form({ compactAfterEntries: 100, maxLeaseTtlMs: 600_000 });
     const [absent] = cluster.followers;
+    // The checkers would look at every lease again at each commit.
+    cluster.onStep = undefined;
     cluster.kill(absent);
     for (let n = 0; n < 1500; n++) cluster.acquire(cluster.leader, String(n).padEnd(128, '.'), 600_000);
     return { cluster: cluster.runFor('1s').setLinkProfile({ delayMs: 60 }), absent };
@@ -167,7 +171,7 @@ describe('with a ledger that takes a while to send', () => {
   test('a cordoned leader hands over only once its successor has caught up', () => {
     const { cluster, absent } = loaded();
     const { term, leader } = cluster.status('m1');
-    // The other follower first, or it would be handed the office in between.
+    // The other follower first, or it would be handed the lead in between.
     for (const id of [...cluster.followers.filter((id) => id !== absent), leader])
       cluster.runFor('500ms').node('m1').ask({ type: 'cordon', id, reason: '' });
     cluster.checkers.excuseLeader();

@@ -5,7 +5,6 @@ import { Client } from '../../dist/api/client.js';
 import type { NodeOptions } from '../../dist/index.js';
 import { eventually } from './eventually.js';
 import { type Launch, type Program, ROOT } from './program.js';
-import type { Sandbox } from './sandbox.js';
 
 export type Settings = NodeOptions & { id: string };
 
@@ -18,7 +17,7 @@ export class Daemon {
   process!: Program;
 
   constructor(
-    readonly sandbox: Sandbox,
+    readonly sandbox,
     readonly dir: string,
     public settings: Settings,
   ) {
@@ -112,6 +111,15 @@ export class Daemon {
   /** Waits until its table shows the member so. */
   sees(id: string, fields: Record<string, unknown> = { status: 'ALIVE' }) {
     return eventually(async () => expect(await this.member(id), `${id}, seen by ${this.id}`).toMatchObject(fields));
+  }
+
+  /** Waits until it has had so many more heartbeats from a member. */
+  async hears(id: string, heartbeats: number) {
+    const heard = new Set();
+    await eventually(async () => {
+      const { samples, meanMs } = (await this.control.call('detectorFigures')).find((peer) => peer.id === id);
+      expect(heard.add(`${samples} ${meanMs}`).size).toBeGreaterThan(heartbeats);
+    });
   }
 
   /** Starts forge-cli in this node's folder. */

@@ -24,7 +24,7 @@ export async function scriptedPeer(sandbox: Sandbox, keys = [userKey()]) {
       }
       return true;
     },
-    refused: (cause) => heard.refusals.push(cause),
+    dropped: (cause) => heard.refusals.push(cause),
     streamEnded: (_, end) => heard.ends.push(end),
   });
   sandbox.defer(() => {

@@ -1,8 +1,8 @@
 // Questions to the quorum, through a daemon or an embedded node alike.
 import { expect } from 'vitest';
+import { Claim } from '../../dist/actors/claim.js';
 import type { Client } from '../../dist/api/client.js';
 import type { ForgeNode } from '../../dist/index.js';
-import { Claim } from '../../dist/node/claim.js';
 import type { Daemon } from './daemon.js';
 import { eventually } from './eventually.js';
 
@@ -38,7 +38,7 @@ export function leasesOf(node: Node) {
 
 /** Claims a lease through a control socket, as `lease run` does. */
 export async function claimThrough(control: Client, name: string, options = {}) {
-  return new Claim(name, options, await control.call('leaseLimits'), (call) => control.call('leaseCall', call));
+  return new Claim(name, options, await control.call('leaseLimits'), ({ type, ...input }) => control.call(type, input));
 }
 
 export async function acquireThrough({ control, sandbox }: Daemon, name: string, options = {}) {

@@ -1,8 +1,10 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
-import { afterAll, test as plainTest } from 'vitest';
-import { type NodeOptions, startNode } from '../../dist/index.js';
+import { afterAll, test as plainTest, vi } from 'vitest';
+import type { ForgeNode, NodeOptions } from '../../dist/index.js';
+import { Engine } from '../../dist/node/engine.js';
+import { handleOf } from '../../dist/node/handle.js';
 import { Daemon, type Settings, whole } from './daemon.js';
 import { type Launch, Program, ROOT } from './program.js';
 
@@ -13,6 +15,16 @@ export const BRISK = {
   majorityGraceMs: 1500,
   suspectTimeoutMs: 4000,
 } satisfies NodeOptions;
+
+const engines = new WeakMap<ForgeNode, Engine>();
+
+/** What is behind a sandbox's node, which no program can reach. */
+export const engineOf = (node: ForgeNode) => engines.get(node);
+
+/** The start of a script that needs the same: `const engine = await startEngine(options)`. */
+export const WITH_ENGINE = `import { Engine } from ${JSON.stringify(new URL('../../dist/node/engine.js', import.meta.url).href)};
+  import { handleOf } from ${JSON.stringify(new URL('../../dist/node/handle.js', import.meta.url).href)};
+  const startEngine = (values) => Engine.start(() => ({ values, baseDir: '.', originOf: () => 'test' }));`;
 
 /** A temporary folder and everything that a test starts, all gone when the test ends. */
 export class Sandbox {
@@ -72,7 +84,10 @@ export class Sandbox {
 
   /** A node embedded in the test's own process. */
   async node(options: NodeOptions) {
-    const node = await startNode({ ...this.defaults, ...options });
+    const values = { ...this.defaults, ...options };
+    const engine = await Engine.start(() => ({ values, baseDir: process.cwd(), originOf: () => 'startNode' }));
+    const node = handleOf(engine);
+    engines.set(node, engine);
     this.defer(() => node.stop());
     return node;
   }
@@ -105,4 +120,26 @@ export function sharedSandbox() {
   const sandbox = new Sandbox();
   afterAll(() => sandbox.close());
   return sandbox;
+}
+
+/** Leaves the calls of an operation unanswered, or answers them with this value, and counts them. */
+export function stall(node: ForgeNode, name: string, ...value: unknown[]) {
+  const { actors } = engineOf(node);
+  const route = actors.route.bind(actors);
+  const spy = vi.fn((reply) => value.length > 0 && reply({ value: value[0] }));
+  actors.route = (owner, call, reply) => (call.type === name ? spy(reply) : route(owner, call, reply));
+  return spy;
+}
+
+/** The subscribers that it gains from now on, for as long as they stay. */
+export function newSubscribers(node: ForgeNode) {
+  const engine = engineOf(node);
+  const subscribe = engine.subscribe.bind(engine);
+  const subscribers = new Set();
+  engine.subscribe = (subscriber) => {
+    const unsubscribe = subscribe(subscriber);
+    subscribers.add(subscriber);
+    return () => subscribers.delete(subscriber) && unsubscribe();
+  };
+  return subscribers;
 }

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
+import { throughout } from '../support/eventually.js';
 import { accusations, declaredDead, steadyCluster } from './fixtures.js';
 
 test.each([
@@ -33,8 +33,7 @@ test.each([
     await expect.poll(() => cluster.up.map(({ view }) => view.get('n3'))).toMatchObject(Array(5).fill(entry));
     // The old address must not bring a late verdict on the new instance.
     cluster.record();
-    await sleep(7000);
-    expect(accusations(cluster)).toEqual([]);
+    await throughout(7000, () => expect(accusations(cluster)).toEqual([]));
     const members = await cluster.node('n1').ask('node', 'ls');
     expect(members.map(({ id }) => id)).toEqual(['n1', 'n2', 'n3', 'n4', 'n5']);
     expect(members[2]).toMatchObject(entry);

@@ -1,6 +1,5 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect } from 'vitest';
 import { resolveEtcd } from '../../dist/config/etcd.js';
 import { eventually } from '../support/eventually.js';
@@ -94,8 +93,9 @@ describe.concurrent('with users', () => {
     await hasProblem(daemon, 'refused the user "forge"');
     expectFailure(await daemon.cli('lease', 'ls'), 1, 'NO_QUORUM', 'password');
     const [before, fromMs] = [signIns(relay), performance.now()];
-    await sleep(3000);
-    expect(signIns(relay) - before).toBeLessThanOrEqual((performance.now() - fromMs) / 1000);
+    await eventually(() => expect(signIns(relay)).toBeGreaterThan(before));
+    // At most one for each refusal, which stands for 5 s.
+    expect(signIns(relay) - before).toBeLessThanOrEqual(1 + (performance.now() - fromMs) / 4000);
     expect(daemon.process.stdout).not.toContain('barley');
   });
 
@@ -147,7 +147,7 @@ test('a password is refused over plain http to another machine', () => {
 });
 
 test('a node loads only the back end that it uses', async ({ sandbox }) => {
-  const parts = ['node_modules/lmdb/', 'protocol/quorum/raft/', 'actors/raft/', 'actors/etcd/'];
+  const parts = ['node_modules/lmdb/', 'protocol/raft/raft.js', 'actors/quorum/raft/', 'actors/quorum/etcd/'];
   function partsLoadedBy(id: string, quorum: object) {
     const daemon = sandbox.daemon({ id, quorum });
     return daemon.loadedAmong(parts, () => hasStatus(daemon, { role: 'leader' }));

@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
+import { faultLasts, throughout } from '../support/eventually.js';
 import { accusations, steadyCluster } from './fixtures.js';
 
 test('a node that can send but hears nothing goes DEAD alone, and does not flap', async () => {
@@ -9,7 +9,7 @@ test('a node that can send but hears nothing goes DEAD alone, and does not flap'
   await expect.poll(() => cluster.allHold('n4', 'DEAD')).toBe(true);
   // The deaf node reaches verdicts of its own on the others, and can still send them.
   await expect.poll(() => cluster.changes({ by: 'n4', status: 'DEAD' })).not.toEqual([]);
-  await sleep(8000);
+  await faultLasts(8000);
 
   const changes = cluster.changes().filter(({ by }) => by !== 'n4');
   expect(changes.filter(({ id, status }) => id !== 'n4' && status === 'DEAD')).toEqual([]);
@@ -27,9 +27,7 @@ test('a firewall that resets and refuses TCP while UDP works kills nobody', asyn
   // Its watchers now see just what a crash shows: the stream ends, and the redial is refused.
   await host.exec('ss', ['--kill', '--tcp', 'state', 'established']);
   await expect.poll(() => redials().packets).toBeGreaterThanOrEqual(4);
-  await sleep(8000);
-
-  expect(accusations(cluster)).toEqual([]);
+  await throughout(8000, () => expect(accusations(cluster)).toEqual([]));
 });
 
 test('a firewall that resets TCP and drops UDP at once is a silence, not a crash', async () => {

@@ -1,10 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { onTestFailed, onTestFinished } from 'vitest';
+import { join } from 'node:path';
+import { expect, onTestFailed, onTestFinished } from 'vitest';
+import { Client } from '../../dist/api/client.js';
 import { Cluster } from '../../lab/cluster.js';
 import { Network } from '../../lab/network.js';
-
-/** Until a watcher has had a few heartbeats, a slow fixed timeout stands in for phi and would hide false alarms. */
-const STEADY_MS = 5000;
 
 export async function newNetwork(...hosts: string[]) {
   const network = await Network.create();
@@ -16,14 +14,34 @@ export async function newNetwork(...hosts: string[]) {
 /** With no node started yet. If the test fails, it prints what the nodes logged. */
 export async function newCluster(settings = {}, ...hosts: string[]) {
   const cluster = new Cluster(await newNetwork(...hosts), settings);
-  onTestFailed(() => console.log(cluster.sightings.slice(0, 300).map(storyLine).join('\n')));
+  onTestFailed(() => console.log(cluster.sightings.slice(0, 300).map(logLine).join('\n')));
   return cluster;
+}
+
+/** Waits until every node has measured so many more gaps between the heartbeats of each member that it watches. */
+export async function heartbeats(cluster, count: number) {
+  const clients = cluster.up.map(({ host }) => new Client(join(cluster.network.host(host).dir, 'data')));
+  const seen = new Map();
+  const fewest = async () => {
+    const figures = await Promise.all(clients.map((client) => client.call('detectorFigures')));
+    const counts = figures.flatMap((peers, by) =>
+      peers
+        .filter(({ watched }) => watched)
+        .map(({ id, samples, meanMs }) => {
+          const key = `${by} ${id}`;
+          return seen.set(key, (seen.get(key) ?? new Set()).add(`${samples} ${meanMs}`)).get(key).size - 1;
+        }),
+    );
+    return Math.min(...counts);
+  };
+  await expect.poll(fewest, { interval: 400 }).toBeGreaterThanOrEqual(count);
 }
 
 /** Waits until the cluster is whole and has been for a while, and records from then on. */
 export async function settle(cluster) {
   await cluster.untilWhole();
-  await sleep(STEADY_MS);
+  // Until a watcher has had a few, a slow fixed timeout stands in for phi and would hide false alarms.
+  await heartbeats(cluster, 4);
   await cluster.untilWhole();
   cluster.record();
 }
@@ -53,7 +71,7 @@ export function allSeeTags(cluster, id: string, tags: object) {
   return cluster.up.every(({ view }) => Object.entries(tags).every(([key, value]) => view.get(id).tags[key] === value));
 }
 
-function storyLine({ atMs, by, event: { event, id, status, incarnation, reason, code, message } }) {
+function logLine({ atMs, by, event: { event, id, status, incarnation, reason, code, message } }) {
   return [new Date(atMs).toISOString(), by, event, id, status, incarnation, reason, code, message]
     .filter(Boolean)
     .join(' ');

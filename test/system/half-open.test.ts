@@ -1,7 +1,7 @@
 import { once } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
+import { faultLasts } from '../support/eventually.js';
 import { newNetwork, steadyCluster } from './fixtures.js';
 
 const CLIENT = fileURLToPath(new URL('half-open-client.js', import.meta.url));
@@ -19,7 +19,7 @@ test('under dropped packets TCP_USER_TIMEOUT ends a socket after 3 s, while one 
   const ends = [];
   network.isolate('server');
   client.on('message', (end) => ends.push(end)).send('write');
-  await sleep(PATIENCE_MS);
+  await faultLasts(PATIENCE_MS);
 
   expect(ends).toMatchObject([{ name: 'guarded', code: 'ETIMEDOUT' }]);
   expect(ends[0].afterMs).toBeGreaterThan(2900);

@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { names } from '../../lab/cluster.js';
+import { faultLasts } from '../support/eventually.js';
 import { newCluster } from './fixtures.js';
 
 const notJoined = (cluster, by) => cluster.warnings(by).find(({ code }) => code === 'NOT_JOINED')?.message;
@@ -9,7 +9,7 @@ test('nodes whose seed name does not resolve for 20 s say so, then form one clus
   const cluster = await newCluster({ seeds: ['seeds.lab'] });
 
   await cluster.startAll(5);
-  await sleep(20_000);
+  await faultLasts(20_000);
   for (const host of names(5)) expect(notJoined(cluster, host)).toContain('seeds.lab:7946 does not resolve');
   expect(cluster.up.map(({ view }) => view.size)).toEqual([1, 1, 1, 1, 1]);
   cluster.network.setNames({ 'seeds.lab': ['n1', 'n2'] });

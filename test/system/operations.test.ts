@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { fingerprint, generateKey } from '../../dist/wire/keys.js';
 import { names } from '../../lab/cluster.js';
+import { throughout } from '../support/eventually.js';
 import { accusations, declaredDead, newCluster, settle, steadyCluster } from './fixtures.js';
 
 const HOSTS = names(5);
@@ -73,7 +73,7 @@ test('a key rotation raises no alarm, and costs nobody a lease', async () => {
     );
   }
   // A whole ttl, and long enough for a suspicion to show.
-  await sleep(5000);
+  await throughout(5000, () => expect(accusations(cluster)).toEqual([]));
   writeFileSync(done, '');
 
   expect(await job).toMatchObject({ code: 0 });

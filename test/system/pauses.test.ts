@@ -1,17 +1,17 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { accusations, steadyCluster, warningCodes } from './fixtures.js';
+import { faultLasts } from '../support/eventually.js';
+import { accusations, heartbeats, steadyCluster, warningCodes } from './fixtures.js';
 
 test('a node stopped for 30 s accuses nobody, and comes back at a higher incarnation', async () => {
   const cluster = await steadyCluster(3);
   const before = cluster.node('n1').view.get('n2').incarnation;
 
   cluster.pause('n2');
-  await sleep(30_000);
+  await faultLasts(30_000);
   expect(cluster.allHold('n2', 'DEAD')).toBe(true);
   cluster.resume('n2');
   await cluster.untilWhole();
-  await sleep(2000);
+  await heartbeats(cluster, 2);
 
   expect(accusations(cluster).filter(({ id }) => id !== 'n2')).toEqual([]);
   for (const by of ['n1', 'n3']) expect(cluster.node(by).view.get('n2').incarnation).toBeGreaterThan(before);

@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { Client } from '../../dist/api/client.js';
 import { names } from '../../lab/cluster.js';
 import { until } from '../../lab/until.js';
+import { faultLasts } from '../support/eventually.js';
 import { ROOT } from '../support/program.js';
 import { claimThrough } from '../support/quorum.js';
 import { steadyCluster } from './fixtures.js';
@@ -40,7 +40,7 @@ test.for([
 ])('a voter of five that %s changes neither term nor leader', async ([, cut]) => {
   const { cluster, leader, term, followers } = await steadyVoters(5);
   cut(cluster.network, leader, followers[0]);
-  await sleep(FAULT_MS);
+  await faultLasts(FAULT_MS);
   expect(await statusOf(cluster, followers[0])).toMatchObject({ quorate: false, term });
 
   cluster.network.heal();
@@ -58,7 +58,7 @@ test('a leader that is cut off steps down before another is elected', async () =
     if (hasSuccessor) expect(await statusOf(cluster, leader)).toMatchObject({ quorate: false, leader: null, term });
     return hasSuccessor;
   }, 'a successor');
-  await expect(controlOf(cluster, leader).call('removeVoter', followers[0])).rejects.toMatchObject({
+  await expect(controlOf(cluster, leader).call('removeVoter', { id: followers[0] })).rejects.toMatchObject({
     code: 'NO_QUORUM',
   });
 

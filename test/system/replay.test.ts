@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { declaredDead, steadyCluster } from './fixtures.js';
+import { faultLasts } from '../support/eventually.js';
+import { declaredDead, heartbeats, steadyCluster } from './fixtures.js';
 
 /** Datagrams that the kernel has handed to this node: a replay that it threw away would prove nothing. */
 const datagramsRead = ({ pid }) => Number(/^Udp: (\d+)/m.exec(readFileSync(`/proc/${pid}/net/snmp`, 'utf8'))[1]);
@@ -27,10 +27,10 @@ test('a dead node goes DEAD, and stays so, while its captured datagrams are repl
     'udp',
   ]);
   await once(tcpdump.stderr, 'data');
-  await sleep(3000);
+  await heartbeats(cluster, 3);
   // What it sends from here on is captured but not delivered, so it will be new to its peers when it is replayed.
   network.cut({ from: ['n3'] });
-  await sleep(300);
+  await faultLasts(300);
   tcpdump.kill('SIGINT');
   await once(tcpdump, 'exit');
   await network.powerOff('n3');
@@ -46,7 +46,8 @@ test('a dead node goes DEAD, and stays so, while its captured datagrams are repl
   );
 
   await expect.poll(() => cluster.allHold('n3', 'DEAD')).toBe(true);
-  await sleep(3000);
+  const replayedBefore = replayedToN1().packets;
+  await expect.poll(() => replayedToN1().packets).toBeGreaterThan(replayedBefore + 200);
 
   expect(replay.exitCode).toBe(null);
   const replayed = replayedToN1().packets;

@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
+import { faultLasts } from '../support/eventually.js';
 import { steadyCluster } from './fixtures.js';
 import { splitAndHeal } from './split-and-heal.js';
 
@@ -7,7 +7,7 @@ test(`5 nodes split for a few seconds become whole, and none buries its own side
   const cluster = await steadyCluster(5);
 
   for (const heldMs of [2000, 5000, 11_000]) {
-    const { ownSideDeaths } = await splitAndHeal(cluster, () => sleep(heldMs));
+    const { ownSideDeaths } = await splitAndHeal(cluster, () => faultLasts(heldMs));
     expect(ownSideDeaths, `healed after ${heldMs} ms`).toEqual([]);
   }
   expect(cluster.changes({ status: 'SUSPECT' })).not.toEqual([]);

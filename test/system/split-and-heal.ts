@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { names } from '../../lab/cluster.js';
+import { heartbeats } from './fixtures.js';
 
 /** Splits the cluster in half, and heals it when `hold` resolves. */
 export async function splitAndHeal(cluster, hold) {
@@ -15,8 +15,8 @@ export async function splitAndHeal(cluster, hold) {
   await hold(allAcross);
   cluster.network.heal();
   await cluster.untilWhole();
-  // Stale verdicts may still be on their way, or waiting out their hearing.
-  await sleep(3000);
+  // Stale verdicts may still be on their way, or waiting out their refutation window.
+  await heartbeats(cluster, 3);
   await cluster.untilWhole();
 
   return { ownSideDeaths: cluster.changes({ status: 'DEAD' }).filter(({ by, id }) => !isAcross(by, id)) };

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { BadTraffic } from '../../src/wire/bad-traffic.js';
-import { decode, encode } from '../../src/wire/codec.js';
+import { BadTraffic } from '../../dist/wire/bad-traffic.js';
+import { decode, encode } from '../../dist/wire/codec.js';
 import { damaged, message } from './messages.js';
 
 const header = { cluster: 'c', from: 'a', boot: 1, to: 'b' };

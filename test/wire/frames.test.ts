@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { MAX_FRAME_BYTES } from '../../src/protocol/core/limits.js';
-import { BadTraffic } from '../../src/wire/bad-traffic.js';
-import { FrameReader, frame } from '../../src/wire/frames.js';
+import { MAX_FRAME_BYTES } from '../../dist/protocol/core/limits.js';
+import { BadTraffic } from '../../dist/wire/bad-traffic.js';
+import { FrameReader, frame } from '../../dist/wire/frames.js';
 
 test('payloads come out whole, wherever the stream is cut', () => {
   fc.assert(

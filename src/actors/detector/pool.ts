@@ -1,9 +1,10 @@
 import { createRequire } from 'node:module';
 import type { Piscina } from 'piscina';
 import { phiOfEach } from '../../protocol/membership/view/phi.js';
-import { deadlineAfter } from '../runtime/deadline.js';
+import { systemClock } from '../runtime/clocks.js';
+import { deadlineAfter } from '../runtime/platform.js';
 import { RestartBackoff } from '../runtime/restart-backoff.js';
-import { THREAD_OPTIONS } from '../runtime/thread-options.js';
+import { ENTRY, THREAD_OPTIONS } from '../runtime/thread-options.js';
 
 /** A thread that takes this long over one tick, its own start included, is replaced. */
 const STUCK_MS = 20_000;
@@ -24,7 +25,7 @@ type Pool = Piscina<Float64Array, Float64Array>;
  */
 export class DetectorPool {
   readonly #onFailure: (error: unknown) => void;
-  readonly #backoff = new RestartBackoff();
+  readonly #backoff = new RestartBackoff({ clock: systemClock, random: Math.random });
   #pool: Pool | undefined;
   #retryAtMs = 0;
   #isBusy = false;
@@ -42,7 +43,9 @@ export class DetectorPool {
   async assess(figures: Float64Array): Promise<Float64Array> {
     if (this.#isBusy || performance.now() < this.#retryAtMs) return phiOfEach(figures);
     this.#isBusy = true;
-    const deadline = deadlineAfter(STUCK_MS, () => this.#discard(this.#pool, new Error('it did not answer')));
+    const deadline = deadlineAfter(systemClock, STUCK_MS, () =>
+      this.#discard(this.#pool, new Error('it did not answer')),
+    );
     let pool = this.#pool;
     try {
       pool ??= this.#open();
@@ -53,7 +56,7 @@ export class DetectorPool {
       this.#discard(pool, error);
       return phiOfEach(figures);
     } finally {
-      clearTimeout(deadline);
+      deadline.cancel();
       this.#isBusy = false;
     }
   }
@@ -62,7 +65,8 @@ export class DetectorPool {
     const piscina: typeof import('piscina') = require('piscina');
     const pool: Pool = new piscina.Piscina({
       ...THREAD_OPTIONS,
-      filename: new URL('./task.js', import.meta.url).href,
+      filename: ENTRY.href,
+      argv: ['detector/task'],
       // With a minimum, piscina would replace a dead thread at once, and throw where nothing can catch it.
       minThreads: 0,
       maxThreads: 1,

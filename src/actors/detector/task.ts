@@ -1,5 +1,1 @@
-import { collectGarbageRegularly } from '../runtime/garbage.js';
-
 export { phiOfEach as default } from '../../protocol/membership/view/phi.js';
-
-collectGarbageRegularly();

@@ -1,104 +1,116 @@
-import { type MessagePort, workerData } from 'node:worker_threads';
-import { expose } from 'comlink';
 import { messageOf } from '../../protocol/core/errors.js';
+import type { Reply } from '../../protocol/core/operations.js';
+import type { Answer } from '../../protocol/core/runtime.js';
 import type { MembershipEffect, MembershipInput, MembershipOptions } from '../../protocol/membership/io.js';
 import { Membership } from '../../protocol/membership/membership.js';
-import type { DetectorFigures, Member } from '../../protocol/membership/view/listing.js';
+import type { MembershipCall } from '../../protocol/membership/operations.js';
+import type { ViewChanged } from '../../protocol/membership/view/feed.js';
+import { keyOf } from '../../protocol/membership/view/feed.js';
 import { DetectorPool } from '../detector/pool.js';
-import type { NetworkOrder } from '../network/actor.js';
+import type { NetworkOrder } from '../network/routing.js';
+import { queueOf } from '../network/routing.js';
 import { Channel } from '../runtime/channel.js';
+import { systemClock } from '../runtime/clocks.js';
 import { Driver } from '../runtime/driver.js';
-import { endpointOf } from '../runtime/endpoint.js';
-import { collectGarbageRegularly } from '../runtime/garbage.js';
+import type { Actor, Clock, Port } from '../runtime/platform.js';
+import type { Checkpoint } from '../runtime/supervisor.js';
 import type { HostPulse } from './host-pulse.js';
-import { type Snapshot, snapshotOf } from './snapshot.js';
-import { ViewFeed } from './view-feed.js';
 
-/** What the host's thread is told. `overflow` means that it fell so far behind that events were dropped. */
-export type MembershipReport =
-  Extract<MembershipEffect, { type: 'emit' | 'persist' | 'alone' | 'answer' | 'halt' }> | { readonly type: 'overflow' };
+export interface MembershipStart extends MembershipOptions {
+  readonly pulse?: HostPulse;
+}
 
-/** About 65,000 events. */
-const REPORT_QUEUE_BYTES = 16 * 1024 * 1024;
+export type MembershipReport = Extract<MembershipEffect, { type: 'view' | 'emit' | 'persist' | 'halt' }>;
+
+type Host = Channel<never, MembershipReport | Checkpoint<MembershipOptions>>;
+type Assess = (figures: Float64Array, done: (phis: Float64Array) => void) => void;
+
+/** About what a record takes on the wire. */
+const RECORD_BYTES = 64;
 
 /** Owns the table. It takes one message at a time, and answers pings itself, so a stuck actor is not seen as alive. */
-export class MembershipActor {
-  readonly #network = new Channel<MembershipInput, NetworkOrder>((input) => this.#driver.step(input));
-  readonly #host = new Channel<MembershipInput, MembershipReport>(
-    (input) => this.#driver.step(input),
-    REPORT_QUEUE_BYTES,
-  );
-  readonly #detector = new DetectorPool((error) => this.#warnOfDetector(error));
-  #options!: MembershipOptions;
-  #membership!: Membership;
-  #driver!: Driver<MembershipInput, MembershipEffect>;
-  #viewFeed: ViewFeed | undefined;
+export class MembershipActor implements Actor<MembershipCall> {
+  readonly driver: Driver<MembershipInput, MembershipEffect>;
+  readonly #clock: Clock;
+  readonly #membership: Membership;
+  readonly #host: Host;
+  readonly #assess: Assess;
+  readonly #network: Channel<MembershipInput, NetworkOrder>;
+  #quorum: Channel<never, ViewChanged> | undefined;
 
-  start(options: MembershipOptions, hasQuorum: boolean, pulse: HostPulse, host: MessagePort): void {
-    if (hasQuorum) this.#viewFeed = new ViewFeed();
-    this.#options = options;
-    this.#membership = new Membership(options, Math.random, performance.now());
-    this.#driver = new Driver(this.#membership, (effect) => this.#perform(effect));
-    this.#host.attach(host);
-    this.#driver.step({ type: 'tick' });
-    setInterval(() => this.#driver.step({ type: 'hostSeen', beats: Atomics.load(pulse.beats, 0) }), pulse.intervalMs);
+  constructor(clock: Clock, membership: Membership, host: Host, assess: Assess) {
+    this.#clock = clock;
+    this.#membership = membership;
+    this.#host = host;
+    this.#assess = assess;
+    this.#network = new Channel(clock, (input) => this.driver.step(input));
+    this.driver = new Driver(clock, membership, (effect) => this.#perform(effect));
+    this.driver.step({ type: 'tick' });
   }
 
-  attachNetwork(port: MessagePort): void {
-    this.#network.attach(port);
-    this.#driver.step({ type: 'networkReset' });
+  handle(call: MembershipCall, reply: Reply): void {
+    this.driver.call(call, reply);
   }
 
-  attachQuorum(port: MessagePort): void {
-    this.#viewFeed?.attach(port);
+  attach(peer: string, port: Port): void {
+    if (peer === 'network') {
+      this.#network.attach(port);
+      this.driver.step({ type: 'networkReset' });
+    } else {
+      this.#quorum ??= new Channel(this.#clock);
+      this.#quorum.attach(port);
+      for (const update of this.#membership.snapshotOfView())
+        this.#quorum.postLatest(keyOf(update), { type: 'view', update });
+    }
   }
 
-  members(): Member[] {
-    return this.#membership.members(performance.now());
-  }
-
-  detectorFigures(): DetectorFigures[] {
-    return this.#membership.detectorFigures(performance.now());
-  }
-
-  snapshot(): Snapshot {
-    return snapshotOf(this.#membership, this.#options, performance.now());
-  }
-
-  #perform(effect: MembershipEffect): void {
-    this.#viewFeed?.observe(effect);
+  #perform(effect: Exclude<MembershipEffect, Answer>): void {
     switch (effect.type) {
-      case 'send':
+      case 'send': {
+        const { body } = effect.message;
+        this.#network.post(effect, 'view' in body ? RECORD_BYTES * body.view.length : 0, queueOf(body));
+        break;
+      }
       case 'resolve':
-        this.#network.post(
-          effect,
-          'message' in effect && 'view' in effect.message.body ? 64 * effect.message.body.view.length : 0,
-        );
+        this.#network.post(effect);
         break;
       case 'keep':
         this.#network.postLatest(effect.type, effect);
         break;
       case 'assess':
-        void this.#detector
-          .assess(effect.figures)
-          .then((phis) => this.#driver.step({ type: 'assessed', tick: effect.tick, phis }));
+        this.#assess(effect.figures, (phis) => this.driver.step({ type: 'assessed', tick: effect.tick, phis }));
+        break;
+      case 'view':
+        this.#quorum?.postLatest(keyOf(effect.update), effect);
+        this.#report(keyOf(effect.update), effect);
         break;
       case 'emit':
-        if (this.#host.post(effect)) break;
-        this.#host.postLatest('overflow', { type: 'overflow' });
-        // The last word on each member still gets through, so that the events add up to the table.
-        this.#host.postLatest('id' in effect.event ? `/${effect.event.id}` : effect.event.event, effect);
+        this.#report(effect.event.code, effect);
         break;
       default:
-        this.#host.postLatest(effect.type === 'answer' ? effect.ticket : effect.type, effect);
+        this.#host.postLatest(effect.type === 'checkpoint' ? Object.keys(effect.options).join() : effect.type, effect);
     }
   }
 
-  #warnOfDetector(error: unknown): void {
-    const message = `The detector actor stopped (${messageOf(error)}). The membership actor computes phi until it is back.`;
-    this.#perform({ type: 'emit', event: { event: 'warning', code: 'ACTOR_RESTARTED', message } });
+  /** If the host is too far behind, the last word on each member still gets through, so the events add up to the table. */
+  #report(key: string, report: MembershipReport): void {
+    if (this.#host.post(report)) return;
+    const message = 'Events were dropped while the main thread was busy. The latest for each member follows.';
+    this.#host.postLatest('overflow', { type: 'emit', event: { event: 'warning', code: 'EVENTS_DROPPED', message } });
+    this.#host.postLatest(key, report);
   }
 }
 
-collectGarbageRegularly();
-expose(new MembershipActor(), endpointOf(workerData));
+export default function start({ pulse, ...options }: MembershipStart, host: Host): MembershipActor {
+  const detector = new DetectorPool((error) => {
+    const message = `The detector actor stopped (${messageOf(error)}). The membership actor computes phi until it is back.`;
+    host.post({ type: 'emit', event: { event: 'warning', code: 'ACTOR_RESTARTED', message } });
+  });
+  const membership = new Membership(options, Math.random, systemClock.nowMs);
+  const actor = new MembershipActor(systemClock, membership, host, (figures, done) =>
+    detector.assess(figures).then(done),
+  );
+  if (pulse)
+    setInterval(() => actor.driver.step({ type: 'hostSeen', beats: Atomics.load(pulse.beats, 0) }), pulse.intervalMs);
+  return actor;
+}

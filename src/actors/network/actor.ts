@@ -1,77 +1,93 @@
-import { type MessagePort, workerData } from 'node:worker_threads';
-import { expose } from 'comlink';
 import type { Address } from '../../protocol/core/address.js';
-import { type Outcome, outcomeOf } from '../../protocol/core/errors.js';
-import type { Message, Received, Route, Send } from '../../protocol/core/network.js';
-import type { MembershipEffect, MembershipInput } from '../../protocol/membership/io.js';
-import type { Body, QuorumBody } from '../../wire/codec.js';
+import type { Received } from '../../protocol/core/network.js';
+import type { CallOf, Handlers, Reply } from '../../protocol/core/operations.js';
+import { dispatch } from '../../protocol/core/operations.js';
+import type { MembershipInput } from '../../protocol/membership/io.js';
+import type { Body } from '../../wire/codec.js';
 import { Channel } from '../runtime/channel.js';
-import { endpointOf } from '../runtime/endpoint.js';
-import { collectGarbageRegularly } from '../runtime/garbage.js';
+import { systemClock } from '../runtime/clocks.js';
+import type { Actor, Clock, Port } from '../runtime/platform.js';
+import type { Checkpoint } from '../runtime/supervisor.js';
+import type { NETWORK_OPERATIONS } from './operations.js';
+import type { NetworkOrder } from './routing.js';
+import { queueOf, readerOf } from './routing.js';
 import { bindSockets } from './sockets.js';
-import { type Traffic, Transport } from './transport.js';
+import type { TransportListener } from './transport.js';
+import { Transport } from './transport.js';
 import { loadUserTimeout } from './user-timeout.js';
 
-export type NetworkOrder = Extract<MembershipEffect, { type: 'send' | 'keep' | 'resolve' }>;
+export interface NetworkOptions {
+  readonly bind: Address;
+  readonly keys: readonly string[];
+}
+
+type NetworkCall = CallOf<typeof NETWORK_OPERATIONS>;
+type Host = Channel<never, Checkpoint<NetworkOptions>>;
+type Link = Channel<NetworkOrder, Received<Body> | MembershipInput>;
+type Open = (listener: TransportListener) => Pick<Transport, keyof Transport>;
 
 /** Owns the port and the keys. It decodes, checks and hands on, and holds no table. */
-export class NetworkActor {
-  readonly #membership = new Channel<NetworkOrder, MembershipInput>((order) => this.#carryOut(order));
-  #quorum: Channel<Send<QuorumBody>, Received<QuorumBody>> | undefined;
+export class NetworkActor implements Actor<NetworkCall> {
+  readonly #clock: Clock;
+  readonly #transport: ReturnType<Open>;
+  readonly #handlers: Handlers<typeof NETWORK_OPERATIONS, 'network'>;
+  readonly #links = new Map<string, Link>();
+  /** Made at once, so that what arrives before that actor has started waits for it. */
+  readonly #membership: Link;
   readonly #resolving = new Set<string>();
-  #transport: Transport | undefined;
 
-  /** Answers with the address that was bound. */
-  start(bind: Address, keys: readonly string[]): Promise<Outcome<Address>> {
-    return outcomeOf(async () => {
-      loadUserTimeout();
-      const sockets = await bindSockets(bind);
-      this.#transport = new Transport(sockets, keys, {
-        received: (message, route, bytes) => this.#handOn(message, route, bytes),
-        refused: (cause, addr) => this.#membership.postLatest(cause, { type: 'refused', cause, addr }),
-        streamEnded: (route, end) => this.#membership.post({ type: 'streamEnded', route, end }),
-      });
-      return { host: sockets.host, port: sockets.port };
+  constructor(clock: Clock, host: Host, open: Open) {
+    this.#clock = clock;
+    this.#membership = this.#linkTo('membership');
+    this.#transport = open({
+      received: (message, route, bytes) =>
+        this.#links
+          .get(readerOf(message.body))
+          ?.post({ type: 'received', message, route }, bytes, queueOf(message.body)) ?? true,
+      dropped: (cause, addr) => this.#membership.postLatest(cause, { type: 'dropped', cause, addr }),
+      streamEnded: (route, end) => this.#membership.post({ type: 'streamEnded', route, end }),
     });
+    this.#handlers = {
+      traffic: () => this.#transport.traffic,
+      setKeys: ({ keys }) => {
+        this.#transport.setKeys(keys);
+        host.postLatest('keys', { type: 'checkpoint', options: { keys } });
+      },
+    };
   }
 
-  attachMembership(port: MessagePort): void {
-    this.#membership.attach(port);
+  handle(call: NetworkCall, reply: Reply): void {
+    dispatch(this.#handlers, call, reply);
   }
 
-  attachQuorum(port: MessagePort): void {
-    this.#quorum ??= new Channel((order) => this.#carryOut(order));
-    this.#quorum.attach(port);
+  attach(peer: string, port: Port): void {
+    this.#linkTo(peer).attach(port);
   }
 
-  setKeys(keys: readonly string[]): void {
-    this.#transport?.setKeys(keys);
+  #linkTo(peer: string): Link {
+    const link = this.#links.get(peer) ?? new Channel(this.#clock, (order: NetworkOrder) => this.#carryOut(order));
+    this.#links.set(peer, link);
+    return link;
   }
 
-  traffic(): Traffic | undefined {
-    return this.#transport?.traffic;
+  #carryOut(order: NetworkOrder): void {
+    if (order.type === 'send') this.#transport.send(order.route, order.message);
+    else if (order.type === 'keep') this.#transport.keep(order.addrs);
+    else if (!this.#resolving.has(order.seed)) this.#resolve(order.seed);
   }
 
-  #handOn({ body, ...header }: Message<Body>, route: Route, bytes: number): boolean {
-    const type = 'received';
-    if (body.type !== 'quorum') return this.#membership.post({ type, message: { ...header, body }, route }, bytes);
-    return this.#quorum?.post({ type, message: { ...header, body }, route }, bytes) ?? true;
-  }
-
-  #carryOut(order: NetworkOrder | Send<QuorumBody>): void {
-    if (order.type === 'send') this.#transport?.send(order.route, order.message);
-    else if (order.type === 'keep') this.#transport?.keep(order.addrs);
-    else void this.#resolve(order.seed);
-  }
-
-  async #resolve(seed: string): Promise<void> {
-    if (this.#resolving.has(seed)) return;
+  #resolve(seed: string): void {
     this.#resolving.add(seed);
-    const addrs = (await this.#transport?.resolve(seed)) ?? [];
-    this.#resolving.delete(seed);
-    this.#membership.post({ type: 'resolved', seed, addrs });
+    this.#transport.resolve(seed, (addrs) => {
+      this.#resolving.delete(seed);
+      this.#membership.post({ type: 'resolved', seed, addrs });
+    });
   }
 }
 
-collectGarbageRegularly();
-expose(new NetworkActor(), endpointOf(workerData));
+export default async function start({ bind, keys }: NetworkOptions, host: Host): Promise<NetworkActor> {
+  loadUserTimeout();
+  const sockets = await bindSockets(bind);
+  host.postLatest('bind', { type: 'checkpoint', options: { bind: { host: sockets.host, port: sockets.port } } });
+  return new NetworkActor(systemClock, host, (listener) => new Transport(sockets, keys, listener));
+}

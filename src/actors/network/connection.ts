@@ -15,7 +15,7 @@ const RECEIPT = frame(new Uint8Array());
 export interface ConnectionListener {
   /** May throw a `BadTraffic`, which ends the connection. */
   received(payload: Buffer): void;
-  refused(cause: DropCause): void;
+  dropped(cause: DropCause): void;
   /** Called once, unless it was closed from this side. */
   ended(end: StreamEnd): void;
 }
@@ -84,7 +84,7 @@ export class Connection {
 
   #watch(socket: Socket): void {
     socket.on('error', (error: NodeJS.ErrnoException) => {
-      if (error.code?.startsWith('ERR_SSL')) this.#listener.refused('unauthenticated');
+      if (error.code?.startsWith('ERR_SSL')) this.#listener.dropped('unauthenticated');
       this.#end(this.#endFor(error.code));
     });
     socket.on('end', () => this.#end(this.#hasHeard ? 'closed' : this.#endFor('ECONNRESET')));
@@ -124,7 +124,7 @@ export class Connection {
       if (this.#reader.isMidFrame) this.#awaitFrame();
     } catch (error) {
       if (!(error instanceof BadTraffic)) throw error;
-      this.#refuse(error.cause);
+      this.#drop(error.cause);
     }
   }
 
@@ -144,11 +144,11 @@ export class Connection {
   }
 
   #awaitFrame(): void {
-    this.#frameDeadline ??= setTimeout(() => this.#refuse('slow'), STREAM_DEADLINE_MS);
+    this.#frameDeadline ??= setTimeout(() => this.#drop('slow'), STREAM_DEADLINE_MS);
   }
 
-  #refuse(cause: DropCause): void {
-    if (!this.#isOver) this.#listener.refused(cause);
+  #drop(cause: DropCause): void {
+    if (!this.#isOver) this.#listener.dropped(cause);
     this.#end(cause === 'slow' ? 'stalled' : 'rejected');
   }
 

@@ -1,7 +1,14 @@
 import { Socket } from 'node:net';
 import { LRUCache } from 'lru-cache';
 import { type Address, parseAddress } from '../../protocol/core/address.js';
-import { type DropCause, type Route, STREAM_IDLE_MS, type StreamEnd, streamKey } from '../../protocol/core/network.js';
+import {
+  type DropCause,
+  isKept,
+  type Route,
+  STREAM_IDLE_MS,
+  type StreamEnd,
+  streamKey,
+} from '../../protocol/core/network.js';
 import { Connection } from './connection.js';
 import type { Names } from './names.js';
 import type { Psk } from './psk.js';
@@ -16,7 +23,7 @@ export const MAX_UNPROVEN = 256;
 export interface StreamsListener {
   /** May throw a `BadTraffic`. */
   received(payload: Buffer, route: Route): void;
-  refused(cause: DropCause, addr: string): void;
+  dropped(cause: DropCause, addr: string): void;
   ended(route: Route, end: StreamEnd): void;
 }
 
@@ -26,7 +33,7 @@ interface Dialled {
   readonly idleTimer: NodeJS.Timeout;
 }
 
-/** Every TCP connection of a node: one for each address and lane that it dials, and those that it has accepted. */
+/** Every TCP connection of a node: one for each address and class of traffic that it dials, and those that it has accepted. */
 export class Streams {
   kept: readonly string[] = [];
   readonly #localAddress: string | undefined;
@@ -84,14 +91,14 @@ export class Streams {
         this.#unproven.delete(id);
         this.#accepted.set(id, connection);
       },
-      refused: (cause) => this.#listener.refused(cause, addr),
+      dropped: (cause) => this.#listener.dropped(cause, addr),
       ended: () => this.#unproven.delete(id) || this.#accepted.delete(id),
     });
     this.#unproven.set(id, connection);
   }
 
   #dial(route: Route): Dialled {
-    const { addr, lane } = route;
+    const { addr } = route;
     const key = streamKey(route);
     const { host, port } = parseAddress(addr) as Address;
     const socket = new Socket();
@@ -100,7 +107,7 @@ export class Streams {
       localPort = socket.localPort;
     });
     const idleTimer = setTimeout(
-      () => (lane !== 'trial' && this.kept.includes(addr) ? idleTimer.refresh() : this.#dialled.delete(key)),
+      () => (isKept(route, this.kept) ? idleTimer.refresh() : this.#dialled.delete(key)),
       STREAM_IDLE_MS,
     );
     const connection = new Connection(socket, 'client', this.#psk, {
@@ -108,7 +115,7 @@ export class Streams {
         idleTimer.refresh();
         this.#listener.received(payload, { ...route, localPort });
       },
-      refused: (cause) => this.#listener.refused(cause, addr),
+      dropped: (cause) => this.#listener.dropped(cause, addr),
       ended: (end) => {
         this.#dialled.delete(key);
         this.#listener.ended(route, end);
@@ -130,7 +137,7 @@ export class Streams {
       dispose: (connection, _, reason) => {
         if (reason !== 'evict') return;
         connection.close();
-        this.#listener.refused('overloaded', 'many connections');
+        this.#listener.dropped('overloaded', 'many connections');
       },
     });
   }

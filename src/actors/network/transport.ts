@@ -1,6 +1,7 @@
 import { isIPv4 } from 'node:net';
 import { type Address, formatAddress, isWildcard, parseAddress } from '../../protocol/core/address.js';
 import { MAX_DATAGRAM_BYTES } from '../../protocol/core/limits.js';
+import type { TrafficCounts } from '../../protocol/core/network.js';
 import { type DropCause, datagramTo, type Message, type Route, type StreamEnd } from '../../protocol/core/network.js';
 import { BadTraffic } from '../../wire/bad-traffic.js';
 import { type Body, decode, encode } from '../../wire/codec.js';
@@ -13,21 +14,14 @@ import { Streams } from './streams.js';
 export interface TransportListener {
   /** Returns false when there is no room for it. */
   received(message: Message<Body>, route: Route, bytes: number): boolean;
-  refused(cause: DropCause, addr: string): void;
+  dropped(cause: DropCause, addr: string): void;
   streamEnded(route: Route, end: StreamEnd): void;
-}
-
-export interface Traffic {
-  readonly sent: Record<Route['via'], { messages: number; bytes: number }>;
-  readonly received: Record<Route['via'], { messages: number; bytes: number }>;
-  readonly refused: Partial<Record<DropCause, number>>;
-  readonly openStreams: number;
 }
 
 /** A node always has a key: its user's own, if none is set. */
 type Keys = readonly [string, ...string[]];
 
-const zero = (): Traffic['sent'] => ({ datagram: { messages: 0, bytes: 0 }, stream: { messages: 0, bytes: 0 } });
+const zero = (): TrafficCounts['sent'] => ({ datagram: { messages: 0, bytes: 0 }, stream: { messages: 0, bytes: 0 } });
 
 /** Messages in and out of one port. Nothing is decoded before it is authenticated. */
 export class Transport {
@@ -35,7 +29,7 @@ export class Transport {
   readonly #listener: TransportListener;
   readonly #names: Names;
   readonly #streams: Streams;
-  readonly #counts = { sent: zero(), received: zero(), refused: {} as Traffic['refused'] };
+  readonly #counts = { sent: zero(), received: zero(), dropped: {} as TrafficCounts['dropped'] };
   #keys: Keys;
   #cipher: DatagramCipher;
 
@@ -48,7 +42,7 @@ export class Transport {
     this.#cipher = new DatagramCipher(this.#keys);
     this.#streams = new Streams(isWildcard(host) ? undefined : host, this.#names, new Psk(this.#keys), {
       received: (payload, route) => this.#receive(payload, route),
-      refused: (cause, addr) => this.#refused(cause, addr),
+      dropped: (cause, addr) => this.#dropped(cause, addr),
       ended: listener.streamEnded,
     });
     tcp.on('connection', (socket) => this.#streams.accept(socket));
@@ -57,7 +51,7 @@ export class Transport {
     for (const socket of [tcp, udp]) socket.on('error', () => undefined);
   }
 
-  get traffic(): Traffic {
+  get traffic(): TrafficCounts {
     return { ...this.#counts, openStreams: this.#streams.count };
   }
 
@@ -73,9 +67,9 @@ export class Transport {
     this.#streams.kept = addrs;
   }
 
-  async resolve(seed: string): Promise<string[]> {
+  resolve(seed: string, done: (addrs: readonly string[]) => void): void {
     const { host, port } = parseAddress(seed) as Address;
-    return (await this.#names.all(host)).map((ip) => formatAddress({ host: ip, port }));
+    void this.#names.all(host).then((ips) => done(ips.map((ip) => formatAddress({ host: ip, port }))));
   }
 
   send(route: Route, message: Message<Body>): void {
@@ -101,7 +95,7 @@ export class Transport {
       this.#receive(this.#cipher.decrypt(bytes), datagramTo(addr));
     } catch (error) {
       if (!(error instanceof BadTraffic)) throw error;
-      this.#refused(error.cause, addr);
+      this.#dropped(error.cause, addr);
     }
   }
 
@@ -111,9 +105,9 @@ export class Transport {
     if (message && !this.#listener.received(message, route, payload.length)) throw new BadTraffic('overloaded');
   }
 
-  #refused(cause: DropCause, addr: string): void {
-    this.#counts.refused[cause] = (this.#counts.refused[cause] ?? 0) + 1;
-    this.#listener.refused(cause, addr);
+  #dropped(cause: DropCause, addr: string): void {
+    this.#counts.dropped[cause] = (this.#counts.dropped[cause] ?? 0) + 1;
+    this.#listener.dropped(cause, addr);
   }
 
   #count(direction: 'sent' | 'received', { via }: Route, payload: Uint8Array): void {

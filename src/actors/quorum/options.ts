@@ -1,22 +1,20 @@
-import type { MessagePort } from 'node:worker_threads';
 import type { QuorumConfig } from '../../config/quorum-settings.js';
-import type { Outcome } from '../../protocol/core/errors.js';
-import type { Answer, Asked, Emit, Identity } from '../../protocol/core/runtime.js';
-import type { QuorumCommand, QuorumEvent, SourceOfTokens } from '../../protocol/quorum/io.js';
+import type { Emit, Identity } from '../../protocol/core/runtime.js';
+import type { QuorumEvent, SourceOfTokens } from '../../protocol/quorum/io.js';
+import type { Channel } from '../runtime/channel.js';
 
-export type QuorumOrder = Asked<QuorumCommand>;
-export type QuorumReport = Emit<QuorumEvent> | SourceOfTokens | Answer;
+export type QuorumReport = Emit<QuorumEvent> | SourceOfTokens;
 
+/** What either back end's actor is started with. */
 export interface QuorumStart<Config extends QuorumConfig = QuorumConfig> extends Identity {
   readonly config: Config;
   readonly dataDir: string | undefined;
 }
 
-/** What the rest of a node knows of its quorum: orders and gossip's view go in, reports come out. */
-export interface QuorumActor {
-  start(options: QuorumStart, host: MessagePort): Promise<Outcome<void>>;
-  attachMembership(port: MessagePort): void;
-  attachNetwork(port: MessagePort): void;
-  /** Called before its thread is ended. */
-  close(): Promise<void>;
+export type QuorumHost = Channel<never, QuorumReport>;
+
+/** The source of tokens is never dropped: it must reach the host before the first of them does. */
+export function tellHost(host: QuorumHost, report: QuorumReport): void {
+  if (report.type === 'tokenSource') host.postLatest(report.type, report);
+  else host.post(report);
 }

@@ -1,96 +1,104 @@
-import type { MessagePort } from 'node:worker_threads';
-import { expose, type Remote, wrap } from 'comlink';
-import { endpointOf } from './endpoint.js';
-
-type Inbox<Item> = (batch: Item[]) => void;
+import type { Clock, Port } from './platform.js';
 
 /** What an item counts for when its size is not given. */
 const ITEM_BYTES = 256;
 /** How much may be sent before the reader must confirm it. Confirming every batch would wake each thread twice as often. */
 const WINDOW_BYTES = 16 * 1024;
 
+/** A port may carry comlink's messages too, which have none of these fields. */
+interface Frame<Item> {
+  readonly batch?: Item[];
+  readonly closesWindow?: boolean;
+  readonly opensWindow?: boolean;
+}
+
 /**
- * A two-way link between two threads. Each time a window fills, the reader confirms it by a comlink call, and
- * meanwhile items wait in a bounded queue. So a slow or blocked reader costs the writer a fixed amount of memory.
+ * A two-way link between two threads. Each time a window fills, the reader confirms it, and meanwhile items wait in
+ * bounded queues. So a slow or blocked reader costs the writer a fixed amount of memory.
  */
 export class Channel<In, Out> {
+  readonly #clock: Clock;
   readonly #onItem: (item: In) => void;
   readonly #limitBytes: number;
-  readonly #latest = new Map<string | number, Out>();
-  #queue: Out[] = [];
-  #queuedBytes = 0;
-  #link:
-    | { readonly port: MessagePort; readonly inbox: Remote<Inbox<Out>>; isBusy: boolean; unconfirmedBytes: number }
-    | undefined;
+  readonly #latest = new Map<string, Out>();
+  #queues: ({ readonly items: Out[]; bytes: number } | undefined)[] = [];
+  readonly #onFlushed: (() => void)[] = [];
+  #link: { readonly port: Port; isBusy: boolean; unconfirmedBytes: number } | undefined;
 
-  constructor(onItem: (item: In) => void, limitBytes = 4 * 1024 * 1024) {
+  constructor(clock: Clock, onItem: (item: In) => void = () => undefined, limitBytes = 4 * 1024 * 1024) {
+    this.#clock = clock;
     this.#onItem = onItem;
     this.#limitBytes = limitBytes;
   }
 
-  /** Replaces the earlier port, whose far end went with its actor. */
-  attach(port: MessagePort): void {
-    const endpoint = endpointOf(port);
-    // What piled up while that actor was down may be minutes old.
-    if (this.#link) [this.#queue, this.#queuedBytes] = [[], 0];
-    this.close();
-    this.#link = { port, inbox: wrap<Inbox<Out>>(endpoint), isBusy: false, unconfirmedBytes: 0 };
-    port.on('message', (batch) => Array.isArray(batch) && batch.forEach(this.#onItem));
-    // comlink would hand an exception back to the sender. It belongs to this thread.
-    expose((batch: In[]) => process.nextTick(() => batch.forEach(this.#onItem)), endpoint);
+  /** Replaces the earlier port, whose far end went with its actor. What piled up meanwhile may be minutes old. */
+  attach(port: Port): void {
+    if (this.#link) this.#takeBatch();
+    this.#link?.port.close();
+    const link = { port, isBusy: false, unconfirmedBytes: 0 };
+    this.#link = link;
+    port.on('message', ({ batch = [], closesWindow, opensWindow }: Frame<In>) => {
+      if (closesWindow) port.postMessage({ opensWindow: true });
+      if (opensWindow) Object.assign(link, { isBusy: false, unconfirmedBytes: 0 });
+      if (opensWindow) this.#flushSoon();
+      for (const item of batch) this.#onItem(item);
+    });
     this.#flushSoon();
   }
 
-  /** Returns false, and drops the item, when the queue is full. */
-  post(item: Out, bytes = 0): boolean {
-    if (this.#queuedBytes > this.#limitBytes) return false;
-    this.#queuedBytes += ITEM_BYTES + bytes;
-    this.#queue.push(item);
+  /** Returns false, and drops the item, when its queue is full. Each queue has its own limit, and the lowest goes first. */
+  post(item: Out, bytes = 0, queueIndex = 0): boolean {
+    const queue = this.#queues[queueIndex] ?? { items: [], bytes: 0 };
+    if (queue.bytes > this.#limitBytes) return false;
+    this.#queues[queueIndex] = queue;
+    queue.bytes += ITEM_BYTES + bytes;
+    queue.items.push(item);
     this.#flushSoon();
     return true;
   }
 
-  /** Never dropped, but replaced by a later item with the same key. It follows the rest of its batch. */
-  postLatest(key: string | number, item: Out): void {
+  /** Never dropped for want of room, but replaced by a later item with the same key. It follows the rest of its batch. */
+  postLatest(key: string, item: Out): void {
     this.#latest.set(key, item);
     this.#flushSoon();
   }
 
-  close(): void {
-    this.#link?.port.close();
-    this.#link = undefined;
+  /** Runs it once all that has been posted is on the port. */
+  afterFlush(action: () => void): void {
+    if (this.#isEmpty) action();
+    else this.#onFlushed.push(action);
   }
 
-  /** For when the far end has died: what was meant for it is dropped, and later items wait for the next port. */
-  reset(): void {
-    this.close();
-    this.#takeBatch();
+  get #isEmpty(): boolean {
+    return this.#queues.length + this.#latest.size === 0;
   }
 
-  #takeBatch(): Out[] {
-    const batch = [...this.#queue, ...this.#latest.values()];
-    this.#queue = [];
-    this.#queuedBytes = 0;
+  #takeBatch(): { batch: Out[]; bytes: number } {
+    let batch: Out[] = [];
+    let bytes = ITEM_BYTES * this.#latest.size;
+    for (const queue of this.#queues) {
+      if (queue) batch = batch.length > 0 ? batch.concat(queue.items) : queue.items;
+      bytes += queue?.bytes ?? 0;
+    }
+    this.#queues = [];
+    if (this.#latest.size === 0) return { batch, bytes };
+    for (const item of this.#latest.values()) batch.push(item);
     this.#latest.clear();
-    return batch;
+    return { batch, bytes };
   }
 
   #flushSoon(): void {
     const link = this.#link;
-    if (!link || link.isBusy || this.#queue.length + this.#latest.size === 0) return;
+    if (!link || link.isBusy || this.#isEmpty) return;
     link.isBusy = true;
     // All that one turn of the loop has read crosses in one message.
-    setImmediate(async () => {
+    this.#clock.soon(() => {
       if (link !== this.#link) return;
-      link.unconfirmedBytes += this.#queuedBytes + ITEM_BYTES * this.#latest.size;
-      if (link.unconfirmedBytes < WINDOW_BYTES) {
-        link.port.postMessage(this.#takeBatch());
-      } else {
-        await (link.inbox as (batch: Out[]) => Promise<void>)(this.#takeBatch());
-        link.unconfirmedBytes = 0;
-      }
-      link.isBusy = false;
-      this.#flushSoon();
+      const { batch, bytes } = this.#takeBatch();
+      link.unconfirmedBytes += bytes;
+      link.isBusy = link.unconfirmedBytes >= WINDOW_BYTES;
+      link.port.postMessage({ batch, closesWindow: link.isBusy });
+      if (this.#onFlushed.length > 0) for (const action of this.#onFlushed.splice(0)) action();
     });
   }
 }

@@ -1,4 +1,5 @@
 import { uptime } from 'node:os';
+import type { Clock } from './platform.js';
 
 /** How coarsely the system counts its uptime. */
 const GRAIN_MS = process.platform === 'linux' ? 20 : 1100;
@@ -7,12 +8,28 @@ const lead = (): number => uptime() * 1000 - performance.now();
 const firstLeadMs = lead();
 let suspendedMs = 0;
 
+function clockOf(read: () => number): Clock {
+  return {
+    get nowMs() {
+      return read();
+    },
+    at(atMs, action) {
+      // Node's timers count whole milliseconds from the start of the loop's turn, and would fire just too early.
+      const timer = setTimeout(action, Math.max(0, Math.ceil(atMs - read())) + 1);
+      return { cancel: () => clearTimeout(timer) };
+    },
+    soon: (action) => void setImmediate(action),
+  };
+}
+
+export const systemClock = clockOf(() => performance.now());
+
 /**
  * The clock that leases are timed on. Node's monotonic clock stops while a machine is suspended, and would let
  * a lease outlive its time, so this one adds whatever the system's uptime has gained on it.
  */
-export function leaseClockMs(): number {
+export const leaseClock = clockOf(() => {
   const gainedMs = lead() - firstLeadMs;
   if (gainedMs > suspendedMs + GRAIN_MS) suspendedMs = gainedMs + GRAIN_MS;
   return performance.now() + suspendedMs;
-}
+});

@@ -1,32 +1,53 @@
-import type { Machine, Tick } from '../../protocol/core/runtime.js';
+import type { Reply } from '../../protocol/core/operations.js';
+import type { Answer, Asked, Machine, Tick } from '../../protocol/core/runtime.js';
+import type { Cancellable, Clock } from './platform.js';
 
-/** Runs a protocol machine on the real clock. Every step is synchronous, so no state is ever held across I/O. */
-export class Driver<Input, Effect> {
+/** Runs a protocol machine on a clock. Every step is synchronous, so no state is ever held across I/O. */
+export class Driver<Input, Effect extends { readonly type: string }> {
+  readonly #clock: Clock;
   readonly #machine: Machine<Input, Effect>;
-  readonly #perform: (effect: Effect) => void;
-  readonly #clockMs: () => number;
-  #timer: NodeJS.Timeout | undefined;
-  #wakeAtMs: number | undefined;
+  readonly #perform: (effect: Exclude<Effect, Answer>) => void;
+  readonly #replies = new Map<number, Reply>();
+  #tickets = 0;
+  #timer: Cancellable | undefined;
+  #wakeAtMs = Number.POSITIVE_INFINITY;
 
-  constructor(machine: Machine<Input, Effect>, perform: (effect: Effect) => void, clockMs = () => performance.now()) {
-    this.#clockMs = clockMs;
+  constructor(clock: Clock, machine: Machine<Input, Effect>, perform: (effect: Exclude<Effect, Answer>) => void) {
+    this.#clock = clock;
     this.#machine = machine;
     this.#perform = perform;
   }
 
   step(input: Input | Tick): void {
-    for (const effect of this.#machine.step(input, this.#clockMs())) this.#perform(effect);
-    const { wakeAtMs } = this.#machine;
-    if (wakeAtMs === this.#wakeAtMs) return;
-    clearTimeout(this.#timer);
-    this.#wakeAtMs = wakeAtMs;
-    if (wakeAtMs === Number.POSITIVE_INFINITY) return;
-    // Node's timers count whole milliseconds from the start of the loop's turn, and would fire just too early.
-    this.#timer = setTimeout(() => this.#wake(), Math.max(0, Math.ceil(wakeAtMs - this.#clockMs())) + 1);
+    const effects = this.#machine.step(input, this.#clock.nowMs);
+    for (const effect of effects) if (effect.type !== 'answer') this.#perform(effect as Exclude<Effect, Answer>);
+    this.#setTimer();
+    // Last, so that all that a call has caused is on its way before its caller goes on.
+    for (const effect of effects) if (effect.type === 'answer') this.#answer(effect as unknown as Answer);
   }
 
-  #wake(): void {
-    this.#wakeAtMs = undefined;
-    this.step({ type: 'tick' });
+  call(call: Extract<Input, Asked<unknown>>['call'], reply: Reply): void {
+    const ticket = ++this.#tickets;
+    this.#replies.set(ticket, reply);
+    this.step({ type: 'call', ticket, call } as Input);
+  }
+
+  #answer({ ticket, outcome }: Answer): void {
+    const reply = this.#replies.get(ticket);
+    if (!reply) throw new Error(`Call ${ticket} was answered twice`);
+    this.#replies.delete(ticket);
+    reply(outcome);
+  }
+
+  #setTimer(): void {
+    const { wakeAtMs } = this.#machine;
+    if (wakeAtMs === this.#wakeAtMs) return;
+    this.#timer?.cancel();
+    this.#wakeAtMs = wakeAtMs;
+    if (wakeAtMs === Number.POSITIVE_INFINITY) return;
+    this.#timer = this.#clock.at(wakeAtMs, () => {
+      this.#wakeAtMs = Number.POSITIVE_INFINITY;
+      this.step({ type: 'tick' });
+    });
   }
 }

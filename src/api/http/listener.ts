@@ -3,12 +3,11 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { listenError } from '../../actors/network/listen-error.js';
 import type { Config } from '../../config/config.js';
-import { isLoopback } from '../../config/loopback.js';
-import type { ForgeNode } from '../../node/handle.js';
-import { type Address, formatAddress, parseAddress } from '../../protocol/core/address.js';
+import { type Address, formatAddress, isLoopback, parseAddress } from '../../protocol/core/address.js';
 import { type ErrorCode, failureOf } from '../../protocol/core/errors.js';
 import { BoundedServer } from '../bounded-server.js';
 import { streamEvents } from '../event-stream.js';
+import type { NodeService } from '../service.js';
 import { Observer } from './observer.js';
 import { jsonPage, type Page, pagesOf } from './pages.js';
 import type { Reading } from './shared-reading.js';
@@ -32,13 +31,20 @@ const HEADERS = new Map([
 const STATUS_OF: Partial<Record<ErrorCode, number>> = { QUORUM_OFF: 404, INTERNAL: 500 };
 
 /** The read-only listener: probes, metrics, JSON, events and the dashboard. */
-export async function openListener(node: ForgeNode, at: Address, config: Config): Promise<() => Promise<void>> {
+export async function openListener(
+  node: NodeService,
+  at: Address,
+  config: Config,
+): Promise<{ addr: string; close(): void }> {
   const observer = new Observer(node, config);
   try {
-    const close = await new Listener(node, await pagesOf(node, config, observer)).listen(at);
-    return async () => {
-      observer.close();
-      close();
+    const { addr, close } = await new Listener(node, await pagesOf(node, config, observer)).listen(at);
+    return {
+      addr,
+      close() {
+        observer.close();
+        close();
+      },
     };
   } catch (error) {
     observer.close();
@@ -47,21 +53,20 @@ export async function openListener(node: ForgeNode, at: Address, config: Config)
 }
 
 class Listener {
-  readonly #node: ForgeNode;
+  readonly #node: NodeService;
   readonly #pages: Map<string, Reading<Page>>;
   readonly #bounds = new BoundedServer({
     serve: (request, response) => this.#serve(request, response),
     bodyOf: (failure) => failure,
-    limits: { '/events': MAX_EVENT_READERS },
   });
   #isOwnName: (host: string) => boolean = () => true;
 
-  constructor(node: ForgeNode, pages: Map<string, Reading<Page>>) {
+  constructor(node: NodeService, pages: Map<string, Reading<Page>>) {
     this.#node = node;
     this.#pages = pages;
   }
 
-  async listen(at: Address): Promise<() => void> {
+  async listen(at: Address): Promise<{ addr: string; close(): void }> {
     const { server } = this.#bounds;
     // Exclusive, or the workers of a node:cluster would share the port, and answer for each other's nodes.
     await once(server.listen({ ...at, exclusive: true }), 'listening').catch((error) => {
@@ -70,8 +75,7 @@ class Listener {
     const { address: host, port } = server.address() as AddressInfo;
     // A web page could otherwise point its own name at loopback, and read all this through the operator's browser.
     if (isLoopback(host)) this.#isOwnName = (name) => isLoopback(name) || name === at.host.toLowerCase();
-    this.#node.servesHttpAt(formatAddress({ host, port }));
-    return () => this.#bounds.close();
+    return { addr: formatAddress({ host, port }), close: () => this.#bounds.close() };
   }
 
   async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -94,7 +98,8 @@ class Listener {
   /** The page to send, or nothing once a stream of events has ended. */
   async #answer(request: IncomingMessage, response: ServerResponse): Promise<Page | undefined> {
     const path = request.url?.split('?')[0] ?? '';
-    if (path === '/events') return this.#bounds.admit(request, path, () => this.#stream(request, response));
+    if (path === '/events')
+      return this.#bounds.admit(request, path, () => this.#stream(request, response), MAX_EVENT_READERS);
     // Its view can still be read while it stops, but it must not pass for ready.
     if (path === '/readyz' && this.#node.stopReason) return errorPage(503, 'STOPPED', 'This node is stopping.');
     const read = this.#pages.get(path);

@@ -1,9 +1,8 @@
 import { Counter, Gauge, Registry } from 'prom-client';
-import type { Traffic } from '../../actors/network/transport.js';
 import type { Config } from '../../config/config.js';
-import type { NodeEvent } from '../../node/events.js';
-import type { ForgeNode } from '../../node/handle.js';
+import type { TrafficCounts } from '../../protocol/core/network.js';
 import { STATUSES } from '../../protocol/membership/view/record.js';
+import type { NodeEvent, NodeService } from '../service.js';
 import type { Observer } from './observer.js';
 
 export const METRICS_TYPE = Registry.PROMETHEUS_CONTENT_TYPE;
@@ -17,7 +16,7 @@ type Series = [labels: Record<string, string>, value: number];
 
 /** No label names a peer, so the number of series is the same in a cluster of any size. */
 export class Metrics {
-  readonly #node: ForgeNode;
+  readonly #node: NodeService;
   readonly #config: Config;
   readonly #observer: Observer;
   /** What is counted as it happens. All else is read afresh for each scrape. */
@@ -31,7 +30,7 @@ export class Metrics {
   readonly #warnings = this.#counter('warnings', 'Warnings logged.', 'code');
   readonly #leaderChanges: Counter | undefined;
 
-  constructor(node: ForgeNode, config: Config, observer: Observer) {
+  constructor(node: NodeService, config: Config, observer: Observer) {
     this.#node = node;
     this.#config = config;
     this.#observer = observer;
@@ -39,7 +38,7 @@ export class Metrics {
     // increase() misses the first rise of a series that did not exist before it.
     for (const status of STATUSES) this.#transitions.inc({ status, planned: 'false' }, 0);
     for (const status of ['SUSPECT', 'DEAD']) this.#transitions.inc({ status, planned: 'true' }, 0);
-    node.on('event', (event) => this.#count(event));
+    node.subscribe({ event: (event) => this.#count(event) });
   }
 
   async text(): Promise<string> {
@@ -50,14 +49,13 @@ export class Metrics {
     await this.#readMembership(scrape);
     await this.#readDetector(scrape);
     if (this.#config.quorum) await this.#readQuorum(scrape);
-    const traffic = await this.#observer.traffic();
-    if (traffic) addTraffic(scrape, traffic);
+    addTraffic(scrape, await this.#observer.traffic());
     return Registry.merge([scrape.registry, this.#counted]).metrics();
   }
 
   async #readMembership(scrape: Scrape): Promise<void> {
     const [members, obstacles] = await Promise.all([this.#observer.members(), this.#observer.obstacles()]);
-    const { id, cluster } = this.#node.about();
+    const { id, cluster } = await this.#node.call('about');
     const byStatus = STATUSES.flatMap((status) =>
       [false, true].map(
         (cordoned): Series => [
@@ -114,15 +112,15 @@ export class Metrics {
   }
 }
 
-function addTraffic(scrape: Scrape, traffic: Traffic): void {
+function addTraffic(scrape: Scrape, traffic: TrafficCounts): void {
   for (const direction of ['sent', 'received'] as const) {
     const series = (unit: 'messages' | 'bytes'): Series[] =>
       TRANSPORTS.map(([transport, via]) => [{ transport }, traffic[direction][via][unit]]);
     scrape.counter(`forge_${direction}_messages_total`, `Messages ${direction}.`, series('messages'));
     scrape.counter(`forge_${direction}_bytes_total`, `Bytes ${direction}, without seals or framing.`, series('bytes'));
   }
-  const refused = Object.entries(traffic.refused).map(([cause, count]): Series => [{ cause }, count]);
-  scrape.counter('forge_refused_total', 'Packets and connections refused.', refused);
+  const dropped = Object.entries(traffic.dropped).map(([cause, count]): Series => [{ cause }, count]);
+  scrape.counter('forge_refused_total', 'Packets and connections refused.', dropped);
   scrape.gauge('forge_open_streams', 'TCP connections with peers.', traffic.openStreams);
 }
 

@@ -1,36 +1,50 @@
 import type { Config } from '../../config/config.js';
-import type { NodeEvent } from '../../node/events.js';
-import type { ForgeNode } from '../../node/handle.js';
 import { ForgeError } from '../../protocol/core/errors.js';
+import type { Member } from '../../protocol/membership/view/listing.js';
+import type { QuorumStatus } from '../../protocol/quorum/operations.js';
+import type { About } from '../operations.js';
+import type { NodeService } from '../service.js';
+import type { Trace } from './phi-history.js';
 import { PHI_SPAN_MS, PhiHistory } from './phi-history.js';
 import { type Obstacle, obstaclesTo } from './readiness.js';
 import { type Reading, shared } from './shared-reading.js';
+import type { TimelineEntry } from './timeline.js';
 import { Timeline } from './timeline.js';
 
 const SAMPLE_EVERY_MS = 500;
 
+/** What the dashboard draws. It asks for the leases apart, since they wait on the leader. */
+export interface Overview {
+  readonly node: Pick<About, 'id' | 'addr' | 'cluster'> & { readonly obstacles: readonly Obstacle[] };
+  readonly nowMs: number;
+  readonly members: readonly (Member & { readonly planned?: boolean })[];
+  readonly quorum: (QuorumStatus & { readonly epoch: number; readonly rosterSize: number }) | undefined;
+  readonly phi: { readonly threshold: number; readonly spanMs: number; readonly traces: readonly Trace[] };
+  readonly timeline: readonly TimelineEntry[];
+}
+
 /** All that the listener knows of its node. Requests reach the actors only through these shared readings. */
 export class Observer {
-  readonly members = this.#reading(() => this.#node.members());
-  readonly figures = this.#reading(() => this.#node.detectorFigures());
-  readonly traffic = this.#reading(() => this.#node.supervisor.network.call((network) => network.traffic()));
-  readonly quorum = this.#reading(() => this.#node.quorum.status());
-  readonly roster = this.#reading(() => this.#node.quorum.roster());
-  readonly leases = this.#reading(() => this.#node.quorum.leases());
-  readonly #hearsRefusals = this.#reading(() => this.#node.supervisor.ask<boolean>({ type: 'hearsRefusals' }));
-  readonly #node: ForgeNode;
+  readonly members = this.#reading(() => this.#node.call('members'));
+  readonly figures = this.#reading(() => this.#node.call('detectorFigures'));
+  readonly traffic = this.#reading(() => this.#node.call('traffic'));
+  readonly quorum = this.#reading(() => this.#node.call('status'));
+  readonly roster = this.#reading(() => this.#node.call('roster'));
+  readonly leases = this.#reading(() => this.#node.call('leases'));
+  readonly #hearsRefusals = this.#reading(() => this.#node.call('hearsRefusals'));
+  readonly #node: NodeService;
   readonly #config: Config;
   readonly #timeline = new Timeline();
   readonly #phiHistory: PhiHistory;
   readonly #sampler = setInterval(() => void this.#sample(), SAMPLE_EVERY_MS).unref();
-  readonly #record = (event: NodeEvent): void => this.#timeline.record(event, Date.now());
+  readonly #unsubscribe: () => void;
   #lastSampled: unknown;
 
-  constructor(node: ForgeNode, config: Config) {
+  constructor(node: NodeService, config: Config) {
     this.#node = node;
     this.#config = config;
     this.#phiHistory = new PhiHistory(config.membership.detector.threshold);
-    node.on('event', this.#record);
+    this.#unsubscribe = node.subscribe({ event: (event) => this.#timeline.record(event, Date.now()) });
   }
 
   /** Rejects unless every actor answers. */
@@ -44,7 +58,7 @@ export class Observer {
       this.#hearsRefusals(),
       this.#config.quorum && this.quorum(),
     ]);
-    const about = this.#node.about();
+    const about = await this.#node.call('about');
     return obstaclesTo({
       isInCluster: about.joined || about.alone,
       self: members.find(({ id }) => id === about.id),
@@ -55,9 +69,8 @@ export class Observer {
     });
   }
 
-  /** What the dashboard draws. It asks for the leases apart, since they wait on the leader. */
-  async overview(): Promise<object> {
-    const { id, addr, cluster } = this.#node.about();
+  async overview(): Promise<Overview> {
+    const { id, addr, cluster } = await this.#node.call('about');
     const [members, obstacles, quorum, roster] = await Promise.all([
       this.members(),
       this.obstacles(),
@@ -80,14 +93,14 @@ export class Observer {
 
   close(): void {
     clearInterval(this.#sampler);
-    this.#node.off('event', this.#record);
+    this.#unsubscribe();
   }
 
   #reading<Value>(read: Reading<Value>): Reading<Value> {
     const reading = shared(read);
     return async () => {
       // The port is opened first, so that a port in use stops the start before any peer hears of this node.
-      if (this.#node.supervisor.membership.isRunning) return reading();
+      if (this.#node.isRunning) return reading();
       throw new ForgeError('NOT_RUNNING', 'This node is starting or stopping. Try again.');
     };
   }

@@ -1,13 +1,13 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { extname } from 'node:path';
 import type { Config } from '../../config/config.js';
-import type { ForgeNode } from '../../node/handle.js';
 import { printable } from '../../protocol/core/text.js';
+import type { NodeService } from '../service.js';
 import { METRICS_TYPE, Metrics } from './metrics.js';
 import type { Observer } from './observer.js';
 import { type Reading, shared } from './shared-reading.js';
 
-const DASHBOARD_DIR = new URL('../../../dashboard/', import.meta.url);
+const DASHBOARD_DIR = new URL('../../dashboard/', import.meta.url);
 const FILE_TYPES: Record<string, string> = {
   '.css': 'text/css; charset=utf-8',
   '.html': 'text/html; charset=utf-8',
@@ -29,7 +29,7 @@ export function jsonPage(value: unknown, status = 200): Page {
 
 /** Every path but /events. A request only ever picks from this map, and never names a file. */
 export async function pagesOf(
-  node: ForgeNode,
+  node: NodeService,
   config: Config,
   observer: Observer,
 ): Promise<Map<string, Reading<Page>>> {

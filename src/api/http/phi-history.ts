@@ -4,7 +4,7 @@ export const PHI_SPAN_MS = 120_000;
 /** Room for the most peers that a node watches, and as many again that it lost. */
 const MAX_TRACES = 20;
 
-interface Trace {
+export interface Trace {
   figures: DetectorFigures;
   /** Wall-clock time and phi. A null breaks the line. */
   readonly points: [atMs: number, phi: number | null][];

@@ -1,4 +1,5 @@
-import { deadlineAfter } from '../../actors/runtime/deadline.js';
+import { systemClock } from '../../actors/runtime/clocks.js';
+import { deadlineAfter } from '../../actors/runtime/platform.js';
 import { ForgeError } from '../../protocol/core/errors.js';
 
 const MIN_REST_MS = 200;
@@ -18,11 +19,11 @@ export function shared<Value>(read: Reading<Value>): Reading<Value> {
     if (startedMs < staleAtMs) return answer;
     staleAtMs = Number.POSITIVE_INFINITY;
     answer = new Promise((resolve, reject) => {
-      const deadline = deadlineAfter(ANSWER_DEADLINE_MS, () => reject(tooSlow()));
+      const deadline = deadlineAfter(systemClock, ANSWER_DEADLINE_MS, () => reject(tooSlow()));
       void read()
         .then(resolve, reject)
         .finally(() => {
-          clearTimeout(deadline);
+          deadline.cancel();
           const nowMs = performance.now();
           staleAtMs = nowMs + Math.min(Math.max(REST_PER_WORK * (nowMs - startedMs), MIN_REST_MS), MAX_REST_MS);
         });

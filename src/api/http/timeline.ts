@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { NodeEvent } from '../../node/events.js';
-import type { MemberChange } from '../../protocol/membership/io.js';
+import type { MemberChange } from '../../protocol/membership/view/status.js';
+import type { NodeEvent } from '../service.js';
 
 const MAX_ENTRIES = 200;
 /** Like changes this close together are one entry, so that a thousand joins do not push out all the rest. */
@@ -8,7 +8,7 @@ const BURST_MS = 1000;
 const MAX_NAMED = 20;
 const FIELDS = ['status', 'cordoned', 'ready', 'addr', 'tags'] as const;
 
-export interface Entry {
+export interface TimelineEntry {
   readonly atMs: number;
   readonly event: NodeEvent;
   /** The fields in which a member differs from its last event. */
@@ -20,7 +20,7 @@ export interface Entry {
 
 /** A node's recent events, for a dashboard that is opened after the fact. */
 export class Timeline {
-  readonly entries: Entry[] = [];
+  readonly entries: TimelineEntry[] = [];
   readonly #latest = new Map<string, MemberChange>();
 
   /** It is down, and that was announced. */
@@ -49,13 +49,13 @@ export class Timeline {
   }
 }
 
-function continues(burst: Entry, next: Entry): boolean {
+function continues(burst: TimelineEntry, next: TimelineEntry): boolean {
   const kind = kindOf(next);
   return kind !== undefined && kind === kindOf(burst) && next.atMs - burst.atMs < BURST_MS;
 }
 
 /** Only comings and goings are merged: other changes each have their own details to show. */
-function kindOf({ event }: Entry): string | undefined {
+function kindOf({ event }: TimelineEntry): string | undefined {
   if (event.event === 'reaped') return event.event;
   if (event.event !== 'member' || event.status === event.previous) return undefined;
   return [event.previous, event.status, event.reason, event.planned].join();

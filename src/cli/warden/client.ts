@@ -3,7 +3,8 @@ import { randomUUID } from 'node:crypto';
 import { closeSync, constants, openSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { fileURLToPath } from 'node:url';
-import type { Claim } from '../../node/claim.js';
+import type { Claim } from '../../actors/claim.js';
+import { hostFlags, PNP_LOADER } from '../../actors/runtime/thread-options.js';
 import {
   CHANNEL_FD,
   CLOCK_GRAIN_MS,
@@ -24,8 +25,6 @@ import { isStop, kill } from './signals.js';
  * and would hide the signal from the warden.
  */
 const NO_DEBUGGER = '--inspect-port=[ff01::]:0';
-/** Yarn's loaders, without which our own files cannot be found. */
-const PNP_LOADERS = /--[\w-]+[ =]("[^"]*\.pnp\.[^"]*"|\S*\.pnp\.\S*)/g;
 const START_TIMEOUT_MS = 60_000;
 const EXIT_GRACE_MS = 1000;
 
@@ -154,5 +153,6 @@ function hasControllingTerminal(): boolean {
 /** Node's settings are meant for the command, and may load an agent or open a debugger. */
 function wardenEnv(): NodeJS.ProcessEnv {
   const kept = Object.entries(process.env).filter(([name]) => !name.startsWith('NODE_'));
-  return { ...Object.fromEntries(kept), NODE_OPTIONS: process.env.NODE_OPTIONS?.match(PNP_LOADERS)?.join(' ') };
+  const loaders = hostFlags().filter((flag) => PNP_LOADER.test(flag));
+  return { ...Object.fromEntries(kept), NODE_OPTIONS: loaders.map((flag) => JSON.stringify(flag)).join(' ') };
 }

@@ -28,3 +28,10 @@ export function isDialable(addr: string): boolean {
 export function isWildcard(host: string): boolean {
   return host === '0.0.0.0' || /^[0:]+$/.test(host);
 }
+
+/** IPv6 and IPv4-mapped addresses count in their usual spellings. Any other is taken for a public one, which is safe. */
+export function isLoopback(host: string): boolean {
+  return /^(localhost|(::ffff:)?127(\.(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)){3}|(0{1,4}:){7}0{0,3}1|0{0,4}::0{0,3}1)$/.test(
+    host,
+  );
+}

@@ -34,7 +34,7 @@ export interface Failure {
   readonly message: string;
 }
 
-/** An expected failure. The `code` is stable; the message names the cause and the mend. */
+/** An expected failure. The `code` is stable; the message names the cause and the remedy. */
 export class ForgeError extends Error implements Failure {
   override readonly name = 'ForgeError';
   readonly code: ErrorCode;
@@ -83,3 +83,8 @@ export async function outcomeOf<Value>(work: () => Value | Promise<Value>): Prom
     return { failure: failureOf(error) };
   }
 }
+
+export const QUORUM_OFF: Failure = {
+  code: 'QUORUM_OFF',
+  message: 'This node has no quorum. Set "quorum": { "voters": [...] } on every node, and restart them.',
+};

@@ -27,7 +27,10 @@ export function nameProblem(name: string): string | undefined {
   return `must be 1 to ${MAX_NAME_BYTES} bytes of text with no control characters`;
 }
 
-export function tagsProblem(tags: Readonly<Record<string, string>>): string | undefined {
+/** Strings that a member tells every other, by name. */
+export type Tags = Readonly<Record<string, string>>;
+
+export function tagsProblem(tags: Tags): string | undefined {
   const entries = Object.entries(tags);
   if (entries.length > MAX_TAGS) return `are ${entries.length}, over the limit of ${MAX_TAGS}: remove some`;
   let bytes = 0;
@@ -48,4 +51,13 @@ export function reasonProblem(reason: string): string | undefined {
 
 export function refuseIf(subject: string, problem: string | undefined): void {
   if (problem) throw new ForgeError('INVALID_ARGUMENT', `${subject} ${problem}. Nothing was changed.`);
+}
+
+const PAGE_BYTES = 48 * 1024;
+
+/** As many items from `start` on as fit in one message. */
+export function pageFrom<Item>(items: readonly Item[], start: number): Item[] {
+  let end = start;
+  for (let bytes = 0; end < items.length && bytes < PAGE_BYTES; end++) bytes += byteLength(JSON.stringify(items[end]));
+  return items.slice(start, end);
 }

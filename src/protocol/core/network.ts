@@ -4,24 +4,35 @@ export interface Route {
   readonly addr: string;
   /** Set on a stream that the peer dialled: a reply goes back on it, or nowhere. */
   readonly connection?: number;
-  readonly lane?: Lane;
+  /** Picks the stream to dial. `gossip` if it is left out. */
+  readonly traffic?: TrafficClass;
   /** Set on what arrives by a stream that this node dialled. */
   readonly localPort?: number;
 }
 
 /**
- * A stream of its own, beside the main one to the same address. `probe` carries little but pings, so that it is idle when its
- * far end dies. `trial` tries whether a new stream can be opened: a firewall may let only the old ones through.
+ * Each class has its own stream to an address, and its own queue between threads, so that none waits behind another or
+ * crowds it out. The most urgent comes first.
  */
-export type Lane = 'probe' | 'trial';
+export const TRAFFIC_CLASSES = [
+  // Little but pings, so that the stream is idle when its far end dies, and ends with a FIN.
+  'watch',
+  'consensus',
+  'gossip',
+  // Its stream is never kept, since a firewall may let only the old ones through, and doctor must find that.
+  'diagnostics',
+] as const;
+export type TrafficClass = (typeof TRAFFIC_CLASSES)[number];
 
 export const datagramTo = (addr: string): Route => ({ via: 'datagram', addr });
-export const streamTo = (addr: string): Route => ({ via: 'stream', addr });
-/** To a subject it is open already, so it also suits the rare message that must not wait for a handshake. */
-export const probeStreamTo = (addr: string): Route => ({ via: 'stream', addr, lane: 'probe' });
+export const streamTo = (addr: string, traffic?: TrafficClass): Route => ({ via: 'stream', addr, traffic });
 
 /** Names the one dialled stream that carries a route. */
-export const streamKey = ({ addr, lane }: Route): string => (lane ? `${lane} ${addr}` : addr);
+export const streamKey = ({ addr, traffic = 'gossip' }: Route): string => `${traffic} ${addr}`;
+
+/** Whether a dialled stream stays open although idle. */
+export const isKept = ({ addr, traffic }: Route, neighbours: readonly string[]): boolean =>
+  traffic !== 'diagnostics' && neighbours.includes(addr);
 
 /** The recipient of a message to a seed, whose id is not known yet. */
 export const ANYONE = '';
@@ -71,3 +82,10 @@ export const STREAM_IDLE_MS = 5000;
 
 /** Why incoming bytes were thrown away. A small fixed set, because each is counted. */
 export type DropCause = 'malformed' | 'version' | 'unauthenticated' | 'replayed' | 'oversized' | 'slow' | 'overloaded';
+
+export interface TrafficCounts {
+  readonly sent: Record<Route['via'], { messages: number; bytes: number }>;
+  readonly received: Record<Route['via'], { messages: number; bytes: number }>;
+  readonly dropped: Partial<Record<DropCause, number>>;
+  readonly openStreams: number;
+}

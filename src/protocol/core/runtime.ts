@@ -1,7 +1,9 @@
-import { type Failure, ForgeError, failureOf, type Outcome } from './errors.js';
+import type { Outcome } from './errors.js';
 import type { Route, Send } from './network.js';
+import type { Reply } from './operations.js';
 import { JITTER, jitter, type Random } from './random.js';
 import { type Timer, Timers } from './timers.js';
+import type { Warning, WarningCode } from './warnings.js';
 import { Throttle } from './warnings.js';
 
 /** A protocol machine: inputs and the time go in, effects come out as plain data. */
@@ -15,11 +17,11 @@ export interface Tick {
   readonly type: 'tick';
 }
 
-/** A request from a user. The `ticket` comes back on its one answer. */
-export interface Asked<Command> {
-  readonly type: 'command';
+/** A call of an operation. The `ticket` comes back on its one answer. */
+export interface Asked<Call> {
+  readonly type: 'call';
   readonly ticket: number;
-  readonly command: Command;
+  readonly call: Call;
 }
 
 export interface Answer {
@@ -28,50 +30,15 @@ export interface Answer {
   readonly outcome: Outcome;
 }
 
-export type Reply = (outcome: Outcome) => void;
-
 /** A timer later than this means that the node itself stood still, and that packets may be waiting unread. */
 export const STALL_MS = 300;
-
-export const DONE: Outcome = { value: undefined };
-
-export type WarningCode =
-  | 'ADVERTISE_UNREACHABLE'
-  | 'BAD_TRAFFIC'
-  | 'ETCD_UNAVAILABLE'
-  | 'EVENTS_DROPPED'
-  | 'ACTOR_RESTARTED'
-  | 'HOST_STUCK'
-  | 'NOT_JOINED'
-  | 'OWN_STALL'
-  | 'QUORUM_CONFLICT'
-  | 'QUORUM_NOT_FOUNDED'
-  | 'STORAGE_FAILED'
-  | 'TABLE_FULL'
-  | 'TIMEOUT_TOO_TIGHT'
-  | 'UDP_BLOCKED'
-  | 'VOTER_STORE_LOST'
-  | 'WRONG_CLUSTER';
-
-/** Something that an operator should mend, although the node goes on. */
-export interface Warning {
-  readonly event: 'warning';
-  readonly code: WarningCode;
-  readonly message: string;
-}
 
 export interface Emit<Event> {
   readonly type: 'emit';
   readonly event: Event | Warning;
 }
 
-/** The node must not go on. */
-export interface Halt {
-  readonly type: 'halt';
-  readonly failure: Failure;
-}
-
-export type CommonEffect<Body, Event> = Send<Body> | Emit<Event> | Answer | Halt;
+export type CommonEffect<Body, Event> = Send<Body> | Emit<Event> | Answer;
 
 export interface Identity {
   readonly cluster: string;
@@ -79,7 +46,7 @@ export interface Identity {
   readonly boot: number;
 }
 
-/** What the parts of one machine share: the time of the current step, timers, and the effects gathered so far. */
+/** What the components of one machine share: the time of the current step, timers, and the effects gathered so far. */
 export class Runtime<Body, Event, Effect> {
   readonly timers = new Timers();
   readonly #warnings = new Throttle();
@@ -137,15 +104,8 @@ export class Runtime<Body, Event, Effect> {
     if (this.#warnings.admits(code, this.nowMs)) this.emit({ event: 'warning', code, message });
   }
 
-  /** Runs a command, which answers through `reply`, now or later, or by throwing a `ForgeError`. */
-  obey(ticket: number, run: (reply: Reply) => void): void {
-    const reply: Reply = (outcome) => this.perform({ type: 'answer', ticket, outcome });
-    try {
-      run(reply);
-    } catch (error) {
-      if (!(error instanceof ForgeError)) throw error;
-      reply({ failure: failureOf(error) });
-    }
+  replyTo(ticket: number): Reply {
+    return (outcome) => this.perform({ type: 'answer', ticket, outcome });
   }
 
   takeEffects(): (Effect | CommonEffect<Body, Event>)[] {
@@ -154,3 +114,9 @@ export class Runtime<Body, Event, Effect> {
     return effects;
   }
 }
+
+/** A runtime as one component sees it: it may produce only these messages and effects. */
+export type Outbox<Body, Event, Effect> = Omit<Runtime<Body, Event, Effect>, 'replyTo' | 'takeEffects'>;
+
+/** Time, randomness and warnings alone. */
+export type Scheduler = Omit<Outbox<never, never, never>, 'send' | 'emit' | 'perform'>;

@@ -1,7 +1,9 @@
 import { closest, distance } from 'fastest-levenshtein';
 import * as v from 'valibot';
-import type { Tags } from '../membership/view/record.js';
-import { nameProblem, tagsProblem } from './limits.js';
+import { DEFAULT_PORT, formatAddress, parseAddress } from './address.js';
+import { ForgeError, unknownMember } from './errors.js';
+import type { Tags } from './limits.js';
+import { MAX_SEEDS, nameProblem, tagsProblem } from './limits.js';
 import { quote } from './text.js';
 
 const DAY_MS = 86_400_000;
@@ -20,6 +22,7 @@ const anObject = <Value>(): v.GenericSchema<Value> =>
 export function only<const Entries extends v.ObjectEntries>(entries: Entries): Only<Entries> {
   const strict = v.strictObject(entries, ({ input }) => {
     const [key, known] = [String(input).slice(0, 64), Object.keys(entries)];
+    if (known.length === 0) return 'is not wanted here';
     const guess = closest(key, known);
     return `is not a setting: ${distance(key, guess) <= 3 ? `did you mean "${guess}"?` : `use ${known.join(', ')}`}`;
   });
@@ -93,3 +96,46 @@ export function check<Output>(
   const name = path.map((part) => (typeof part === 'number' ? `[${part}]` : `.${String(part)}`)).join('');
   throw refuse(String(path[0] ?? ''), `${name ? quote(name.replace(/^\./, '')) : whole} ${issue.message}`);
 }
+
+/** Callers may be plain JavaScript, or the control socket, so nothing reaches an actor unchecked. */
+export function argument<Output>(what: string, schema: v.GenericSchema<unknown, Output>, value: unknown): Output {
+  const refuse: Refuse = (key, problem) =>
+    new ForgeError('INVALID_ARGUMENT', `${key && `${what}: `}${problem.replace(/(?<!\?)$/, '.')} Nothing was changed.`);
+  return check(schema, value, refuse, what);
+}
+
+/** Text that cannot be an id names no member, and must not be sent on. */
+export const memberId = v.pipe(
+  v.string(),
+  v.transform((id) => {
+    if (nameProblem(id)) throw unknownMember(id);
+    return id;
+  }),
+);
+
+/** The input of an operation that takes none. */
+export const nothing: v.GenericSchema<unknown, object> = only({});
+
+/** The input of an operation that only the node itself calls. It is typed but not checked, and is not on the socket. */
+export const internal = <Input extends object = object>(): v.GenericSchema<unknown, Input> => INTERNAL;
+export const INTERNAL: v.GenericSchema<unknown, never> = v.never();
+
+/** States the type of an operation's result. */
+export const returns = <Result = void>(): NoInfer<Result> => undefined as Result;
+
+export const KEY = /^[\w+/-]{43}=?$/;
+
+export function address(defaultPort: number | undefined, minPort: number): v.GenericSchema<string> {
+  return v.pipe(
+    v.string(),
+    v.rawTransform(({ dataset: { value }, addIssue, NEVER }) => {
+      const parsed = parseAddress(value.trim(), defaultPort);
+      if (parsed && parsed.port >= minPort && !/^\d+$/.test(parsed.host)) return formatAddress(parsed);
+      const given = KEY.test(value.trim()) ? 'what looks like a key' : quote(value);
+      addIssue({ message: `must be host:port, such as "10.0.0.1:7946" or "[::1]:7946", and not ${given}` });
+      return NEVER;
+    }),
+  );
+}
+
+export const seedsSchema = v.pipe(v.array(address(DEFAULT_PORT, 1)), v.maxLength(MAX_SEEDS));

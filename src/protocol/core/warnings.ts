@@ -1,3 +1,29 @@
+export type WarningCode =
+  | 'ADVERTISE_UNREACHABLE'
+  | 'BAD_TRAFFIC'
+  | 'ETCD_UNAVAILABLE'
+  | 'EVENTS_DROPPED'
+  | 'ACTOR_RESTARTED'
+  | 'HOST_STUCK'
+  | 'NOT_JOINED'
+  | 'OWN_STALL'
+  | 'QUORUM_CONFLICT'
+  | 'QUORUM_NOT_FOUNDED'
+  | 'STORAGE_FAILED'
+  | 'TABLE_FULL'
+  | 'TIMEOUT_TOO_TIGHT'
+  | 'UDP_BLOCKED'
+  | 'UPGRADE_PENDING'
+  | 'VOTER_STORE_LOST'
+  | 'WRONG_CLUSTER';
+
+/** Something that an operator should mend, although the node goes on. */
+export interface Warning {
+  readonly event: 'warning';
+  readonly code: WarningCode;
+  readonly message: string;
+}
+
 const GAP_MS = 60_000;
 
 /** Lets a warning through at most once a minute. */

@@ -1,43 +1,72 @@
 import { unknownMember } from '../core/errors.js';
+import type { Handlers, Reply } from '../core/operations.js';
 import { shuffled } from '../core/random.js';
-import type { Reply } from '../core/runtime.js';
 import { byId } from '../core/text.js';
-import type { Components } from '../membership/components.js';
+import type { Joiner } from '../membership/joining/joiner.js';
+import type { Prober } from '../membership/probing/prober.js';
+import type { Watches } from '../membership/probing/watches.js';
+import type { Suspicions } from '../membership/suspicion/suspicions.js';
 import type { Context } from '../membership/view/context.js';
 import { describeMember } from '../membership/view/listing.js';
 import { hasCrashed, isLive, type MemberRecord } from '../membership/view/record.js';
 import { type Evidence, summarise } from './evidence.js';
-import type { Finding } from './finding.js';
+import type { Diagnosis, Finding } from './finding.js';
 import { identityFindings } from './identity-findings.js';
 import { linkFindings } from './link-findings.js';
+import type { DiagnosticsContext, Facts } from './messages.js';
 import { MAX_CHECKED_MEMBERS } from './messages.js';
 import { downMembers, nodeFindings } from './node-findings.js';
+import type { DIAGNOSTICS_OPERATIONS, KeyListing } from './operations.js';
+import { QueryClient } from './query-client.js';
+import { QueryHandler } from './query-handler.js';
+import { SuspicionHistory } from './suspicion-history.js';
 
 const MAX_TRIED_DOWN = 4;
 
-export interface Diagnosis {
-  /** The members whose links and settings were tried. In a large cluster, each run tries others. */
-  readonly checked: readonly string[];
-  readonly members: number;
-  readonly findings: readonly Finding[];
+export interface DiagnosticsComponents {
+  readonly prober: Prober;
+  readonly watches: Watches;
+  readonly suspicions: Suspicions;
+  readonly joiner: Joiner;
 }
 
-export interface KeyListing {
-  readonly keys: readonly {
-    readonly fingerprint: string;
-    readonly heldBy: readonly string[];
-    readonly sealing: readonly string[];
-  }[];
-  /** Their keys are unknown. Those that are down would come back with the keys that they had. */
-  readonly unanswered: readonly string[];
-  readonly members: number;
+/** Asks other members what they see, and answers their questions. None of it changes the view. */
+export class Diagnostics {
+  readonly queryHandler: QueryHandler;
+  readonly queryClient: QueryClient;
+  readonly suspicionHistory = new SuspicionHistory();
+  readonly handlers: Handlers<typeof DIAGNOSTICS_OPERATIONS, 'membership'>;
+
+  constructor(
+    context: DiagnosticsContext,
+    { prober, watches, suspicions, joiner }: DiagnosticsComponents,
+    facts: Facts,
+  ) {
+    this.queryHandler = new QueryHandler(context, prober, watches, facts);
+    this.queryClient = new QueryClient(context, this.queryHandler);
+    this.handlers = {
+      gatherEvidence:
+        ({ id }) =>
+        (reply) =>
+          explain(context, this, suspicions, id, reply),
+      diagnose:
+        ({ missing = [] }) =>
+        (reply) =>
+          diagnose(context, this, joiner, missing, reply),
+      listKeys:
+        ({ expected }) =>
+        (reply) =>
+          listKeys(context, this, expected, reply),
+    };
+  }
 }
 
-export function explain(
+function explain(
   context: Context,
-  { queryClient, suspicionHistory, suspicions }: Components,
+  { queryClient, suspicionHistory }: Diagnostics,
+  suspicions: Suspicions,
   id: string,
-  reply: Reply,
+  reply: Reply<Evidence>,
 ): void {
   const { runtime, table, settings } = context;
   const record = table.visible(id);
@@ -61,7 +90,7 @@ export function explain(
       value: {
         ...evidence,
         summary: summarise(record, evidence, runtime.self.id, hearsNobody(context)),
-      } satisfies Evidence,
+      },
     });
   });
 }
@@ -78,11 +107,12 @@ function hearsNobody({ runtime, table, contacts, settings }: Context): boolean {
   return expected.length > 1 && expected.every(({ id }) => (contacts.get(id)?.lastHeardMs ?? sinceMs) <= sinceMs);
 }
 
-export function diagnose(
+function diagnose(
   { runtime, table }: Context,
-  { queryClient, joiner }: Components,
+  { queryClient }: Diagnostics,
+  joiner: Joiner,
   missing: readonly string[],
-  reply: Reply,
+  reply: Reply<Diagnosis>,
 ): void {
   const { id: selfId } = runtime.self;
   const records = table.records().filter(({ verdict }) => verdict !== 'forgotten');
@@ -122,16 +152,15 @@ export function diagnose(
       ),
       ...nodeFindings(selfId, checkups),
     ];
-    reply({ value: { checked: [...checkups.keys()], members: records.length, findings } satisfies Diagnosis });
+    reply({ value: { checked: [...checkups.keys()], members: records.length, findings } });
   });
 }
 
-/** `expected` are those that belong by the quorum's word, which outlasts reaping. */
-export function listKeys(
+function listKeys(
   { table }: Context,
-  { queryClient }: Components,
+  { queryClient }: Diagnostics,
   expected: readonly string[],
-  reply: Reply,
+  reply: Reply<KeyListing>,
 ): void {
   const records = table
     .records()
@@ -146,7 +175,7 @@ export function listKeys(
       sealing: ids.filter((id) => keysOf(id)[0] === fingerprint),
     }));
     reply({
-      value: { keys, unanswered: ids.filter((id) => !statements.has(id)), members: ids.length } satisfies KeyListing,
+      value: { keys, unanswered: ids.filter((id) => !statements.has(id)), members: ids.length },
     });
   });
 }

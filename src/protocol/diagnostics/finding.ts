@@ -25,6 +25,14 @@ export interface Finding {
   readonly mend: string;
 }
 
+/** What `doctor` found. */
+export interface Diagnosis {
+  /** The members whose links and settings were tried. In a large cluster, each run tries others. */
+  readonly checked: readonly string[];
+  readonly members: number;
+  readonly findings: readonly Finding[];
+}
+
 /** The keys that have each value, the most common value first. */
 export function groupBy<Value>(entries: Iterable<readonly [key: string, value: Value]>): [Value, string[]][] {
   const groups = new Map<Value, string[]>();
@@ -37,9 +45,7 @@ export function groupBy<Value>(entries: Iterable<readonly [key: string, value: V
 }
 
 /** A node that is cut off sees everyone else as down, and its advice on the quorum would do harm. */
-export function withQuorumFindings<
-  Diagnosis extends { readonly members: number; readonly findings: readonly Finding[] },
->(
+export function withQuorumFindings(
   diagnosis: Diagnosis,
   id: string,
   { quorate, missing, problems }: { quorate: boolean; missing: readonly string[]; problems: readonly string[] },

@@ -1,4 +1,4 @@
-import type { MemberChange } from '../membership/io.js';
+import type { MemberChange } from '../membership/view/status.js';
 
 const CHANGES_KEPT = 12;
 const FLAP_WINDOW_MS = 3_600_000;
@@ -24,8 +24,11 @@ interface Kept {
 export class History {
   readonly #members = new Map<string, Kept>();
 
-  add(change: MemberChange): void {
-    const atMs = performance.now();
+  get ids(): string[] {
+    return [...this.#members.keys()];
+  }
+
+  add(change: MemberChange, atMs: number): void {
     const { changes = [], flapsAtMs = [] } = this.#members.get(change.id) ?? {};
     const last = changes.at(-1)?.change;
     const isFlap = change.status === 'ALIVE' && last !== undefined && last.status !== 'ALIVE' && !last.planned;
@@ -39,8 +42,7 @@ export class History {
     this.#members.delete(id);
   }
 
-  of(id: string): MemberHistory {
-    const nowMs = performance.now();
+  of(id: string, nowMs: number): MemberHistory {
     const { changes = [], flapsAtMs = [] } = this.#members.get(id) ?? {};
     return {
       changes: changes.map(({ atMs, change: { status, previous, reason, incarnation, ready, cordoned } }) => {

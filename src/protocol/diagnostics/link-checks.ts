@@ -93,14 +93,14 @@ export class LinkChecks {
     const answered = (): void => {
       for (const tally of tallies) tally.streamAnswered = true;
     };
-    this.#prober.ping(target, 'stream', answered, 'trial');
+    this.#prober.ping(target, 'stream', answered, 'diagnostics');
   }
 
   #tryLarge(target: Target, tallies: readonly Tally[]): void {
     const answered = (): void => {
       for (const tally of tallies) tally.largeAnswered = true;
     };
-    this.#prober.ping(target, 'stream', answered, 'trial', PADDING);
+    this.#prober.ping(target, 'stream', answered, 'diagnostics', PADDING);
     for (const tally of tallies) tally.largeSentAtMs = this.#context.runtime.nowMs;
   }
 

@@ -1,5 +1,7 @@
 import type { Target } from '../membership/probing/prober.js';
+import type { Context } from '../membership/view/context.js';
 import type { DetectorFigures } from '../membership/view/listing.js';
+import type { GossipBody } from '../membership/view/messages.js';
 
 export type Question =
   | { readonly type: 'keys' }
@@ -68,3 +70,7 @@ export interface QueryReply {
 export const CHECK_PINGS = 10;
 /** The members whose links one checkup tries, each against each. */
 export const MAX_CHECKED_MEMBERS = 16;
+
+export type DiagnosticsBody = Query | QueryReply;
+
+export type DiagnosticsContext = Context<GossipBody | DiagnosticsBody>;

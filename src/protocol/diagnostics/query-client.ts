@@ -1,9 +1,7 @@
-import { datagramTo, probeStreamTo, type Route, STREAM_DEADLINE_MS } from '../core/network.js';
-import { drawId } from '../core/random.js';
-import type { Timer } from '../core/timers.js';
-import type { Context } from '../membership/view/context.js';
+import { datagramTo, type Route, STREAM_DEADLINE_MS, streamTo } from '../core/network.js';
+import { PendingRequests } from '../core/pending-requests.js';
 import type { Peer } from '../membership/view/record.js';
-import type { Query, QueryReply, Question, Statement } from './messages.js';
+import type { DiagnosticsBody, DiagnosticsContext, Query, Question, Statement } from './messages.js';
 import type { QueryHandler } from './query-handler.js';
 
 const DEADLINE_MS = { keys: 1500, observation: 1500, checkup: STREAM_DEADLINE_MS + 2000 };
@@ -11,18 +9,19 @@ const SECOND_TRY_MS = 300;
 const GO_BETWEENS = 2;
 /** Members that one canvass is waiting for at a time. */
 const WINDOW = 128;
-const MAX_OPEN = 4096;
+const MAX_RELAYED = 4096;
 
 type StatementTo<Asked extends Question> = Extract<Statement, { type: Asked['type'] }>;
 
 /** Puts a question to other members, around a cut link if need be. */
 export class QueryClient {
-  readonly #context: Context;
+  readonly #context: DiagnosticsContext;
   readonly #queryHandler: QueryHandler;
-  readonly #open = new Map<number, (statement: Statement | undefined) => void>();
+  readonly #pending: PendingRequests<(statement?: Statement) => void>;
 
-  constructor(context: Context, queryHandler: QueryHandler) {
+  constructor(context: DiagnosticsContext, queryHandler: QueryHandler) {
     this.#context = context;
+    this.#pending = new PendingRequests(context.runtime);
     this.#queryHandler = queryHandler;
   }
 
@@ -48,49 +47,40 @@ export class QueryClient {
     for (let opened = 0; opened < WINDOW; opened++) askNext();
   }
 
-  onQuery({ nonce, of, question }: Query, from: string, route: Route): void {
+  receive(body: DiagnosticsBody, from: string, route: Route): void {
+    if (body.type === 'query') this.#onQuery(body, from, route);
+    else this.#pending.take(body.nonce)?.(body.statement);
+  }
+
+  #onQuery({ nonce, of, question }: Query, from: string, route: Route): void {
     const { runtime, table } = this.#context;
-    const reply = (statement: Statement | undefined): void =>
+    const reply = (statement?: Statement): void =>
       statement && runtime.send(route, from, { type: 'queryReply', nonce, statement });
     const addr = table.get(of)?.addr;
     // A checkup does not fit in a datagram.
     if (route.via === 'datagram' && question.type === 'checkup') return;
     if (of === runtime.self.id) this.#queryHandler.answer(question, reply);
-    else if (addr && this.#open.size < MAX_OPEN)
-      runtime.send(probeStreamTo(addr), of, { type: 'query', nonce: this.#expect(question, reply), of, question });
+    else if (addr && this.#pending.size < MAX_RELAYED)
+      runtime.send(streamTo(addr, 'watch'), of, { type: 'query', nonce: this.#expect(question, reply), of, question });
   }
 
-  onReply({ nonce, statement }: QueryReply): void {
-    this.#open.get(nonce)?.(statement);
-  }
-
-  #ask({ id, addr }: Peer, question: Question, settle: (statement: Statement | undefined) => void): void {
+  #ask({ id, addr }: Peer, question: Question, settle: (statement?: Statement) => void): void {
     const { runtime, table } = this.#context;
     const nonce = this.#expect(question, settle);
     const query: Query = { type: 'query', nonce, of: id, question };
     if (id === runtime.self.id) {
-      this.#queryHandler.answer(question, (statement) => this.onReply({ type: 'queryReply', nonce, statement }));
+      this.#queryHandler.answer(question, (statement) => this.#pending.take(nonce)?.(statement));
       return;
     }
     if (question.type !== 'checkup') runtime.send(datagramTo(addr), id, query);
     // The trials of a checkup must overlap in time, so it takes every way at once.
-    runtime.afterAbout(question.type === 'checkup' ? 0 : SECOND_TRY_MS, () => {
-      if (!this.#open.has(nonce)) return;
+    this.#pending.retryAfter(nonce, question.type === 'checkup' ? 0 : SECOND_TRY_MS, () => {
       for (const via of [{ id, addr }, ...table.sampleAlive(runtime.random, GO_BETWEENS, id)])
-        runtime.send(probeStreamTo(via.addr), via.id, query);
+        runtime.send(streamTo(via.addr, 'watch'), via.id, query);
     });
   }
 
-  #expect(question: Question, settle: (statement: Statement | undefined) => void): number {
-    const { runtime } = this.#context;
-    const nonce = drawId(runtime.random);
-    const close = (statement?: Statement): void => {
-      deadline.cancel();
-      this.#open.delete(nonce);
-      settle(statement);
-    };
-    const deadline: Timer = runtime.after(DEADLINE_MS[question.type], close);
-    this.#open.set(nonce, close);
-    return nonce;
+  #expect(question: Question, settle: (statement?: Statement) => void): number {
+    return this.#pending.open(settle, DEADLINE_MS[question.type], settle);
   }
 }

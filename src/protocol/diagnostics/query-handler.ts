@@ -38,7 +38,11 @@ export class QueryHandler {
     if (question.type === 'keys') {
       state({ type: 'keys', fingerprints: this.facts.fingerprints });
     } else if (question.type === 'observation') {
-      const { id, ...figures } = describeFigures(this.#context, this.#watches, question.about, runtime.nowMs);
+      const { id, ...figures } = describeFigures(
+        this.#context,
+        question.about,
+        this.#watches.get(question.about) !== undefined,
+      );
       const heardAtMs = contacts.get(id)?.lastHeardMs;
       const lastHeardMs = heardAtMs === undefined ? null : Math.round(runtime.nowMs - heardAtMs);
       state({ type: 'observation', status: table.visible(id)?.status ?? 'unknown', lastHeardMs, ...figures });

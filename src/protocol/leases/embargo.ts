@@ -1,7 +1,9 @@
 import { ForgeError } from '../core/errors.js';
 import { lessDrift } from '../core/fencing.js';
-import { type Embargo, longestTtlMs } from '../quorum/features.js';
-import type { Term } from '../quorum/term.js';
+import type { Term } from '../core/term.js';
+import type { LeaseTable } from './lease-table.js';
+import { type Embargo, longestTtlMs } from './lease-table.js';
+import type { LeaseLimits } from './settings.js';
 
 const REVIEW_INTERVAL_MS = 200;
 
@@ -10,30 +12,33 @@ const REVIEW_INTERVAL_MS = 200;
  * any setting and a log that lags. So a longer ttl is first written down as the wait, and granted only once every voter
  * has stored that; and the wait is shortened only when no longer lease is left.
  */
-export class TtlLimit {
-  readonly #term: Term;
+export class EmbargoManager {
+  readonly #term: Term<Embargo>;
+  readonly #table: LeaseTable;
+  readonly #maxLeaseTtlMs: number;
   readonly #embargoEndsAtMs: number;
-  /** The ledger's wait was written at or before this index. */
+  /** The table's wait was written at or before this index. */
   #writtenAt: number;
 
-  constructor(term: Term) {
-    const { maxLeaseTtlMs, maxClockDrift } = term.context.settings;
-    const waitMs = Math.max(maxLeaseTtlMs, term.ledger.embargo.waitMs);
+  constructor(term: Term<Embargo>, table: LeaseTable, { maxLeaseTtlMs, maxClockDrift }: LeaseLimits) {
+    const waitMs = Math.max(maxLeaseTtlMs, table.embargo.waitMs);
     this.#term = term;
+    this.#table = table;
+    this.#maxLeaseTtlMs = maxLeaseTtlMs;
     this.#embargoEndsAtMs = term.nowMs + waitMs / lessDrift(1, maxClockDrift);
-    this.#writtenAt = term.replica.commit;
+    this.#writtenAt = term.commitIndex;
     this.#review();
   }
 
   require(ttlMs: number): void {
-    const { maxTtlMs } = this.#term.ledger.embargo;
+    const { maxTtlMs } = this.#table.embargo;
     if (maxTtlMs > 0 && ttlMs > maxTtlMs) throw new ForgeError('NO_QUORUM', ttlNotAgreed(maxTtlMs));
   }
 
   #review(): void {
     const term = this.#term;
-    const { embargo } = term.ledger;
-    const { maxLeaseTtlMs } = term.context.settings;
+    const { embargo } = this.#table;
+    const maxLeaseTtlMs = this.#maxLeaseTtlMs;
     if (!embargo.isOn && embargo.waitMs === maxLeaseTtlMs && embargo.maxTtlMs === maxLeaseTtlMs) return;
     const next = this.#next(embargo);
     if (!next) {
@@ -41,18 +46,16 @@ export class TtlLimit {
       return;
     }
     term.propose({ ...embargo, ...next }, () => {
-      this.#writtenAt = term.replica.commit;
+      this.#writtenAt = term.commitIndex;
       this.#review();
     });
   }
 
   #next({ isOn, waitMs, maxTtlMs }: Embargo): Partial<Embargo> | undefined {
-    const { context, ledger, leadership, nowMs } = this.#term;
-    if (isOn) return nowMs >= this.#embargoEndsAtMs ? { isOn: false } : undefined;
-    const wantedMs = Math.max(context.settings.maxLeaseTtlMs, longestTtlMs(ledger.leases.values()));
+    if (isOn) return this.#term.nowMs >= this.#embargoEndsAtMs ? { isOn: false } : undefined;
+    const wantedMs = Math.max(this.#maxLeaseTtlMs, longestTtlMs(this.#table.grants.values()));
     if (wantedMs !== waitMs) return { waitMs: wantedMs, maxTtlMs: Math.min(maxTtlMs, wantedMs) };
-    const isKnownToAll = leadership.followers.every(({ match }) => match >= this.#writtenAt);
-    return maxTtlMs < waitMs && isKnownToAll ? { maxTtlMs: waitMs } : undefined;
+    return maxTtlMs < waitMs && this.#term.isStoredByAll(this.#writtenAt) ? { maxTtlMs: waitMs } : undefined;
   }
 }
 

@@ -1,12 +1,10 @@
-import { type ErrorCode, type Failure, ForgeError, type Outcome } from '../core/errors.js';
+import type { ErrorCode, Failure, Outcome } from '../core/errors.js';
 import { lessDrift } from '../core/fencing.js';
-import { nameProblem, refuseIf } from '../core/limits.js';
 import { backoff, jitter, type Random } from '../core/random.js';
 import type { Machine, Tick } from '../core/runtime.js';
 import { quote } from '../core/text.js';
 import { type Timer, Timers } from '../core/timers.js';
-import type { Acquire, LeaseCall, Result } from '../quorum/messages.js';
-import { MIN_LEASE_TTL_MS } from '../quorum/settings.js';
+import type { Acquire, LeaseCall, LeaseResult } from './operations.js';
 
 export type HolderInput =
   { readonly type: 'answered'; readonly serial: number; readonly outcome: Outcome } | { readonly type: 'release' };
@@ -27,20 +25,7 @@ const RETRY_BASE_MS = 20;
 const RETRY_CAP_MS = 250;
 const PASSING: readonly ErrorCode[] = ['NO_QUORUM', 'OUTCOME_UNKNOWN', 'TIMEOUT', 'ACTOR_FAILED', 'NOT_RUNNING'];
 
-export function requireLeaseTerms({ name, ttlMs }: Pick<Acquire, 'name' | 'ttlMs'>, maxLeaseTtlMs: number): void {
-  refuseIf('The name of a lease', nameProblem(name));
-  if (Number.isInteger(ttlMs) && ttlMs >= MIN_LEASE_TTL_MS && ttlMs <= maxLeaseTtlMs) return;
-  const range = `${MIN_LEASE_TTL_MS} to ${maxLeaseTtlMs} ms`;
-  throw new ForgeError(
-    'INVALID_ARGUMENT',
-    `The ttl of a lease must be a whole number from ${range}. Change it, or "quorum.maxLeaseTtlMs".`,
-  );
-}
-
-/**
- * One claim on a lease, from the asking to the end, whichever back end grants it. The holder judges the lease on its
- * own clock, from when it sent the request: the grantor's clock started later, so the holder always gives up first.
- */
+/** One claim on a lease, from the asking to the end, whichever back end grants it. */
 export class Holder implements Machine<HolderInput, HolderEffect> {
   readonly #terms: Acquire;
   readonly #reliableMs: number;
@@ -58,9 +43,9 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
   #nextCall: Timer | undefined;
   #expiry: Timer | undefined;
 
-  constructor(terms: Omit<Acquire, 'type'>, maxClockDrift: number, random: Random, nowMs: number, renewAt = RENEW_AT) {
+  constructor(terms: Acquire, maxClockDrift: number, random: Random, nowMs: number, renewAt = RENEW_AT) {
     this.#renewAt = renewAt;
-    this.#terms = { type: 'acquire', ...terms };
+    this.#terms = terms;
     this.#reliableMs = lessDrift(terms.ttlMs, maxClockDrift);
     this.#random = random;
     this.#nowMs = nowMs;
@@ -82,11 +67,11 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
     this.#timers.runDue(nowMs);
     if (input.type === 'release') this.#end('LEASE_RELEASED', 'was released');
     if (input.type === 'answered' && input.serial === this.#asked.serial)
-      this.#answered(input.outcome as Outcome<Result>);
+      this.#answered(input.outcome as Outcome<LeaseResult>);
     return this.#effects.splice(0);
   }
 
-  #answered(outcome: Outcome<Result>): void {
+  #answered(outcome: Outcome<LeaseResult>): void {
     if (this.#state === 'ended') {
       this.#effects.push({ type: 'closed' });
     } else if ('failure' in outcome) {
@@ -129,7 +114,7 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
   #ask(): void {
     const { name, claim } = this.#terms;
     const calls: Record<'acquiring' | 'held' | 'ended', LeaseCall> = {
-      acquiring: this.#terms,
+      acquiring: { type: 'acquire', ...this.#terms },
       held: { type: 'renew', name, claim, token: this.#token },
       ended: { type: 'release', name, claim },
     };

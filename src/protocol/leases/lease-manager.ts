@@ -1,86 +1,105 @@
 import { ForgeError } from '../core/errors.js';
-import { stamp } from '../core/fencing.js';
+import { pageFrom } from '../core/limits.js';
+import type { Handlers, Reply } from '../core/operations.js';
+import type { CallOrigin, Done, Term } from '../core/term.js';
+import { DONE } from '../core/term.js';
 import { compareText } from '../core/text.js';
 import type { Timer } from '../core/timers.js';
-import { type Grant, pageFrom } from '../quorum/features.js';
-import type { Acquire, Claimant, LeaseInfo, Release, Renew, Respond } from '../quorum/messages.js';
-import { MAX_LEASES } from '../quorum/settings.js';
-import type { Term } from '../quorum/term.js';
-import { TtlLimit } from './embargo.js';
-import { WaitQueue } from './wait-queue.js';
+import type { ViewReplica } from '../membership/view/feed.js';
+import { EmbargoManager } from './embargo.js';
+import type { Grant, LeaseCommand, LeaseTable } from './lease-table.js';
+import type { Acquire, LEASE_OPERATIONS, LeaseInfo, LeaseResult, Release, Renew } from './operations.js';
+import type { LeaseSettings } from './settings.js';
+import { MAX_LEASES, requireLeaseTerms } from './settings.js';
+import { NOT_HELD, WaitQueue } from './wait-queue.js';
 
 interface LeaseState {
   readonly grant: Grant;
-  state: 'granting' | 'held' | 'ending';
+  phase: 'granting' | 'held' | 'ending';
   expiresAtMs: number;
   timer?: Timer;
   /** Whoever waits for the change that is under way. */
-  respond?: Respond;
+  onGranted?: Reply<LeaseResult>;
+  onEnded?: Reply<Done>;
 }
 
-/**
- * Grants, renews and ends leases while this node leads. Only grants and ends are written: a renewal rests on the leader's
- * lease. A claim belongs to one node. Its grant goes to one boot, and a later boot may only renew or release it, for a
- * `lease run` that has outlived its daemon.
- */
+/** Grants, renews and ends leases for one term. */
 export class LeaseManager {
-  readonly #term: Term;
+  readonly handlers: Handlers<typeof LEASE_OPERATIONS, 'leader', CallOrigin> = {
+    acquire: (input, origin) => (reply) => this.#acquire(input, origin, reply),
+    renew:
+      (input, { from }) =>
+      (reply) =>
+        this.#renew(input, from, reply),
+    release:
+      (input, { from }) =>
+      (reply) =>
+        this.#release(input, from, reply),
+    listLeases: ({ after }) => ({ type: 'leases', leases: this.#list(after) }),
+  };
+  readonly #term: Term<LeaseCommand>;
+  readonly #table: LeaseTable;
+  readonly #view: ViewReplica;
+  readonly #settings: LeaseSettings;
   readonly #leases = new Map<string, LeaseState>();
   readonly #waitQueue: WaitQueue;
-  readonly #ttlLimit: TtlLimit;
+  readonly #embargo: EmbargoManager;
 
-  constructor(term: Term) {
+  constructor(term: Term<LeaseCommand>, table: LeaseTable, view: ViewReplica, settings: LeaseSettings) {
     this.#term = term;
-    this.#waitQueue = new WaitQueue(term, (name) => this.#isFree(name));
+    this.#table = table;
+    this.#view = view;
+    this.#settings = settings;
+    this.#waitQueue = new WaitQueue(term, settings, (name) => this.#isFree(name));
     // The last leader may have renewed any of them at its last moment, so each gets its full time again.
-    for (const grant of term.ledger.leases.values()) this.#hold(this.#open(grant));
-    this.#ttlLimit = new TtlLimit(term);
+    for (const grant of table.grants.values()) this.#hold(this.#open(grant));
+    this.#embargo = new EmbargoManager(term, table, settings);
   }
 
-  acquire({ name, claim, ttlMs }: Acquire, { from: holder, boot }: Claimant, respond: Respond): void {
-    const { context, replica } = this.#term;
+  #acquire({ name, claim, ttlMs }: Acquire, { from: holder, boot }: CallOrigin, reply: Reply<LeaseResult>): void {
+    requireLeaseTerms({ name, ttlMs }, this.#settings.maxLeaseTtlMs);
     const own = this.#ownedBy(holder, name, claim);
     const waiter = waiterOf(holder, claim);
     // A holder counts on the ttl that it asks for.
-    if (own?.grant.boot === boot && own.grant.ttlMs === ttlMs && own.state !== 'ending') {
-      this.#confirm(own, respond);
+    if (own?.grant.boot === boot && own.grant.ttlMs === ttlMs && own.phase !== 'ending') {
+      this.#confirm(own, reply);
       return;
     }
-    this.#ttlLimit.require(ttlMs);
-    if (context.view.isCordoned(holder)) {
-      this.#waitQueue.putOff(name, waiter, respond);
+    this.#embargo.require(ttlMs);
+    if (this.#view.isCordoned(holder)) {
+      this.#waitQueue.putOff(name, waiter, reply);
     } else if (!this.#isFree(name) || !this.#waitQueue.isNext(name, waiter)) {
-      this.#waitQueue.enqueue(name, waiter, respond);
+      this.#waitQueue.enqueue(name, waiter, reply);
     } else if (this.#leases.size >= MAX_LEASES) {
       throw new ForgeError('LIMIT_EXCEEDED', `${MAX_LEASES} leases are held, which is the limit. Release some.`);
     } else {
-      const token = stamp(replica.hard.generation, replica.log.lastIndex + 1);
-      const granting = this.#open({ type: 'grant', name, holder, boot, claim, ttlMs, token });
-      granting.respond = respond;
+      const grant: Grant = { type: 'grant', name, holder, boot, claim, ttlMs, token: this.#term.nextToken };
+      this.#term.propose(grant, () => granting.phase === 'granting' && this.#hold(granting));
+      const granting = this.#open(grant);
+      granting.onGranted = reply;
       this.#waitQueue.remove(name, waiter);
-      this.#term.propose(granting.grant, () => granting.state === 'granting' && this.#hold(granting));
     }
   }
 
   /** Never a lease whose end has been proposed: that entry may yet commit, under this leader or the next. */
-  renew({ name, claim, token }: Renew, holder: string, respond: Respond): void {
+  #renew({ name, claim, token }: Renew, holder: string, reply: Reply<LeaseResult>): void {
     const own = this.#ownedBy(holder, name, claim);
-    if (own?.grant.token === token && own.state === 'held') this.#confirm(own, respond);
-    else respond({ type: 'notHeld' });
+    if (own?.grant.token === token && own.phase === 'held') this.#confirm(own, reply);
+    else reply(NOT_HELD);
   }
 
-  release({ name, claim }: Release, holder: string, respond: Respond): void {
+  #release({ name, claim }: Release, holder: string, reply: Reply<Done>): void {
     const own = this.#ownedBy(holder, name, claim);
     this.#waitQueue.remove(name, waiterOf(holder, claim));
-    if (own) this.#end(own, respond);
-    else respond({ type: 'done' });
+    if (own) this.#end(own, reply);
+    else reply({ value: DONE });
   }
 
-  list(after: string): LeaseInfo[] {
-    const leases = [...this.#term.ledger.leases.values()]
+  #list(after: string): LeaseInfo[] {
+    const grants = [...this.#table.grants.values()]
       .filter(({ name }) => name > after)
       .sort((a, b) => compareText(a.name, b.name));
-    return pageFrom(leases, 0).map(({ name, holder, token, ttlMs }) => ({ name, holder, token, ttlMs }));
+    return pageFrom(grants, 0).map(({ name, holder, token, ttlMs }) => ({ name, holder, token, ttlMs }));
   }
 
   #ownedBy(holder: string, name: string, claim: string): LeaseState | undefined {
@@ -89,28 +108,28 @@ export class LeaseManager {
   }
 
   #isFree(name: string): boolean {
-    return !this.#leases.has(name) && !this.#term.ledger.embargo.isOn;
+    return !this.#leases.has(name) && !this.#table.embargo.isOn;
   }
 
   #open(grant: Grant): LeaseState {
-    const lease: LeaseState = { grant, state: 'granting', expiresAtMs: Number.POSITIVE_INFINITY };
+    const lease: LeaseState = { grant, phase: 'granting', expiresAtMs: Number.POSITIVE_INFINITY };
     this.#leases.set(grant.name, lease);
     return lease;
   }
 
   #hold(lease: LeaseState): void {
-    lease.state = 'held';
-    this.#confirm(lease, lease.respond);
-    lease.respond = undefined;
+    lease.phase = 'held';
+    this.#confirm(lease, lease.onGranted);
+    lease.onGranted = undefined;
     this.#expireWhenDue(lease);
   }
 
-  #confirm(lease: LeaseState, respond: Respond | undefined): void {
-    if (lease.state === 'granting') {
-      lease.respond = respond;
+  #confirm(lease: LeaseState, reply: Reply<LeaseResult> | undefined): void {
+    if (lease.phase === 'granting') {
+      lease.onGranted = reply;
     } else {
       lease.expiresAtMs = this.#term.nowMs + lease.grant.ttlMs;
-      respond?.({ type: 'held', token: lease.grant.token });
+      reply?.({ value: { type: 'held', token: lease.grant.token } });
     }
   }
 
@@ -120,17 +139,17 @@ export class LeaseManager {
     else lease.timer = this.#term.after(leftMs, () => this.#expireWhenDue(lease));
   }
 
-  #end(lease: LeaseState, respond: Respond | undefined): void {
+  #end(lease: LeaseState, reply: Reply<Done> | undefined): void {
     const { name, token } = lease.grant;
-    if (lease.state === 'granting') lease.respond?.({ type: 'notHeld' });
-    lease.respond = respond;
-    if (lease.state === 'ending') return;
-    lease.state = 'ending';
+    if (lease.phase === 'granting') lease.onGranted?.(NOT_HELD);
+    lease.onEnded = reply;
+    if (lease.phase === 'ending') return;
+    lease.phase = 'ending';
     lease.timer?.cancel();
     this.#term.propose({ type: 'release', name, token }, () => {
       this.#leases.delete(name);
       this.#waitQueue.wakeNext(name);
-      lease.respond?.({ type: 'done' });
+      lease.onEnded?.({ value: DONE });
     });
   }
 }

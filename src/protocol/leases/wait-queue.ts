@@ -1,16 +1,19 @@
 import { ForgeError } from '../core/errors.js';
+import type { Reply } from '../core/operations.js';
+import type { Term } from '../core/term.js';
 import type { Timer } from '../core/timers.js';
-import type { Respond } from '../quorum/messages.js';
-import { MAX_LEASES } from '../quorum/settings.js';
-import type { Term } from '../quorum/term.js';
+import type { LeaseResult } from './operations.js';
+import type { LeaseSettings } from './settings.js';
+import { MAX_LEASES } from './settings.js';
 
 /** A waiter is sent to ask again this often, which shows that it is still there. It keeps its place. */
 export const WAIT_MS = 2000;
+export const NOT_HELD = { value: { type: 'notHeld' } } as const;
 const MAX_WAITERS = MAX_LEASES;
 
 interface Waiter {
   /** Missing while it has been sent to ask again. */
-  readonly respond?: Respond;
+  readonly reply?: Reply<LeaseResult>;
   readonly timer: Timer;
 }
 
@@ -19,13 +22,15 @@ interface Waiter {
  * granted outright: it may have died while it waited, and would then hold the lease up for a whole ttl.
  */
 export class WaitQueue {
-  readonly #term: Term;
+  readonly #term: Term<never>;
+  readonly #settings: LeaseSettings;
   readonly #isFree: (name: string) => boolean;
   readonly #queues = new Map<string, Map<string, Waiter>>();
   #size = 0;
 
-  constructor(term: Term, isFree: (name: string) => boolean) {
+  constructor(term: Term<never>, settings: LeaseSettings, isFree: (name: string) => boolean) {
     this.#term = term;
+    this.#settings = settings;
     this.#isFree = isFree;
   }
 
@@ -34,20 +39,20 @@ export class WaitQueue {
     return first === claim;
   }
 
-  enqueue(name: string, claim: string, respond: Respond): void {
+  enqueue(name: string, claim: string, reply: Reply<LeaseResult>): void {
     if (this.#size >= MAX_WAITERS && !this.#queues.get(name)?.has(claim)) {
       throw new ForgeError(
         'LIMIT_EXCEEDED',
         `${MAX_WAITERS} claims are waiting for leases, which is the limit. Abort some.`,
       );
     }
-    this.#put(name, claim, { respond, timer: this.#term.afterAbout(WAIT_MS, () => this.#wake(name, claim)) });
+    this.#put(name, claim, { reply, timer: this.#term.afterAbout(WAIT_MS, () => this.#wake(name, claim)) });
   }
 
   /** For a claim that may not have the lease just now, and must not hold up the others. */
-  putOff(name: string, claim: string, respond: Respond): void {
+  putOff(name: string, claim: string, reply: Reply<LeaseResult>): void {
     this.remove(name, claim);
-    this.#term.afterAbout(this.#term.context.settings.heartbeatMs, () => respond({ type: 'notHeld' }));
+    this.#term.afterAbout(this.#settings.heartbeatMs, () => reply(NOT_HELD));
   }
 
   remove(name: string, claim: string): void {
@@ -55,7 +60,7 @@ export class WaitQueue {
     const waiter = queue?.get(claim);
     if (!queue || !waiter) return;
     waiter.timer.cancel();
-    waiter.respond?.({ type: 'notHeld' });
+    waiter.reply?.(NOT_HELD);
     queue.delete(claim);
     this.#size--;
     if (queue.size === 0) this.#queues.delete(name);
@@ -68,12 +73,12 @@ export class WaitQueue {
   }
 
   #wake(name: string, claim: string): void {
-    const respond = this.#queues.get(name)?.get(claim)?.respond;
-    if (!respond) return;
+    const reply = this.#queues.get(name)?.get(claim)?.reply;
+    if (!reply) return;
     // An election timeout is at least five round trips.
-    const patienceMs = this.#term.context.settings.electionTimeoutMs / 4;
+    const patienceMs = this.#settings.electionTimeoutMs / 4;
     this.#put(name, claim, { timer: this.#term.after(patienceMs, () => this.remove(name, claim)) });
-    respond({ type: 'notHeld' });
+    reply(NOT_HELD);
   }
 
   #put(name: string, claim: string, waiter: Waiter): void {

@@ -1,11 +1,9 @@
-import { QueryClient } from '../diagnostics/query-client.js';
-import { QueryHandler } from '../diagnostics/query-handler.js';
-import { SuspicionHistory } from '../diagnostics/suspicion-history.js';
+import { Diagnostics } from '../diagnostics/diagnostics.js';
 import { AntiEntropy } from './gossip/anti-entropy.js';
 import { BroadcastQueue } from './gossip/broadcast-queue.js';
 import { Cordons } from './gossip/cordons.js';
 import { PushPull } from './gossip/push-pull.js';
-import type { MembershipOptions } from './io.js';
+import type { FullContext, MembershipOptions } from './io.js';
 import { Joiner } from './joining/joiner.js';
 import { MergePolicy } from './joining/merge-policy.js';
 import { RememberedPeers } from './joining/remembered.js';
@@ -19,84 +17,63 @@ import { Readiness } from './readiness.js';
 import { Refuter } from './suspicion/refuter.js';
 import { Suspicions } from './suspicion/suspicions.js';
 import { WithheldReports } from './suspicion/withheld-reports.js';
-import type { Context } from './view/context.js';
 import { Reaper } from './view/reaper.js';
 import type { MemberRecord } from './view/record.js';
 
-export interface Components {
+/** The components of the membership machine, wired together. Each folder uses only those before it. */
+export class Components {
+  readonly reaper: Reaper;
   readonly health: LocalHealth;
   readonly prober: Prober;
-  readonly sweep: Sweep;
-  readonly withheld: WithheldReports;
   readonly watches: Watches;
   readonly phiScheduler: PhiScheduler;
-  readonly suspicions: Suspicions;
-  readonly reaper: Reaper;
+  readonly sweep: Sweep;
   readonly broadcasts: BroadcastQueue;
+  readonly cordons: Cordons;
+  readonly pushPull: PushPull;
+  readonly antiEntropy: AntiEntropy;
+  readonly suspicions: Suspicions;
+  readonly withheld: WithheldReports;
   readonly refuter: Refuter;
   readonly unverified: UnverifiedMembers;
   readonly mergePolicy: MergePolicy;
-  readonly pushPull: PushPull;
-  readonly antiEntropy: AntiEntropy;
   readonly remembered: RememberedPeers;
   readonly joiner: Joiner;
-  readonly cordons: Cordons;
   readonly readiness: Readiness;
-  readonly queryHandler: QueryHandler;
-  readonly queryClient: QueryClient;
-  readonly suspicionHistory: SuspicionHistory;
-}
+  readonly diagnostics: Diagnostics;
 
-/** Wires the parts of the membership machine together. */
-export function assemble(context: Context, options: MembershipOptions): Components {
-  const { startedAtMs, saved, seeds, facts, ready, stuckAfterMs } = options;
-  const { table } = context;
-  const health = new LocalHealth(context);
-  const prober = new Prober(context, health, startedAtMs);
-  const reaper = new Reaper(context);
-  const watches: Watches = new Watches(context, prober, {
-    late: () => sweep.consider(),
-    unanswered: () => phiScheduler.hurry(),
-    crashed: (id) => suspicions.report(table.get(id) as MemberRecord, true),
-  });
-  const broadcasts = new BroadcastQueue(context, watches, reaper);
-  const suspicions = new Suspicions(context, broadcasts, reaper);
-  const withheld = new WithheldReports(context, broadcasts, suspicions, health);
-  const phiScheduler = new PhiScheduler(context, watches, {
-    silent: ({ target, unansweredSinceMs = 0 }) => withheld.reportSilence(target.id, unansweredSinceMs),
-    isMassFailure: () => suspicions.isMassFailure,
-  });
-  const sweep: Sweep = new Sweep(context, prober, watches, (id, sinceMs) => withheld.reportSilence(id, sinceMs));
-  const refuter = new Refuter(context, prober, broadcasts);
-  const unverified = new UnverifiedMembers(context, { prober, broadcasts, reaper, health });
-  const cordons = new Cordons(context, broadcasts, saved.cordonedPeers);
-  const mergePolicy = new MergePolicy(context, { broadcasts, reaper, suspicions, unverified, refuter, cordons });
-  const pushPull = new PushPull(context, reaper, refuter, broadcasts);
-  const antiEntropy = new AntiEntropy(context, { watches, pushPull, reaper, broadcasts });
-  const remembered = new RememberedPeers(context, saved.peers);
-  const joiner = new Joiner(context, { pushPull, antiEntropy, reaper, remembered }, seeds);
-  const queryHandler = new QueryHandler(context, prober, watches, facts);
-  return {
-    readiness: new Readiness(context, refuter, ready, stuckAfterMs),
-    queryHandler,
-    cordons,
-    queryClient: new QueryClient(context, queryHandler),
-    suspicionHistory: new SuspicionHistory(),
-    health,
-    prober,
-    sweep,
-    withheld,
-    watches,
-    phiScheduler,
-    suspicions,
-    reaper,
-    broadcasts,
-    refuter,
-    unverified,
-    mergePolicy,
-    pushPull,
-    antiEntropy,
-    remembered,
-    joiner,
-  };
+  constructor(context: FullContext, { startedAtMs, saved, seeds, facts, ready, stuckAfterMs }: MembershipOptions) {
+    // view/
+    this.reaper = new Reaper(context);
+    // probing/
+    this.health = new LocalHealth(context);
+    this.prober = new Prober(context, this.health, startedAtMs);
+    this.watches = new Watches(context, this.prober, {
+      late: () => this.sweep.consider(),
+      unanswered: () => this.phiScheduler.hurry(),
+      crashed: (id) => this.suspicions.report(context.table.get(id) as MemberRecord, true),
+    });
+    this.phiScheduler = new PhiScheduler(context, this.watches, {
+      silent: ({ target, unansweredSinceMs = 0 }) => this.withheld.reportSilence(target.id, unansweredSinceMs),
+      isMassFailure: () => this.suspicions.isMassFailure,
+    });
+    this.sweep = new Sweep(context, this.prober, this.watches, (id, atMs) => this.withheld.reportSilence(id, atMs));
+    // gossip/
+    this.broadcasts = new BroadcastQueue(context, this.watches, this.reaper);
+    this.cordons = new Cordons(context, this.broadcasts, saved.cordonedPeers);
+    this.pushPull = new PushPull(context, this.reaper, this.broadcasts, () => this.refuter.isAnnounced);
+    this.antiEntropy = new AntiEntropy(context, this);
+    // suspicion/
+    this.suspicions = new Suspicions(context, this.broadcasts, this.reaper);
+    this.withheld = new WithheldReports(context, this.broadcasts, this.suspicions, this.health);
+    this.refuter = new Refuter(context, this.prober, this.broadcasts);
+    // joining/
+    this.unverified = new UnverifiedMembers(context, this);
+    this.mergePolicy = new MergePolicy(context, this);
+    this.remembered = new RememberedPeers(context, saved.peers);
+    this.joiner = new Joiner(context, this, seeds);
+
+    this.readiness = new Readiness(context, this.refuter, ready, stuckAfterMs);
+    this.diagnostics = new Diagnostics(context, this, facts);
+  }
 }

@@ -1,100 +1,106 @@
 import { ForgeError, unknownMember } from '../core/errors.js';
+import type { Tags } from '../core/limits.js';
 import { reasonProblem, refuseIf, tagsProblem } from '../core/limits.js';
-import { datagramTo, probeStreamTo } from '../core/network.js';
-import { DONE, type Reply } from '../core/runtime.js';
-import { quote } from '../core/text.js';
-import { diagnose, explain, listKeys } from '../diagnostics/diagnostics.js';
+import { datagramTo, streamTo } from '../core/network.js';
+import type { Handlers } from '../core/operations.js';
+import { byId, quote } from '../core/text.js';
 import type { Components } from './components.js';
-import type { MembershipCommand } from './io.js';
-import type { Context } from './view/context.js';
-import { declaredDead, isLive, type Tags } from './view/record.js';
+import type { FullContext } from './io.js';
+import type { MEMBERSHIP_OPERATIONS } from './operations.js';
+import type { DetectorFigures, Member } from './view/listing.js';
+import { describeFigures, listMembers } from './view/listing.js';
+import { declaredDead, isLive } from './view/record.js';
 
-/** Carries out what an operator asks. A command that is refused has changed nothing. */
-export function obey(context: Context, components: Components, command: MembershipCommand, reply: Reply): void {
-  switch (command.type) {
-    case 'cordon': {
-      const { id, reason = context.table.cordon(id)?.reason ?? '' } = command;
-      requireKnown(context, id);
+export type MembershipHandlers = Handlers<typeof MEMBERSHIP_OPERATIONS, 'membership'>;
+
+/** Carries out the membership actor's operations. A call that fails has changed nothing. */
+export function membershipHandlers(context: FullContext, components: Components): MembershipHandlers {
+  const { runtime, table, contacts, settings } = context;
+  const { cordons, broadcasts, refuter, watches, readiness, joiner, health, diagnostics } = components;
+  const members = (): Member[] => listMembers(context, runtime.nowMs);
+  const detectorFigures = (): DetectorFigures[] =>
+    [...contacts.keys()].map((id) => describeFigures(context, id, watches.get(id) !== undefined)).sort(byId);
+
+  /** Just after a restart of the whole cluster, a member that is still down is known by its cordon alone. */
+  function requireKnown(id: string): void {
+    if (!table.visible(id) && !table.isCordoned(id)) throw unknownMember(id);
+  }
+
+  function setTags(tags: Tags): Tags {
+    refuseIf('The tags', tagsProblem(tags));
+    refuter.update({ tags });
+    runtime.perform({ type: 'checkpoint', options: { tags } });
+    return table.self.tags;
+  }
+
+  return {
+    ...diagnostics.handlers,
+    members,
+    detectorFigures,
+    snapshot: () => ({
+      self: table.self,
+      members: members(),
+      records: table.records(),
+      cordons: table.cordons(),
+      detector: detectorFigures(),
+      watchers: table.records().map(({ id }) => [id, table.watchersOf(id).map((watcher) => watcher.id)]),
+      digest: table.digest,
+      settings,
+    }),
+    hearsRefusals: () => health.hearsRefusals,
+    join:
+      ({ addrs }) =>
+      (reply) =>
+        joiner.join(addrs, reply),
+    setTags: ({ tags }) => void setTags(tags),
+
+    editTags({ set, remove = [] }) {
+      const kept = Object.entries(table.self.tags).filter(([key]) => !remove.includes(key));
+      return setTags({ ...Object.fromEntries(kept), ...set });
+    },
+
+    setReady({ ready }) {
+      readiness.want(ready);
+      runtime.perform({ type: 'checkpoint', options: { ready } });
+    },
+
+    reconfigure({ seeds, facts }) {
+      if (seeds) joiner.setSeeds(seeds);
+      if (facts) diagnostics.queryHandler.facts = facts;
+      runtime.perform({ type: 'checkpoint', options: { ...(seeds && { seeds }), ...(facts && { facts }) } });
+    },
+
+    cordon({ id, reason = table.cordon(id)?.reason ?? '' }) {
+      requireKnown(id);
       refuseIf('The reason', reasonProblem(reason));
-      components.cordons.set(id, true, reason);
-      break;
-    }
-    case 'uncordon':
-      requireKnown(context, command.id);
-      components.cordons.set(command.id, false, '');
-      break;
-    case 'forget':
-      forget(context, components, command.id);
-      break;
-    case 'setTags':
-      setTags(components, command.tags);
-      break;
-    case 'editTags': {
-      const kept = Object.entries(context.table.self.tags).filter(([key]) => !command.remove.includes(key));
-      setTags(components, { ...Object.fromEntries(kept), ...command.set });
-      reply({ value: context.table.self.tags });
-      return;
-    }
-    case 'setReady':
-      components.readiness.want(command.ready);
-      break;
-    case 'setSeeds':
-      components.joiner.setSeeds(command.seeds);
-      break;
-    case 'leave':
-      leave(context, components);
-      break;
-    case 'setFacts':
-      components.queryHandler.facts = command.facts;
-      break;
-    case 'explain':
-      explain(context, components, command.id, reply);
-      return;
-    case 'diagnose':
-      diagnose(context, components, command.missing ?? [], reply);
-      return;
-    case 'hearsRefusals':
-      reply({ value: components.health.hearsRefusals });
-      return;
-    case 'listKeys':
-      listKeys(context, components, command.expected, reply);
-      return;
-    case 'join':
-      components.joiner.join(command.seeds, reply);
-      return;
-  }
-  reply(DONE);
-}
+      cordons.set(id, true, reason);
+    },
 
-/** Just after a restart of the whole cluster, a member that is still down is known by its cordon alone. */
-function requireKnown({ table }: Context, id: string): void {
-  if (table.visible(id) || table.isCordoned(id)) return;
-  throw unknownMember(id);
-}
+    uncordon({ id }) {
+      requireKnown(id);
+      cordons.set(id, false, '');
+    },
 
-function forget(context: Context, components: Components, id: string): void {
-  requireKnown(context, id);
-  const record = context.table.get(id);
-  if (isLive(record)) {
-    throw new ForgeError(
-      'MEMBER_NOT_DEAD',
-      `${quote(id)} is ${record.status}, and only a DEAD member can be forgotten. Stop it first.`,
-    );
-  }
-  if (record) components.broadcasts.spread(declaredDead(record, 'forgotten'));
-  if (context.table.isCordoned(id)) components.cordons.set(id, false, '');
-}
+    forgetMember({ id }) {
+      requireKnown(id);
+      const record = table.get(id);
+      if (isLive(record)) {
+        throw new ForgeError(
+          'MEMBER_NOT_DEAD',
+          `${quote(id)} is ${record.status}, and only a DEAD member can be forgotten. Stop it first.`,
+        );
+      }
+      if (record) broadcasts.spread(declaredDead(record, 'forgotten'));
+      if (table.isCordoned(id)) cordons.set(id, false, '');
+    },
 
-function setTags({ refuter }: Components, tags: Tags): void {
-  refuseIf('The tags', tagsProblem(tags));
-  refuter.update({ tags });
-}
-
-/** The watchers hear it first-hand, before they see the port close. The streams are for when datagrams are lost. */
-function leave({ table }: Context, { broadcasts, refuter, watches }: Components): void {
-  const watchers = table.watchersOf(table.self.id);
-  table.merge(declaredDead(table.self, 'left'));
-  if (!refuter.isAnnounced) return;
-  for (const { id, addr } of watchers) broadcasts.tell(datagramTo(addr), id, table.self);
-  for (const { target } of watches.all()) broadcasts.tell(probeStreamTo(target.addr), target.id, table.self);
+    /** The watchers hear it first-hand, before they see the port close. The streams are for when datagrams are lost. */
+    sayGoodbye() {
+      const watchers = table.watchersOf(table.self.id);
+      table.merge(declaredDead(table.self, 'left'));
+      if (!refuter.isAnnounced) return;
+      for (const { id, addr } of watchers) broadcasts.tell(datagramTo(addr), id, table.self);
+      for (const { target } of watches.all()) broadcasts.tell(streamTo(target.addr, 'watch'), target.id, table.self);
+    },
+  };
 }

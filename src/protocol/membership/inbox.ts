@@ -1,17 +1,16 @@
 import type { DropCause } from '../core/network.js';
 import { ANYONE, type Message, type Route } from '../core/network.js';
+import type { Scheduler } from '../core/runtime.js';
 import { quote } from '../core/text.js';
 import type { Components } from './components.js';
-import type { MembershipRuntime } from './io.js';
-import type { Context } from './view/context.js';
-import type { MembershipBody } from './view/messages.js';
+import type { FullContext, MembershipBody } from './io.js';
 
-/** Checks whom a message is from and for, and hands it to the part that decides on it. */
+/** Checks whom a message is from and for, and hands it to the component that decides on it. */
 export class Inbox {
-  readonly #context: Context;
+  readonly #context: FullContext;
   readonly #components: Components;
 
-  constructor(context: Context, components: Components) {
+  constructor(context: FullContext, components: Components) {
     this.#context = context;
     this.#components = components;
   }
@@ -52,10 +51,8 @@ export class Inbox {
         if (body.isReply) joiner.note((seeds) => seeds.answered(route.addr, from));
         break;
       case 'query':
-        this.#components.queryClient.onQuery(body, from, route);
-        break;
       case 'queryReply':
-        this.#components.queryClient.onReply(body);
+        this.#components.diagnostics.queryClient.receive(body, from, route);
         break;
       case 'updates':
         mergePolicy.read(body, route, from);
@@ -69,6 +66,9 @@ export class Inbox {
         if (body.isLast) joiner.note((seeds) => seeds.answered(route.addr, from));
         else joiner.viewArriving();
         break;
+      default:
+        // That one comes only from another cluster.
+        body.type satisfies 'wrongCluster';
     }
   }
 
@@ -121,6 +121,6 @@ const ADVICE: Record<DropCause, string | undefined> = {
   replayed: undefined,
 };
 
-export function warnOfDrop(runtime: MembershipRuntime, cause: DropCause, addr: string): void {
+export function warnOfDrop(runtime: Scheduler, cause: DropCause, addr: string): void {
   if (ADVICE[cause]) runtime.warn('BAD_TRAFFIC', `Refused traffic from ${addr}: ${ADVICE[cause]}`);
 }

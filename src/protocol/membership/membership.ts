@@ -1,13 +1,15 @@
+import { dispatch } from '../core/operations.js';
 import type { Random } from '../core/random.js';
 import { type Machine, Runtime, STALL_MS, type Tick } from '../core/runtime.js';
-import { byId } from '../core/text.js';
-import { assemble, type Components } from './components.js';
-import { obey } from './handlers.js';
+import { Components } from './components.js';
+import type { MembershipHandlers } from './handlers.js';
+import { membershipHandlers } from './handlers.js';
 import { Inbox, warnOfDrop } from './inbox.js';
-import type { MembershipEffect, MembershipInput, MembershipOptions } from './io.js';
+import type { FullContext, MembershipBody, MembershipEffect, MembershipInput, MembershipOptions } from './io.js';
 import { Contacts } from './view/contacts.js';
-import type { Context } from './view/context.js';
-import { type DetectorFigures, describeFigures, listMembers, type Member } from './view/listing.js';
+import type { ViewUpdate } from './view/feed.js';
+import { SYNC_MS } from './view/feed.js';
+import { listMembers, type Member } from './view/listing.js';
 import { type Cordon, isLive, type MemberRecord, NO_REPORTS } from './view/record.js';
 import { describeChange, isVisibleChange } from './view/status.js';
 import { Table } from './view/table.js';
@@ -15,12 +17,15 @@ import { Table } from './view/table.js';
 /** Nodes that start together each get a view from before the others came, so the first round is early. */
 const FIRST_ROUND_MS = 150;
 
-/** One node's membership protocol. It routes each input to the part that decides on it. */
+/** One node's membership protocol. It routes each input to the component that decides on it. */
 export class Membership implements Machine<MembershipInput, MembershipEffect> {
-  readonly #context: Context;
+  readonly #context: FullContext & { readonly runtime: Runtime<MembershipBody, never, MembershipEffect> };
   readonly #components: Components;
   readonly #inbox: Inbox;
+  readonly #handlers: MembershipHandlers;
   #isUnsaved = false;
+  #haveCordonsChanged = false;
+  #isSynced = false;
   #isAlone = false;
   #hasLeft = false;
 
@@ -37,7 +42,12 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
       table,
       contacts: new Contacts(),
     };
-    this.#components = assemble(this.#context, options);
+    this.#components = new Components(this.#context, options);
+    this.#handlers = membershipHandlers(this.#context, this.#components);
+    this.#context.runtime.after(SYNC_MS, () => {
+      this.#isSynced = true;
+      this.#publish({ event: 'synced' });
+    });
     this.#inbox = new Inbox(this.#context, this.#components);
     for (const cordon of saved.cordons) table.mergeCordon(cordon);
     const incarnation = Math.min(saved.incarnation + 1, Number.MAX_SAFE_INTEGER);
@@ -53,22 +63,32 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
     return this.#context.table;
   }
 
-  members(nowMs: number): Member[] {
-    return listMembers(this.#context, nowMs);
+  /** What a new reader of the view is told, before any change. */
+  snapshotOfView(): ViewUpdate[] {
+    const { table } = this.#context;
+    const { joiner, watches } = this.#components;
+    const visible = table.records().filter(({ verdict }) => verdict !== 'forgotten');
+    return [
+      { event: 'reset' },
+      ...visible.map((record) => describeChange(undefined, record, table.isCordoned(record.id))),
+      this.#cordonedIds(),
+      { event: 'neighbours', addrs: watches.all().map(({ target }) => target.addr) },
+      joiner.hasJoined ? { event: 'joined' } : { event: 'alone', isAlone: this.#isAlone },
+      ...(this.#isSynced ? [{ event: 'synced' } as const] : []),
+    ];
   }
 
-  detectorFigures(nowMs: number): DetectorFigures[] {
-    const ids = [...this.#context.contacts.keys()];
-    return ids.map((id) => describeFigures(this.#context, this.#components.watches, id, nowMs)).sort(byId);
+  members(nowMs: number): Member[] {
+    return listMembers(this.#context, nowMs);
   }
 
   step(input: MembershipInput | Tick, nowMs: number): MembershipEffect[] {
     const { runtime } = this.#context;
     const lateMs = nowMs - Math.max(this.wakeAtMs, runtime.nowMs);
     runtime.nowMs = nowMs;
-    if (this.#hasLeft) return this.#refuse(input);
-    if (lateMs > STALL_MS) this.#stalled(lateMs);
-    this.#handle(input);
+    if (!this.#hasLeft && lateMs > STALL_MS) this.#stalled(lateMs);
+    if (this.#hasLeft) this.#handleAfterLeaving(input);
+    else this.#handle(input);
     if (!this.#hasLeft) {
       runtime.timers.runDue(nowMs);
       this.#settle();
@@ -76,10 +96,12 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
     return runtime.takeEffects();
   }
 
-  #refuse(input: MembershipInput | Tick): MembershipEffect[] {
-    if (input.type !== 'command') return [];
+  /** Listeners may still read the view while the node stops. */
+  #handleAfterLeaving(input: MembershipInput | Tick): void {
+    if (input.type !== 'call') return;
     const failure = { code: 'STOPPED', message: 'This node has left the cluster. Start a new one.' } as const;
-    return [{ type: 'answer', ticket: input.ticket, outcome: { failure } }];
+    if (input.call.type === 'members') this.#handle(input);
+    else this.#context.runtime.replyTo(input.ticket)({ failure });
   }
 
   #handle(input: MembershipInput | Tick): void {
@@ -89,13 +111,15 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
         this.#inbox.receive(input.message, input.route);
         break;
       case 'streamEnded':
-        if (input.route.lane === 'probe') watches.streamEnded(input.route.addr, input.end);
-        if (!input.route.lane) joiner.note((seeds) => seeds.streamEnded(input.route.addr, input.end));
+        if (input.route.traffic === 'watch') watches.streamEnded(input.route.addr, input.end);
+        if ((input.route.traffic ?? 'gossip') === 'gossip')
+          joiner.note((seeds) => seeds.streamEnded(input.route.addr, input.end));
         if (input.end === 'refused') this.#components.health.refused(input.route.addr);
         break;
-      case 'refused':
+      case 'dropped':
         warnOfDrop(this.#context.runtime, input.cause, input.addr);
-        if (input.cause === 'unauthenticated') this.#components.queryHandler.droppedUnauthenticated(input.addr);
+        if (input.cause === 'unauthenticated')
+          this.#components.diagnostics.queryHandler.droppedUnauthenticated(input.addr);
         break;
       case 'hostSeen':
         this.#components.readiness.hostSeen(input.beats);
@@ -109,11 +133,8 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
       case 'networkReset':
         this.#startAfresh();
         break;
-      case 'command':
-        this.#context.runtime.obey(input.ticket, (reply) =>
-          obey(this.#context, this.#components, input.command, reply),
-        );
-        break;
+      case 'call':
+        dispatch(this.#handlers, input.call, this.#context.runtime.replyTo(input.ticket));
     }
   }
 
@@ -124,7 +145,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
       'OWN_STALL',
       `This node stood still for at least ${Math.round(lateMs)} ms. Look for a pause, swapping or a starved CPU.`,
     );
-    this.#components.queryHandler.stalled(lateMs);
+    this.#components.diagnostics.queryHandler.stalled(lateMs);
     // What it was about to pass on, and what waits in its sockets, may have been reaped elsewhere by now.
     if (lateMs > settings.reapAfterMs) {
       this.#components.broadcasts.discard();
@@ -151,13 +172,15 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
     broadcasts.flush();
     if (!joiner.hasJoined && refuter.isAnnounced && mergePolicy.hasReadView && table.liveCount > 1) {
       joiner.joined();
-      runtime.emit({ event: 'joined' });
+      this.#publish({ event: 'joined' });
       runtime.afterAbout(FIRST_ROUND_MS, () => antiEntropy.run());
     }
     if (!joiner.hasJoined && joiner.isAlone !== this.#isAlone) {
       this.#isAlone = joiner.isAlone;
-      runtime.perform({ type: 'alone', isAlone: this.#isAlone });
+      this.#publish({ event: 'alone', isAlone: this.#isAlone });
     }
+    if (this.#haveCordonsChanged) this.#publish(this.#cordonedIds());
+    this.#haveCordonsChanged = false;
     if (this.#isUnsaved) {
       this.#isUnsaved = false;
       const state = {
@@ -170,13 +193,21 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
     }
   }
 
+  #publish(update: ViewUpdate): void {
+    this.#context.runtime.perform({ type: 'view', update });
+  }
+
+  #cordonedIds(): ViewUpdate {
+    return { event: 'cordons', ids: this.#context.table.cordons().flatMap(({ id, cordoned }) => (cordoned ? id : [])) };
+  }
+
   #recordChanged(id: string, before: MemberRecord | undefined, after: MemberRecord | undefined): void {
     const { runtime, table, contacts } = this.#context;
     const { reaper, suspicions, watches, remembered } = this.#components;
     reaper.recordChanged(id, before, after);
     suspicions.recordChanged(id, before, after);
     this.#components.broadcasts.recordChanged(id, before, after);
-    this.#components.suspicionHistory.recordChanged(id, after, runtime.nowMs);
+    this.#components.diagnostics.suspicionHistory.recordChanged(id, after, runtime.nowMs);
     if (id === runtime.self.id) this.#hasLeft = !isLive(after);
     if (before && after) watches.recordChanged(before, after);
     if (after && (id === runtime.self.id || remembered.recordChanged(after))) this.#isUnsaved = true;
@@ -184,20 +215,20 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
     const seenBefore = before?.verdict === 'forgotten' ? undefined : before;
     if (after && after.verdict !== 'forgotten') {
       if (!seenBefore || isVisibleChange(seenBefore, after))
-        runtime.emit(describeChange(seenBefore, after, table.isCordoned(id)));
+        this.#publish(describeChange(seenBefore, after, table.isCordoned(id)));
     } else {
       contacts.delete(id);
-      if (seenBefore) runtime.emit({ event: 'reaped', id });
+      if (seenBefore) this.#publish({ event: 'reaped', id });
     }
   }
 
   #cordonChanged(before: Cordon | undefined, { id, cordoned, reason }: Cordon): void {
-    const { runtime, table } = this.#context;
-    const record = table.visible(id);
+    const record = this.#context.table.visible(id);
     this.#isUnsaved = true;
+    this.#haveCordonsChanged = true;
     if (!cordoned && before?.cordoned && record?.status === 'DEAD') this.#components.reaper.beginWait(id);
     if (record && (cordoned !== (before?.cordoned ?? false) || reason !== (before?.reason ?? ''))) {
-      runtime.emit(describeChange(record, record, cordoned));
+      this.#publish(describeChange(record, record, cordoned));
     }
   }
 }

@@ -3,8 +3,8 @@ import { choose } from '../core/random.js';
 import { quote } from '../core/text.js';
 import type { Lineage } from '../raft/stored.js';
 import { KnownRoster } from '../roster/known-roster.js';
-import type { Context } from './context.js';
-import { IDS_PER_CHANGE } from './features.js';
+import { IDS_PER_CHANGE } from '../roster/roster-table.js';
+import type { QuorumContext } from './io.js';
 import type { Announcement, LeaderBeat, Notice, RosterPage, RosterRequest } from './messages.js';
 
 const REPAIR_INTERVAL_MS = 2000;
@@ -19,7 +19,7 @@ function compareAnnouncements(a: Announcement, b: Announcement): number {
 /** Spreads the leader's bulletin and the committed roster between ring neighbours, so that members put no steady load on the leader. */
 export class LeaderAnnouncements {
   readonly roster: KnownRoster;
-  readonly #context: Context;
+  readonly #context: QuorumContext;
   #latest: Announcement | undefined;
   #conflict: { readonly atMs: number; readonly problem: string } | undefined;
   #isNews = false;
@@ -27,13 +27,14 @@ export class LeaderAnnouncements {
   #told: readonly string[] = [];
   #fetch: { readonly from: string; heardAtMs: number; epoch: number; ids: string[] } | undefined;
 
-  constructor(context: Context) {
+  constructor(context: QuorumContext) {
     const { runtime, view } = context;
     this.#context = context;
     this.roster = new KnownRoster((event) => runtime.emit(event));
     runtime.every(REPAIR_INTERVAL_MS, () => {
       const addr = choose(runtime.random, view.neighbours);
-      if (addr && (runtime.nowMs > this.#isCurrentUntilMs || this.conflict)) this.tell(streamTo(addr), ANYONE);
+      if (addr && (runtime.nowMs > this.#isCurrentUntilMs || this.conflict))
+        this.tell(streamTo(addr, 'consensus'), ANYONE);
     });
   }
 
@@ -119,7 +120,8 @@ export class LeaderAnnouncements {
   flush(): void {
     const { neighbours, hasJoined } = this.#context.view;
     if (!hasJoined || (!this.#isNews && neighbours === this.#told)) return;
-    for (const addr of neighbours) if (this.#isNews || !this.#told.includes(addr)) this.tell(streamTo(addr), ANYONE);
+    for (const addr of neighbours)
+      if (this.#isNews || !this.#told.includes(addr)) this.tell(streamTo(addr, 'consensus'), ANYONE);
     this.#isNews = false;
     this.#told = neighbours;
   }

@@ -1,8 +1,8 @@
-import { streamTo } from '../core/network.js';
 import { sample } from '../core/random.js';
 import { quote } from '../core/text.js';
-import type { Context } from './context.js';
-import type { Voter } from './features.js';
+import type { Configuration } from '../raft/stored.js';
+import type { HelloClient } from './hello.js';
+import type { QuorumContext } from './io.js';
 import type { HelloReply } from './messages.js';
 
 const ROUND_MS = 100;
@@ -16,32 +16,36 @@ const NON_VOTER_ROUNDS = 20;
 export interface BootstrapListener {
   /** This node is ready to speak, and knows of no quorum. */
   isBlank(): boolean;
-  found(voters: readonly Voter[]): void;
+  bootstrap(configuration: Configuration): void;
 }
 
-/**
- * An emptied disk looks like a first boot, so a quorum is founded only when every listed voter answers that it is
- * blank. They all ask, so that each can say what it is waiting for, but only the first by id founds.
- */
+/** Every listed voter asks the others, so that each can say what it is waiting for, but only the first by id acts. */
 export class Bootstrap {
-  readonly #context: Context;
+  readonly #context: QuorumContext;
+  readonly #hellos: HelloClient;
   readonly #listed: readonly string[];
   readonly #listener: BootstrapListener;
-  readonly #replies = new Map<string, Pick<HelloReply, 'store' | 'knowsOfQuorum' | 'listedVoters'>>();
+  readonly #replies = new Map<string, Pick<HelloReply, 'store' | 'knowsOfQuorum' | 'listedVoters' | 'featureLevel'>>();
   #rounds = 0;
   #nonVoterRounds = 0;
   #hasHeardNonVoter = false;
 
-  constructor(context: Context, store: number, listener: BootstrapListener) {
+  constructor(context: QuorumContext, hellos: HelloClient, store: number, listener: BootstrapListener) {
     const { runtime, settings } = context;
     this.#context = context;
     this.#listed = settings.voters.toSorted();
+    this.#hellos = hellos;
     this.#listener = listener;
-    this.#replies.set(runtime.self.id, { store, knowsOfQuorum: false, listedVoters: settings.voters });
+    this.#replies.set(runtime.self.id, {
+      store,
+      knowsOfQuorum: false,
+      listedVoters: settings.voters,
+      featureLevel: settings.featureLevel,
+    });
     if (this.#listed.includes(runtime.self.id)) this.#round();
   }
 
-  onReply(reply: HelloReply, from: string): void {
+  #onReply(reply: HelloReply, from: string): void {
     this.#hasHeardNonVoter ||= !this.#listed.includes(from);
     if (this.#listed.includes(from) || (reply.knowsOfQuorum && this.#replies.size < 2 * this.#listed.length))
       this.#replies.set(from, reply);
@@ -70,7 +74,7 @@ export class Bootstrap {
 
   #round(): void {
     const { runtime, view } = this.#context;
-    const { id, boot } = runtime.self;
+    const { id } = runtime.self;
     const isBlank = this.#listener.isBlank();
     runtime.afterAbout(this.#rounds < QUICK_ROUNDS ? ROUND_MS : SLOW_ROUND_MS, () => this.#round());
     if (!isBlank) return;
@@ -80,15 +84,15 @@ export class Bootstrap {
     const hasAsked =
       this.#rounds++ > 0 && (others.length === 0 || this.#hasHeardNonVoter || this.#nonVoterRounds > NON_VOTER_ROUNDS);
     if (hasAsked && id === this.#listed[0] && !this.obstacle()) {
-      this.#listener.found(
-        this.#listed.map((listedId) => ({ id: listedId, store: this.#replies.get(listedId)?.store as number })),
-      );
+      const replyOf = (listedId: string): HelloReply => this.#replies.get(listedId) as HelloReply;
+      this.#listener.bootstrap({
+        type: 'voters',
+        voters: this.#listed.map((listedId) => ({ id: listedId, store: replyOf(listedId).store })),
+        featureLevel: Math.min(...this.#listed.map((listedId) => replyOf(listedId).featureLevel)),
+      });
       return;
     }
-    for (const asked of [...this.#listed, ...sample(runtime.random, others, NON_VOTERS_ASKED)]) {
-      const addr = view.addrOf(asked);
-      if (addr && asked !== id)
-        runtime.send(streamTo(addr), asked, { type: 'hello', boot, needsStore: this.#listed.includes(asked) });
-    }
+    for (const asked of [...this.#listed, ...sample(runtime.random, others, NON_VOTERS_ASKED)])
+      this.#hellos.ask(asked, this.#listed.includes(asked), (reply) => this.#onReply(reply, asked));
   }
 }

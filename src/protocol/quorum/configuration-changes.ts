@@ -1,60 +1,81 @@
 import { ForgeError } from '../core/errors.js';
-import { streamTo } from '../core/network.js';
+import type { Handlers, Reply } from '../core/operations.js';
+import type { CallOrigin, Done } from '../core/term.js';
+import { DONE } from '../core/term.js';
 import { quote } from '../core/text.js';
 import type { Progress } from '../raft/progress.js';
+import type { Voter } from '../raft/stored.js';
 import { BLANK } from '../raft/stored.js';
-import type { Voter } from './features.js';
-import type { HelloReply, Respond } from './messages.js';
+import type { LogCommand } from './commands.js';
+import type { HelloClient } from './hello.js';
+import type { HelloReply } from './messages.js';
+import type { VOTER_OPERATIONS } from './operations.js';
 import { MAX_VOTERS } from './settings.js';
-import type { Term } from './term.js';
+import type { RaftTerm } from './term.js';
 
 export const CATCH_UP_MS = 6000;
 
 interface Addition {
   readonly id: string;
   readonly deadlineMs: number;
-  respond: Respond;
+  reply: Reply<Done>;
   learner?: Voter;
 }
 
-/** Changes who votes and who leads. Voters change one at a time, so that any old majority overlaps any new one. */
+/** Changes who votes and who leads, for one term. */
 export class ConfigurationChanges {
-  readonly #term: Term;
+  readonly handlers: Handlers<typeof VOTER_OPERATIONS, 'leader', CallOrigin> = {
+    addVoter:
+      ({ id }) =>
+      (reply) =>
+        this.#add(id, reply),
+    removeVoter:
+      ({ id }, { isRetry }) =>
+      (reply) =>
+        this.#remove(id, isRetry, reply),
+    transferLeadership:
+      ({ id, awayFrom }) =>
+      (reply) =>
+        this.#transfer(id, awayFrom, reply),
+  };
+  readonly #term: RaftTerm;
+  readonly #hellos: HelloClient;
   #addition: Addition | undefined;
 
-  constructor(term: Term) {
+  constructor(term: RaftTerm, hellos: HelloClient) {
+    this.#hellos = hellos;
     this.#term = term;
   }
 
   /** Hands over to the fittest other voter, if there is one. */
-  transferTo(): boolean {
+  transferToFittest(): boolean {
     const [fittest] = this.#term.leadership.followers
       .filter((follower) => !this.#unfitness(follower))
-      .sort((a, b) => b.match - a.match);
+      .sort((a, b) => b.matchIndex - a.matchIndex);
     if (fittest) this.#term.leadership.transferTo(fittest);
     return fittest !== undefined;
   }
 
-  /** A handover ends this tenure, and the caller hears the rest from the next leader. */
-  transfer(id: string, awayFrom: string, respond: Respond): void {
+  /** A transfer ends this term, and the caller hears the rest from the next leader. */
+  #transfer(id: string, awayFrom: string, reply: Reply<Done>): void {
     const { context, leadership } = this.#term;
     if (id ? id === context.runtime.self.id : awayFrom !== context.runtime.self.id) {
-      respond({ type: 'done' });
+      reply({ value: DONE });
     } else if (id) {
       this.#requireVoter(id);
-      const follower = leadership.follower(id) as Progress;
+      const follower = leadership.follower(id) as Progress<LogCommand>;
       const unfitness = this.#unfitness(follower);
       if (unfitness) throw refused(`${quote(id)} ${unfitness}, so it cannot take over. Name another voter.`);
       leadership.transferTo(follower);
-    } else if (!this.transferTo()) {
+    } else if (!this.transferToFittest()) {
       throw refused('No other voter is answering and uncordoned, so none can take over. Start or uncordon one.');
     }
   }
 
-  add(id: string, respond: Respond): void {
+  #add(id: string, reply: Reply<Done>): void {
     const { context, replica, nowMs } = this.#term;
     if (this.#addition?.id === id) {
-      this.#addition.respond = respond;
+      this.#addition.reply = reply;
       return;
     }
     this.#requireNoChange();
@@ -67,17 +88,17 @@ export class ConfigurationChanges {
     if (replica.log.voters.length >= MAX_VOTERS)
       throw refused(`There are ${MAX_VOTERS} voters, which is the limit. Remove one first.`);
     if (id === context.runtime.self.id) {
-      respond({ type: 'done' });
+      reply({ value: DONE });
       return;
     }
-    this.#addition = { id, deadlineMs: nowMs + CATCH_UP_MS, respond };
+    this.#addition = { id, deadlineMs: nowMs + CATCH_UP_MS, reply };
     this.#pursue(this.#addition);
   }
 
-  onHelloReply(reply: HelloReply, from: string): void {
+  #onHelloReply(reply: HelloReply, from: string): void {
     const { replica, leadership } = this.#term;
     const addition = this.#addition;
-    if (addition?.id !== from || addition.learner) return;
+    if (!this.#term.isValid || addition?.id !== from || addition.learner) return;
     const sitting = replica.log.voters.find(({ id }) => id === from);
     const isForeign =
       reply.group !== BLANK && reply.group !== replica.hard.group && reply.generation >= replica.hard.generation;
@@ -95,12 +116,12 @@ export class ConfigurationChanges {
     }
   }
 
-  remove(id: string, isRetry: boolean, respond: Respond): void {
-    const { context, replica, leadership, ledger } = this.#term;
+  #remove(id: string, isRetry: boolean, reply: Reply<Done>): void {
+    const { context, replica, leadership } = this.#term;
     const isListed = ({ id: listed }: Voter): boolean => listed === id;
     if (isRetry && !replica.log.voters.some(isListed)) {
       // If its removal is still being committed, the caller asks again.
-      if (!ledger.voters.some(isListed)) respond({ type: 'done' });
+      if (!replica.committedConfiguration.voters.some(isListed)) reply({ value: DONE });
       return;
     }
     this.#requireVoter(id);
@@ -116,40 +137,39 @@ export class ConfigurationChanges {
       );
     }
     // A leader never removes itself: it hands over, and the next one does.
-    if (id === context.runtime.self.id) this.transfer('', id, respond);
-    else this.#term.propose({ type: 'voters', voters }, () => respond({ type: 'done' }));
+    if (id === context.runtime.self.id) this.#transfer('', id, reply);
+    else this.#term.propose({ ...replica.log.configuration, voters }, () => reply({ value: DONE }));
   }
 
   /** A newcomer counts only once it has caught up, or it would hold up every commit meanwhile. */
   #pursue(addition: Addition): void {
     const { context, replica, leadership, nowMs } = this.#term;
-    const { runtime, view, settings } = context;
     const { id, learner } = addition;
     const follower = learner && leadership.follower(id);
     if (this.#addition !== addition) return;
-    if (follower?.isResponsive && follower.isCaughtUp) {
-      this.#term.propose({ type: 'voters', voters: [...replica.log.voters, follower.voter] }, () => this.#conclude());
+    if ((follower?.featureLevel ?? Number.POSITIVE_INFINITY) < replica.log.configuration.featureLevel) {
+      this.#conclude(`${quote(id)} runs an older version than the voters. Upgrade it first.`);
+    } else if (follower?.isResponsive && follower.isCaughtUp) {
+      this.#term.propose({ ...replica.log.configuration, voters: [...replica.log.voters, follower.voter] }, () =>
+        this.#conclude(),
+      );
     } else if (nowMs > addition.deadlineMs) {
       this.#conclude(
         `${quote(id)} did not ${learner ? 'catch up' : 'answer'} in time. See that it has the same "quorum", and try again.`,
       );
     } else {
-      const addr = view.addrOf(id);
-      if (addr && !learner)
-        runtime.send(streamTo(addr), id, { type: 'hello', boot: runtime.self.boot, needsStore: true });
-      this.#term.afterAbout(settings.heartbeatMs, () => this.#pursue(addition));
+      if (!learner) this.#hellos.ask(id, true, (reply) => this.#onHelloReply(reply, id));
+      this.#term.afterAbout(context.settings.heartbeatMs, () => this.#pursue(addition));
     }
   }
 
   #conclude(problem?: string): void {
-    this.#addition?.respond(
-      problem ? { type: 'failed', code: 'VOTER_CHANGE_REFUSED', message: problem } : { type: 'done' },
-    );
+    this.#addition?.reply(problem ? { failure: { code: 'VOTER_CHANGE_REFUSED', message: problem } } : { value: DONE });
     this.#addition = undefined;
     this.#term.leadership.setLearner(undefined);
   }
 
-  #unfitness({ voter, isResponsive, isCaughtUp }: Progress): string | undefined {
+  #unfitness({ voter, isResponsive, isCaughtUp }: Progress<LogCommand>): string | undefined {
     const { context, replica } = this.#term;
     if (!isResponsive || !context.view.isAlive(voter.id)) return 'is not answering';
     if (!isCaughtUp || !replica.log.voters.some(({ id }) => id === voter.id)) return 'is still catching up';
@@ -162,8 +182,8 @@ export class ConfigurationChanges {
   }
 
   #requireNoChange(): void {
-    const { log, commit } = this.#term.replica;
-    if (this.#addition || log.votersIndex > commit)
+    const { log, commitIndex } = this.#term.replica;
+    if (this.#addition || log.configurationIndex > commitIndex)
       throw refused('Another change of voters is under way. Try again when it has ended.');
   }
 }

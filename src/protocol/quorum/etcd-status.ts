@@ -1,13 +1,14 @@
 import { ForgeError } from '../core/errors.js';
-import type { Warning } from '../core/runtime.js';
 import { quote } from '../core/text.js';
+import type { Warning } from '../core/warnings.js';
 import { Throttle } from '../core/warnings.js';
+import type { LeaseCall } from '../leases/operations.js';
 import { ViewReplica } from '../membership/view/feed.js';
 import { KnownRoster } from '../roster/known-roster.js';
 import { rosterProblems } from '../roster/policy.js';
-import type { QuorumEvent, QuorumStatus } from './io.js';
+import type { QuorumEvent } from './io.js';
 import { KnownLeader } from './known-leader.js';
-import type { LeaseCall } from './messages.js';
+import type { QuorumStatus } from './operations.js';
 import type { QuorumSettings } from './settings.js';
 
 /** How long after hearing from a node with embedded voters it is taken to be there still. */
@@ -71,7 +72,7 @@ export class EtcdStatus {
   }
 
   /** Whether the call may go to etcd now. Throws if waiting will not help. */
-  admits({ type }: LeaseCall, nowMs: number): boolean {
+  admits({ type }: Pick<LeaseCall, 'type'>, nowMs: number): boolean {
     const rivalProblem = type !== 'release' && this.#rivalProblem(nowMs);
     if (rivalProblem) throw new ForgeError('NO_QUORUM', rivalProblem);
     if (type !== 'acquire') return true;

@@ -1,12 +1,17 @@
-import type { QuorumEvent } from './io.js';
+/** This node knows of another leader, or of none. */
+export interface LeaderChange {
+  readonly event: 'leader';
+  readonly leader: string | null;
+  readonly term: number;
+}
 
 /** The leader that this node knows of, whichever back end elected it. */
 export class KnownLeader {
-  readonly #emit: (event: QuorumEvent) => void;
+  readonly #emit: (event: LeaderChange) => void;
   #id: string | undefined;
   #term = 0;
 
-  constructor(emit: (event: QuorumEvent) => void) {
+  constructor(emit: (event: LeaderChange) => void) {
     this.#emit = emit;
   }
 

@@ -1,23 +1,30 @@
 import { quote, shellWord } from '../core/text.js';
 import { ttlNotAgreed } from '../leases/embargo.js';
 import type { Raft } from '../raft/raft.js';
+import type { Voter } from '../raft/stored.js';
 import { BLANK, type Lineage } from '../raft/stored.js';
 import { rosterProblems } from '../roster/policy.js';
 import type { LeaderAnnouncements } from './announcements.js';
 import type { Bootstrap } from './bootstrap.js';
-import type { Context } from './context.js';
-import type { Voter } from './features.js';
-import type { QuorumStatus } from './io.js';
+import type { LogCommand } from './commands.js';
+import type { QuorumContext } from './io.js';
 import type { LeaderContact } from './leader-contact.js';
+import type { QuorumStatus } from './operations.js';
+import { upgradeNeeded } from './term.js';
 
 /** Where this node stands, from its own log and from what gossip has brought, whichever is later. */
 export class KnownQuorum {
-  readonly #context: Context;
-  readonly #raft: Raft;
+  readonly #context: QuorumContext;
+  readonly #raft: Raft<LogCommand>;
   readonly #announcements: LeaderAnnouncements;
   readonly #contact: LeaderContact;
 
-  constructor(context: Context, raft: Raft, announcements: LeaderAnnouncements, contact: LeaderContact) {
+  constructor(
+    context: QuorumContext,
+    raft: Raft<LogCommand>,
+    announcements: LeaderAnnouncements,
+    contact: LeaderContact,
+  ) {
     this.#context = context;
     this.#raft = raft;
     this.#announcements = announcements;
@@ -76,7 +83,7 @@ export class KnownQuorum {
     return this.isVoter ? this.#raft.replica.hard.term : (this.#announcements.latest?.term ?? 0);
   }
 
-  /** Says how to mend it, if this node is listed as a voter with a store that it no longer has. */
+  /** Gives the remedy, if this node is listed as a voter with a store that it no longer has. */
   get lostStore(): string | undefined {
     const { id } = this.#context.runtime.self;
     const isListed =
@@ -108,8 +115,9 @@ export class KnownQuorum {
 
   #problems(voters: readonly string[], bootstrap: Bootstrap): string[] {
     const { runtime, settings, view } = this.#context;
-    const { storageProblem, ledger } = this.#raft.replica;
-    const { isOn, waitMs, maxTtlMs } = ledger.embargo;
+    const { leadership, replica } = this.#raft;
+    const outdated = leadership?.votersBelow(replica.log.configuration.featureLevel) ?? [];
+    const { isOn, waitMs, maxTtlMs } = this.#context.state.leases.embargo;
     const down = voters.filter((id) => !view.isAlive(id));
     const lost = this.#announcements.latest?.lostVoters.filter((id) => id !== runtime.self.id) ?? [];
     const problems = [
@@ -121,7 +129,8 @@ export class KnownQuorum {
         `No majority of the voters can be reached. Bring back ${down.map(quote).join(' or ')}.`,
       ...(this.leader ? down.filter((id) => !view.isCordoned(id)).map(voterDown) : []),
       this.#announcements.conflict,
-      storageProblem,
+      replica.storageProblem,
+      outdated.length > 0 && upgradeNeeded(outdated),
       ...rosterProblems(this.#announcements.roster.members, view, settings.evictAfterMs),
       this.isVoter &&
         isOn &&

@@ -1,7 +1,7 @@
 import { ANYONE, datagramTo, type Route } from '../core/network.js';
 import { JITTER } from '../core/random.js';
 import type { Timer } from '../core/timers.js';
-import type { Context } from './context.js';
+import type { QuorumContext } from './io.js';
 import type { LeaderClient } from './leader-client.js';
 import type { LeaderBeat } from './messages.js';
 
@@ -21,17 +21,17 @@ const PROBE = { type: 'renew', name: '', claim: '', token: 0 } as const;
  * member asks the leader itself only when that is overdue.
  */
 export class LeaderContact {
-  readonly #context: Context;
-  readonly #caller: LeaderClient;
+  readonly #context: QuorumContext;
+  readonly #client: LeaderClient;
   #latest: LeaderBeat | undefined;
   #lastHeard = { group: 0, atMs: Number.NEGATIVE_INFINITY };
   #doubtedAtMs = Number.NEGATIVE_INFINITY;
   #isAsking = false;
   #timer: Timer | undefined;
 
-  constructor(context: Context, caller: LeaderClient) {
+  constructor(context: QuorumContext, client: LeaderClient) {
     this.#context = context;
-    this.#caller = caller;
+    this.#client = client;
   }
 
   /** When any leader was last known to serve. */
@@ -73,7 +73,7 @@ export class LeaderContact {
     }
     const askedAtMs = runtime.nowMs;
     this.#isAsking = true;
-    this.#caller.call(PROBE, (outcome) => {
+    this.#client.call(PROBE, (outcome) => {
       if ('value' in outcome) this.#lastHeard = { group, atMs: Math.max(askedAtMs, this.#lastHeard.atMs) };
       runtime.afterAbout(ASK_AGAIN_MS, () => {
         this.#isAsking = false;

@@ -1,59 +1,72 @@
-import { DONE, type Reply } from '../core/runtime.js';
+import type { Reply } from '../core/operations.js';
+import type { CallOrigin } from '../core/term.js';
 import type { Raft } from '../raft/raft.js';
 import type { LeaderAnnouncements } from './announcements.js';
-import type { Context } from './context.js';
+import type { LogCommand } from './commands.js';
+import type { HelloClient } from './hello.js';
+import type { QuorumContext } from './io.js';
 import { LEADER_BEAT_MS, type LeaderContact } from './leader-contact.js';
-import type { Announcement, Claimant, Request, Respond } from './messages.js';
-import { Office } from './office.js';
-import { Term } from './term.js';
+import type { Respond } from './leader-service.js';
+import { LeaderService } from './leader-service.js';
+import type { Announcement, LeaderRequest } from './messages.js';
+import { RaftTerm } from './term.js';
 
-/** Keeps an office open exactly while this node may serve, and gives it up if this node is cordoned, stopping or unable to write. */
+/** Serves exactly while this node holds the leader's lease, and hands over if it is cordoned, stopping or unable to write. */
 export class Leader {
-  readonly #context: Context;
-  readonly #raft: Raft;
+  readonly #context: QuorumContext;
+  readonly #raft: Raft<LogCommand>;
   readonly #announcements: LeaderAnnouncements;
   readonly #contact: LeaderContact;
-  #office: Office | undefined;
+  readonly #hellos: HelloClient;
+  #service: LeaderService | undefined;
   #serials = 0;
   #isRetired = false;
   #onSucceeded: (() => void) | undefined;
 
-  constructor(context: Context, raft: Raft, announcements: LeaderAnnouncements, contact: LeaderContact) {
+  constructor(
+    context: QuorumContext,
+    raft: Raft<LogCommand>,
+    announcements: LeaderAnnouncements,
+    contact: LeaderContact,
+    hellos: HelloClient,
+  ) {
+    this.#hellos = hellos;
     this.#context = context;
     this.#raft = raft;
     this.#announcements = announcements;
     this.#contact = contact;
   }
 
-  get office(): Office | undefined {
-    return this.#office;
+  get service(): LeaderService | undefined {
+    return this.#service;
   }
 
   get isRetired(): boolean {
     return this.#isRetired;
   }
 
-  serve(request: Request, claimant: Claimant, respond: Respond): void {
+  serve(request: LeaderRequest, { from, boot }: Omit<CallOrigin, 'isRetry'>, respond: Respond): void {
     const { conflict } = this.#announcements;
     if (conflict && ['acquire', 'renew'].includes(request.call.type))
       respond({ type: 'failed', code: 'NO_QUORUM', message: conflict });
-    else if (this.#office?.term.isValid) this.#office.serve(request, claimant, respond);
+    else if (this.#service?.term.isValid)
+      this.#service.serve(request, { from, boot, isRetry: request.isRetry }, respond);
     else respond({ type: 'notLeader', mayHaveActed: false });
   }
 
   /** A leader answers once its successor has been heard, so that it stays to vote for it. */
-  retire(reply: Reply): void {
+  retire(reply: Reply<void>): void {
     const { runtime, settings } = this.#context;
     this.#isRetired = true;
     if (!this.#raft.leadership || this.#onSucceeded) {
-      reply(DONE);
+      reply({ value: undefined });
       return;
     }
     const deadline = runtime.after(settings.electionTimeoutMs, () => this.succeeded());
     this.#onSucceeded = () => {
       this.#onSucceeded = undefined;
       deadline.cancel();
-      reply(DONE);
+      reply({ value: undefined });
     };
   }
 
@@ -64,23 +77,24 @@ export class Leader {
   review(): void {
     const { runtime, view } = this.#context;
     const { leadership, replica } = this.#raft;
-    if (this.#office?.term.isValid && (this.#isRetired || view.isCordoned(runtime.self.id) || replica.storageProblem))
-      this.#office.voters.transferTo();
-    if (this.#office && !this.#office.term.isValid) {
-      this.#office.close();
-      this.#office = undefined;
+    if (this.#service?.term.isValid && (this.#isRetired || view.isCordoned(runtime.self.id) || replica.storageProblem))
+      this.#service.configuration.transferToFittest();
+    if (this.#service && !this.#service.term.isValid) {
+      this.#service.close();
+      this.#service = undefined;
     }
-    // An office starts from the ledger, so nothing that an earlier one proposed may still be open.
-    if (!leadership?.isServing || (!this.#office && replica.commit < replica.log.lastIndex)) return;
-    const isNew = !this.#office;
-    this.#office ??= new Office(new Term(this.#context, replica, leadership));
-    this.#post(this.#office.term);
-    if (isNew) this.#beat(this.#office.term);
+    // A service starts from the state machine, so nothing that an earlier one proposed may still be open.
+    if (!leadership?.isServing || (!this.#service && replica.commitIndex < replica.log.lastIndex)) return;
+    const isNew = !this.#service;
+    this.#service ??= new LeaderService(new RaftTerm(this.#context, replica, leadership), this.#hellos);
+    this.#post(this.#service.term);
+    if (isNew) this.#beat(this.#service.term);
   }
 
-  #post({ replica, leadership, ledger }: Term): void {
+  #post({ replica, leadership }: RaftTerm): void {
     const { generation, group, term } = replica.hard;
-    const { voters, embargo } = ledger;
+    const { voters } = replica.committedConfiguration;
+    const { embargo } = this.#context.state.leases;
     const lostVoters = leadership.followers.filter(({ isLost }) => isLost).map(({ voter }) => voter.id);
     const posted = this.#announcements.latest;
     const isSame = posted?.term === term && posted.voters === voters && posted.embargoMs === embargo.waitMs;
@@ -89,7 +103,7 @@ export class Leader {
       generation,
       group,
       term,
-      index: replica.commit,
+      index: replica.commitIndex,
       serial: ++this.#serials,
       leader: this.#context.runtime.self.id,
       voters,
@@ -98,7 +112,7 @@ export class Leader {
     });
   }
 
-  #beat(own: Term): void {
+  #beat(own: RaftTerm): void {
     const { generation, group, term } = own.replica.hard;
     const beat = {
       type: 'leaderBeat',
@@ -107,7 +121,7 @@ export class Leader {
       term,
       serial: ++this.#serials,
       announcementSerial: (this.#announcements.latest as Announcement).serial,
-      epoch: own.ledger.epoch,
+      epoch: this.#context.state.roster.epoch,
     } as const;
     this.#contact.onBeat(beat);
     this.#announcements.onBeat(beat, this.#context.runtime.self.id);

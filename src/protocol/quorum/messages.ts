@@ -1,101 +1,48 @@
-import type { RaftBody } from '../raft/messages.js';
-import type { Lineage } from '../raft/stored.js';
-import type { Voter } from './features.js';
+import type { RaftMessage } from '../raft/messages.js';
+import type { Lineage, Voter } from '../raft/stored.js';
+import type { LogCommand } from './commands.js';
+import type { LeaderCall, LeaderResult } from './operations.js';
 
-export interface LeaseInfo {
-  readonly name: string;
-  readonly holder: string;
-  readonly token: number;
-  readonly ttlMs: number;
-}
-
-export interface Acquire {
-  readonly type: 'acquire';
-  readonly name: string;
-  readonly claim: string;
-  readonly ttlMs: number;
-}
-
-export interface Renew {
-  readonly type: 'renew';
-  readonly name: string;
-  readonly claim: string;
-  readonly token: number;
-}
-
-/** Ends a claim, whether it holds the lease or waits for it. */
-export interface Release {
-  readonly type: 'release';
-  readonly name: string;
-  readonly claim: string;
-}
-
-/** The node that a request came from. */
-export interface Claimant {
-  readonly from: string;
-  readonly boot: number;
-}
-
-export type LeaseCall = Acquire | Renew | Release;
-
-/** What only the leader can do. Asking again is always harmless. */
-export type Call =
-  | LeaseCall
-  /** One page, in order of name. */
-  | { readonly type: 'listLeases'; readonly after: string }
-  | { readonly type: 'evict'; readonly id: string }
-  | { readonly type: 'leaveRoster' }
-  /** With no `id`, to any voter but `awayFrom`. */
-  | { readonly type: 'transfer'; readonly id: string; readonly awayFrom: string }
-  | { readonly type: 'addVoter'; readonly id: string }
-  | { readonly type: 'removeVoter'; readonly id: string };
-
-export type Result =
-  | { readonly type: 'done' }
-  /** The caller has the lease for its full time, counted from when it asked. */
-  | { readonly type: 'held'; readonly token: number }
-  /** To `acquire`: ask again, now. To `renew`: the lease is gone. */
-  | { readonly type: 'notHeld' }
-  | { readonly type: 'leases'; readonly leases: readonly LeaseInfo[] }
+export type CallResult =
+  | LeaderResult
   | { readonly type: 'failed'; readonly code: string; readonly message: string }
   | { readonly type: 'notLeader'; readonly mayHaveActed: boolean };
 
-export type Respond = (result: Result) => void;
-
-export interface Request {
+export interface LeaderRequest {
   readonly type: 'request';
   /** Drawn at each start, so that an answer meant for an earlier one is never taken for this one's. */
   readonly caller: number;
   readonly serial: number;
   /** An earlier attempt may have done it already. */
   readonly isRetry: boolean;
-  readonly call: Call;
+  readonly call: LeaderCall;
 }
 
-export interface Response {
+export interface LeaderResponse {
   readonly type: 'response';
   readonly caller: number;
   readonly serial: number;
-  readonly result: Result;
+  readonly result: CallResult;
 }
 
-/** Asks a node about its store, before founding or before it is made a voter. */
+/** Asks a node about its store, before the bootstrap or before it is made a voter. */
 export interface Hello {
   readonly type: 'hello';
-  readonly boot: number;
+  readonly nonce: number;
   /** It is to make its store's id durable first. */
   readonly needsStore: boolean;
 }
 
 export interface HelloReply extends Lineage {
   readonly type: 'helloReply';
-  readonly boot: number;
+  readonly nonce: number;
   /** Zero if it has no data directory. */
   readonly store: number;
   readonly knowsOfQuorum: boolean;
   readonly listedVoters: readonly string[];
   /** It leads, or is a voter that hears its leader. */
   readonly hearsLeader: boolean;
+  readonly featureLevel: number;
 }
 
 /** A leader's word on the quorum, as it spreads by gossip. The later one wins. */
@@ -149,4 +96,13 @@ export interface RosterPage {
 }
 
 export type QuorumPayload =
-  RaftBody | Request | Response | Hello | HelloReply | Notice | NoticeRequest | RosterRequest | RosterPage | LeaderBeat;
+  | RaftMessage<LogCommand>
+  | LeaderRequest
+  | LeaderResponse
+  | Hello
+  | HelloReply
+  | Notice
+  | NoticeRequest
+  | RosterRequest
+  | RosterPage
+  | LeaderBeat;

@@ -1,50 +1,62 @@
 import { ForgeError } from '../core/errors.js';
 import { bootstrapGeneration } from '../core/fencing.js';
-import { ANYONE, type Message, type Route, streamTo } from '../core/network.js';
+import { ANYONE, type Message, type Route } from '../core/network.js';
+import type { CallOf, Handlers, Reply } from '../core/operations.js';
+import { dispatch } from '../core/operations.js';
 import type { Random } from '../core/random.js';
-import { type Identity, type Machine, type Reply, Runtime, type Tick } from '../core/runtime.js';
+import type { Asked } from '../core/runtime.js';
+import { type Identity, type Machine, Runtime, type Tick } from '../core/runtime.js';
+import type { Done } from '../core/term.js';
 import { ViewReplica } from '../membership/view/feed.js';
 import { Raft } from '../raft/raft.js';
 import { BLANK, type Stored } from '../raft/stored.js';
+import type { Roster } from '../roster/operations.js';
 import { LeaderAnnouncements } from './announcements.js';
 import { Bootstrap } from './bootstrap.js';
-import type { Context } from './context.js';
-import type { QuorumCommand, QuorumEffect, QuorumInput, QuorumStatus, Roster } from './io.js';
+import type { LogCommand } from './commands.js';
+import { ClusterState } from './features.js';
+import { HelloClient } from './hello.js';
+import type { QuorumContext, QuorumEffect, QuorumInput } from './io.js';
+import { sendTo } from './io.js';
 import { KnownLeader } from './known-leader.js';
 import { KnownQuorum } from './known-quorum.js';
 import { Leader } from './leader.js';
 import { LeaderClient } from './leader-client.js';
 import { LeaderContact } from './leader-contact.js';
-import type { Hello, QuorumPayload, Request } from './messages.js';
+import type { Hello, LeaderRequest, QuorumPayload } from './messages.js';
+import type { LeaderCall, QUORUM_OPERATIONS, QuorumCall, QuorumStatus } from './operations.js';
 import { firstSnapshot, Recoverer } from './recovery.js';
-import type { RaftSettings } from './settings.js';
+import type { VoterSettings } from './settings.js';
 
 export interface QuorumOptions extends Identity {
-  readonly settings: RaftSettings;
+  readonly settings: VoterSettings;
   /** Without one it can hold leases and read the roster, but never vote. */
   readonly hasDisk: boolean;
-  readonly stored: Stored | undefined;
+  readonly stored: Stored<LogCommand> | undefined;
   readonly wallClockMs: number;
 }
 
 const BOOTSTRAP_PATIENCE_MS = 5000;
 
-/** One node's part in the quorum, voter or not. It routes each input to the part that decides on it. */
+/** One node's part in the quorum, voter or not. It routes each input to the component that decides on it. */
 export class Quorum implements Machine<QuorumInput, QuorumEffect> {
-  readonly raft: Raft;
-  readonly #context: Context;
+  readonly raft: Raft<LogCommand>;
+  readonly state = new ClusterState();
+  readonly #context: QuorumContext;
   readonly #hasDisk: boolean;
   readonly #startedAtMs: number;
   readonly #announcements: LeaderAnnouncements;
   readonly #known: KnownQuorum;
   readonly #bootstrap: Bootstrap;
-  readonly #recoverer: Recoverer;
-  readonly #caller: LeaderClient;
+  readonly #hellos: HelloClient;
+  readonly #client: LeaderClient;
   readonly #contact: LeaderContact;
-  readonly #incumbent: Leader;
-  readonly #leader = new KnownLeader((event) => this.#context.runtime.emit(event));
+  readonly #leader: Leader;
+  readonly #knownLeader = new KnownLeader((event) => this.#context.runtime.emit(event));
   readonly #presumedLeader = new KnownLeader(() => undefined);
+  readonly #handlers: Handlers<typeof QUORUM_OPERATIONS, 'quorum'>;
   #group = BLANK;
+  #rosterEpoch = 0;
 
   constructor(options: QuorumOptions, random: Random, nowMs: number) {
     const { cluster, id, boot, settings, hasDisk, stored } = options;
@@ -55,36 +67,76 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
         `${problem}. To found the new generation, delete raft.mdb in its "dataDir". Otherwise lower the setting.`,
       );
     }
-    const context: Context = {
+    const context: QuorumContext = {
       runtime: new Runtime({ cluster, id, boot }, random, nowMs),
       settings,
       view: new ViewReplica(),
+      state: this.state,
     };
     this.#context = context;
     this.#hasDisk = hasDisk;
     this.#startedAtMs = nowMs;
-    this.raft = new Raft(context, stored, () => this.#isAwake && !this.#incumbent.isRetired && this.#known.isVoter);
-    this.#announcements = new LeaderAnnouncements(context);
-    this.#caller = new LeaderClient(context, (leader, request) => this.#sendRequest(leader, request));
-    this.#contact = new LeaderContact(context, this.#caller);
-    this.#incumbent = new Leader(context, this.raft, this.#announcements, this.#contact);
-    this.#known = new KnownQuorum(context, this.raft, this.#announcements, this.#contact);
-    this.#recoverer = new Recoverer(context, {
-      raft: this.raft,
+    this.raft = new Raft<LogCommand>(
+      {
+        runtime: context.runtime,
+        settings,
+        stateMachine: this.state,
+        send: (to, message) => sendTo(context, to, message),
+        persist: (write) => context.runtime.perform({ type: 'store', write }),
+        mayCampaign: () => this.#isAwake && !this.#leader.isRetired && this.#known.isVoter,
+        isReluctant: () => context.view.isCordoned(id),
+      },
+      stored,
+    );
+    const { raft } = this;
+    const hellos = new HelloClient(context);
+    const announcements = new LeaderAnnouncements(context);
+    this.#hellos = hellos;
+    this.#announcements = announcements;
+    this.#client = new LeaderClient(context, (leader, request) => this.#sendRequest(leader, request));
+    this.#contact = new LeaderContact(context, this.#client);
+    this.#leader = new Leader(context, raft, announcements, this.#contact, hellos);
+    this.#known = new KnownQuorum(context, raft, announcements, this.#contact);
+    const recoverer = new Recoverer(context, {
+      raft,
       known: this.#known,
-      announcements: this.#announcements,
+      announcements,
       contact: this.#contact,
+      hellos,
     });
     const generation = bootstrapGeneration(settings.generation, options.wallClockMs);
-    this.#bootstrap = new Bootstrap(context, this.raft.replica.hard.store, {
+    this.#bootstrap = new Bootstrap(context, hellos, raft.replica.hard.store, {
       isBlank: () => this.#isAwake && !this.#known.knowsOfQuorum,
-      found: (voters) => this.raft.found(generation, firstSnapshot(generation, settings.maxLeaseTtlMs, voters, [])),
+      bootstrap: (configuration) =>
+        raft.bootstrap(generation, firstSnapshot(generation, settings.maxLeaseTtlMs, configuration, [])),
     });
+    this.#handlers = {
+      quorumStatus: () => this.status(),
+      roster: () => this.roster(),
+      retire: () => (reply) => this.#leader.retire(reply),
+      transfer:
+        ({ id: to = '' }) =>
+        (reply: Reply<Done>) =>
+          this.#client.call(
+            { type: 'transferLeadership', id: to, awayFrom: this.#presumedLeader.id ?? '' },
+            reply as Reply,
+          ),
+      startRecovery: (request) => (reply) => {
+        const message = 'This node has no "dataDir", which a voter needs. Run this on one that has.';
+        if (hasDisk) recoverer.recover(request, reply);
+        else reply({ failure: { code: 'VOTER_CHANGE_REFUSED', message } });
+      },
+    };
     context.runtime.every(settings.electionTimeoutMs, () => this.#warnIfStuck());
   }
 
   get wakeAtMs(): number {
     return this.#context.runtime.timers.nextMs;
+  }
+
+  /** For reading only. */
+  get view(): ViewReplica {
+    return this.#context.view;
   }
 
   status(): QuorumStatus {
@@ -117,8 +169,8 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
         this.#receive(input.message, input.route);
         break;
       case 'view':
-        view.update(input, runtime.nowMs);
-        this.#incumbent.office?.roster.viewChanged();
+        view.update(input.update, runtime.nowMs);
+        this.#leader.service?.features.viewChanged();
         break;
       case 'stored':
         this.raft.replica.stored();
@@ -126,8 +178,8 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
       case 'storeFailed':
         this.raft.replica.storeFailed(input.problem);
         break;
-      case 'command':
-        runtime.obey(input.ticket, (reply) => this.#obey(input.command, reply));
+      case 'call':
+        this.#serve(input);
     }
   }
 
@@ -137,24 +189,21 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     if (!view.hasJoined || cluster !== self.cluster || from === self.id || (to !== self.id && to !== ANYONE)) return;
     switch (body.type) {
       case 'raft':
-        if (this.#hasDisk) this.raft.receive(body, from, route);
+        if (this.#hasDisk) this.raft.receive(body, from, (answer) => runtime.send(route, from, answer));
         break;
       case 'request':
-        this.#incumbent.serve(body, { from, boot }, (result) =>
+        this.#leader.serve(body, { from, boot }, (result) =>
           runtime.send(route, from, { type: 'response', caller: body.caller, serial: body.serial, result }),
         );
         break;
       case 'response':
-        this.#caller.onResponse(body);
+        this.#client.onResponse(body);
         break;
       case 'hello':
         this.#answerHello(body, from, route);
         break;
       case 'helloReply':
-        if (body.boot !== self.boot) break;
-        this.#bootstrap.onReply(body, from);
-        this.#recoverer.onHelloReply(body, from);
-        if (this.#incumbent.office?.term.isValid) this.#incumbent.office.voters.onHelloReply(body, from);
+        this.#hellos.onReply(body);
         break;
       case 'notice':
         this.#announcements.onNotice(body, from, route);
@@ -170,48 +219,31 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
         break;
       case 'rosterPage':
         this.#announcements.onRosterPage(body, from, route);
-    }
-  }
-
-  #obey(command: QuorumCommand, reply: Reply): void {
-    switch (command.type) {
-      case 'status':
-        reply({ value: this.status() });
-        break;
-      case 'roster':
-        reply({ value: this.roster() });
-        break;
-      case 'recover':
-        if (!this.#hasDisk)
-          throw new ForgeError(
-            'VOTER_CHANGE_REFUSED',
-            'This node has no "dataDir", which a voter needs. Run this on one that has.',
-          );
-        this.#recoverer.recover(command, reply);
-        break;
-      case 'retire':
-        this.#incumbent.retire(reply);
-        break;
-      case 'transfer':
-        this.#caller.call({ ...command, awayFrom: this.#presumedLeader.id ?? '' }, reply);
         break;
       default:
-        this.#caller.call(command, reply);
+        body satisfies never;
     }
   }
 
-  #sendRequest(leader: string, request: Request): void {
-    const { runtime, view } = this.#context;
-    const { caller, serial } = request;
-    const addr = view.addrOf(leader);
-    if (leader === runtime.self.id)
-      this.#incumbent.serve(request, { from: leader, boot: runtime.self.boot }, (result) =>
-        this.#caller.onResponse({ type: 'response', caller, serial, result }),
-      );
-    else if (addr) runtime.send(streamTo(addr), leader, request);
+  /** What this node has no handler for is the leader's. */
+  #serve({ ticket, call }: Asked<QuorumCall>): void {
+    const reply = this.#context.runtime.replyTo(ticket);
+    if (call.type in this.#handlers)
+      dispatch(this.#handlers, call as CallOf<typeof QUORUM_OPERATIONS, 'quorum'>, reply);
+    else this.#client.call(call as LeaderCall, reply);
   }
 
-  #answerHello({ boot, needsStore }: Hello, from: string, route: Route): void {
+  #sendRequest(leader: string, request: LeaderRequest): void {
+    const { runtime } = this.#context;
+    const { caller, serial } = request;
+    if (leader === runtime.self.id)
+      this.#leader.serve(request, { from: leader, boot: runtime.self.boot }, (result) =>
+        this.#client.onResponse({ type: 'response', caller, serial, result }),
+      );
+    else sendTo(this.#context, leader, request);
+  }
+
+  #answerHello({ nonce, needsStore }: Hello, from: string, route: Route): void {
     const { runtime, settings } = this.#context;
     const { replica } = this.raft;
     const offersStore = needsStore && this.#hasDisk;
@@ -221,28 +253,33 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
       const { knowsOfQuorum, isVoter, leader } = this.#known;
       runtime.send(route, from, {
         type: 'helloReply',
-        boot,
+        nonce,
         generation,
         group,
         store: offersStore ? store : 0,
         knowsOfQuorum,
         listedVoters: settings.voters,
+        featureLevel: settings.featureLevel,
         hearsLeader: isVoter && leader !== undefined,
       });
     });
   }
 
   #settle(): void {
-    const { hard, ledger } = this.raft.replica;
+    const { hard } = this.raft.replica;
+    const { roster } = this.state;
     if (hard.group !== BLANK && !hard.isSuperseded && this.#known.generation > hard.generation) this.raft.supersede();
-    this.#incumbent.review();
+    this.#leader.review();
     this.#followLeader();
-    this.#incumbent.review();
-    if (ledger.roster.size > 0) this.#announcements.learnRoster(ledger.epoch, ledger.roster);
+    this.#leader.review();
+    if (roster.members.size > 0) this.#announcements.learnRoster(roster.epoch, roster.members);
+    // So that a restarted voter can show the roster before there is a leader.
+    if (roster.epoch !== this.#rosterEpoch) this.raft.replica.persistCommitIndex();
+    this.#rosterEpoch = roster.epoch;
     this.#announcements.flush();
     this.raft.settle();
     // If it still leads, nobody could take over.
-    if (this.#presumedLeader.id) this.#incumbent.succeeded();
+    if (this.#presumedLeader.id) this.#leader.succeeded();
   }
 
   #followLeader(): void {
@@ -256,9 +293,9 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     if (group !== this.#group && generation === this.#known.generation)
       this.#context.runtime.perform({ type: 'tokenSource', origin: `raft ${group}`, generation });
     this.#group = group;
-    if (this.#presumedLeader.learn(presumedLeader, term)) this.#caller.leaderChanged(presumedLeader);
+    if (this.#presumedLeader.learn(presumedLeader, term)) this.#client.leaderChanged(presumedLeader);
     if (!isVoter) this.#contact.expect(presumedLeader ? group : undefined);
-    this.#leader.learn(this.#known.leader, term);
+    this.#knownLeader.learn(this.#known.leader, term);
   }
 
   #warnIfStuck(): void {

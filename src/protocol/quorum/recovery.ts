@@ -1,25 +1,29 @@
 import { generationAfter, MAX_GENERATION, outranks, stamp } from '../core/fencing.js';
-import { streamTo } from '../core/network.js';
-import { type Reply, STALL_MS } from '../core/runtime.js';
+import type { Reply } from '../core/operations.js';
+import { STALL_MS } from '../core/runtime.js';
 import { quote } from '../core/text.js';
+import { longestTtlMs } from '../leases/lease-table.js';
 import type { Raft } from '../raft/raft.js';
+import type { Change, Configuration, Voter } from '../raft/stored.js';
+import { admissions } from '../roster/roster-table.js';
 import type { LeaderAnnouncements } from './announcements.js';
-import type { Context } from './context.js';
-import { admissions, type Change, longestTtlMs, type Voter } from './features.js';
-import type { Recover, Recovery } from './io.js';
+import type { LogCommand } from './commands.js';
+import type { HelloClient } from './hello.js';
+import type { QuorumContext } from './io.js';
 import type { KnownQuorum } from './known-quorum.js';
 import { type LeaderContact, LONGEST_GAP_MS } from './leader-contact.js';
 import type { HelloReply } from './messages.js';
+import type { Recovery, RecoveryRequest } from './operations.js';
 
 /** The first entry of a history. A later generation follows one whose leases may still run for `waitMs`. */
 export function firstSnapshot(
   generation: number,
   waitMs: number,
-  voters: readonly Voter[],
+  configuration: Configuration,
   roster: readonly string[],
-): Change[] {
+): Change<LogCommand>[] {
   return [
-    { type: 'voters', voters },
+    configuration,
     { type: 'embargo', isOn: generation > 0, waitMs, maxTtlMs: waitMs },
     ...admissions(roster, stamp(generation, 0)),
   ];
@@ -32,65 +36,63 @@ const MIN_CALLS = 3;
 const MAX_CALLS = 10;
 
 export interface RecovererComponents {
-  readonly raft: Raft;
+  readonly raft: Raft<LogCommand>;
   readonly known: KnownQuorum;
   readonly announcements: LeaderAnnouncements;
   readonly contact: LeaderContact;
+  readonly hellos: HelloClient;
 }
 
 /** Makes this node the only voter of a new generation, but never while a leader serves or a majority of the old one answers. */
 export class Recoverer {
-  readonly #context: Context;
+  readonly #context: QuorumContext;
   readonly #components: RecovererComponents;
   readonly #answers = new Map<string, { readonly store: number; readonly atMs: number }>();
   #leaderVouchedAtMs = Number.NEGATIVE_INFINITY;
 
-  constructor(context: Context, components: RecovererComponents) {
+  constructor(context: QuorumContext, components: RecovererComponents) {
     this.#context = context;
     this.#components = components;
   }
 
-  onHelloReply({ store, hearsLeader }: HelloReply, from: string): void {
+  #onHelloReply({ store, hearsLeader }: HelloReply, from: string): void {
     const { nowMs } = this.#context.runtime;
     if (hearsLeader) this.#leaderVouchedAtMs = nowMs;
     if (this.#components.known.voters.some(({ id }) => id === from)) this.#answers.set(from, { store, atMs: nowMs });
   }
 
-  /** Having no leader proves nothing: there may be an election, or one cut link. So it calls the roll first. */
-  recover(command: Recover, reply: Reply): void {
-    const { runtime, view } = this.#context;
+  /** Having no leader proves nothing: there may be an election, or one cut link. So it asks the voters first. */
+  recover(request: RecoveryRequest, reply: Reply<Recovery>): void {
+    const { runtime } = this.#context;
     const startMs = runtime.nowMs;
     const call = (calls: number): void => {
       if (calls === MAX_CALLS || (calls >= MIN_CALLS && (!this.#hasHeardLeader || this.#hasMajority(startMs)))) {
         const hasStalled = runtime.nowMs - startMs > calls * CALL_GAP_MS + STALL_MS;
-        this.#conclude(command, this.#objection(startMs, hasStalled), reply);
+        this.#conclude(request, this.#objection(startMs, hasStalled), reply);
         return;
       }
-      for (const { id } of this.#components.known.voters) {
-        const addr = view.addrOf(id);
-        if (addr && id !== runtime.self.id)
-          runtime.send(streamTo(addr), id, { type: 'hello', boot: runtime.self.boot, needsStore: true });
-      }
+      for (const { id } of this.#components.known.voters)
+        this.#components.hellos.ask(id, true, (hello) => this.#onHelloReply(hello, id));
       runtime.after(CALL_GAP_MS, () => call(calls + 1));
     };
     call(0);
   }
 
   #conclude(
-    { isConfirmed, wallClockMs, lastGeneration = 0, generation: chosen }: Recover,
+    { isConfirmed, wallClockMs, lastGeneration = 0, generation: chosen }: RecoveryRequest,
     objection: string | undefined,
-    reply: Reply,
+    reply: Reply<Recovery>,
   ): void {
-    const { runtime, settings } = this.#context;
+    const { runtime, settings, state } = this.#context;
     const { raft, known, announcements } = this.#components;
-    const { log, hard, ledger } = raft.replica;
+    const { log, hard } = raft.replica;
     const last = Math.max(known.generation, lastGeneration);
     const count = Math.max(log.lastIndex, announcements.latest?.index ?? 0);
     const generation = chosen ?? Math.max(generationAfter(last, count, wallClockMs), settings.generation);
     const plan: Recovery = {
       generation,
       droppedVoters: known.voters.map(({ id }) => id).filter((id) => id !== runtime.self.id),
-      droppedLeases: ledger.leases.size,
+      droppedLeases: state.leases.grants.size,
       embargoMs: Math.max(settings.maxLeaseTtlMs, longestTtlMs(log.changes()), announcements.latest?.embargoMs ?? 0),
     };
     const isHighEnough = outranks(generation, last, count) && generation >= settings.generation;
@@ -101,7 +103,15 @@ export class Recoverer {
         : `The tokens of generation ${generation} would not be above those of generation ${last}. Choose a higher one, up to ${MAX_GENERATION}, or start a new cluster.`);
     if (!message && isConfirmed) {
       const self = { id: runtime.self.id, store: hard.store };
-      raft.found(generation, firstSnapshot(generation, plan.embargoMs, [self], announcements.roster.ids));
+      raft.bootstrap(
+        generation,
+        firstSnapshot(
+          generation,
+          plan.embargoMs,
+          { type: 'voters', voters: [self], featureLevel: settings.featureLevel },
+          announcements.roster.ids,
+        ),
+      );
     }
     raft.replica.whenDurable(() =>
       reply(message ? { failure: { code: 'VOTER_CHANGE_REFUSED', message } } : { value: plan }),

@@ -1,3 +1,6 @@
+import type { RaftSettings } from '../raft/host.js';
+import { COMMAND_LEVELS } from './commands.js';
+
 export interface QuorumSettings {
   readonly heartbeatMs: number;
   readonly electionTimeoutMs: number;
@@ -9,10 +12,11 @@ export interface QuorumSettings {
   readonly generation: number;
 }
 
-export interface RaftSettings extends QuorumSettings {
-  /** Only for founding. From then on the log names the voters. */
+/** For a quorum of embedded voters. */
+export interface VoterSettings extends QuorumSettings, RaftSettings {
+  /** Only for the bootstrap. From then on the log names the voters. */
   readonly voters: readonly string[];
-  readonly compactAfterEntries: number;
+  readonly commandLevels: typeof COMMAND_LEVELS;
 }
 
 export const DEFAULT_QUORUM_SETTINGS: QuorumSettings = {
@@ -25,14 +29,14 @@ export const DEFAULT_QUORUM_SETTINGS: QuorumSettings = {
   generation: 0,
 };
 
-export const COMPACT_AFTER_ENTRIES = 2000;
+/** What users cannot set. The simulator does, to compact sooner and to play other versions. */
+export const BUILT_IN_SETTINGS = {
+  compactAfterEntries: 2000,
+  commandLevels: COMMAND_LEVELS,
+  featureLevel: Math.max(...Object.values(COMMAND_LEVELS)),
+};
+
 export const MAX_VOTERS = 9;
-export const MAX_LEASES = 10_000;
-export const MIN_LEASE_TTL_MS = 100;
-/** An election timeout must hold this many heartbeats, and should hold this many round trips. */
-export const BEATS_PER_TIMEOUT = 5;
-/** How long a node that has met nobody waits for a twin, or an earlier quorum, to show itself before it acts alone. */
-export const ALONE_MS = 1500;
 
 /** How long a call waits for a leader: long enough to see one election through, but short enough to count as prompt. */
 export function patienceMs({ electionTimeoutMs }: QuorumSettings): number {

@@ -1,29 +1,39 @@
+import { ForgeError } from '../core/errors.js';
+import { stamp } from '../core/fencing.js';
+import type { Term } from '../core/term.js';
+import { listed, quote } from '../core/text.js';
 import type { Timer } from '../core/timers.js';
 import type { Leadership } from '../raft/leadership.js';
 import type { Replica } from '../raft/replica.js';
-import type { Context } from './context.js';
-import type { Change, Ledger } from './features.js';
+import type { Change } from '../raft/stored.js';
+import { isCommand } from '../raft/stored.js';
+import type { LogCommand } from './commands.js';
+import type { QuorumContext } from './io.js';
 
-/** The right to act as leader. Whatever is scheduled through it lapses with the lease, so a deposed leader's timers do nothing. */
-export class Term {
+/** A term on the embedded Raft. */
+export class RaftTerm implements Term<LogCommand> {
   #isOver = false;
 
   constructor(
-    readonly context: Context,
-    readonly replica: Replica,
-    readonly leadership: Leadership,
+    readonly context: QuorumContext,
+    readonly replica: Replica<LogCommand>,
+    readonly leadership: Leadership<LogCommand>,
   ) {}
 
   get isValid(): boolean {
     return !this.#isOver && this.leadership.isServing;
   }
 
-  get ledger(): Ledger {
-    return this.replica.ledger;
-  }
-
   get nowMs(): number {
     return this.context.runtime.nowMs;
+  }
+
+  get commitIndex(): number {
+    return this.replica.commitIndex;
+  }
+
+  get nextToken(): number {
+    return stamp(this.replica.hard.generation, this.replica.log.lastIndex + 1);
   }
 
   after(delayMs: number, action: () => void): Timer {
@@ -34,17 +44,35 @@ export class Term {
     return this.context.runtime.afterAbout(delayMs, () => this.#ifValid(action));
   }
 
-  propose(change: Change, onApplied?: () => void): void {
-    this.leadership.propose(change, onApplied && (() => this.#ifValid(onApplied)));
+  propose(change: Change<LogCommand>, onApplied: () => void): void {
+    const outdated = isCommand(change)
+      ? this.leadership.votersBelow(this.context.settings.commandLevels[change.type])
+      : [];
+    if (outdated.length > 0) throw new ForgeError('NOT_SUPPORTED', upgradeNeeded(outdated));
+    this.leadership.propose(change, () => this.#ifValid(onApplied));
+  }
+
+  isStoredByAll(index: number): boolean {
+    return this.leadership.followers.every(({ matchIndex }) => matchIndex >= index);
   }
 
   end(): void {
     this.#isOver = true;
   }
 
-  /** Once anything has been skipped the tenure's own records are incomplete, so it never resumes. */
+  /** Once anything has been skipped the features' own records are incomplete, so the term never resumes. */
   #ifValid(action: () => void): void {
-    if (this.isValid) action();
-    else this.end();
+    try {
+      if (this.isValid) action();
+      else this.end();
+    } catch (error) {
+      // A feature's own proposal has no caller to tell.
+      if (!(error instanceof ForgeError && error.code === 'NOT_SUPPORTED')) throw error;
+      this.context.runtime.warn('UPGRADE_PENDING', error.message);
+    }
   }
+}
+
+export function upgradeNeeded(ids: readonly string[]): string {
+  return `Not every voter is known to run a recent enough version for this. Upgrade ${listed(ids.map(quote))}, and start any that is down.`;
 }

@@ -1,5 +1,5 @@
 import type { Timer } from '../core/timers.js';
-import type { Context } from '../quorum/context.js';
+import type { RaftHost } from './host.js';
 import type { RequestVote, RequestVoteResponse } from './messages.js';
 import type { Replica, Sender } from './replica.js';
 
@@ -8,7 +8,6 @@ const FIRST_SPREAD = 0.25;
 const MAX_SPREAD = 2;
 
 export interface ElectionListener {
-  /** Whether this node should stand at all. */
   mayCampaign(): boolean;
   /** Called before a real vote in a later term is weighed. */
   enterTerm(term: number): void;
@@ -21,10 +20,10 @@ interface Campaign {
   readonly votes: Set<string>;
 }
 
-/** Casts this node's votes, and runs its campaigns: a pre-vote first, so that a node that cannot win raises no term. */
-export class Election {
-  readonly #context: Context;
-  readonly #replica: Replica;
+/** Casts this server's votes, and runs its campaigns (§5.2). A Pre-Vote comes first, so one that cannot win raises no term. */
+export class Election<Command> {
+  readonly #host: RaftHost<Command>;
+  readonly #replica: Replica<Command>;
   readonly #listener: ElectionListener;
   /** Until then this node votes for nobody, itself included. A leader's lease rests on these promises. */
   #promisedUntilMs: number;
@@ -32,9 +31,9 @@ export class Election {
   #attempts = 0;
   #timer: Timer | undefined;
 
-  constructor(context: Context, replica: Replica, listener: ElectionListener) {
-    const { runtime, settings } = context;
-    this.#context = context;
+  constructor(host: RaftHost<Command>, replica: Replica<Command>, listener: ElectionListener) {
+    const { runtime, settings } = host;
+    this.#host = host;
     this.#replica = replica;
     this.#listener = listener;
     // It may have made a promise just before it died, and cannot know to whom.
@@ -47,11 +46,11 @@ export class Election {
   }
 
   get isPromised(): boolean {
-    return this.#context.runtime.nowMs < this.#promisedUntilMs;
+    return this.#host.runtime.nowMs < this.#promisedUntilMs;
   }
 
   heardLeader(): void {
-    const { runtime, settings } = this.#context;
+    const { runtime, settings } = this.#host;
     const promiseMs = settings.electionTimeoutMs;
     const isLatest = runtime.nowMs + promiseMs >= this.#promisedUntilMs;
     if (isLatest && this.#replica.hard.promiseMs !== promiseMs) this.#replica.update({ promiseMs });
@@ -62,11 +61,10 @@ export class Election {
 
   /** Ends any campaign, and waits for a leader to show itself. */
   resetTimer(): void {
-    const { runtime, settings, view } = this.#context;
+    const { runtime, settings } = this.#host;
     const { electionTimeoutMs } = settings;
     const spread = Math.min(MAX_SPREAD, FIRST_SPREAD * 2 ** this.#attempts);
-    // A cordoned voter would hand over at once, so it lets the others go first.
-    const courtesy = view.isCordoned(runtime.self.id) ? 2 * FIRST_SPREAD : 0;
+    const courtesy = this.#host.isReluctant() ? 2 * FIRST_SPREAD : 0;
     const earliestMs = Math.max(this.#promisedUntilMs, runtime.nowMs + FIRST_SPREAD * electionTimeoutMs);
     this.#campaign = undefined;
     this.#timer?.cancel();
@@ -80,23 +78,25 @@ export class Election {
     this.#campaignFor(false, true);
   }
 
-  onRequest(request: RequestVote, term: number, from: Sender, isLeading: boolean): void {
+  onRequest(request: RequestVote, term: number, from: Sender<Command>, isLeading: boolean): void {
     const replica = this.#replica;
     const { log } = replica;
+    // Thesis §4.2.3. Without this, a new leader could be elected while the last one's lease runs.
     if (!request.isTransfer && (isLeading || this.isPromised)) return;
-    const isLogCurrent = (request.lastTerm - log.lastTerm || request.lastIndex - log.lastIndex) >= 0;
+    // §5.4.1: every committed entry is on a majority, so whoever wins holds them all.
+    const isUpToDate = (request.lastLogTerm - log.lastTerm || request.lastLogIndex - log.lastIndex) >= 0;
     if (request.isPreVote) {
-      if (isLogCurrent) replica.send(from, { type: 'requestVoteResponse', isPreVote: true }, term);
+      if (isUpToDate) replica.send(from, { type: 'requestVoteResponse', isPreVote: true }, term);
       return;
     }
     if (term > replica.hard.term) this.#listener.enterTerm(term);
-    if (!isLogCurrent || !['', from.id].includes(replica.hard.votedFor)) return;
+    if (!isUpToDate || !['', from.id].includes(replica.hard.votedFor)) return;
     replica.update({ votedFor: from.id });
     replica.sendWhenDurable(from, { type: 'requestVoteResponse', isPreVote: false });
     this.resetTimer();
   }
 
-  onGranted({ isPreVote }: RequestVoteResponse, term: number, from: Sender): void {
+  onResponse({ isPreVote }: RequestVoteResponse, term: number, from: Sender<Command>): void {
     const campaign = this.#campaign;
     const isVoter = this.#replica.log.voters.some(({ id, store }) => id === from.id && store === from.store);
     if (isVoter && campaign?.term === term && campaign.isPreVote === isPreVote) this.#count(campaign, from.id);
@@ -109,7 +109,7 @@ export class Election {
 
   #campaignFor(isPreVote: boolean, isTransfer: boolean): void {
     const replica = this.#replica;
-    const { id } = this.#context.runtime.self;
+    const { id } = this.#host.runtime.self;
     const campaign = { term: replica.hard.term + 1, isPreVote, votes: new Set<string>() };
     if (!isPreVote) {
       this.#listener.enterTerm(campaign.term);
@@ -120,8 +120,8 @@ export class Election {
     this.#campaign = campaign;
     replica.whenDurable(() => {
       if (this.#campaign !== campaign) return;
-      const { lastIndex, lastTerm, voters } = replica.log;
-      const request = { type: 'requestVote', isPreVote, isTransfer, lastIndex, lastTerm } as const;
+      const { lastIndex: lastLogIndex, lastTerm: lastLogTerm, voters } = replica.log;
+      const request = { type: 'requestVote', isPreVote, isTransfer, lastLogIndex, lastLogTerm } as const;
       for (const voter of voters) if (!replica.isSelf(voter)) replica.send(voter, request, campaign.term);
       this.#count(campaign, id);
     });

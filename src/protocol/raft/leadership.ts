@@ -1,64 +1,81 @@
 import type { Timer } from '../core/timers.js';
-import type { Context } from '../quorum/context.js';
-import type { Change, Voter } from '../quorum/features.js';
-import { BEATS_PER_TIMEOUT } from '../quorum/settings.js';
+import type { RaftHost } from './host.js';
+import { BEATS_PER_TIMEOUT } from './host.js';
 import type { AppendEntriesResponse } from './messages.js';
 import { Progress } from './progress.js';
 import type { Replica } from './replica.js';
+import type { Change, Voter } from './stored.js';
+import { isConfiguration } from './stored.js';
 
 /** One term as leader: it replicates, commits, and lasts only as long as a majority's promises. */
-export class Leadership {
-  readonly #context: Context;
-  readonly #replica: Replica;
+export class Leadership<Command> {
+  readonly #host: RaftHost<Command>;
+  readonly #replica: Replica<Command>;
   readonly #stepDown: (campaignAgain: boolean) => void;
-  readonly #followers = new Map<string, Progress>();
+  readonly #followers = new Map<string, Progress<Command>>();
   readonly #proposals = new Map<number, () => void>();
   readonly #firstIndex: number;
   /** A newcomer that is sent the log, and does not count yet. */
   #learner: Voter | undefined;
   #durableIndex = 0;
   #isFlushing = false;
-  #transfer: { readonly to: Progress; isTold: boolean } | undefined;
+  #transfer: { readonly to: Progress<Command>; isTold: boolean } | undefined;
   #isOver = false;
   #heartbeatTimer: Timer | undefined;
   #quorumTimer: Timer | undefined;
 
-  constructor(context: Context, replica: Replica, stepDown: (campaignAgain: boolean) => void) {
-    this.#context = context;
+  constructor(host: RaftHost<Command>, replica: Replica<Command>, stepDown: (campaignAgain: boolean) => void) {
+    this.#host = host;
     this.#replica = replica;
     this.#stepDown = stepDown;
     this.#followVoters();
-    // Entries of earlier terms commit only under one of this term.
+    // §8: this is how it learns which entries of earlier terms are committed.
     this.#firstIndex = this.propose({ type: 'noop' });
-    this.#heartbeatTimer = context.runtime.afterAbout(context.settings.heartbeatMs, () => this.#heartbeat());
-    this.#quorumTimer = context.runtime.after(context.settings.electionTimeoutMs, () => this.#checkQuorum());
+    this.#heartbeatTimer = host.runtime.afterAbout(host.settings.heartbeatMs, () => this.#heartbeat());
+    this.#quorumTimer = host.runtime.after(host.settings.electionTimeoutMs, () => this.#checkQuorum());
   }
 
-  /** No other leader can be elected before this. A handover gives it up for the rest of the term. */
+  /** No other leader can be elected before this. A transfer gives it up for the rest of the term. */
   get leaseUntilMs(): number {
     return this.#isOver || this.#transfer ? Number.NEGATIVE_INFINITY : this.#promisedUntilMs;
   }
 
-  /** It holds the lease, and its ledger has all that earlier leaders decided. */
+  /** It holds the lease, and its state machine has all that earlier leaders decided. */
   get isServing(): boolean {
-    return this.#context.runtime.nowMs < this.leaseUntilMs && this.#replica.commit >= this.#firstIndex;
+    return this.#host.runtime.nowMs < this.leaseUntilMs && this.#replica.commitIndex >= this.#firstIndex;
   }
 
-  get followers(): Progress[] {
+  get followers(): Progress<Command>[] {
     return [...this.#followers.values()];
   }
 
-  follower(id: string): Progress | undefined {
+  follower(id: string): Progress<Command> | undefined {
     return this.#followers.get(id);
   }
 
   /** Returns the entry's index. `onApplied` is never called if this leadership ends first. */
-  propose(change: Change, onApplied?: () => void): number {
+  propose(change: Change<Command>, onApplied?: () => void): number {
     const { log, hard } = this.#replica;
     log.put(log.lastIndex + 1, { term: hard.term, change });
     if (onApplied) this.#proposals.set(log.lastIndex, onApplied);
-    if (change.type === 'voters') this.#followVoters();
+    if (isConfiguration(change)) this.#followVoters();
     return log.lastIndex;
+  }
+
+  /** The voters that keep a command of this level from being proposed. One that is silent is taken at its last word. */
+  votersBelow(level: number): string[] {
+    const { voters, featureLevel } = this.#replica.log.configuration;
+    return voters.filter((voter) => (this.#levelOf(voter) ?? featureLevel) < level).map(({ id }) => id);
+  }
+
+  /** The level goes into the log, so that a later leader need not hear from every voter again. */
+  raiseFeatureLevel(): void {
+    const { log, commitIndex } = this.#replica;
+    const { configuration } = log;
+    if (configuration.featureLevel >= this.#host.settings.featureLevel || this.#learner) return;
+    const featureLevel = Math.min(...configuration.voters.map((voter) => this.#levelOf(voter) ?? 0));
+    if (featureLevel > configuration.featureLevel && log.configurationIndex <= commitIndex)
+      this.propose({ ...configuration, featureLevel });
   }
 
   setLearner(learner: Voter | undefined): void {
@@ -66,17 +83,17 @@ export class Leadership {
     this.#followVoters();
   }
 
-  transferTo(to: Progress): void {
-    const { runtime, settings } = this.#context;
+  transferTo(to: Progress<Command>): void {
+    const { runtime, settings } = this.#host;
     this.#transfer = { to, isTold: false };
     this.#quorumTimer?.cancel();
     this.#quorumTimer = runtime.afterAbout(settings.electionTimeoutMs / 2, () => this.#stepDown(true));
   }
 
-  onResponse(progress: AppendEntriesResponse, from: Voter): void {
+  onResponse(response: AppendEntriesResponse, from: Voter): void {
     const follower = this.#followers.get(from.id);
     if (follower?.voter.store !== from.store) return;
-    follower.onResponse(progress);
+    follower.onResponse(response);
     this.#advanceCommit();
   }
 
@@ -99,7 +116,7 @@ export class Leadership {
       replica.whenDurable(flushed, false);
     }
     for (const follower of this.#followers.values()) follower.sendPending();
-    if (this.#transfer?.isTold === false && this.#transfer.to.match === lastIndex) {
+    if (this.#transfer?.isTold === false && this.#transfer.to.matchIndex === lastIndex) {
       this.#transfer.isTold = true;
       replica.send(this.#transfer.to.voter, { type: 'timeoutNow' });
     }
@@ -115,10 +132,14 @@ export class Leadership {
     return this.#majorityValue(Number.POSITIVE_INFINITY, (follower) => follower.promisedUntilMs);
   }
 
-  #majorityValue(own: number, measure: (follower: Progress) => number): number {
+  #levelOf(voter: Voter): number | undefined {
+    return this.#replica.isSelf(voter) ? this.#host.settings.featureLevel : this.#followers.get(voter.id)?.featureLevel;
+  }
+
+  #majorityValue(own: number, measure: (follower: Progress<Command>) => number): number {
     const replica = this.#replica;
     return replica.majorityValue((voter) =>
-      replica.isSelf(voter) ? own : measure(this.#followers.get(voter.id) as Progress),
+      replica.isSelf(voter) ? own : measure(this.#followers.get(voter.id) as Progress<Command>),
     );
   }
 
@@ -126,18 +147,19 @@ export class Leadership {
     const replica = this.#replica;
     // A flush may end long after this term has, when the log names other voters.
     if (this.#isOver) return;
-    const index = this.#majorityValue(this.#durableIndex, ({ match }) => match);
+    const index = this.#majorityValue(this.#durableIndex, ({ matchIndex }) => matchIndex);
+    // §5.4.2 and Figure 8: an entry of an earlier term can be overwritten even when a majority holds it.
     if (index < this.#firstIndex) return;
-    while (replica.commit < index) {
-      replica.commitTo(replica.commit + 1);
-      const onApplied = this.#proposals.get(replica.commit);
-      this.#proposals.delete(replica.commit);
+    while (replica.commitIndex < index) {
+      replica.commitTo(replica.commitIndex + 1);
+      const onApplied = this.#proposals.get(replica.commitIndex);
+      this.#proposals.delete(replica.commitIndex);
       onApplied?.();
     }
   }
 
   #heartbeat(): void {
-    const { runtime, settings } = this.#context;
+    const { runtime, settings } = this.#host;
     const { electionTimeoutMs, heartbeatMs } = settings;
     this.#heartbeatTimer = runtime.afterAbout(heartbeatMs, () => this.#heartbeat());
     for (const follower of this.#followers.values()) follower.heartbeat();
@@ -151,7 +173,7 @@ export class Leadership {
   }
 
   #checkQuorum(): void {
-    const { runtime, settings } = this.#context;
+    const { runtime, settings } = this.#host;
     const untilMs = Math.min(this.#promisedUntilMs, runtime.nowMs + settings.electionTimeoutMs);
     if (untilMs > runtime.nowMs) this.#quorumTimer = runtime.timers.at(untilMs, () => this.#checkQuorum());
     else this.#stepDown(false);
@@ -166,7 +188,7 @@ export class Leadership {
       if (!wanted.some((other) => other.id === id && other.store === voter.store)) this.#followers.delete(id);
     }
     for (const voter of wanted) {
-      if (!this.#followers.has(voter.id)) this.#followers.set(voter.id, new Progress(this.#context, replica, voter));
+      if (!this.#followers.has(voter.id)) this.#followers.set(voter.id, new Progress(this.#host, replica, voter));
     }
   }
 }

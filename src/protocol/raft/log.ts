@@ -1,22 +1,23 @@
-import { type Change, pageFrom, type Voter } from '../quorum/features.js';
-import type { Entry, Snapshot, StoreWrite } from './stored.js';
+import { pageFrom } from '../core/limits.js';
+import type { Change, Configuration, Entry, Snapshot, StoreWrite, Voter } from './stored.js';
+import { isConfiguration, NO_CONFIGURATION } from './stored.js';
 
 /** The Raft log in memory, and what of it has yet to be written. */
-export class Log {
-  #snapshot: Snapshot;
-  #entries: Entry[];
-  #voters: readonly Voter[] = [];
-  #votersIndex = 0;
+export class Log<Command> {
+  #snapshot: Snapshot<Command>;
+  #entries: Entry<Command>[];
+  #configuration = NO_CONFIGURATION;
+  #configurationIndex = 0;
   #unwrittenFrom: number | undefined;
   #isSnapshotUnwritten = false;
 
-  constructor(snapshot: Snapshot, entries: readonly Entry[]) {
+  constructor(snapshot: Snapshot<Command>, entries: readonly Entry<Command>[]) {
     this.#snapshot = snapshot;
     this.#entries = [...entries];
-    this.#findVoters();
+    this.#findConfiguration();
   }
 
-  get snapshot(): Snapshot {
+  get snapshot(): Snapshot<Command> {
     return this.#snapshot;
   }
 
@@ -28,20 +29,24 @@ export class Log {
     return (this.#entries.at(-1) ?? this.#snapshot).term;
   }
 
-  /** The latest in the log: a change of voters counts from when it is appended, committed or not. */
-  get voters(): readonly Voter[] {
-    return this.#voters;
+  /** The latest in the log: a change of voters counts from when it is appended, committed or not (§6). */
+  get configuration(): Configuration {
+    return this.#configuration;
   }
 
-  get votersIndex(): number {
-    return this.#votersIndex;
+  get voters(): readonly Voter[] {
+    return this.#configuration.voters;
+  }
+
+  get configurationIndex(): number {
+    return this.#configurationIndex;
   }
 
   get isUnwritten(): boolean {
     return this.#unwrittenFrom !== undefined || this.#isSnapshotUnwritten;
   }
 
-  at(index: number): Entry | undefined {
+  at(index: number): Entry<Command> | undefined {
     return this.#entries[index - this.#snapshot.index - 1];
   }
 
@@ -51,29 +56,29 @@ export class Log {
   }
 
   /** Every change that it holds, committed or not. */
-  changes(): Change[] {
+  changes(): Change<Command>[] {
     return [...this.#snapshot.changes, ...this.#entries.map(({ change }) => change)];
   }
 
-  pageFrom(index: number): Entry[] {
+  pageFrom(index: number): Entry<Command>[] {
     return pageFrom(this.#entries, index - this.#snapshot.index - 1);
   }
 
   /** Puts an entry at `index`, dropping any that were there or later. */
-  put(index: number, entry: Entry): void {
+  put(index: number, entry: Entry<Command>): void {
     this.#entries.length = index - this.#snapshot.index - 1;
     this.#entries.push(entry);
     this.#unwrittenFrom = Math.min(this.#unwrittenFrom ?? index, index);
-    if (entry.change.type === 'voters' || index <= this.#votersIndex) this.#findVoters();
+    if (isConfiguration(entry.change) || index <= this.#configurationIndex) this.#findConfiguration();
   }
 
   /** Keeps the entries after the snapshot if they follow from it. */
-  install(snapshot: Snapshot): void {
+  install(snapshot: Snapshot<Command>): void {
     const follows = snapshot.index > 0 && this.termAt(snapshot.index) === snapshot.term;
     this.#entries = follows ? this.#entries.slice(snapshot.index - this.#snapshot.index) : [];
     this.#snapshot = snapshot;
     this.#isSnapshotUnwritten = true;
-    this.#findVoters();
+    this.#findConfiguration();
   }
 
   /** The next write is to hold all of it. */
@@ -82,7 +87,7 @@ export class Log {
     this.#isSnapshotUnwritten = true;
   }
 
-  takeWrite(): Omit<StoreWrite, 'hard'> {
+  takeWrite(): Omit<StoreWrite<Command>, 'hard'> {
     const start = this.#snapshot.index + 1;
     const firstIndex = Math.max(start, Math.min(this.#unwrittenFrom ?? Number.POSITIVE_INFINITY, this.lastIndex + 1));
     const snapshot = this.#isSnapshotUnwritten ? this.#snapshot : undefined;
@@ -91,11 +96,10 @@ export class Log {
     return { snapshot, firstIndex, entries: this.#entries.slice(firstIndex - start) };
   }
 
-  #findVoters(): void {
-    const offset = this.#entries.findLastIndex(({ change }) => change.type === 'voters');
-    const change: Change | undefined =
-      this.#entries[offset]?.change ?? this.#snapshot.changes.find(({ type }) => type === 'voters');
-    this.#voters = change?.type === 'voters' ? change.voters : [];
-    this.#votersIndex = this.#snapshot.index + 1 + offset;
+  #findConfiguration(): void {
+    const offset = this.#entries.findLastIndex(({ change }) => isConfiguration(change));
+    const change = this.#entries[offset]?.change ?? this.#snapshot.changes.find(isConfiguration);
+    this.#configuration = change && isConfiguration(change) ? change : NO_CONFIGURATION;
+    this.#configurationIndex = this.#snapshot.index + 1 + offset;
   }
 }

@@ -1,5 +1,6 @@
-import type { Change } from '../quorum/features.js';
-import type { Entry, Lineage } from './stored.js';
+import type { Change, Entry, Lineage } from './stored.js';
+
+// The RPCs of Figures 2 and 13, as one-way messages. `RaftMessage` carries the sender's term for all of them.
 
 /** A pre-vote asks about the term that the candidate would take, and changes nothing on either side. */
 export interface RequestVote {
@@ -7,8 +8,8 @@ export interface RequestVote {
   readonly isPreVote: boolean;
   /** The last term's leader gave up its lease for this election, so nobody need wait for it. */
   readonly isTransfer: boolean;
-  readonly lastIndex: number;
-  readonly lastTerm: number;
+  readonly lastLogIndex: number;
+  readonly lastLogTerm: number;
 }
 
 /** A refusal for any reason but a stale term is silent. */
@@ -17,30 +18,30 @@ export interface RequestVoteResponse {
   readonly isPreVote: boolean;
 }
 
-export interface AppendEntries {
+export interface AppendEntries<Command> {
   readonly type: 'appendEntries';
   readonly prevLogIndex: number;
   readonly prevLogTerm: number;
-  readonly entries: readonly Entry[];
-  readonly commit: number;
+  readonly entries: readonly Entry<Command>[];
+  readonly leaderCommit: number;
   /** On the leader's clock, and echoed: its lease counts from here. */
   readonly sentAtMs: number;
   /** How far the recipient's store has told this leader that their logs match. */
   readonly acknowledged: number;
 }
 
-export interface InstallSnapshot {
+export interface InstallSnapshot<Command> {
   readonly type: 'installSnapshot';
-  readonly index: number;
-  readonly lastTerm: number;
+  readonly lastIncludedIndex: number;
+  readonly lastIncludedTerm: number;
   readonly offset: number;
-  readonly changes: readonly Change[];
-  readonly isLast: boolean;
+  readonly changes: readonly Change<Command>[];
+  readonly done: boolean;
   readonly sentAtMs: number;
   readonly acknowledged: number;
 }
 
-/** Answers an append or a part of a snapshot, and promises to vote for nobody for `promiseMs`. */
+/** Answers AppendEntries and InstallSnapshot, and promises to vote for nobody for `promiseMs`. */
 export interface AppendEntriesResponse {
   readonly type: 'appendEntriesResponse';
   /** The logs match up to `index`. Otherwise `index` is where the leader should look next. */
@@ -50,25 +51,26 @@ export interface AppendEntriesResponse {
   readonly snapshotOffset: number;
   readonly sentAtMs: number;
   readonly promiseMs: number;
+  readonly featureLevel: number;
 }
 
-export type RaftPayload =
+export type RaftPayload<Command> =
   | RequestVote
   | RequestVoteResponse
-  | AppendEntries
-  | InstallSnapshot
+  | AppendEntries<Command>
+  | InstallSnapshot<Command>
   | AppendEntriesResponse
-  /** The recipient is to take over at once. */
+  /** The recipient is to take over at once (thesis §3.10). */
   | { readonly type: 'timeoutNow' }
   /** Refuses a message of an earlier term aloud. */
   | { readonly type: 'staleTerm' }
   /** Tells a leader that the store that it wrote to is no longer here. */
   | { readonly type: 'storeLost'; readonly store: number };
 
-export interface RaftBody extends Lineage {
+export interface RaftMessage<Command> extends Lineage {
   readonly type: 'raft';
   readonly fromStore: number;
   readonly toStore: number;
   readonly term: number;
-  readonly payload: RaftPayload;
+  readonly payload: RaftPayload<Command>;
 }

@@ -1,40 +1,39 @@
-import type { Route } from '../core/network.js';
 import { drawId } from '../core/random.js';
-import type { Context } from '../quorum/context.js';
-import type { Change } from '../quorum/features.js';
 import { Election } from './election.js';
 import { Follower } from './follower.js';
+import type { RaftHost } from './host.js';
 import { Leadership } from './leadership.js';
-import type { AppendEntries, InstallSnapshot, RaftBody } from './messages.js';
+import type { AppendEntries, InstallSnapshot, RaftMessage } from './messages.js';
 import { Replica, type Sender } from './replica.js';
+import type { Change } from './stored.js';
 import { BLANK, NO_SNAPSHOT, type Stored } from './stored.js';
 
-/** Raft with Pre-Vote and check-quorum. It keeps the terms straight, and hands each message to the role that it is for. */
-export class Raft {
-  readonly replica: Replica;
-  readonly #context: Context;
-  readonly #follower: Follower;
-  readonly #election: Election;
+/** One server. It keeps the terms straight (§5.1), and hands each message to the role that it is for. */
+export class Raft<Command> {
+  readonly replica: Replica<Command>;
+  readonly #host: RaftHost<Command>;
+  readonly #follower: Follower<Command>;
+  readonly #election: Election<Command>;
   readonly #mayCampaign: () => boolean;
-  #leadership: Leadership | undefined;
+  #leadership: Leadership<Command> | undefined;
   #heardLeader: string | undefined;
   #isMisnamed = false;
 
-  constructor(context: Context, stored: Stored | undefined, mayCampaign: () => boolean) {
-    this.#context = context;
-    this.replica = new Replica(context, stored);
+  constructor(host: RaftHost<Command>, stored: Stored<Command> | undefined) {
+    this.#host = host;
+    this.replica = new Replica(host, stored);
     this.#follower = new Follower(this.replica);
-    this.#mayCampaign = () => this.replica.isVoter && mayCampaign();
-    this.#election = new Election(context, this.replica, {
+    this.#mayCampaign = () => this.replica.isVoter && host.mayCampaign();
+    this.#election = new Election(host, this.replica, {
       mayCampaign: () => !this.#leadership && this.#mayCampaign(),
       enterTerm: (term) => this.#enterTerm(term),
       won: () => {
-        this.#leadership = new Leadership(context, this.replica, (campaignAgain) => this.#resign(campaignAgain));
+        this.#leadership = new Leadership(host, this.replica, (campaignAgain) => this.#resign(campaignAgain));
       },
     });
   }
 
-  get leadership(): Leadership | undefined {
+  get leadership(): Leadership<Command> | undefined {
     return this.#leadership;
   }
 
@@ -53,9 +52,9 @@ export class Raft {
   }
 
   /** Begins a history whose first entry is these changes. */
-  found(generation: number, changes: readonly Change[]): void {
+  bootstrap(generation: number, changes: readonly Change<Command>[]): void {
     this.#stepDown();
-    this.replica.reset({ generation, group: drawId(this.#context.runtime.random) }, { index: 1, term: 1, changes });
+    this.replica.reset({ generation, group: drawId(this.#host.runtime.random) }, { index: 1, term: 1, changes });
     this.#election.campaignAtOnce();
   }
 
@@ -64,11 +63,11 @@ export class Raft {
     this.replica.update({ isSuperseded: true });
   }
 
-  receive(body: RaftBody, fromId: string, route: Route): void {
+  receive(message: RaftMessage<Command>, fromId: string, reply: Sender<Command>['reply']): void {
     const { replica } = this;
-    const { term, payload } = body;
-    const from = { id: fromId, store: body.fromStore, route };
-    if (!this.#admits(body, from)) return;
+    const { term, payload } = message;
+    const from = { id: fromId, store: message.fromStore, reply };
+    if (!this.#admits(message, from)) return;
 
     // A pre-vote speaks of a term that nobody has entered yet.
     const isPreVote = 'isPreVote' in payload && payload.isPreVote;
@@ -86,7 +85,7 @@ export class Raft {
         this.#election.onRequest(payload, term, from, this.#leadership !== undefined);
         break;
       case 'requestVoteResponse':
-        this.#election.onGranted(payload, term, from);
+        this.#election.onResponse(payload, term, from);
         break;
       case 'appendEntries':
       case 'installSnapshot':
@@ -104,7 +103,9 @@ export class Raft {
     }
   }
 
+  /** Call it at the end of each step: all that the step did shares one write, and one message to each follower. */
   settle(): void {
+    if (this.#leadership?.isServing) this.#leadership.raiseFeatureLevel();
     this.#leadership?.settle();
     this.replica.compact(
       this.#leadership?.followers.some(({ isResponsive, isCaughtUp }) => isResponsive && !isCaughtUp) === true,
@@ -113,24 +114,25 @@ export class Raft {
   }
 
   /** Only the store that the log names may answer: an emptied disk has forgotten its votes and its entries. */
-  #admits(body: RaftBody, from: Sender): boolean {
+  #admits(message: RaftMessage<Command>, from: Sender<Command>): boolean {
     const { replica } = this;
     const { store, group, generation, isSuperseded, isDisowned } = replica.hard;
-    this.#isMisnamed = body.toStore !== store;
+    this.#isMisnamed = message.toStore !== store;
     if (this.#isMisnamed) {
-      const payload = { type: 'storeLost', store: body.toStore } as const;
-      if ('acknowledged' in body.payload && from.route)
-        this.#context.runtime.send(from.route, from.id, { ...body, fromStore: store, toStore: from.store, payload });
+      const payload = { type: 'storeLost', store: message.toStore } as const;
+      if ('acknowledged' in message.payload)
+        from.reply?.({ ...message, fromStore: store, toStore: from.store, payload });
       return false;
     }
-    const isAddedAnew = isDisowned && body.group === group && !isSuperseded;
-    if (group !== BLANK && body.generation <= generation && !isAddedAnew) return body.group === group && !isSuperseded;
+    const isAddedAnew = isDisowned && message.group === group && !isSuperseded;
+    if (group !== BLANK && message.generation <= generation && !isAddedAnew)
+      return message.group === group && !isSuperseded;
     this.#stepDown();
-    replica.reset(body, NO_SNAPSHOT);
+    replica.reset(message, NO_SNAPSHOT);
     return true;
   }
 
-  #follow(payload: AppendEntries | InstallSnapshot, leader: Sender): void {
+  #follow(payload: AppendEntries<Command> | InstallSnapshot<Command>, leader: Sender<Command>): void {
     const { replica } = this;
     if (this.#follower.isDiscreditedBy(payload)) {
       this.#stepDown();
@@ -141,14 +143,15 @@ export class Raft {
     this.#election.heardLeader();
     const position =
       payload.type === 'appendEntries'
-        ? this.#follower.append(payload)
+        ? this.#follower.appendEntries(payload)
         : this.#follower.installSnapshot(payload, replica.hard.term);
-    const promiseMs = this.#context.settings.electionTimeoutMs;
+    const { electionTimeoutMs: promiseMs, featureLevel } = this.#host.settings;
     replica.sendWhenDurable(leader, {
       type: 'appendEntriesResponse',
       ...position,
       sentAtMs: payload.sentAtMs,
       promiseMs,
+      featureLevel,
     });
   }
 
@@ -157,7 +160,7 @@ export class Raft {
     this.replica.update({ term, votedFor: '' });
   }
 
-  /** After a handover that nobody took up, the lease is already given up, so there is nothing to wait for. */
+  /** After a transfer that nobody took up, the lease is already given up, so there is nothing to wait for. */
   #resign(campaignAgain: boolean): void {
     this.#stepDown();
     if (campaignAgain && this.#mayCampaign()) this.#election.campaignAtOnce();

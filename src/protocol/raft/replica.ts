@@ -1,40 +1,48 @@
-import { type Route, streamTo } from '../core/network.js';
 import { drawId } from '../core/random.js';
-import type { Context } from '../quorum/context.js';
-import { Ledger, type Voter } from '../quorum/features.js';
+import type { RaftHost } from './host.js';
 import { Log } from './log.js';
-import type { RaftPayload } from './messages.js';
-import { BLANK, type HardState, type Lineage, NO_SNAPSHOT, type Snapshot, type Stored } from './stored.js';
+import type { RaftMessage, RaftPayload } from './messages.js';
+import type { Configuration, Entry, Voter } from './stored.js';
+import {
+  BLANK,
+  type HardState,
+  isCommand,
+  isConfiguration,
+  type Lineage,
+  NO_CONFIGURATION,
+  NO_SNAPSHOT,
+  type Snapshot,
+  type Stored,
+} from './stored.js';
 
 /** Answers that wait for a stalled disk. Past this they are dropped, as a network might drop them. */
 const MAX_WAITING = 4096;
 const WRITE_RETRY_MS = 1000;
 
 /** Who sent a message, and the way back. */
-export interface Sender extends Voter {
-  readonly route?: Route;
+export interface Sender<Command> extends Voter {
+  readonly reply?: (message: RaftMessage<Command>) => void;
 }
 
-/** What a voter has in every role: its durable state, its log, and the ledger that the committed part makes. */
-export class Replica {
-  readonly log: Log;
-  readonly #context: Context;
+/** What a voter has in every role: its durable state, its log, and the state machine that it feeds. */
+export class Replica<Command> {
+  readonly log: Log<Command>;
+  readonly #host: RaftHost<Command>;
   #hard: HardState;
-  #ledger: Ledger;
-  #commit: number;
+  #committedConfiguration = NO_CONFIGURATION;
+  #commitIndex = 0;
   #isHardUnwritten = false;
   /** What waits for the write that is under way. */
   #writing: (() => void)[] | undefined;
   #waiting: (() => void)[] = [];
   #storageProblem: string | undefined;
 
-  constructor(context: Context, stored: Stored | undefined) {
+  constructor(host: RaftHost<Command>, stored: Stored<Command> | undefined) {
     const blank = { generation: 0, group: BLANK, term: 0, votedFor: '', promiseMs: 0, isSuperseded: false, commit: 0 };
-    this.#context = context;
-    this.#hard = stored?.hard ?? { ...blank, store: drawId(context.runtime.random) };
+    this.#host = host;
+    this.#hard = stored?.hard ?? { ...blank, store: drawId(host.runtime.random) };
     this.log = new Log(stored?.snapshot ?? NO_SNAPSHOT, stored?.entries ?? []);
-    this.#ledger = new Ledger(this.log.snapshot.changes);
-    this.#commit = this.log.snapshot.index;
+    this.#applySnapshot();
     this.commitTo(this.#hard.commit);
     if (stored) this.log.markUnwritten();
     if (stored?.isRolledBack) this.disown();
@@ -44,13 +52,13 @@ export class Replica {
     return this.#hard;
   }
 
-  get ledger(): Ledger {
-    return this.#ledger;
+  get committedConfiguration(): Configuration {
+    return this.#committedConfiguration;
   }
 
-  /** Everything committed is applied at once, so this is also the last applied index. */
-  get commit(): number {
-    return this.#commit;
+  /** Everything committed is applied at once, so this is also the paper's lastApplied. */
+  get commitIndex(): number {
+    return this.#commitIndex;
   }
 
   get storageProblem(): string | undefined {
@@ -62,7 +70,7 @@ export class Replica {
   }
 
   isSelf({ id, store }: Voter): boolean {
-    return id === this.#context.runtime.self.id && store === this.#hard.store;
+    return id === this.#host.runtime.self.id && store === this.#hard.store;
   }
 
   /** The highest value that a majority of the voters have reached. */
@@ -77,53 +85,43 @@ export class Replica {
 
   /** A store that has gone back on its word must not count as the voter that gave it. Under a new id, no log names it. */
   disown(): void {
-    this.update({ store: drawId(this.#context.runtime.random), isDisowned: true });
+    this.update({ store: drawId(this.#host.runtime.random), isDisowned: true });
   }
 
   /** Drops this store's history, and begins another. */
-  reset({ generation, group }: Lineage, snapshot: Snapshot): void {
+  reset({ generation, group }: Lineage, snapshot: Snapshot<Command>): void {
     this.update({ generation, group, term: snapshot.term, votedFor: '', isSuperseded: false, isDisowned: false });
     this.log.install(NO_SNAPSHOT);
     this.restore(snapshot);
   }
 
-  restore(snapshot: Snapshot): void {
+  restore(snapshot: Snapshot<Command>): void {
     this.log.install(snapshot);
-    this.#ledger = new Ledger(snapshot.changes);
-    this.#commit = snapshot.index;
+    this.#applySnapshot();
   }
 
   commitTo(index: number): void {
-    for (
-      let entry = this.log.at(this.#commit + 1);
-      entry && this.#commit < index;
-      entry = this.log.at(this.#commit + 1)
-    ) {
-      this.#ledger.apply(entry.change);
-      this.#commit++;
-      if (entry.change.type === 'roster' && this.#commit > this.#hard.commit) this.update({});
+    while (this.#commitIndex < Math.min(index, this.log.lastIndex)) {
+      const { change } = this.log.at(++this.#commitIndex) as Entry<Command>;
+      if (isConfiguration(change)) this.#committedConfiguration = change;
+      else if (isCommand(change)) this.#host.stateMachine.apply(change);
     }
   }
 
-  send(to: Sender, payload: RaftPayload, term = this.#hard.term): void {
-    const { runtime, view } = this.#context;
+  /** The commit index is otherwise written only along with something else. */
+  persistCommitIndex(): void {
+    if (this.#commitIndex > this.#hard.commit && this.#hard.group !== BLANK) this.update({});
+  }
+
+  send(to: Sender<Command>, payload: RaftPayload<Command>, term = this.#hard.term): void {
     const { generation, group, store } = this.#hard;
-    const addr = view.addrOf(to.id);
-    const route = to.route ?? (addr && streamTo(addr));
-    if (route)
-      runtime.send(route, to.id, {
-        type: 'raft',
-        generation,
-        group,
-        fromStore: store,
-        toStore: to.store,
-        term,
-        payload,
-      });
+    const message = { type: 'raft', generation, group, fromStore: store, toStore: to.store, term, payload } as const;
+    if (to.reply) to.reply(message);
+    else this.#host.send(to.id, message);
   }
 
   /** Sends, in the term that it is now, once all that the message vouches for is on disk. */
-  sendWhenDurable(to: Sender, payload: RaftPayload): void {
+  sendWhenDurable(to: Sender<Command>, payload: RaftPayload<Command>): void {
     const { term, group, store } = this.#hard;
     this.whenDurable(() => group === this.#hard.group && store === this.#hard.store && this.send(to, payload, term));
   }
@@ -138,11 +136,11 @@ export class Replica {
   flush(): void {
     if (this.#writing) return;
     if (!this.#isHardUnwritten && !this.log.isUnwritten) return;
-    this.#hard = { ...this.#hard, commit: this.#commit };
+    this.#hard = { ...this.#hard, commit: this.#commitIndex };
     this.#isHardUnwritten = false;
     this.#writing = this.#waiting;
     this.#waiting = [];
-    this.#context.runtime.perform({ type: 'store', write: { hard: this.#hard, ...this.log.takeWrite() } });
+    this.#host.persist({ hard: this.#hard, ...this.log.takeWrite() });
   }
 
   stored(): void {
@@ -153,7 +151,7 @@ export class Replica {
   }
 
   storeFailed(problem: string): void {
-    const { runtime } = this.#context;
+    const { runtime } = this.#host;
     this.#storageProblem = `This voter acknowledges nothing until it can write again. ${problem}`;
     runtime.warn('STORAGE_FAILED', this.#storageProblem);
     // Nothing is known of what a failed write left behind, so the next one starts from scratch.
@@ -166,9 +164,20 @@ export class Replica {
 
   /** It is put off, within bounds, while a follower needs the log: each new snapshot would make it start again. */
   compact(isLogNeeded: boolean): void {
-    const term = this.log.termAt(this.#commit);
-    const limit = this.#context.settings.compactAfterEntries * (isLogNeeded ? 10 : 1);
-    if (term === undefined || this.#commit - this.log.snapshot.index < limit) return;
-    this.log.install({ index: this.#commit, term, changes: this.#ledger.toChanges() });
+    const term = this.log.termAt(this.#commitIndex);
+    const limit = this.#host.settings.compactAfterEntries * (isLogNeeded ? 10 : 1);
+    if (term === undefined || this.#commitIndex - this.log.snapshot.index < limit) return;
+    this.log.install({
+      index: this.#commitIndex,
+      term,
+      changes: [this.#committedConfiguration, ...this.#host.stateMachine.snapshot()],
+    });
+  }
+
+  #applySnapshot(): void {
+    const { index, changes } = this.log.snapshot;
+    this.#committedConfiguration = changes.find(isConfiguration) ?? NO_CONFIGURATION;
+    this.#host.stateMachine.restore(changes.filter(isCommand));
+    this.#commitIndex = index;
   }
 }

@@ -1,23 +1,44 @@
-import type { Change } from '../quorum/features.js';
-
-export interface Entry {
-  readonly term: number;
-  readonly change: Change;
+/** One store of one server. A server that loses its disk is no longer this voter. */
+export interface Voter {
+  readonly id: string;
+  readonly store: number;
 }
 
-/** Stands for every entry up to `index`. */
-export interface Snapshot {
+/** Who votes (§6), and the highest level of command that all of them have said that they know. */
+export interface Configuration {
+  readonly type: 'voters';
+  readonly voters: readonly Voter[];
+  readonly featureLevel: number;
+}
+
+/** What an entry holds: a command for the state machine, or one of Raft's own two. */
+export type Change<Command> = Command | Configuration | { readonly type: 'noop' };
+
+export const isConfiguration = <Command>(change: Change<Command>): change is Configuration =>
+  (change as Configuration).type === 'voters';
+
+export const isCommand = <Command>(change: Change<Command>): change is Command =>
+  !['voters', 'noop'].includes((change as Configuration).type);
+
+export interface Entry<Command> {
+  readonly term: number;
+  readonly change: Change<Command>;
+}
+
+/** Stands for every entry up to `index` (§7). */
+export interface Snapshot<Command> {
   readonly index: number;
   readonly term: number;
-  readonly changes: readonly Change[];
+  readonly changes: readonly Change<Command>[];
 }
 
-/** Which history a store belongs to. Founding draws the group at random, and so does each recovery, which also raises the generation. */
+/** Which history a store belongs to. Bootstrapping draws the group at random, and so does each recovery, which also raises the generation. */
 export interface Lineage {
   readonly generation: number;
   readonly group: number;
 }
 
+/** The persistent state of Figure 2, less the log. The names are those on disk. */
 export interface HardState extends Lineage {
   /** Drawn when the store is first written, and again if it is found to have gone back on its word. */
   readonly store: number;
@@ -30,29 +51,30 @@ export interface HardState extends Lineage {
   readonly isSuperseded: boolean;
   /** Its log is from before it took this id. It is kept, as it may be the best one left, until this store is added anew. */
   readonly isDisowned?: boolean;
-  /** May lag. It lets a restarted voter show the roster before there is a leader. */
+  /** May lag. It lets a restarted voter apply its log before there is a leader. */
   readonly commit: number;
 }
 
-export interface Stored {
+export interface Stored<Command> {
   readonly hard: HardState;
-  readonly snapshot: Snapshot;
+  readonly snapshot: Snapshot<Command>;
   /** Those after the snapshot. */
-  readonly entries: readonly Entry[];
+  readonly entries: readonly Entry<Command>[];
   /** The disk shows that there was a later write than this. */
   readonly isRolledBack?: boolean;
 }
 
 /** Made durable whole, or not at all. The first after a start or a failure holds the snapshot and every entry. */
-export interface StoreWrite {
+export interface StoreWrite<Command> {
   readonly hard: HardState;
   /** Replaces the last one, and the entries up to its index. */
-  readonly snapshot: Snapshot | undefined;
+  readonly snapshot: Snapshot<Command> | undefined;
   /** `entries` replace all from this index on. */
   readonly firstIndex: number;
-  readonly entries: readonly Entry[];
+  readonly entries: readonly Entry<Command>[];
 }
 
 /** The group of a store that belongs to no history yet. */
 export const BLANK = 0;
-export const NO_SNAPSHOT: Snapshot = { index: 0, term: 0, changes: [] };
+export const NO_CONFIGURATION: Configuration = { type: 'voters', voters: [], featureLevel: 0 };
+export const NO_SNAPSHOT: Snapshot<never> = { index: 0, term: 0, changes: [] };

@@ -1,14 +1,23 @@
 import { compareText } from '../core/text.js';
-import type { QuorumEvent, Roster } from '../quorum/io.js';
+import type { Roster } from './operations.js';
+
+/** The roster has a new epoch. */
+export interface RosterChange {
+  readonly event: 'roster';
+  readonly epoch: number;
+  readonly size: number;
+  readonly admitted: readonly string[];
+  readonly evicted: readonly string[];
+}
 
 /** The latest committed roster that this node has heard of. */
 export class KnownRoster {
-  readonly #emit: (event: QuorumEvent) => void;
+  readonly #emit: (event: RosterChange) => void;
   #epoch = 0;
   #ids: readonly string[] = [];
   #members: ReadonlySet<string> = new Set();
 
-  constructor(emit: (event: QuorumEvent) => void) {
+  constructor(emit: (event: RosterChange) => void) {
     this.#emit = emit;
   }
 

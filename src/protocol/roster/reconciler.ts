@@ -1,24 +1,41 @@
-import { IDS_PER_CHANGE } from '../quorum/features.js';
-import type { Respond } from '../quorum/messages.js';
-import type { Term } from '../quorum/term.js';
+import type { Deferred, Handlers } from '../core/operations.js';
+import type { CallOrigin, Done, Term } from '../core/term.js';
+import { DONE } from '../core/term.js';
+import type { ViewReplica } from '../membership/view/feed.js';
+import type { ROSTER_OPERATIONS } from './operations.js';
 import { type RosterEdit, RosterPolicy, requireEvictable } from './policy.js';
+import type { RosterCommand, RosterTable } from './roster-table.js';
+import { IDS_PER_CHANGE } from './roster-table.js';
 
 const REVIEW_INTERVAL_MS = 500;
 /** Members that arrive together are admitted together. */
 const GATHER_MS = 20;
 
-/** Writes the roster's changes while this node leads. */
+/** Keeps the roster in step with the view, for one term. */
 export class RosterReconciler {
-  readonly #term: Term;
+  readonly handlers: Handlers<typeof ROSTER_OPERATIONS, 'leader', CallOrigin> = {
+    evict: ({ id }, { isRetry }) => {
+      if (!isRetry || this.#table.members.has(id)) requireEvictable(id, this.#table.members, this.#view);
+      return this.#remove(id);
+    },
+    leaveRoster: (_, { from }) => {
+      this.#policy.departed(from, this.#term.nowMs);
+      return this.#remove(from);
+    },
+  };
+  readonly #term: Term<RosterCommand>;
+  readonly #table: RosterTable;
+  readonly #view: ViewReplica;
   readonly #policy: RosterPolicy;
   #proposedEpoch: number;
   #isReviewDue = false;
 
-  constructor(term: Term) {
-    const { view, settings } = term.context;
+  constructor(term: Term<RosterCommand>, table: RosterTable, view: ViewReplica, evictAfterMs: number) {
     this.#term = term;
-    this.#policy = new RosterPolicy(view, settings.evictAfterMs, term.nowMs);
-    this.#proposedEpoch = term.ledger.epoch;
+    this.#table = table;
+    this.#view = view;
+    this.#policy = new RosterPolicy(view, evictAfterMs, term.nowMs);
+    this.#proposedEpoch = table.epoch;
     this.#reviewForEver();
   }
 
@@ -31,25 +48,13 @@ export class RosterReconciler {
     });
   }
 
-  evict(id: string, isRetry: boolean, respond: Respond): void {
-    const { ledger, context } = this.#term;
-    if (!isRetry || ledger.roster.has(id)) requireEvictable(id, ledger.roster, context.view);
-    this.#remove(id, respond);
-  }
-
-  leave(id: string, respond: Respond): void {
-    this.#policy.departed(id, this.#term.nowMs);
-    this.#remove(id, respond);
-  }
-
-  #remove(id: string, respond: Respond): void {
-    const done = (): void => respond({ type: 'done' });
-    if (this.#term.ledger.roster.has(id) || this.#isChanging) this.#propose({ admit: [], evict: [id] }, done);
-    else done();
+  #remove(id: string): Done | Deferred<Done> {
+    if (!this.#table.members.has(id) && !this.#isChanging) return DONE;
+    return (reply) => this.#propose({ admit: [], evict: [id] }, () => reply({ value: DONE }));
   }
 
   get #isChanging(): boolean {
-    return this.#proposedEpoch > this.#term.ledger.epoch;
+    return this.#proposedEpoch > this.#table.epoch;
   }
 
   #reviewForEver(): void {
@@ -58,12 +63,12 @@ export class RosterReconciler {
   }
 
   #review(): void {
-    const { ledger, nowMs } = this.#term;
-    const edit = this.#isChanging ? undefined : this.#policy.nextEdit(ledger.roster, IDS_PER_CHANGE, nowMs);
+    const edit = !this.#isChanging && this.#policy.nextEdit(this.#table.members, IDS_PER_CHANGE, this.#term.nowMs);
     if (edit) this.#propose(edit, () => this.viewChanged());
   }
 
   #propose(edit: RosterEdit, onApplied: () => void): void {
-    this.#term.propose({ type: 'roster', ...edit, epoch: ++this.#proposedEpoch }, onApplied);
+    this.#term.propose({ type: 'roster', ...edit, epoch: this.#proposedEpoch + 1 }, onApplied);
+    this.#proposedEpoch++;
   }
 }

@@ -63,7 +63,7 @@ export function restoringDisk(checkers: QuorumCheckers): Fault {
         voters.filter((voter) => voter !== leader),
       ) ?? {};
     const copy = copies.get(host);
-    const acknowledged = leader.quorum.machine.raft.leadership?.follower(host)?.match ?? 0;
+    const acknowledged = leader.quorum.machine.raft.leadership?.follower(host)?.matchIndex ?? 0;
     if (!spec || !copy || copy.snapshot.index + copy.entries.length >= acknowledged) return undefined;
     const [hosts, others] = [new Set([host]), new Set(cluster.nodes.map((node) => node.host))];
     others.delete(leader.host);
@@ -108,8 +108,8 @@ export function losingMajority(onLost: (host: string, disk: Disk) => void): Faul
 }
 
 export function recoverUntilDone(cluster: Cluster, host: string): void {
-  const { quorum, wallClockMs, spec } = cluster.node(host);
-  if (spec.disk.raft?.hard.generation) return;
-  quorum.ask({ type: 'recover', isConfirmed: true, wallClockMs });
+  const node = cluster.node(host);
+  if (node.spec.disk.raft?.hard.generation) return;
+  node.ask({ type: 'startRecovery', isConfirmed: true, wallClockMs: node.wallClockMs });
   cluster.clock.after(RETRY_MS, () => recoverUntilDone(cluster, host));
 }

@@ -2,7 +2,7 @@ import { choose, type Random, shuffled } from '../../protocol/core/random.js';
 import type { Cluster } from '../cluster.js';
 import { Disk } from '../disk.js';
 import type { Cut, LinkProfile } from '../links.js';
-import type { SimNode } from '../node.js';
+import type { Role, SimNode } from '../node.js';
 import { between } from '../seeded.js';
 
 /** Strikes, and returns what it did in words and how to undo it. Nothing, if it cannot strike just now. */
@@ -10,7 +10,18 @@ export type Fault = (
   cluster: Cluster,
 ) => { readonly what: string; readonly atLeastMs?: number; undo?(): void } | undefined;
 
+export class Violation extends Error {
+  constructor(
+    readonly checker: string,
+    detail: string,
+  ) {
+    super(`${checker}: ${detail}`);
+  }
+}
+
 const MAX_HOSTS = 24;
+/** Over the longest backoff. */
+const RESTART_LIMIT_MS = 10_000;
 
 export function onOneNode(strike: (cluster: Cluster, node: SimNode) => ReturnType<Fault>): Fault {
   return (cluster) => {
@@ -111,6 +122,23 @@ export const FAULTS = {
   hostLoss: ending('powerOff', 'same'),
   diskLoss: ending('powerOff', 'blank'),
   restart: ending('stop', 'same'),
+  actorCrash: onOneNode((cluster, node) => {
+    const { random, clock } = cluster;
+    const role = choose(random, [...node.threads.keys()]) as Role;
+    const crash = (): void => {
+      const thread = node.threads.get(role);
+      thread?.crash();
+      node.process.at(node.process.nowMs + RESTART_LIMIT_MS, () => {
+        if (node.threads.get(role) === thread)
+          throw new Violation('an actor that dies is restarted', `the ${role} actor of ${node.host} was not`);
+      });
+    };
+    const isRepeated = random() < 0.4;
+    crash();
+    // Most likely while it is starting.
+    if (isRepeated) clock.after(between(random, 0, 150), crash);
+    return { what: `crash the ${role} actor of ${node.host}${isRepeated ? ', twice' : ''}` };
+  }),
   pause: onOneNode(pausing),
   slowNode: onOneNode(({ random }, { host, process }) => {
     const worstMs = between(random, 20, 900);
@@ -132,7 +160,7 @@ export const FAULTS = {
     const commands = [
       { type: 'cordon', id, reason: `by ${node.id}` },
       { type: 'uncordon', id },
-      { type: 'forget', id },
+      { type: 'forgetMember', id },
       { type: 'setTags', tags: { draw: random().toFixed(3) } },
       { type: 'setReady', ready: random() < 0.5 },
     ] as const;

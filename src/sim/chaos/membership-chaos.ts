@@ -1,13 +1,14 @@
 import { DEFAULT_SETTINGS } from '../../protocol/membership/view/settings.js';
 import { Cluster } from '../cluster.js';
 import { between } from '../seeded.js';
-import { FAULTS } from './faults.js';
+import { FAULTS, Violation } from './faults.js';
 import { MembershipCheckers } from './membership-checkers.js';
-import { type ChaosResult, ChaosRun, Violation } from './run.js';
+import { type ChaosResult, ChaosRun } from './run.js';
 
 const FAULTS_MS = 30_000;
 const CONVERGENCE_LIMIT_MS = 45_000;
-const QUIET_MS = 3000;
+/** Longer than a restarted actor takes to say which members are gone. */
+const QUIET_MS = 6000;
 const MAX_DRIFT = 0.02;
 
 /** Strikes a small cluster with a seeded mix of faults while checkers watch, then heals it and demands one view. */

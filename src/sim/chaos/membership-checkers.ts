@@ -1,7 +1,7 @@
-import type { MemberChange } from '../../protocol/membership/io.js';
+import type { MemberChange } from '../../protocol/membership/view/status.js';
 import type { Cluster } from '../cluster.js';
 import type { SimNode } from '../node.js';
-import { Violation } from './run.js';
+import { Violation } from './faults.js';
 
 // These judge from events, listings and the simulator's own knowledge of the truth. They share no logic with the protocol.
 
@@ -15,6 +15,8 @@ export class MembershipCheckers {
   readonly #told = new Map<SimNode, Map<string, MemberChange>>();
   /** The highest incarnation that each id has been seen to hold itself. */
   readonly #issued = new Map<string, number>();
+  readonly #beforeReset = new WeakSet<MemberChange>();
+  readonly #crashedAtMs = new Map<SimNode, number>();
   readonly #joined = new Set<SimNode>();
   readonly #troubledAtMs = new Map<string, number>();
 
@@ -24,9 +26,12 @@ export class MembershipCheckers {
       const told = this.#told.get(node) ?? new Map<string, MemberChange>();
       this.#told.set(node, told);
       if (event.event === 'joined') this.#joined.add(node);
+      if (event.event === 'warning' && event.code === 'ACTOR_RESTARTED') this.#noteCrash(node, told);
       if (event.event === 'reaped') told.delete(event.id);
       if (event.event !== 'member') return;
-      this.#checkForward(node, told.get(event.id), event);
+      // A restarted actor announces each member anew.
+      const last = told.get(event.id);
+      this.#checkForward(node, last && this.#beforeReset.has(last) ? undefined : last, event);
       this.#checkIssued(node, event);
       if (event.status === 'DEAD' && event.previous !== 'DEAD') this.#checkVerdict(node, event);
       told.set(event.id, event);
@@ -64,6 +69,12 @@ export class MembershipCheckers {
     }
   }
 
+  #noteCrash(node: SimNode, told: ReadonlyMap<string, MemberChange>): void {
+    this.#crashedAtMs.set(node, this.#cluster.clock.nowMs);
+    this.#noteIssued(node);
+    if (!node.threads.get('membership')?.isAlive) for (const change of told.values()) this.#beforeReset.add(change);
+  }
+
   #checkForward(node: SimNode, before: MemberChange | undefined, after: MemberChange): void {
     if ((before?.status ?? null) !== after.previous) {
       throw new Violation('events add up', `${node.host} skipped a status of ${after.id}`);
@@ -94,15 +105,19 @@ export class MembershipCheckers {
     if (!accused.isUp || isEarlierBoot || hasLeft || previous === null) return;
     const calmMs =
       this.#cluster.clock.nowMs - (this.#troubledAtMs.get(`${judge.host} ${accused.host}`) ?? Number.NEGATIVE_INFINITY);
-    if (reason === 'silent' && (this.#isTroubled(judge, accused) || calmMs < RECOVERY_MS)) return;
+    // A port is closed while its actor is restarted.
+    const isFounded = reason === 'silent' || this.#crashedAtMs.has(accused) || !accused.isWell;
+    if (isFounded && (this.#isTroubled(judge, accused) || calmMs < RECOVERY_MS)) return;
     throw new Violation(
-      'no healthy neighbour is buried',
+      'no healthy neighbour is declared DEAD',
       `${judge.host} declared ${id} DEAD (${reason}), although they could talk`,
     );
   }
 
   #isTroubled(a: SimNode, b: SimNode): boolean {
-    const isUnwell = ({ process }: SimNode): boolean => process.state !== 'running' || process.lagMs !== undefined;
+    const { nowMs } = this.#cluster.clock;
+    const isUnwell = (node: SimNode): boolean =>
+      !node.isWell || nowMs - (this.#crashedAtMs.get(node) ?? Number.NEGATIVE_INFINITY) < 2 * RECOVERY_MS;
     return isUnwell(a) || isUnwell(b) || this.#cluster.network.links.isCut(a.host, b.host);
   }
 }

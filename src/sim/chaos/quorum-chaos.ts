@@ -1,5 +1,6 @@
 import { choose } from '../../protocol/core/random.js';
-import type { RaftSettings } from '../../protocol/quorum/settings.js';
+import { COMMAND_LEVELS } from '../../protocol/quorum/commands.js';
+import type { VoterSettings } from '../../protocol/quorum/settings.js';
 import { Cluster } from '../cluster.js';
 import type { Disk } from '../disk.js';
 import type { SimNode } from '../node.js';
@@ -7,9 +8,10 @@ import type { SimLease } from '../quorum-node.js';
 import { between } from '../seeded.js';
 import { losingDisk, losingMajority, recoverUntilDone, restoringDisk, restoringStore } from './disasters.js';
 import type { Fault } from './faults.js';
+import { Violation } from './faults.js';
 import { QuorumCheckers } from './quorum-checkers.js';
 import { changingVoters, quorumFaults, varied } from './quorum-faults.js';
-import { type ChaosResult, ChaosRun, Violation } from './run.js';
+import { type ChaosResult, ChaosRun } from './run.js';
 
 const FAULTS_MS = 20_000;
 const PROGRESS_LIMIT_MS = 60_000;
@@ -27,6 +29,9 @@ export function quorumChaos(seed: number, keepsTrace = false): ChaosResult {
       maxLeaseTtlMs: 3000,
       evictAfterMs: 4000,
       compactAfterEntries: seed % 2 ? 8 : 2000,
+      // As if grants were new in this version.
+      commandLevels: { ...COMMAND_LEVELS, grant: 1 },
+      featureLevel: 1,
     },
   });
   const { random, clock } = cluster;
@@ -60,11 +65,23 @@ export function quorumChaos(seed: number, keepsTrace = false): ChaosResult {
     // Most clocks are at one limit or the other, which is where a missing margin shows.
     const drift = (): number => maxClockDrift * (choose(random, [-1, -1, 1, 1, between(random, -1, 1)]) as number);
     const isVaried = random() < 0.5;
-    const settings = cluster.quorumSettings as RaftSettings;
+    const settings = cluster.quorumSettings as VoterSettings;
     for (const host of [...voters, 'member'])
       cluster.start(host, { drift: drift(), quorum: isVaried ? varied(random, settings) : settings });
+    if (seed % 7 === 0) {
+      const { host, spec } = choose(random, cluster.up) as SimNode;
+      cluster.start(host, { quorum: { ...(spec.quorum as VoterSettings), featureLevel: 0 } });
+      clock.after(between(random, 3000, FAULTS_MS), () => {
+        const { isUp, spec: latest } = cluster.node(host);
+        run.note(`upgrade ${host}`);
+        Object.assign(latest.quorum as VoterSettings, { featureLevel: 1 });
+        if (isUp) cluster.start(host);
+      });
+    }
     cluster.runFor(between(random, 0, 3000));
     keepBusy(clock.nowMs + FAULTS_MS);
+    const watchViews = (): unknown => clock.after(500, () => [checkers.checkViews(), watchViews()]);
+    watchViews();
     // One lease is held for as long as can be, with rivals always waiting, so that any early grant shows.
     const { quorum, spec } = cluster.node('member');
     const steady = quorum.acquire('steady', spec.quorum?.maxLeaseTtlMs as number, (lease) => checkers.granted(lease));
@@ -81,6 +98,8 @@ export function quorumChaos(seed: number, keepsTrace = false): ChaosResult {
       voters.length >= 3 && random() < 0.6 ? (choose(random, disasters) as Fault) : changingVoters(excuseLeader);
     run.strikeFor(FAULTS_MS, quorumFaults(cluster, excuseLeader), () => undefined, upheaval);
 
+    // The leader must first hear from a voter that was upgraded while it was down.
+    if (seed % 7 === 0) cluster.runFor('15s');
     const last = cluster.up.map((node) => contend(node, `last of ${node.host}`));
     const rosterOf = ({ quorum }: SimNode): string => JSON.stringify(quorum.machine.roster());
     const lacking = (): string | undefined => {

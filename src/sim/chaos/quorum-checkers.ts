@@ -2,15 +2,17 @@ import { hashText } from '../../protocol/core/hash.js';
 import type { Message } from '../../protocol/core/network.js';
 import { compareText } from '../../protocol/core/text.js';
 import type { QuorumPayload } from '../../protocol/quorum/messages.js';
+import type { VoterSettings } from '../../protocol/quorum/settings.js';
 import type { Cluster } from '../cluster.js';
 import type { SimNode } from '../node.js';
 import type { SimLease } from '../quorum-node.js';
-import { Violation } from './run.js';
+import { Violation } from './faults.js';
 
 // These judge from the wire, the disks, the logs and true time. They share no logic with the protocol.
 
 /** Longer than a stream takes to be dialled again after a fault. */
 const CALM_MS = 6000;
+const VIEW_LAG_MS = 8000;
 
 /** Watches every step of every node's quorum, throughout a run. */
 export class QuorumCheckers {
@@ -20,11 +22,12 @@ export class QuorumCheckers {
   readonly #votes = new Map<string, string>();
   readonly #entries = new Map<string, string>();
   readonly #committed = new Map<string, string>();
-  readonly #ledgers = new Map<string, string>();
-  readonly #seen = new Map<SimNode, { lastIndex: number; lastTerm: number; commit: number }>();
+  readonly #states = new Map<string, string>();
+  readonly #seen = new Map<object, { lastIndex: number; lastTerm: number; commit: number }>();
   readonly #lastLeases = new Map<string, SimLease>();
   /** For each history, since a recovery begins another. */
   readonly #highestCommits = new Map<number, number>();
+  readonly #agreedAtMs = new Map<object, number>();
   #restored: { readonly store: number; readonly term: number; readonly atLeaderMs: number } | undefined;
   #reign:
     | { readonly node: SimNode; readonly term: number; readonly highestTerm: number; calmSinceMs: number }
@@ -70,6 +73,8 @@ export class QuorumCheckers {
     const { payload, term, group, fromStore } = body;
     if (payload.type === 'appendEntries')
       agree(this.#leaders, `term ${term} of ${group}`, node.id, 'one leader per term');
+    if ('acknowledged' in payload)
+      this.#checkKnown(to, 'entries' in payload ? payload.entries.map(({ change }) => change) : payload.changes);
     const restored = this.#restored;
     if (payload.type === 'appendEntriesResponse' && restored?.store === fromStore && restored.term === term) {
       if (payload.sentAtMs > restored.atLeaderMs)
@@ -89,12 +94,41 @@ export class QuorumCheckers {
     }
   }
 
+  #checkKnown(to: string, changes: readonly { type: string }[]): void {
+    const { spec, quorum } = this.#cluster.node(to);
+    const { commandLevels, featureLevel } = spec.quorum as VoterSettings;
+    const isVoter = quorum.machine.raft.replica.isVoter;
+    const unknown = changes.find(({ type }) => commandLevels[type as keyof typeof commandLevels] > featureLevel);
+    if (unknown && isVoter)
+      throw new Violation('no voter is sent an entry that it does not know', `${to} was sent a ${unknown.type}`);
+  }
+
+  /** Call every so often. A copy may lag, and keeps what it had for a few seconds after a reset. */
+  checkViews(): void {
+    const { nodes, up, clock } = this.#cluster;
+    for (const node of up) {
+      const statusesOf = (id: string): unknown[] => [
+        node.quorum.machine.view.statusOf(id),
+        node.members().find((member) => member.id === id)?.status,
+      ];
+      const differing = node.isWell && nodes.find(({ id }) => new Set(statusesOf(id)).size > 1);
+      if (!differing || !this.#agreedAtMs.has(node.membership)) this.#agreedAtMs.set(node.membership, clock.nowMs);
+      else if (clock.nowMs - (this.#agreedAtMs.get(node.membership) as number) > VIEW_LAG_MS)
+        throw new Violation(
+          'the quorum follows the view',
+          `on ${node.host}, ${differing.id} is ${statusesOf(differing.id).join(' and ')}`,
+        );
+    }
+  }
+
   #checkLog(node: SimNode): void {
-    const { log, commit, ledger, hard } = node.quorum.machine.raft.replica;
+    const { machine } = node.quorum;
+    const { log, commitIndex: commit, committedConfiguration, hard } = machine.raft.replica;
+    const { roster, leases } = machine.state;
     const { lastIndex, lastTerm } = log;
-    const seen = this.#seen.get(node) ?? { lastIndex: 0, lastTerm: 0, commit: 0 };
+    const seen = this.#seen.get(machine) ?? { lastIndex: 0, lastTerm: 0, commit: 0 };
     if (seen.lastIndex === lastIndex && seen.lastTerm === lastTerm && seen.commit === commit) return;
-    this.#seen.set(node, { lastIndex, lastTerm, commit });
+    this.#seen.set(machine, { lastIndex, lastTerm, commit });
 
     for (let index = Math.max(seen.commit, log.snapshot.index) + 1; index <= lastIndex; index++) {
       const entry = log.at(index);
@@ -104,12 +138,12 @@ export class QuorumCheckers {
         agree(this.#committed, `entry ${index} of ${hard.group}`, content, 'nothing committed is lost');
     }
     const state = canonical([
-      ledger.epoch,
-      [...ledger.roster].sort(),
-      [...ledger.leases.values()].reduce((sum, grant) => sum + hashOf(grant), 0),
-      ledger.voters,
+      roster.epoch,
+      [...roster.members].sort(),
+      [...leases.grants.values()].reduce((sum, grant) => sum + hashOf(grant), 0),
+      committedConfiguration,
     ]);
-    agree(this.#ledgers, `the ledger at ${commit} of ${hard.group}`, state, 'nothing committed is lost');
+    agree(this.#states, `the state at ${commit} of ${hard.group}`, state, 'nothing committed is lost');
     this.#highestCommits.set(hard.group, Math.max(this.#highestCommits.get(hard.group) ?? 0, commit));
   }
 
@@ -150,13 +184,10 @@ export class QuorumCheckers {
   #isCalm(leader: SimNode): boolean {
     const { links } = this.#cluster.network;
     const { voters } = leader.quorum.machine.raft.replica.log;
-    const isWell = ({ process, spec, host }: SimNode): boolean =>
-      process.state === 'running' &&
-      !process.lagMs &&
-      spec.disk.isSound &&
-      (host === leader.host || !links.isCut(host, leader.host));
-    const well = voters.filter(({ id }) => isWell(this.#cluster.node(id)));
-    return links.linkProfile.loss === 0 && isWell(leader) && 2 * well.length > voters.length;
+    const isSound = ({ isWell, spec, host }: SimNode): boolean =>
+      isWell && spec.disk.isSound && (host === leader.host || !links.isCut(host, leader.host));
+    const well = voters.filter(({ id }) => isSound(this.#cluster.node(id)));
+    return links.linkProfile.loss === 0 && isSound(leader) && 2 * well.length > voters.length;
   }
 }
 

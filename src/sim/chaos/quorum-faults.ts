@@ -1,13 +1,13 @@
 import { type Message, streamTo } from '../../protocol/core/network.js';
 import { choose, type Random } from '../../protocol/core/random.js';
-import type { QuorumCommand } from '../../protocol/quorum/io.js';
 import type { QuorumPayload } from '../../protocol/quorum/messages.js';
-import type { RaftSettings } from '../../protocol/quorum/settings.js';
+import type { QuorumCall } from '../../protocol/quorum/operations.js';
+import type { VoterSettings } from '../../protocol/quorum/settings.js';
+import { pack } from '../../wire/quorum-codec.js';
 import type { Cluster } from '../cluster.js';
 import type { SimNode } from '../node.js';
 import { between } from '../seeded.js';
-import { cutting, FAULTS, type Fault, onOneNode, pausing } from './faults.js';
-import { Violation } from './run.js';
+import { cutting, FAULTS, type Fault, onOneNode, pausing, Violation } from './faults.js';
 
 export function onLeader(strike: (cluster: Cluster, leader: SimNode) => ReturnType<Fault>): Fault {
   return (cluster) => {
@@ -20,17 +20,17 @@ export function isolating(cluster: Cluster, host: string): ReturnType<Fault> {
   return cutting(`isolate ${host}`, cluster, { from: new Set([host]) }, { to: new Set([host]) });
 }
 
-function commanding(commandsFor: (id: string) => QuorumCommand[], beforehand: () => void): Fault {
+function commanding(commandsFor: (id: string) => QuorumCall[], beforehand: () => void): Fault {
   return onOneNode(({ random, nodes }, node) => {
-    const command = choose(random, commandsFor((choose(random, nodes) as SimNode).id)) as QuorumCommand;
+    const command = choose(random, commandsFor((choose(random, nodes) as SimNode).id)) as QuorumCall;
     beforehand();
-    node.quorum.ask(command, beforehand);
+    node.ask(command, beforehand);
     return { what: `${node.host}: ${JSON.stringify(command)}` };
   });
 }
 
 /** Settings that may differ between nodes, as they do during a rollout. */
-export function varied(random: Random, settings: RaftSettings): RaftSettings {
+export function varied(random: Random, settings: VoterSettings): VoterSettings {
   return {
     ...settings,
     maxLeaseTtlMs: choose(random, [3000, 12_000, 12_000]) as number,
@@ -73,7 +73,7 @@ function replaying(cluster: Cluster, excuseLeader: () => void): Fault {
       if (!sender || !message || !recipient || network.links.isCut(sender.host, recipient.host)) continue;
       // It may be an operator's.
       if (message.body.type === 'request') excuseLeader();
-      recipient.quorum.feed({ type: 'received', message, route: streamTo(sender.addr) });
+      recipient.port.endpoint.receive(pack(message), streamTo(sender.addr, 'consensus'));
     }
     return { what: 'replay old quorum messages' };
   };
@@ -89,7 +89,7 @@ const hastyRecovery = onLeader((cluster, leader) => {
   const hosts = new Set([node.host]);
   const canTalk = (): boolean =>
     leader.quorum.holdsLease &&
-    [node, leader].every(({ process, spec }) => process.state === 'running' && !process.lagMs && spec.disk.isSound) &&
+    [node, leader].every(({ isWell, spec }) => isWell && spec.disk.isSound) &&
     network.links.linkProfile.loss === 0 &&
     !network.links.isCut(node.host, leader.host);
   if (node === leader || !canTalk() || node.quorum.status().leader !== leader.id) return undefined;
@@ -100,7 +100,7 @@ const hastyRecovery = onLeader((cluster, leader) => {
     if (hasTalked && !isAnswered) clock.after(20, watch);
   };
   clock.after(between(random, 0, 7000), () =>
-    node.quorum.ask({ type: 'recover', isConfirmed: false, wallClockMs: node.wallClockMs }, (outcome) => {
+    node.ask({ type: 'startRecovery', isConfirmed: false, wallClockMs: node.wallClockMs }, (outcome) => {
       isAnswered = true;
       if (hasTalked && 'value' in outcome)
         throw new Violation('no recovery while a leader serves', `${node.host} would depose ${leader.host}`);
@@ -125,7 +125,7 @@ export function quorumFaults(cluster: Cluster, excuseLeader: () => void): Fault[
     replaying(cluster, excuseLeader),
     hastyRecovery,
     onOneNode((_, { host, spec }) => {
-      const quorum = varied(cluster.random, spec.quorum as RaftSettings);
+      const quorum = varied(cluster.random, spec.quorum as VoterSettings);
       cluster.start(host, { quorum });
       return { what: `restart ${host} with ${JSON.stringify(quorum)}` };
     }),

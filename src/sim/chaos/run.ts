@@ -3,15 +3,7 @@ import { choose } from '../../protocol/core/random.js';
 import type { Cluster } from '../cluster.js';
 import { between } from '../seeded.js';
 import type { Fault } from './faults.js';
-
-export class Violation extends Error {
-  constructor(
-    readonly checker: string,
-    detail: string,
-  ) {
-    super(`${checker}: ${detail}`);
-  }
-}
+import { Violation } from './faults.js';
 
 export interface ChaosResult {
   readonly seed: number;

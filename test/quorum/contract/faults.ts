@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { eventually } from '../../support/eventually.js';
 import { acquireThrough, hasStatus, leasesOf } from '../../support/quorum.js';
-import type { Stage } from '../contract.js';
+import type { Stage } from './stage.js';
 
 export function faultTests(stage: Stage) {
   test('a holder that is cut off knows before a rival is granted its lease', async () => {

@@ -6,7 +6,7 @@ import type { Daemon } from '../../support/daemon.js';
 import { eventually } from '../../support/eventually.js';
 import { expectFailure, isRunning } from '../../support/program.js';
 import { LONG, leasesOf } from '../../support/quorum.js';
-import type { Stage } from '../contract.js';
+import type { Stage } from './stage.js';
 
 /** Runs a shell script under a lease, beside a child that ignores SIGTERM. Resolves once both are running. */
 export async function runFamily(daemon: Daemon, name: string, ttl: string, onTerm = 'exit 7') {

@@ -1,8 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { eventually } from '../../support/eventually.js';
+import { eventually, throughout } from '../../support/eventually.js';
 import { LONG, leasesOf } from '../../support/quorum.js';
-import type { Stage } from '../contract.js';
+import { engineOf } from '../../support/sandbox.js';
+import type { Stage } from './stage.js';
 
 const STILL_WAITING = { name: 'TimeoutError' };
 
@@ -11,7 +11,8 @@ export function leaseTests(stage: Stage) {
 
   test('belongs to the node that claimed it, whoever else uses its claim or its token', async () => {
     const terms = { name: 'claimed', claim: 'the same' };
-    const untilAnswered = (node, call) => eventually(() => node.quorum.leaseCall({ ...terms, ...call }));
+    const untilAnswered = (node, { type, ...input }) =>
+      eventually(() => engineOf(node).call(type, { ...terms, ...input }));
     const { token } = await eventually(async () => {
       const result = await untilAnswered(stage.a, { type: 'acquire', ...LONG });
       expect(result.type).toBe('held');
@@ -50,7 +51,7 @@ export function leaseTests(stage: Stage) {
     test('is listed while it is held, and passes to a waiting rival when it is released', async () => {
       const first = await stage.a.acquireLease('passed on', LONG);
       const rival = stage.b.acquireLease('passed on', LONG);
-      expect(await Promise.race([rival, sleep(500, 'waiting')])).toBe('waiting');
+      await throughout(500, async () => expect(await Promise.race([rival, 'waiting'])).toBe('waiting'));
       expect(await stage.daemon.json('lease', 'ls')).toContainEqual({
         name: 'passed on',
         holder: 'a',
@@ -80,7 +81,7 @@ export function leaseTests(stage: Stage) {
           expect(leases.filter((earlier) => earlier.isValid())).toEqual([]);
           expect(lease.token).toBeGreaterThan(leases.at(-1)?.token ?? 0);
           leases.push(lease);
-          await sleep(2);
+          await held('contended');
           await lease.release();
         }
       };
@@ -175,7 +176,7 @@ export function leaseTests(stage: Stage) {
     );
     const waiting = b.acquireLease('new');
     await (await a.acquireLease('new')).release();
-    expect(await Promise.race([waiting, sleep(500, 'waiting')])).toBe('waiting');
+    await throughout(500, async () => expect(await Promise.race([waiting, 'waiting'])).toBe('waiting'));
     expect(await held('kept')).toMatchObject({ token: kept.token });
 
     await a.uncordon('b');

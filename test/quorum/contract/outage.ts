@@ -3,8 +3,8 @@ import type { Lease } from '../../../dist/index.js';
 import { eventually } from '../../support/eventually.js';
 import { expectFailure } from '../../support/program.js';
 import { hasStatus, rosterOf } from '../../support/quorum.js';
-import type { Stage } from '../contract.js';
 import { runFamily } from './lease-run.js';
+import type { Stage } from './stage.js';
 
 /** One outage, in order. */
 export function outageTests(stage: Stage) {

@@ -1,9 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { eventually } from '../../support/eventually.js';
 import { expectFailure } from '../../support/program.js';
 import { rosterOf } from '../../support/quorum.js';
-import type { Stage } from '../contract.js';
+import type { Stage } from './stage.js';
 
 export function rosterTests(stage: Stage) {
   const isListed = (id: string, expected: boolean) =>
@@ -47,7 +46,9 @@ export function rosterTests(stage: Stage) {
     await stage.daemon.sees('serviced', { cordoned: true });
     await serviced.process.end();
     await stage.daemon.sees('serviced', { status: 'DEAD' });
-    await sleep(2.5 * stage.backEnd.quorum.evictAfterMs);
+    // One that died later has been evicted, so its time has passed too.
+    await (await admitted('later')).process.end();
+    await isListed('later', false);
     expect(await rosterOf(stage.a)).toContain('serviced');
 
     expect(await stage.daemon.json('roster', 'evict', 'serviced')).toEqual({ id: 'serviced', evicted: true });
@@ -56,7 +57,7 @@ export function rosterTests(stage: Stage) {
 
   test('drops a member that leaves', async () => {
     const leaver = await admitted('leaver');
-    await leaver.control.call('cordon', 'leaver');
+    await leaver.control.call('cordon', { id: 'leaver' });
     expect(await leaver.json('leave')).toEqual({ left: true });
     expect(await leaver.process.exited).toMatchObject({ code: 0, stderr: '' });
     await isListed('leaver', false);

@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, inject, test } from 'vitest';
+import { faultLasts, throughout } from '../../support/eventually.js';
 import { declaredDead, steadyCluster } from '../fixtures.js';
 
 const NODES = inject('nodes');
@@ -26,11 +26,9 @@ test(`one of ${NODES} nodes stopped for 3 s is never DEAD`, async () => {
   const cluster = await steadyCluster(NODES);
 
   cluster.pause('n2');
-  await sleep(3000);
+  await faultLasts(3000);
   cluster.resume('n2');
   // A suspicion that survived the pause would run out within this time.
-  await sleep(10_000);
-
-  expect(declaredDead(cluster)).toEqual([]);
+  await throughout(10_000, () => expect(declaredDead(cluster)).toEqual([]));
   await cluster.untilWhole();
 });

@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, inject, test } from 'vitest';
+import { throughout } from '../../support/eventually.js';
 import { accusations, allSeeTags, steadyCluster, warningCodes } from '../fixtures.js';
 
 const NODES = inject('nodes');
@@ -12,9 +12,7 @@ test(`a link cut one way and another cut both ways bring no suspicion among ${NO
 
   network.cut({ from: [a], to: [b] });
   network.split([c], [d]);
-  await sleep(12_000);
-
-  expect(accusations(cluster)).toEqual([]);
+  await throughout(12_000, () => expect(accusations(cluster)).toEqual([]));
 });
 
 /** A link matters only between a watcher and its subject, and those two hold a stream open. */

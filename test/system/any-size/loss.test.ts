@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { sum } from 'simple-statistics';
 import { expect, inject, test } from 'vitest';
+import { faultLasts } from '../../support/eventually.js';
 import { declaredDead, steadyCluster } from '../fixtures.js';
 
 const NODES = inject('nodes');
@@ -12,7 +12,7 @@ test(`none of ${NODES} nodes goes DEAD at 10 or 30 percent loss`, async () => {
   for (const loss of [0.1, 0.3]) {
     cluster.network.setLoss(loss);
     const [sent, received] = [packets('sent'), packets('received')];
-    await sleep(15_000);
+    await faultLasts(15_000);
     const lost = 1 - (packets('received') - received) / (packets('sent') - sent);
     expect(Math.abs(lost - loss)).toBeLessThan(0.07);
   }

@@ -1,9 +1,9 @@
 import type { EtcdConfig } from '../../../config/quorum-settings.js';
-import { Claim } from '../../../node/claim.js';
+import type { LeaseCall } from '../../../protocol/leases/operations.js';
 import type { ViewReplica } from '../../../protocol/membership/view/feed.js';
-import type { LeaseCall, Result } from '../../../protocol/quorum/messages.js';
 import { RosterPolicy } from '../../../protocol/roster/policy.js';
-import { leaseClockMs } from '../../runtime/clocks.js';
+import { Claim } from '../../claim.js';
+import { leaseClock } from '../../runtime/clocks.js';
 import { KEYS, keyUnder, type Tenant } from './layout.js';
 import type { Mirror } from './mirror.js';
 import { type EtcdRoster, IDS_PER_EDIT } from './roster.js';
@@ -16,11 +16,11 @@ export interface KeeperComponents {
   readonly view: ViewReplica;
   readonly mirror: Mirror;
   readonly roster: EtcdRoster;
-  send(call: LeaseCall): Promise<Result>;
+  send(call: LeaseCall): Promise<unknown>;
   changed(): void;
 }
 
-/** Stands for the office of keeping the roster when it is vacant, and keeps the roster while it holds it. */
+/** Campaigns to keep the roster when nobody does, and keeps it while elected. */
 export class Keeper {
   readonly #components: KeeperComponents;
   #claim: Claim | undefined;
@@ -56,7 +56,7 @@ export class Keeper {
     this.#claim = claim;
     claim.granted.then(
       () => {
-        this.#policy = new RosterPolicy(view, config.evictAfterMs, leaseClockMs());
+        this.#policy = new RosterPolicy(view, config.evictAfterMs, leaseClock.nowMs);
         this.#departures.clear();
         changed();
       },
@@ -70,7 +70,7 @@ export class Keeper {
   /** Fenced twice: by its own election, and by the epoch that the edit was worked out from. */
   #keepRoster(elected: number): void {
     const { mirror, roster } = this.#components;
-    const nowMs = leaseClockMs();
+    const nowMs = leaseClock.nowMs;
     const departures = new Map(
       mirror.namesUnder(KEYS.departed).map((id) => [id, mirror.get(keyUnder(KEYS.departed, id))?.modified]),
     );

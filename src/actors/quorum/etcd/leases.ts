@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stamp } from '../../../protocol/core/fencing.js';
+import type { Done } from '../../../protocol/core/term.js';
 import { compareText } from '../../../protocol/core/text.js';
-import type { Acquire, LeaseCall, LeaseInfo, Renew, Result } from '../../../protocol/quorum/messages.js';
+import type { Acquire, LeaseCall, LeaseInfo, LeaseResult, Renew } from '../../../protocol/leases/operations.js';
 import type { Condition, Item, Keyspace } from './keyspace.js';
 import { KEYS, leaseIdOf, nameUnder, type Origin, type Tenant } from './layout.js';
 
@@ -13,7 +14,7 @@ const MAX_WATCHES = 512;
 const MAX_ATTEMPTS = 16;
 const PUT_OFF_MS_EACH = 5;
 
-const NOT_HELD: Result = { type: 'notHeld' };
+const NOT_HELD: LeaseResult = { type: 'notHeld' };
 
 const tokenOf = ({ value, created }: Item<Tenant>): number => stamp(value.generation, created);
 
@@ -34,7 +35,12 @@ export class EtcdLeases {
   }
 
   /** A grant needs `conditions` to hold too. */
-  async serve(call: LeaseCall, key: string, origin: Item<Origin>, conditions: readonly Condition[]): Promise<Result> {
+  async serve(
+    call: LeaseCall,
+    key: string,
+    origin: Item<Origin>,
+    conditions: readonly Condition[],
+  ): Promise<LeaseResult | Done> {
     if (call.type === 'renew') return this.#renew(call, key);
     const lease = leaseIdOf(this.#holder, key, call.claim);
     if (call.type === 'release') {
@@ -65,7 +71,7 @@ export class EtcdLeases {
     key: string,
     origin: Item<Origin>,
     conditions: readonly Condition[],
-  ): Promise<Result | { takenAt: number }> {
+  ): Promise<LeaseResult | { takenAt: number }> {
     const {
       items: [held],
       revision,
@@ -87,7 +93,7 @@ export class EtcdLeases {
   }
 
   /** A keep-alive goes through no consensus, and a deposed etcd leader may answer it. The read after it needs a majority. */
-  async #renew({ claim, token }: Pick<Renew, 'claim' | 'token'>, key: string): Promise<Result> {
+  async #renew({ claim, token }: Pick<Renew, 'claim' | 'token'>, key: string): Promise<LeaseResult> {
     if (!(await this.#keyspace.keepAlive(leaseIdOf(this.#holder, key, claim)))) return NOT_HELD;
     const [held] = (await this.#keyspace.read<Tenant>(key)).items;
     return held && this.#isOwn(held, claim) && tokenOf(held) === token ? { type: 'held', token } : NOT_HELD;
@@ -98,13 +104,13 @@ export class EtcdLeases {
   }
 
   /** The more that are put off, the longer each waits, so they come back at a steady rate. */
-  async #askLater(): Promise<Result> {
+  async #askLater(): Promise<LeaseResult> {
     await sleep(Math.random() * PUT_OFF_MS_EACH * ++this.#putOff);
     this.#putOff--;
     return NOT_HELD;
   }
 
-  async #untilDeleted(key: string, revision: number): Promise<Result> {
+  async #untilDeleted(key: string, revision: number): Promise<LeaseResult> {
     try {
       if (++this.#watches > MAX_WATCHES) return await sleep(WAIT_MS, NOT_HELD);
       for await (const _ of this.#keyspace.watch(key, revision, AbortSignal.timeout(WAIT_MS))) return NOT_HELD;

@@ -1,89 +1,89 @@
-import { type MessagePort, workerData } from 'node:worker_threads';
-import { expose } from 'comlink';
 import type { RaftConfig } from '../../../config/quorum-settings.js';
-import { messageOf, type Outcome, outcomeOf } from '../../../protocol/core/errors.js';
 import type { Received, Send } from '../../../protocol/core/network.js';
-import type { ViewUpdate } from '../../../protocol/membership/view/feed.js';
+import type { Reply } from '../../../protocol/core/operations.js';
+import type { Answer, Machine } from '../../../protocol/core/runtime.js';
+import type { ViewChanged } from '../../../protocol/membership/view/feed.js';
+import type { LogCommand } from '../../../protocol/quorum/commands.js';
 import type { QuorumEffect, QuorumInput } from '../../../protocol/quorum/io.js';
+import type { QuorumCall } from '../../../protocol/quorum/operations.js';
 import { Quorum } from '../../../protocol/quorum/quorum.js';
 import type { StoreWrite } from '../../../protocol/raft/stored.js';
 import type { QuorumBody } from '../../../wire/codec.js';
 import { pack, unpack } from '../../../wire/quorum-codec.js';
 import { Channel } from '../../runtime/channel.js';
-import { leaseClockMs } from '../../runtime/clocks.js';
+import { leaseClock } from '../../runtime/clocks.js';
 import { Driver } from '../../runtime/driver.js';
-import { endpointOf } from '../../runtime/endpoint.js';
-import { collectGarbageRegularly } from '../../runtime/garbage.js';
-import type { QuorumActor, QuorumOrder, QuorumReport, QuorumStart } from '../options.js';
+import type { Actor, Clock, Port } from '../../runtime/platform.js';
+import type { QuorumHost, QuorumStart } from '../options.js';
+import { tellHost } from '../options.js';
 import { StoreClient } from './store-client.js';
 
+/** Where a voter's writes go. */
+export interface VoterStore {
+  /** Replies once it has been flushed. */
+  write(write: StoreWrite<LogCommand>, reply: Reply): void;
+  close?(): Promise<void>;
+}
+
 /** Owns the Raft log, on a thread of its own, so that the quorum's work never delays gossip. */
-class RaftActor implements QuorumActor {
-  readonly #host = new Channel<QuorumOrder, QuorumReport>((order) => this.#driver.step(order));
-  readonly #membership = new Channel<ViewUpdate, never>((update) => this.#driver.step(update));
-  readonly #network = new Channel<Received<QuorumBody>, Send<QuorumBody>>((received) => this.#receive(received));
-  #driver!: Driver<QuorumInput, QuorumEffect>;
-  #store: StoreClient | undefined;
+export class RaftActor implements Actor<QuorumCall> {
+  readonly #driver: Driver<QuorumInput, QuorumEffect>;
+  readonly #host: QuorumHost;
+  readonly #store: VoterStore | undefined;
+  readonly #membership: Channel<ViewChanged, never>;
+  readonly #network: Channel<Received<QuorumBody>, Send<QuorumBody>>;
 
-  start({ config, dataDir, ...identity }: QuorumStart<RaftConfig>, host: MessagePort): Promise<Outcome<void>> {
-    return outcomeOf(async () => {
-      this.#store = dataDir ? new StoreClient(dataDir) : undefined;
-      const disk = {
-        hasDisk: dataDir !== undefined,
-        stored: await this.#store?.load(config.voters.includes(identity.id)),
-      };
-      const options = { ...identity, ...disk, settings: config, wallClockMs: Date.now() };
-      this.#driver = new Driver(
-        new Quorum(options, Math.random, leaseClockMs()),
-        (effect) => this.#perform(effect),
-        leaseClockMs,
-      );
-      this.#host.attach(host);
-      this.#driver.step({ type: 'tick' });
+  constructor(
+    clock: Clock,
+    quorum: Machine<QuorumInput, QuorumEffect>,
+    host: QuorumHost,
+    store: VoterStore | undefined,
+  ) {
+    this.#host = host;
+    this.#store = store;
+    this.#membership = new Channel(clock, (change) => this.#driver.step(change));
+    this.#network = new Channel(clock, (received) => {
+      const message = unpack(received.message);
+      if (message) this.#driver.step({ ...received, message });
     });
+    this.#driver = new Driver(clock, quorum, (effect) => this.#perform(effect));
+    this.#driver.step({ type: 'tick' });
   }
 
-  attachMembership(port: MessagePort): void {
-    this.#membership.attach(port);
+  handle(call: QuorumCall, reply: Reply): void {
+    this.#driver.call(call, reply);
   }
 
-  attachNetwork(port: MessagePort): void {
-    this.#network.attach(port);
+  attach(peer: string, port: Port): void {
+    (peer === 'network' ? this.#network : this.#membership).attach(port);
   }
 
   async close(): Promise<void> {
-    const store = this.#store;
-    this.#store = undefined;
-    await store?.close();
+    await this.#store?.close?.();
   }
 
-  #receive(received: Received<QuorumBody>): void {
-    const message = unpack(received.message);
-    if (message) this.#driver.step({ ...received, message });
-  }
-
-  #perform(effect: QuorumEffect): void {
+  #perform(effect: Exclude<QuorumEffect, Answer>): void {
     if (effect.type === 'send') {
       const message = pack(effect.message);
       this.#network.post({ ...effect, message }, message.body.bytes.length);
     } else if (effect.type === 'store') {
-      this.#write(effect.write);
-    } else if (effect.type === 'answer') {
-      this.#host.postLatest(effect.ticket, effect);
-    } else if (effect.type === 'tokenSource') {
-      this.#host.postLatest(effect.type, effect);
-    } else if (effect.type === 'emit') {
-      this.#host.post(effect);
+      this.#store?.write(effect.write, (outcome) =>
+        this.#driver.step(
+          'value' in outcome ? { type: 'stored' } : { type: 'storeFailed', problem: outcome.failure.message },
+        ),
+      );
+    } else {
+      tellHost(this.#host, effect);
     }
-  }
-
-  #write(write: StoreWrite): void {
-    void this.#store?.write(write).then(
-      () => this.#driver.step({ type: 'stored' }),
-      (error) => this.#driver.step({ type: 'storeFailed', problem: messageOf(error) }),
-    );
   }
 }
 
-collectGarbageRegularly();
-expose(new RaftActor(), endpointOf(workerData));
+export default async function start(
+  { config, dataDir, ...identity }: QuorumStart<RaftConfig>,
+  host: QuorumHost,
+): Promise<RaftActor> {
+  const store = dataDir ? new StoreClient(dataDir) : undefined;
+  const stored = await store?.load(config.voters.includes(identity.id));
+  const options = { ...identity, hasDisk: store !== undefined, stored, settings: config, wallClockMs: Date.now() };
+  return new RaftActor(leaseClock, new Quorum(options, Math.random, leaseClock.nowMs), host, store);
+}

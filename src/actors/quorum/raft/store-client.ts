@@ -1,17 +1,26 @@
 import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import { ForgeError, unwrap } from '../../../protocol/core/errors.js';
+import type { Outcome } from '../../../protocol/core/errors.js';
+import { ForgeError, outcomeOf } from '../../../protocol/core/errors.js';
+import type { Reply } from '../../../protocol/core/operations.js';
+import type { LogCommand } from '../../../protocol/quorum/commands.js';
 import type { Stored, StoreWrite } from '../../../protocol/raft/stored.js';
-import { Thread } from '../../runtime/thread.js';
+import { ACTORS } from '../../definitions.js';
+import { ActorThread } from '../../runtime/actor-thread.js';
+import { systemClock } from '../../runtime/clocks.js';
+import { deadlineAfter, promised } from '../../runtime/platform.js';
 import { lmdbMissing } from './lmdb.js';
-import type { StoreActor } from './store-actor.js';
+import type { StoreCall } from './store-actor.js';
+
+const STALL_MS = 20_000;
 
 /** The Raft actor's end of its store. A node that has never been asked to vote has no store, and starts no thread for one. */
 export class StoreClient {
   readonly #dataDir: string;
-  #thread: Thread<StoreActor> | undefined;
-  #lastWrite: Promise<unknown> | undefined;
+  #thread: Promise<ActorThread> | undefined;
+  #lastWrite: Promise<unknown> = Promise.resolve();
+  #isClosed = false;
 
   constructor(dataDir: string) {
     this.#dataDir = dataDir;
@@ -23,45 +32,54 @@ export class StoreClient {
   }
 
   /** A listed voter starts the thread even with no store yet, so that an LMDB that cannot load stops its start. */
-  async load(isListed: boolean): Promise<Stored | undefined> {
+  async load(isListed: boolean): Promise<Stored<LogCommand> | undefined> {
     if (!isListed && !existsSync(join(this.#dataDir, 'raft.mdb'))) return undefined;
-    return unwrap(await this.#started.call((store) => store.load(this.#dataDir)));
+    return this.#call({ type: 'load' });
   }
 
-  /** Resolves once it has been flushed. */
-  async write(write: StoreWrite): Promise<void> {
-    // One that timed out is still under way, and retries must not pile up behind it.
-    await this.#lastWrite;
-    const outcome = await this.#started
-      .call((store) => {
-        const writing = store.write(this.#dataDir, write);
-        this.#lastWrite = writing;
-        return writing;
-      })
-      .catch((error: ForgeError) => {
-        if (error.code !== 'TIMEOUT') throw error;
-        throw new ForgeError(
-          'STORAGE_FAILED',
-          `The disk under ${this.#dataDir} has stalled. Look at the kernel’s log.`,
+  write(write: StoreWrite<LogCommand>, reply: Reply): void {
+    const message = `The disk under ${this.#dataDir} has stalled. Look at the kernel’s log.`;
+    // One that has stalled is still under way, and retries must not pile up behind it.
+    this.#lastWrite = this.#lastWrite.then(async () => {
+      if (this.#isClosed) return;
+      const writing = outcomeOf(() => this.#call({ type: 'write', write }));
+      void new Promise<Outcome>((resolve) => {
+        const deadline = deadlineAfter(systemClock, STALL_MS, () =>
+          resolve({ failure: { code: 'STORAGE_FAILED', message } }),
         );
-      });
-    if ('failure' in outcome && outcome.failure.code === 'CONFIG_INVALID') {
-      // Node remembers a module that failed to load, so the next try needs a new thread.
-      await this.#thread?.terminate(ForgeError.from(outcome.failure));
-      this.#thread = undefined;
-    }
-    unwrap(outcome);
+        void writing.then(resolve).then(deadline.cancel);
+      }).then(reply);
+      await writing;
+    });
   }
 
   async close(): Promise<void> {
-    await this.#thread?.call((store) => store.close());
+    this.#isClosed = true;
+    await this.#lastWrite;
+    const thread = await this.#thread;
+    if (thread) await new Promise<void>((resolve) => thread.end(resolve));
   }
 
-  get #started(): Thread<StoreActor> {
-    // Its death ends the Raft actor too, which is restarted from what is on disk.
-    this.#thread ??= Thread.start('store', (error) => {
+  async #call<Result>(call: StoreCall): Promise<Result> {
+    this.#thread ??= this.#start();
+    const thread = await this.#thread;
+    return (await promised<unknown>((reply) => thread.call(call, reply))) as Result;
+  }
+
+  async #start(): Promise<ActorThread> {
+    const thread = ActorThread.spawn(ACTORS.store, {
+      report: () => undefined,
+      // Its death ends the Raft actor too, which is restarted from what is on disk.
+      died: (failure) => {
+        throw ForgeError.from(failure);
+      },
+    });
+    await promised((reply) => thread.start({ dataDir: this.#dataDir }, reply)).catch((error) => {
+      // Node remembers a module that failed to load, so the next try needs a new thread.
+      this.#thread = undefined;
+      thread.end(() => undefined);
       throw error;
     });
-    return this.#thread;
+    return thread;
   }
 }

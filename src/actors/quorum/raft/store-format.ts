@@ -1,4 +1,7 @@
 import * as v from 'valibot';
+import { ForgeError } from '../../../protocol/core/errors.js';
+import type { LogCommand } from '../../../protocol/quorum/commands.js';
+import { BUILT_IN_SETTINGS } from '../../../protocol/quorum/settings.js';
 import { NO_SNAPSHOT, type Stored } from '../../../protocol/raft/stored.js';
 import { checksumOf } from '../../../storage/checksum.js';
 import { otherFormatError } from '../../../storage/storage-error.js';
@@ -25,7 +28,11 @@ const change = v.variant('type', [
   }),
   v.object({ type: v.literal('release'), name: v.string(), token: count }),
   v.object({ type: v.literal('roster'), admit: ids, evict: ids, epoch: count }),
-  v.object({ type: v.literal('voters'), voters: v.array(v.object({ id: v.string(), store: count })) }),
+  v.object({
+    type: v.literal('voters'),
+    voters: v.array(v.object({ id: v.string(), store: count })),
+    featureLevel: v.optional(count, 0),
+  }),
   v.object({
     type: v.literal('embargo'),
     isOn: v.boolean(),
@@ -33,6 +40,10 @@ const change = v.variant('type', [
     maxTtlMs: v.optional(count, 0),
   }),
 ]);
+
+/** A command that is missing above does not compile, since it could be written and not read back. */
+type Readable<Command extends Pick<v.InferOutput<typeof change>, 'type'>> = Command;
+export type StoredCommand = Readable<LogCommand>;
 
 const schema = v.object({
   hard: v.object({
@@ -56,7 +67,7 @@ export function checksumOfRecord(key: Key, value: unknown): number {
 }
 
 /** Nothing for a store that was made, and never written to. Throws what is wrong with it. */
-export function decode(records: Records, path: string): Stored | undefined {
+export function decode(records: Records, path: string): Stored<StoredCommand> | undefined {
   const byKey = new Map(records);
   const format = byKey.get('format');
   if (typeof format !== 'number') throw new Error('it has no format version');
@@ -75,9 +86,22 @@ export function decode(records: Records, path: string): Stored | undefined {
     snapshot: byKey.get('snapshot') ?? NO_SNAPSHOT,
     entries: rows.map(([, entry]) => entry),
   });
+  if (!success && levelOf(records) > BUILT_IN_SETTINGS.featureLevel)
+    throw new ForgeError(
+      'STATE_DAMAGED',
+      `${path} holds entries of a later version. Run the forge-cluster that wrote it.`,
+    );
   if (!success) throw new Error('a record has the wrong shape');
-  const { hard, snapshot, entries } = stored as Stored;
+  const { hard, snapshot, entries } = stored;
   const hasGap = rows.some(([key], offset) => key !== snapshot.index + 1 + offset);
   if (hasGap || hard.commit > snapshot.index + entries.length) throw new Error('its log has a gap');
   return { hard, snapshot, entries };
+}
+
+/** The highest feature level that the voters have agreed on, in records of any shape. */
+function levelOf(records: Records): number {
+  return Math.max(
+    0,
+    ...Array.from(JSON.stringify(records).matchAll(/"featureLevel":(\d+)/g), ([, level]) => Number(level)),
+  );
 }

@@ -2,6 +2,7 @@ import { existsSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { open, type RootDatabase } from 'lmdb';
 import { ForgeError, messageOf } from '../../../protocol/core/errors.js';
+import type { LogCommand } from '../../../protocol/quorum/commands.js';
 import { NO_SNAPSHOT, type Stored, type StoreWrite } from '../../../protocol/raft/stored.js';
 import { replaceFileSync, writePrivateSync } from '../../../storage/replace-file.js';
 import { storageError } from '../../../storage/storage-error.js';
@@ -33,7 +34,7 @@ export class RaftStore {
   }
 
   /** Nothing if this node has never been asked to vote. The file is made only by the first write. */
-  load(): Stored | undefined {
+  load(): Stored<LogCommand> | undefined {
     if (!existsSync(this.#path)) return undefined;
     try {
       const records = readRecords(this.#path);
@@ -52,7 +53,7 @@ export class RaftStore {
   }
 
   /** One transaction, flushed on the caller's thread: LMDB's own writer would queue on libuv's pool, behind the host's work. */
-  write(write: StoreWrite): void {
+  write(write: StoreWrite<LogCommand>): void {
     const { store } = write.hard;
     const name = nameWrite(store, ++this.#writes);
     try {
@@ -73,7 +74,7 @@ export class RaftStore {
     this.#mark.close();
   }
 
-  #isBehindMark({ hard }: Stored): boolean {
+  #isBehindMark({ hard }: Stored<LogCommand>): boolean {
     const name = this.#mark.read() ?? '';
     const mark = parseWrite(name);
     if (!mark || (mark.store === hard.store && mark.count <= this.#writes)) return false;
@@ -82,7 +83,7 @@ export class RaftStore {
     return true;
   }
 
-  #create(draft: string, write: StoreWrite, name: string): void {
+  #create(draft: string, write: StoreWrite<LogCommand>, name: string): void {
     const { snapshot = NO_SNAPSHOT, firstIndex } = write;
     if (firstIndex !== snapshot.index + 1) throw new Error('the first write does not hold the whole log');
     this.#checksums.clear();
@@ -97,7 +98,7 @@ export class RaftStore {
     renameSync(`${draft}-lock`, `${this.#path}-lock`);
   }
 
-  #commit(db: RootDatabase, { hard, snapshot, firstIndex, entries }: StoreWrite, name: string): void {
+  #commit(db: RootDatabase, { hard, snapshot, firstIndex, entries }: StoreWrite<LogCommand>, name: string): void {
     const { first, last } = this.#held;
     const held = { first: snapshot ? snapshot.index + 1 : first, last: firstIndex + entries.length - 1 };
     const set = (key: Key, value?: unknown): void => {

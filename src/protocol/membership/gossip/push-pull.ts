@@ -1,5 +1,4 @@
 import type { Route } from '../../core/network.js';
-import type { Refuter } from '../suspicion/refuter.js';
 import type { Context } from '../view/context.js';
 import { compareRecords } from '../view/merge.js';
 import type { ViewPage } from '../view/messages.js';
@@ -17,16 +16,16 @@ const MAX_VIEWS_UNDER_WAY = 8;
 export class PushPull {
   readonly #context: Context;
   readonly #reaper: Reaper;
-  readonly #refuter: Refuter;
+  readonly #isAnnounced: () => boolean;
   readonly #broadcasts: BroadcastQueue;
   readonly #sharedWith = new Map<string, Set<MemberRecord>>();
   #underWay = 0;
 
-  constructor(context: Context, reaper: Reaper, refuter: Refuter, broadcasts: BroadcastQueue) {
+  constructor(context: Context, reaper: Reaper, broadcasts: BroadcastQueue, isAnnounced: () => boolean) {
     this.#broadcasts = broadcasts;
     this.#context = context;
     this.#reaper = reaper;
-    this.#refuter = refuter;
+    this.#isAnnounced = isAnnounced;
   }
 
   begin(route: Route, to: string): void {
@@ -55,7 +54,7 @@ export class PushPull {
     const records = table
       .records()
       .filter((record) => !shared.has(record) && !this.#broadcasts.withheld.has(record.id))
-      .filter(({ id }) => this.#refuter.isAnnounced || id !== runtime.self.id);
+      .filter(({ id }) => id !== runtime.self.id || this.#isAnnounced());
     const pages = paginate(
       records.map((record) => this.#reaper.rumourOf(record)),
       table.cordons(),

@@ -1,7 +1,7 @@
 import { ForgeError } from '../../core/errors.js';
 import { ANYONE, STREAM_DEADLINE_MS, streamTo } from '../../core/network.js';
+import type { Reply } from '../../core/operations.js';
 import { backoff, choose, sample } from '../../core/random.js';
-import type { Reply } from '../../core/runtime.js';
 import type { AntiEntropy } from '../gossip/anti-entropy.js';
 import type { PushPull } from '../gossip/push-pull.js';
 import type { Context } from '../view/context.js';
@@ -38,7 +38,7 @@ export interface JoinerComponents {
 export class Joiner {
   readonly #context: Context;
   readonly #components: JoinerComponents;
-  readonly #joins = new Map<Seeds, Reply>();
+  readonly #joins = new Map<Seeds, Reply<JoinResult>>();
   #seeds: Seeds;
   #hasJoined = false;
   #dials = 0;
@@ -82,7 +82,7 @@ export class Joiner {
   }
 
   /** Calls these seeds once, and answers with what came of it. */
-  join(seeds: readonly string[], reply: Reply): void {
+  join(seeds: readonly string[], reply: Reply<JoinResult>): void {
     if (this.#joins.size >= MAX_OPEN_JOINS) {
       throw new ForgeError('LIMIT_EXCEEDED', `${MAX_OPEN_JOINS} joins are under way. Wait for one to end.`);
     }

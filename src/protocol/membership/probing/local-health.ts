@@ -1,4 +1,4 @@
-import { parseAddress } from '../../core/address.js';
+import { isLoopback, parseAddress } from '../../core/address.js';
 import { median } from '../../core/statistics.js';
 import type { Context } from '../view/context.js';
 
@@ -89,6 +89,6 @@ export class LocalHealth {
 
   #isOnThisHost(addr: string): boolean {
     const host = parseAddress(addr)?.host ?? '';
-    return /^(127\.|::1$|localhost$)/.test(host) || host === parseAddress(this.#context.table.self.addr)?.host;
+    return isLoopback(host) || host === parseAddress(this.#context.table.self.addr)?.host;
   }
 }

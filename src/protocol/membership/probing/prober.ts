@@ -1,5 +1,7 @@
 import { parseAddress } from '../../core/address.js';
-import { datagramTo, type Lane, type Route } from '../../core/network.js';
+import type { TrafficClass } from '../../core/network.js';
+import { datagramTo, type Route } from '../../core/network.js';
+import { PendingRequests } from '../../core/pending-requests.js';
 import { backoff } from '../../core/random.js';
 import type { Timer } from '../../core/timers.js';
 import type { Context } from '../view/context.js';
@@ -55,13 +57,12 @@ const MIN_RETRY_MS = 80;
 const MAX_SLOWDOWN = 3;
 const MAX_CONGESTED_SLOWDOWN = 6;
 const NONCE_LIFETIME_MS = 10_000;
-const MAX_PENDING = 4096;
 
 /** Pings, and matches answers to them. Only the echo of a fresh nonce counts, so a replayed answer proves nothing. */
 export class Prober {
   readonly #context: Context;
   readonly #startedAtMs: number;
-  readonly #pending = new Map<number, Pending>();
+  readonly #pending: PendingRequests<Pending>;
   /** Each open probe, as the function that starts it over. */
   readonly #restarts = new Set<() => void>();
   readonly #escalated = new Set<() => void>();
@@ -70,6 +71,7 @@ export class Prober {
 
   constructor(context: Context, health: LocalHealth, startedAtMs: number) {
     this.#health = health;
+    this.#pending = new PendingRequests(context.runtime);
     this.#context = context;
     this.#startedAtMs = startedAtMs;
   }
@@ -78,9 +80,15 @@ export class Prober {
     return Math.floor(this.#context.runtime.nowMs - this.#startedAtMs);
   }
 
-  ping(target: Target, via: Route['via'], onAck: (echo: Echo) => void, lane: Lane = 'probe', padding?: string): void {
+  ping(
+    target: Target,
+    via: Route['via'],
+    onAck: (echo: Echo) => void,
+    traffic: TrafficClass = 'watch',
+    padding?: string,
+  ): void {
     const nonce = this.#expect(target, via, onAck);
-    this.#context.runtime.send({ via, addr: target.addr, lane }, target.id, { type: 'ping', nonce, padding });
+    this.#context.runtime.send({ via, addr: target.addr, traffic }, target.id, { type: 'ping', nonce, padding });
   }
 
   /** Pings until answered: directly, then also through other members and over a stream. */
@@ -151,17 +159,16 @@ export class Prober {
   onAck(ack: Ack, { localPort }: Route): void {
     const pending = this.#pending.get(ack.nonce);
     if (!pending || (pending.target && pending.target.boot !== ack.boot)) return;
-    this.#pending.delete(ack.nonce);
+    this.#pending.take(ack.nonce);
     const roundTripMs = this.#context.runtime.nowMs - pending.sentAtMs;
     const { uptimeMs, seenPort = localPort } = ack;
-    if (roundTripMs > NONCE_LIFETIME_MS) return;
     this.#health.answered(roundTripMs < MIN_RETRY_MS);
     pending.onAck({ path: pending.path, roundTripMs, uptimeMs, isProxied: seenPort !== localPort }, ack);
   }
 
   /** After this node's own stall: answers that waited in its queue would measure the stall, not the peer. */
   startAfresh(): void {
-    this.#pending.clear();
+    for (const nonce of this.#pending.ids) this.#pending.take(nonce);
     for (const restart of this.#restarts) restart();
   }
 
@@ -184,13 +191,6 @@ export class Prober {
   }
 
   #expect(target: Target | undefined, path: Path, onAck: Pending['onAck']): number {
-    const { nowMs, random } = this.#context.runtime;
-    for (const [nonce, { sentAtMs }] of this.#pending) {
-      if (nowMs - sentAtMs <= NONCE_LIFETIME_MS && this.#pending.size < MAX_PENDING) break;
-      this.#pending.delete(nonce);
-    }
-    const nonce = Math.floor(random() * 2 ** 32);
-    this.#pending.set(nonce, { target, path, sentAtMs: nowMs, onAck });
-    return nonce;
+    return this.#pending.open({ target, path, sentAtMs: this.#context.runtime.nowMs, onAck }, NONCE_LIFETIME_MS);
   }
 }

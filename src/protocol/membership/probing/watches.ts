@@ -51,7 +51,9 @@ export class Watches {
     const added = subjects.filter(({ id }) => !this.#watches.has(id));
     for (const watch of gone) this.#end(watch);
     if (this.#ringVersion === undefined || added.length > 0) {
-      runtime.perform({ type: 'keep', addrs: subjects.map(({ addr }) => addr) });
+      const addrs = subjects.map(({ addr }) => addr);
+      runtime.perform({ type: 'keep', addrs });
+      runtime.perform({ type: 'view', update: { event: 'neighbours', addrs } });
     }
     for (const { id, addr, boot } of added) {
       this.#watches.set(id, new Watch(this.#context, this.#prober, { id, addr, boot }, this.#listener));

@@ -1,44 +1,41 @@
-import { ALONE_MS } from '../../quorum/settings.js';
-import type { MembershipEffect } from '../io.js';
+// The one way in which the view leaves the membership actor. A reader gets a reset, then a snapshot, then each change.
+// A restarted actor has lost its table and relearns it from its peers, so readers keep what they had until `synced`, and
+// then drop whatever was not said again. Dropping it at the reset would cost a leader its followers' addresses.
+
 import type { Status } from './record.js';
+import type { MemberChange, Reaped } from './status.js';
 
-/** All that the quorum learns from gossip. Of the updates with one `key`, only the latest matters. */
-export type ViewUpdate = { readonly type: 'view'; readonly key: string } & (
-  | {
-      readonly kind: 'member';
-      readonly id: string;
-      readonly addr: string;
-      readonly status: Status;
-      readonly planned: boolean;
-    }
-  | { readonly kind: 'reaped'; readonly id: string }
-  | { readonly kind: 'cordons'; readonly ids: readonly string[] }
-  | { readonly kind: 'neighbours'; readonly addrs: readonly string[] }
-  | { readonly kind: 'alone'; readonly isAlone: boolean }
-  | { readonly kind: 'joined' }
-);
-
-export function viewUpdateOf(effect: MembershipEffect): ViewUpdate | undefined {
-  const type = 'view';
-  if (effect.type === 'keep') return { type, key: 'neighbours', kind: 'neighbours', addrs: effect.addrs };
-  if (effect.type === 'alone') return { type, key: 'alone', kind: 'alone', isAlone: effect.isAlone };
-  if (effect.type === 'persist') {
-    return {
-      type,
-      key: 'cordons',
-      kind: 'cordons',
-      ids: effect.state.cordons.filter(({ cordoned }) => cordoned).map(({ id }) => id),
-    };
-  }
-  if (effect.type !== 'emit') return undefined;
-  const { event } = effect;
-  if (event.event === 'member') {
-    const { id, addr, status, planned } = event;
-    return { type, key: `/${id}`, kind: 'member', id, addr, status, planned };
-  }
-  if (event.event === 'reaped') return { type, key: `/${event.id}`, kind: 'reaped', id: event.id };
-  return event.event === 'joined' ? { type, key: 'joined', kind: 'joined' } : undefined;
+/** A peer has answered, and this node's id has proved to be free. */
+export interface Joined {
+  readonly event: 'joined';
 }
+
+export type MembershipEvent = MemberChange | Reaped | Joined;
+
+export type ViewUpdate =
+  | MembershipEvent
+  | { readonly event: 'reset' }
+  | { readonly event: 'synced' }
+  | { readonly event: 'cordons'; readonly ids: readonly string[] }
+  /** The addresses to which this node keeps streams open. */
+  | { readonly event: 'neighbours'; readonly addrs: readonly string[] }
+  /** Before it has joined: whether it has no seed but itself, and so nothing to join. */
+  | { readonly event: 'alone'; readonly isAlone: boolean };
+
+export interface ViewChanged {
+  readonly type: 'view';
+  readonly update: ViewUpdate;
+}
+
+/** Of the updates with one key, a reader that has fallen behind needs only the latest. */
+export function keyOf(update: ViewUpdate): string {
+  return 'id' in update ? `/${update.id}` : update.event;
+}
+
+/** How long after its start a membership actor is taken to have heard of every member that it can. */
+export const SYNC_MS = 5000;
+/** How long a node that has met nobody waits for an id conflict, or an earlier quorum, to show before it acts alone. */
+export const ALONE_MS = 1500;
 
 interface Listing {
   readonly addr: string;
@@ -47,9 +44,10 @@ interface Listing {
   readonly sinceMs: number;
 }
 
-/** Gossip's report, as the quorum holds it: where members are, and who seems alive. No safety rests on it. */
+/** The quorum's copy of the view: where members are, and who seems alive. No safety rests on it. */
 export class ViewReplica {
   readonly #listings = new Map<string, Listing>();
+  #unconfirmed = new Set<string>();
   #cordoned: ReadonlySet<string> = new Set();
   #neighbours: readonly string[] = [];
   #hasJoined = false;
@@ -65,15 +63,22 @@ export class ViewReplica {
     return !this.#hasJoined && !this.#isAlone;
   }
 
-  /** The addresses to which this node keeps streams open. */
   get neighbours(): readonly string[] {
     return this.#neighbours;
   }
 
   update(update: ViewUpdate, nowMs: number): void {
-    switch (update.kind) {
+    switch (update.event) {
+      case 'reset':
+        this.#unconfirmed = new Set(this.#listings.keys());
+        break;
+      case 'synced':
+        for (const id of this.#unconfirmed) this.#listings.delete(id);
+        this.#unconfirmed.clear();
+        break;
       case 'member': {
         const { id, addr, status, planned } = update;
+        this.#unconfirmed.delete(id);
         const before = this.#listings.get(id);
         this.#listings.set(id, { addr, status, planned, sinceMs: before?.status === status ? before.sinceMs : nowMs });
         break;

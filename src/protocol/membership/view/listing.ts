@@ -1,7 +1,7 @@
+import type { Tags } from '../../core/limits.js';
 import { byId } from '../../core/text.js';
-import type { Watches } from '../probing/watches.js';
 import type { Context } from './context.js';
-import type { MemberRecord, Status, Tags } from './record.js';
+import type { MemberRecord, Status } from './record.js';
 
 /** A member as users see it. */
 export interface Member {
@@ -55,13 +55,13 @@ export function describeMember({ table, contacts }: Context, record: MemberRecor
   };
 }
 
-export function describeFigures({ contacts }: Context, watches: Watches, id: string, nowMs: number): DetectorFigures {
+export function describeFigures({ runtime, contacts }: Context, id: string, watched: boolean): DetectorFigures {
   const contact = contacts.get(id);
   const fit = contact?.arrivals?.fit;
-  const phi = contact?.arrivals?.phi(nowMs);
+  const phi = contact?.arrivals?.phi(runtime.nowMs);
   return {
     id,
-    watched: watches.get(id) !== undefined,
+    watched,
     samples: contact?.arrivals?.samples ?? 0,
     meanMs: rounded(fit?.meanMs),
     stdDevMs: rounded(fit?.stdDevMs),

@@ -1,4 +1,3 @@
-import type { Query, QueryReply } from '../../diagnostics/messages.js';
 import type { Cordon, MemberRecord } from './record.js';
 
 /** A record in transit. Its age is no part of the merge: it lets a late joiner reap when the others do. */
@@ -58,4 +57,4 @@ export interface WrongCluster {
   readonly type: 'wrongCluster';
 }
 
-export type MembershipBody = Ping | PingReq | Ack | Digest | Updates | ViewPage | WrongCluster | Query | QueryReply;
+export type GossipBody = Ping | PingReq | Ack | Digest | Updates | ViewPage | WrongCluster;

@@ -1,7 +1,7 @@
 import { hashText, mix } from '../../core/hash.js';
+import type { Tags } from '../../core/limits.js';
 import { compareText } from '../../core/text.js';
 import type { Member } from './listing.js';
-import type { Tags } from './record.js';
 
 export type Owner = Pick<Member, 'id' | 'addr' | 'status' | 'incarnation' | 'ready' | 'cordoned' | 'tags'>;
 

@@ -1,3 +1,5 @@
+import type { Tags } from '../../core/limits.js';
+
 /** From the mildest to the gravest. */
 export const STATUSES = ['ALIVE', 'SUSPECT', 'DEAD'] as const;
 export type Status = (typeof STATUSES)[number];
@@ -12,8 +14,6 @@ export interface Report {
   /** Its port refused a connection. Otherwise it was only silent. */
   readonly refused: boolean;
 }
-
-export type Tags = Readonly<Record<string, string>>;
 
 /** What the cluster says of one member. Records are replaced, never changed. */
 export interface MemberRecord {

@@ -1,10 +1,17 @@
 export interface DetectorSettings {
+  /** Between pings. */
   readonly heartbeatIntervalMs: number;
+  /** Nodes that watch each member. */
   readonly watchers: number;
+  /** The phi above which a member may be suspected. */
   readonly threshold: number;
+  /** Gaps remembered. */
   readonly windowSize: number;
+  /** Gaps needed before phi counts. */
   readonly minSamples: number;
+  /** The silence that is suspect until then. */
   readonly fallbackTimeoutMs: number;
+  /** The least jitter assumed of any member. */
   readonly minStdDevMs: number;
 }
 

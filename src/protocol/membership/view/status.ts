@@ -1,6 +1,29 @@
-import type { MemberChange, Reason } from '../io.js';
+import type { Tags } from '../../core/limits.js';
 import { canonicalTags, type MemberRecord, type Report, type Status } from './record.js';
 import type { MembershipSettings } from './settings.js';
+
+export type Reason = 'joined' | 'refuted' | 'updated' | 'silent' | 'refused' | 'left';
+
+/** A member was first seen, or changed its status, address, tags, readiness or cordon. */
+export interface MemberChange {
+  readonly event: 'member';
+  readonly id: string;
+  readonly addr: string;
+  readonly status: Status;
+  readonly previous: Status | null;
+  readonly incarnation: number;
+  readonly reason: Reason;
+  readonly ready: boolean;
+  readonly cordoned: boolean;
+  /** It is down, and that was announced: it is cordoned, or it left. */
+  readonly planned: boolean;
+  readonly tags: Tags;
+}
+
+export interface Reaped {
+  readonly event: 'reaped';
+  readonly id: string;
+}
 
 type Why = (after: MemberRecord, before: MemberRecord) => Reason;
 

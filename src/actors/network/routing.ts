@@ -1,0 +1,31 @@
+import type { Send, TrafficClass } from '../../protocol/core/network.js';
+import { TRAFFIC_CLASSES } from '../../protocol/core/network.js';
+import type { MembershipEffect } from '../../protocol/membership/io.js';
+import type { Body } from '../../wire/codec.js';
+
+export type NetworkOrder = Send<Body> | Extract<MembershipEffect, { type: 'keep' | 'resolve' }>;
+
+/** The class of every kind of message. It picks the message's queue between threads, and the actor that reads it. */
+const CLASS_OF: Record<Body['type'], TrafficClass> = {
+  ping: 'watch',
+  pingReq: 'watch',
+  ack: 'watch',
+  quorum: 'consensus',
+  digest: 'gossip',
+  updates: 'gossip',
+  gossipRequest: 'gossip',
+  gossipResponse: 'gossip',
+  wrongCluster: 'gossip',
+  query: 'diagnostics',
+  queryReply: 'diagnostics',
+};
+
+const READER_OF = {
+  watch: 'membership',
+  consensus: 'quorum',
+  gossip: 'membership',
+  diagnostics: 'membership',
+} as const satisfies Record<TrafficClass, string>;
+
+export const queueOf = ({ type }: Body): number => TRAFFIC_CLASSES.indexOf(CLASS_OF[type]);
+export const readerOf = ({ type }: Body): string => READER_OF[CLASS_OF[type]];

@@ -1,0 +1,100 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { MessageChannel, type MessagePort, Worker } from 'node:worker_threads';
+import { type Endpoint, type Remote, transfer, wrap } from 'comlink';
+import { failureOf, messageOf } from '../../protocol/core/errors.js';
+import type { Reply } from '../../protocol/core/operations.js';
+import type { ActorServer } from './actor-server.js';
+import { Channel } from './channel.js';
+import { systemClock } from './clocks.js';
+import { GuardedWorker } from './guarded-worker.js';
+import type { ActorClient, ActorDefinition, ActorListener, Platform, Port } from './platform.js';
+import { ENTRY, THREAD_OPTIONS } from './thread-options.js';
+
+const MAX_START_MS = 20_000;
+const MAX_CLOSE_MS = 600;
+
+const preloaded = new Map<ActorDefinition, ActorThread>();
+
+/** One run of an actor, on a worker thread. */
+export class ActorThread implements ActorClient {
+  readonly worker: Worker;
+  readonly #remote: Remote<ActorServer>;
+  readonly #death: Promise<unknown>;
+  #listener: ActorListener<never> | undefined;
+  #starting: Promise<unknown> | undefined;
+  #ending: Promise<unknown> | undefined;
+
+  /** Lets an actor's code load on another core while this thread loads its own. The next `spawn` takes it over. */
+  static preload(definition: ActorDefinition): void {
+    // The node's start checks its permissions first, and names what is missing.
+    if (process.permission) return;
+    const thread = new ActorThread(definition);
+    thread.worker.once('exit', () => preloaded.delete(definition)).unref();
+    preloaded.set(definition, thread);
+  }
+
+  static spawn<Report>(definition: ActorDefinition, listener: ActorListener<Report>): ActorThread {
+    const thread = preloaded.get(definition) ?? new ActorThread(definition);
+    preloaded.delete(definition);
+    thread.worker.ref();
+    thread.#listener = listener;
+    return thread;
+  }
+
+  private constructor({ name, module, isGuarded }: ActorDefinition) {
+    const { port1, port2 } = new MessageChannel();
+    // A node with no guarded actor adds no listener to its host's process.
+    this.worker = new (isGuarded ? GuardedWorker : Worker)(ENTRY, {
+      ...THREAD_OPTIONS,
+      argv: [module],
+      name: `forge-${name}`,
+      workerData: port2,
+      transferList: [port2],
+    });
+    this.#remote = wrap(port1 as unknown as Endpoint);
+    new Channel<never, never>(systemClock, (report) => this.#listener?.report(report)).attach(port1);
+    // The worker alone decides whether this keeps the process alive.
+    port1.unref();
+    this.#death = new Promise((resolve) => {
+      const died = (cause: string): void => {
+        resolve(cause);
+        const message = `The ${name} actor stopped (${cause}). Try again.`;
+        if (!this.#ending) this.#listener?.died({ code: 'ACTOR_FAILED', message });
+      };
+      this.worker.on('error', (error) => died(messageOf(error))).on('exit', (code) => died(`exit code ${code}`));
+    });
+  }
+
+  start(options: object, reply: Reply): void {
+    this.#starting = this.#remote.start(options).then(reply);
+  }
+
+  call(call: object, reply: Reply): void {
+    this.#remote.call(call).then(reply, (error) => reply({ failure: failureOf(error) }));
+  }
+
+  attach(peer: string, port: Port): void {
+    void this.#remote.attach(peer, transfer(port, [port as unknown as MessagePort]));
+  }
+
+  end(done: () => void): void {
+    const within = (ms: number, work: unknown): Promise<unknown> =>
+      Promise.race([work, this.#death, sleep(ms, undefined, { ref: false })]).catch(() => undefined);
+    // A start may be loading an addon, and ending its thread just then would abort the process.
+    this.#ending ??= within(MAX_START_MS, this.#starting)
+      .then(() => within(MAX_CLOSE_MS, this.#starting && this.#remote.close()))
+      .then(() => this.worker.terminate());
+    void this.#ending.then(done);
+  }
+}
+
+/** The real machine. */
+export const threads: Platform = {
+  clock: systemClock,
+  random: () => Math.random(),
+  spawn: ActorThread.spawn,
+  link() {
+    const { port1, port2 } = new MessageChannel();
+    return [port1, port2];
+  },
+};

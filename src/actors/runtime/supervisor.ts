@@ -1,0 +1,194 @@
+import type { Failure } from '../../protocol/core/errors.js';
+import { messageOf } from '../../protocol/core/errors.js';
+import type { Reply } from '../../protocol/core/operations.js';
+import type { ActorClient, ActorDefinition, Cancellable, Platform } from './platform.js';
+import { deadlineAfter } from './platform.js';
+import { RestartBackoff } from './restart-backoff.js';
+
+/** An actor that has kept failing for this long will not be cured by one more restart. */
+const GIVE_UP_MINUTES = 2;
+const MAX_OPEN_CALLS = 10_000;
+const CALL_DEADLINE_MS = 20_000;
+
+/** An actor's word that these options have changed, so that its next run goes on where this one stopped. */
+export interface Checkpoint<Options> {
+  readonly type: 'checkpoint';
+  readonly options: Partial<Options>;
+}
+
+export interface Supervision<Report> {
+  /** What its peers call it. */
+  readonly role: string;
+  readonly definition: ActorDefinition;
+  /** The node's actors. Each is linked to every other directly, so that no heartbeat crosses the host's thread. */
+  readonly peers: Set<Peer>;
+  report(report: Report): void;
+  /** It died, or an attempt to restart it failed. */
+  crashed(failure: Failure): void;
+  gaveUp(failure: Failure): void;
+}
+
+interface Peer {
+  readonly role: string;
+  readonly isRunning: boolean;
+  readonly client: ActorClient;
+}
+
+/**
+ * Keeps one actor running, and is the one way to call it. A call is answered, or fails in bounded time. Once the actor
+ * has started, every death leads to a restart, whatever state it strikes in.
+ */
+export class Supervisor<Options extends object, Report> implements Peer {
+  /** Those of its next run. */
+  options: Options;
+  readonly role: string;
+  readonly #platform: Platform;
+  readonly #supervision: Supervision<Report>;
+  readonly #backoff: RestartBackoff;
+  readonly #openCalls = new Set<Reply>();
+  /** Calls wait out a restart that is under way, but not a backoff. */
+  #waiting: (() => void)[] = [];
+  #client: ActorClient;
+  #state: 'starting' | 'running' | 'failed' | 'stopped' = 'starting';
+  #hasRun = false;
+  #outage: Failure | undefined;
+  #restartTimer: Cancellable | undefined;
+
+  /** The actor's code begins to load at once. */
+  constructor(platform: Platform, options: Options, supervision: Supervision<Report>) {
+    this.options = options;
+    this.role = supervision.role;
+    this.#platform = platform;
+    this.#supervision = supervision;
+    this.#backoff = new RestartBackoff(platform);
+    this.#client = this.#spawn();
+    supervision.peers.add(this);
+  }
+
+  get client(): ActorClient {
+    return this.#client;
+  }
+
+  get isRunning(): boolean {
+    return this.#state === 'running';
+  }
+
+  /** A failure of the first start is the caller's to report. */
+  start(reply: Reply = () => undefined): void {
+    const started = this.#open((outcome) => {
+      if ('failure' in outcome) this.#failed(outcome.failure);
+      else this.#started();
+      reply(outcome);
+    });
+    if (this.#outage) started({ failure: this.#outage });
+    else this.#client.start(this.options, started);
+  }
+
+  call(call: object, reply: Reply): void {
+    const message = `${MAX_OPEN_CALLS} calls are under way. Wait for some to end.`;
+    const failure =
+      this.#outage ?? (this.#openCalls.size >= MAX_OPEN_CALLS && ({ code: 'LIMIT_EXCEEDED', message } as const));
+    const answer = failure ? reply : this.#open(reply);
+    if (failure) answer({ failure });
+    else if (this.isRunning) this.#client.call(call, answer);
+    else this.#waiting.push(() => this.#openCalls.has(answer) && this.#client.call(call, answer));
+  }
+
+  stop(reason: Failure, done: () => void): void {
+    this.#state = 'stopped';
+    this.#outage = reason;
+    this.#restartTimer?.cancel();
+    this.#failCalls(reason);
+    this.#client.end(done);
+  }
+
+  #spawn(): ActorClient {
+    const client: ActorClient = this.#platform.spawn<Report | Checkpoint<Options>>(this.#supervision.definition, {
+      report: (report) => client === this.#client && this.#take(report),
+      died: (failure) => client === this.#client && this.#failed(failure),
+    });
+    return client;
+  }
+
+  #take(report: Report | Checkpoint<Options>): void {
+    const { type, options } = report as Checkpoint<Options>;
+    if (type === 'checkpoint') this.options = { ...this.options, ...options };
+    else if (this.#state === 'starting' || this.isRunning) this.#supervision.report(report as Report);
+  }
+
+  #open(reply: Reply): Reply {
+    const settle: Reply = (outcome) => {
+      if (!this.#openCalls.delete(settle)) return;
+      deadline.cancel();
+      reply(outcome);
+    };
+    const deadline = deadlineAfter(this.#platform.clock, CALL_DEADLINE_MS, () => {
+      const message = `The ${this.#name} actor did not answer, so the outcome is unknown. Look for a starved CPU, check, and try again.`;
+      settle({ failure: { code: 'TIMEOUT', message } });
+    });
+    this.#openCalls.add(settle);
+    return settle;
+  }
+
+  get #name(): string {
+    return this.#supervision.definition.name;
+  }
+
+  /** Whichever of two actors starts last links them. If one dies meanwhile, its restart does so again. */
+  #started(): void {
+    for (const peer of this.#supervision.peers) {
+      if (!peer.isRunning) continue;
+      const [here, there] = this.#platform.link();
+      this.#client.attach(peer.role, here);
+      peer.client.attach(this.role, there);
+    }
+    if (this.#state !== 'starting') return;
+    this.#state = 'running';
+    this.#hasRun = true;
+    this.#backoff.running();
+    for (const send of this.#waiting.splice(0)) send();
+  }
+
+  #failed(cause: Failure): void {
+    if (this.#state === 'failed' || this.#state === 'stopped') return;
+    // Callers try again on this code. They would take another, such as `STORAGE_FAILED`, as final.
+    const message =
+      cause.code === 'ACTOR_FAILED' ? cause.message : `The ${this.#name} actor did not start. ${cause.message}`;
+    const failure = { code: 'ACTOR_FAILED', message } as const;
+    const delayMs = this.#backoff.failed();
+    const isHopeless = this.#backoff.failingForMs > GIVE_UP_MINUTES * 60_000;
+    this.#state = 'failed';
+    if (delayMs > 0 || !this.#hasRun) this.#outage = failure;
+    this.#failCalls(failure);
+    if (!this.#hasRun) return;
+    if (isHopeless) {
+      const summary = `The ${this.#name} actor kept failing for ${GIVE_UP_MINUTES} minutes. The last time: ${message}`;
+      this.#supervision.gaveUp({ ...failure, message: summary });
+    } else {
+      this.#supervision.crashed(failure);
+      this.#restartAt(this.#platform.clock.nowMs + delayMs);
+    }
+  }
+
+  #restartAt(atMs: number): void {
+    this.#client.end(() => {
+      if (this.#state === 'stopped') return;
+      this.#restartTimer = this.#platform.clock.at(atMs, () => {
+        this.#state = 'starting';
+        this.#outage = undefined;
+        try {
+          this.#client = this.#spawn();
+          this.start();
+        } catch (error) {
+          // No thread can be made while descriptors are short.
+          this.#failed({ code: 'ACTOR_FAILED', message: `The ${this.#name} actor did not start. ${messageOf(error)}` });
+        }
+      });
+    });
+  }
+
+  #failCalls(failure: Failure): void {
+    this.#waiting = [];
+    for (const settle of [...this.#openCalls]) settle({ failure });
+  }
+}

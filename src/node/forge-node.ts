@@ -1,0 +1,137 @@
+import type { EventEmitter } from 'node:events';
+import type { Lease, LeaseOptions } from '../actors/claim.js';
+import type { About, Explanation } from '../api/operations.js';
+import type { NodeEvent } from '../api/service.js';
+import type { Reloaded } from '../config/reload.js';
+import type { ForgeError } from '../protocol/core/errors.js';
+import type { Tags } from '../protocol/core/limits.js';
+import type { Warning } from '../protocol/core/warnings.js';
+import type { Diagnosis } from '../protocol/diagnostics/finding.js';
+import type { KeyListing } from '../protocol/diagnostics/operations.js';
+import type { LeaseInfo } from '../protocol/leases/operations.js';
+import type { JoinResult } from '../protocol/membership/joining/joiner.js';
+import type { Joined } from '../protocol/membership/view/feed.js';
+import type { DetectorFigures, Member } from '../protocol/membership/view/listing.js';
+import type { Owner } from '../protocol/membership/view/pick.js';
+import type { MemberChange, Reaped } from '../protocol/membership/view/status.js';
+import type { LeaderChange } from '../protocol/quorum/known-leader.js';
+import type { QuorumStatus, Recovery } from '../protocol/quorum/operations.js';
+import type { RosterChange } from '../protocol/roster/known-roster.js';
+import type { Roster } from '../protocol/roster/operations.js';
+
+/** Each event's name, and what its listener is given. */
+export interface NodeEventMap {
+  member: [event: MemberChange];
+  reaped: [event: Reaped];
+  joined: [event: Joined];
+  leader: [event: LeaderChange];
+  roster: [event: RosterChange];
+  warning: [event: Warning];
+  /** Each of the events above, in order. */
+  event: [event: NodeEvent];
+  /** With an error if the node had to stop. */
+  stopped: [error?: ForgeError];
+}
+
+export interface WaitOptions {
+  /** Ends the wait, which then rejects with the signal's reason. */
+  readonly signal?: AbortSignal;
+}
+
+export interface PickOptions {
+  /** Only members that have all of these. */
+  readonly tags?: Tags;
+}
+
+export interface CordonOptions {
+  /** Why, for everyone to see. Left out, a member that is cordoned already keeps its reason. */
+  readonly reason?: string;
+}
+
+export interface RecoverOptions {
+  /** Without it, the call only says what a recovery would do. */
+  readonly confirm?: boolean;
+  /** Default: the Unix time in seconds, so that it outranks recoveries that this node has missed. */
+  readonly generation?: number;
+}
+
+/** A running node. `startNode` makes one. */
+export interface ForgeNode extends EventEmitter<NodeEventMap>, AsyncDisposable {
+  readonly id: string;
+  /** Where peers dial this node. With port 0 in `bind`, it has the port that was picked. */
+  readonly addr: string;
+  /** Where the read-only listener is, if `http` is set. With port 0, it has the port that was picked. */
+  readonly httpAddr: string | undefined;
+  /** The roster, the leases and the voters. Reading it throws `QUORUM_OFF` on a node that has no `quorum` setting. */
+  readonly quorum: QuorumHandle;
+  /** Who this node is, and whether it has joined. */
+  about(): About;
+  /** Resolves once a peer has answered and this node's id has proved to be free. */
+  joined(options?: WaitOptions): Promise<void>;
+  /** Every member, this node included, sorted by id. */
+  members(): Promise<Member[]>;
+  /**
+   * Up to `count` members that own a key, best first, of those that are not DEAD, not cordoned and ready.
+   * Nodes with the same view agree, but views can differ: for exactly one owner, take a lease.
+   *
+   * @example
+   * const [owner] = node.pick('customer-42', 1, { tags: { role: 'cache' } });
+   */
+  pick(key: string, count?: number, options?: PickOptions): Owner[];
+  /**
+   * Waits, through elections and outages, until this node holds the lease on a name.
+   *
+   * @example
+   * const lease = await node.acquireLease('scheduler', { ttlMs: 5000 });
+   * while (lease.isValid()) await store.write(await nextJob(), lease.token);
+   */
+  acquireLease(name: string, options?: LeaseOptions): Promise<Lease>;
+  /** Why a member has its status: it asks the member's watchers what they see. */
+  explain(id: string): Promise<Explanation>;
+  /** Checks the links among up to 16 members, and compares their settings and keys. It takes up to 5 s. */
+  doctor(): Promise<Diagnosis>;
+  /** The fingerprint of each key, and who holds it. */
+  keys(): Promise<KeyListing>;
+  /** What this node's detector holds on each peer that it has heard. */
+  detectorFigures(): Promise<DetectorFigures[]>;
+  /** Announces maintenance on any known member. It lasts through restarts, until `uncordon`. */
+  cordon(id: string, options?: CordonOptions): Promise<void>;
+  /** Ends a member's maintenance. */
+  uncordon(id: string): Promise<void>;
+  /** Drops a DEAD member, and its cordon, from every node's table, and takes it off the roster. */
+  forget(id: string): Promise<void>;
+  /** Replaces all of this node's tags. */
+  setTags(tags: Tags): Promise<void>;
+  /** Sets some tags and removes others in one change, and resolves with all of them. */
+  editTags(set: Tags, remove?: readonly string[]): Promise<Tags>;
+  /** Tells the cluster whether this node wants work. */
+  setReady(ready: boolean): Promise<void>;
+  /** Calls these addresses now. Rejects with `JOIN_FAILED` if none answers. */
+  join(addrs: readonly string[]): Promise<JoinResult>;
+  /** Reads the settings again, and applies the keys, tags, seeds and log level. If any setting is bad, nothing changes. */
+  reload(): Promise<Reloaded>;
+  /** Releases its leases, tells the cluster that it is going, then frees every thread and port. */
+  stop(): Promise<void>;
+  /** Stops the node for good: it also leaves the roster at once. If no majority can record that, it rejects and runs on. */
+  leave(): Promise<void>;
+}
+
+/** A node's quorum: `node.quorum`. Without a majority, a change rejects with `NO_QUORUM` or `OUTCOME_UNKNOWN`. */
+export interface QuorumHandle {
+  /** The leader, the voters, and what is wrong. */
+  status(): Promise<QuorumStatus>;
+  /** The latest committed roster that this node has heard of. It needs no majority, and may lag. */
+  roster(): Promise<Roster>;
+  /** Every lease that is held, sorted by name. */
+  leases(): Promise<LeaseInfo[]>;
+  /** Takes a DEAD member off the roster now. */
+  evict(id: string): Promise<void>;
+  /** Hands leadership to this voter, or to the fittest other one. */
+  transfer(id?: string): Promise<void>;
+  /** Makes a running member a voter, once it has caught up. */
+  addVoter(id: string): Promise<void>;
+  /** Takes a voter's vote away. It stays a member. */
+  removeVoter(id: string): Promise<void>;
+  /** Makes this node the only voter, for when a majority is gone for good. */
+  recover(options?: RecoverOptions): Promise<Recovery>;
+}

@@ -1,0 +1,102 @@
+import type { About, Caller, NODE_OPERATIONS } from '../api/operations.js';
+import type { Config } from '../config/config.js';
+import type { Reloaded } from '../config/reload.js';
+import { ForgeError, missingMember, QUORUM_OFF } from '../protocol/core/errors.js';
+import type { AsyncHandlers } from '../protocol/core/operations.js';
+import { withQuorumFindings } from '../protocol/diagnostics/finding.js';
+import type { History } from '../protocol/diagnostics/history.js';
+import type { LeaseInfo } from '../protocol/leases/operations.js';
+import type { TokenGuard } from '../storage/token-guard.js';
+
+/** What the node's own operations need of it. */
+export interface NodeInternals {
+  readonly call: Caller;
+  readonly config: Config;
+  readonly history: History;
+  readonly guard: TokenGuard;
+  readonly stopReason: ForgeError | undefined;
+  about(): About;
+  reload(): Promise<Reloaded>;
+  stop(): Promise<void>;
+}
+
+export function nodeHandlers(node: NodeInternals): AsyncHandlers<typeof NODE_OPERATIONS, 'node'> {
+  const { call, history, guard } = node;
+  const { quorum } = node.config;
+  const rosterIds = async (): Promise<string[]> => (quorum ? (await call('roster')).members.map(({ id }) => id) : []);
+
+  return {
+    about: () => node.about(),
+    reload: () => node.reload(),
+
+    async explain({ id }) {
+      const past = history.of(id, performance.now());
+      if (quorum && (await call('status')).missing.includes(id)) throw missingMember(id);
+      return { ...(await call('gatherEvidence', { id })), ...past };
+    },
+
+    async doctor() {
+      const status = quorum && (await call('status'));
+      const diagnosis = await call('diagnose', { missing: status?.missing });
+      return status ? withQuorumFindings(diagnosis, node.config.id, status) : diagnosis;
+    },
+
+    async keys() {
+      const [roster, status] = await Promise.all([rosterIds(), quorum && call('status')]);
+      return call('listKeys', { expected: [...roster, ...(status?.voters ?? [])] });
+    },
+
+    async forget({ id }) {
+      const isOnRoster = (await rosterIds()).includes(id);
+      try {
+        await call('forgetMember', { id });
+      } catch (error) {
+        if (isOnRoster && (error as ForgeError).code === 'UNKNOWN_MEMBER') return void (await call('evict', { id }));
+        throw error;
+      }
+      // Gossip needs no majority. Without one the member stays on the roster, and is named as missing.
+      if (isOnRoster) await call('evict', { id }).catch(() => undefined);
+    },
+
+    async leave() {
+      if (quorum && !node.stopReason) {
+        // A leader hands over first, or its successor would see it ALIVE and admit it again.
+        if ((await call('status')).role === 'leader') await call('transfer').catch(() => undefined);
+        await call('leaveRoster').catch(({ code, message }: ForgeError) => {
+          throw new ForgeError(
+            code,
+            `${message} The node is still running: SIGTERM stops it, and leaves it on the roster.`,
+          );
+        });
+      }
+      await node.stop();
+    },
+
+    async status() {
+      const status = await call('quorumStatus');
+      return guard.problem ? { ...status, problems: [guard.problem, ...status.problems] } : status;
+    },
+
+    async leases() {
+      const leases: LeaseInfo[] = [];
+      for (;;) {
+        const page = await call('listLeases', { after: leases.at(-1)?.name ?? '' });
+        if (page.leases.length === 0) return leases;
+        leases.push(...page.leases);
+      }
+    },
+
+    leaseLimits() {
+      if (!quorum) throw ForgeError.from(QUORUM_OFF);
+      return { maxClockDrift: quorum.maxClockDrift, maxLeaseTtlMs: quorum.maxLeaseTtlMs };
+    },
+
+    recover: ({ confirm = false, generation }) =>
+      call('startRecovery', {
+        isConfirmed: confirm,
+        generation,
+        lastGeneration: guard.generation,
+        wallClockMs: Date.now(),
+      }),
+  };
+}

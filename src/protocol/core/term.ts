@@ -1,0 +1,32 @@
+import type { Timer } from './timers.js';
+
+/**
+ * The right to act as leader, as a feature sees it, whatever log is behind it. All that is scheduled or proposed
+ * through it lapses with the leader's lease, so a deposed leader's timers and callbacks do nothing.
+ */
+export interface Term<Command> {
+  readonly nowMs: number;
+  readonly commitIndex: number;
+  /** The fencing token of the next entry that is proposed. */
+  readonly nextToken: number;
+  after(delayMs: number, action: () => void): Timer;
+  afterAbout(delayMs: number, action: () => void): Timer;
+  /** Throws `NOT_SUPPORTED`, and appends nothing, while a voter does not know this kind of command. */
+  propose(command: Command, onApplied: () => void): void;
+  isStoredByAll(index: number): boolean;
+}
+
+/** Where a call to the leader came from. */
+export interface CallOrigin {
+  readonly from: string;
+  readonly boot: number;
+  /** An earlier attempt may have done it already. */
+  readonly isRetry: boolean;
+}
+
+/** The result of a change that has nothing to tell. */
+export interface Done {
+  readonly type: 'done';
+}
+
+export const DONE: Done = { type: 'done' };

@@ -1,0 +1,26 @@
+import { ForgeError } from '../core/errors.js';
+import { nameProblem, refuseIf } from '../core/limits.js';
+
+export const MAX_LEASES = 10_000;
+export const MIN_LEASE_TTL_MS = 100;
+
+/** What a holder needs to know of its quorum. */
+export interface LeaseLimits {
+  readonly maxClockDrift: number;
+  readonly maxLeaseTtlMs: number;
+}
+
+export interface LeaseSettings extends LeaseLimits {
+  readonly heartbeatMs: number;
+  readonly electionTimeoutMs: number;
+}
+
+export function requireLeaseTerms({ name, ttlMs }: { name: string; ttlMs: number }, maxLeaseTtlMs: number): void {
+  refuseIf('The name of a lease', nameProblem(name));
+  if (Number.isInteger(ttlMs) && ttlMs >= MIN_LEASE_TTL_MS && ttlMs <= maxLeaseTtlMs) return;
+  const range = `${MIN_LEASE_TTL_MS} to ${maxLeaseTtlMs} ms`;
+  throw new ForgeError(
+    'INVALID_ARGUMENT',
+    `The ttl of a lease must be a whole number from ${range}. Change it, or "quorum.maxLeaseTtlMs".`,
+  );
+}

@@ -1,0 +1,48 @@
+import * as v from 'valibot';
+import type { Tags } from '../core/limits.js';
+import type { CallOf, Operations } from '../core/operations.js';
+import { internal, memberId, nothing, only, returns, seedsSchema, tags } from '../core/schemas.js';
+import type { Facts } from '../diagnostics/messages.js';
+import { DIAGNOSTICS_OPERATIONS } from '../diagnostics/operations.js';
+import type { JoinResult } from './joining/joiner.js';
+import type { DetectorFigures, Member } from './view/listing.js';
+import type { Cordon, MemberRecord } from './view/record.js';
+import type { MembershipSettings } from './view/settings.js';
+
+/** All that the membership actor holds at one moment, for the REPL. */
+export interface MembershipSnapshot {
+  readonly self: MemberRecord;
+  readonly members: Member[];
+  readonly records: MemberRecord[];
+  readonly cordons: Cordon[];
+  readonly detector: DetectorFigures[];
+  readonly watchers: [subject: string, watchers: string[]][];
+  readonly digest: number;
+  readonly settings: MembershipSettings;
+}
+
+const owner = 'membership';
+const texts = v.pipe(v.array(v.string()), v.readonly());
+
+export const MEMBERSHIP_OPERATIONS = {
+  members: { owner, input: nothing, result: returns<Member[]>() },
+  detectorFigures: { owner, input: nothing, result: returns<DetectorFigures[]>() },
+  snapshot: { owner, input: nothing, result: returns<MembershipSnapshot>() },
+  cordon: { owner, input: only({ id: memberId, reason: v.optional(v.string()) }), result: returns(), isDurable: true },
+  uncordon: { owner, input: only({ id: memberId }), result: returns(), isDurable: true },
+  setTags: { owner, input: only({ tags }), result: returns() },
+  editTags: { owner, input: only({ set: tags, remove: v.optional(texts) }), result: returns<Tags>() },
+  setReady: { owner, input: only({ ready: v.boolean() }), result: returns() },
+  join: {
+    owner,
+    input: only({ addrs: v.pipe(seedsSchema, v.nonEmpty(), v.readonly()) }),
+    result: returns<JoinResult>(),
+  },
+  forgetMember: { owner, input: internal<{ id: string }>(), result: returns(), isDurable: true },
+  reconfigure: { owner, input: internal<{ seeds?: readonly string[]; facts?: Facts }>(), result: returns() },
+  hearsRefusals: { owner, input: internal(), result: returns<boolean>() },
+  sayGoodbye: { owner, input: internal(), result: returns() },
+  ...DIAGNOSTICS_OPERATIONS,
+} as const satisfies Operations;
+
+export type MembershipCall = CallOf<typeof MEMBERSHIP_OPERATIONS>;

@@ -1,0 +1,51 @@
+import { cpSync, readFileSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'vitest';
+import { NETWORK_OPERATIONS } from '../../dist/actors/network/operations.js';
+import { NODE_OPERATIONS, OPERATIONS } from '../../dist/api/operations.js';
+import { MEMBERSHIP_OPERATIONS } from '../../dist/protocol/membership/operations.js';
+import { QUORUM_OPERATIONS } from '../../dist/protocol/quorum/operations.js';
+import { CallSchema } from '../../dist/wire/gen/quorum_pb.js';
+import { ROOT } from '../support/program.js';
+import { test } from '../support/sandbox.js';
+
+test('no two owners have an operation of one name', () => {
+  const tables = [NODE_OPERATIONS, MEMBERSHIP_OPERATIONS, NETWORK_OPERATIONS, QUORUM_OPERATIONS];
+  expect(tables.flatMap(Object.keys)).toEqual(Object.keys(OPERATIONS));
+});
+
+test('each call for the leader can cross the wire', () => {
+  const forLeader = Object.keys(OPERATIONS).filter((name) => OPERATIONS[name].owner === 'leader');
+  expect(forLeader.sort()).toEqual(Object.keys(CallSchema.field).sort());
+});
+
+test('a row that has no handler does not compile, whoever owns it', async ({ sandbox }) => {
+  for (const path of ['src', 'tsconfig.json', 'package.json'])
+    cpSync(join(ROOT, path), join(sandbox.dir, path), { recursive: true });
+  symlinkSync(join(ROOT, 'node_modules'), join(sandbox.dir, 'node_modules'));
+  const rows = [
+    ['node', 'api', 'NODE', 'node/handlers.ts'],
+    ['membership', 'protocol/membership', 'MEMBERSHIP', 'protocol/membership/handlers.ts'],
+    ['network', 'actors/network', 'NETWORK', 'actors/network/actor.ts'],
+    ['quorum', 'protocol/quorum', 'QUORUM', 'protocol/quorum/quorum.ts', 'actors/quorum/etcd/actor.ts'],
+    ['leader', 'protocol/leases', 'LEASE', 'protocol/leases/lease-manager.ts'],
+  ];
+  for (const [owner, folder, table] of rows) {
+    const path = `src/${folder}/operations.ts`;
+    const row = `${owner}Row: { owner: '${owner}', input: internal(), result: returns() },`;
+    const source = readFileSync(join(sandbox.dir, path), 'utf8').replace(`${table}_OPERATIONS = {`, `$& ${row}`);
+    sandbox.write(
+      path,
+      source.replace(
+        'input: internal(), result: returns() },',
+        owner === 'node' ? 'input: nothing, result: returns() },' : '$&',
+      ),
+    );
+  }
+
+  const { stdout } = await sandbox.run([join(ROOT, 'node_modules/.bin/tsc'), '--noEmit', '--pretty', 'false']).exited;
+  const errors = stdout.split(/^(?=src)/m);
+  for (const [owner, , , ...files] of rows)
+    for (const file of files)
+      expect(errors).toContainEqual(expect.stringMatching(new RegExp(`^src/${file}.*${owner}Row`, 's')));
+});

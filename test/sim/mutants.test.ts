@@ -1,0 +1,152 @@
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+
+/** The chaos runs of a copy of the build in which one piece of one file has been replaced. */
+async function mutant(file, original, replacement) {
+  // Inside node_modules, so that the copy finds its dependencies and Node loads it as it is.
+  mkdirSync('node_modules/.cache', { recursive: true });
+  const root = mkdtempSync(resolve('node_modules/.cache/mutant-'));
+  onTestFinished(() => rmSync(root, { recursive: true }));
+  for (const folder of ['protocol', 'wire', 'sim', 'actors', 'api', 'storage'])
+    cpSync(join('dist', folder), join(root, folder), { recursive: true });
+  writeFileSync(join(root, 'package.json'), '{ "type": "module" }');
+
+  const path = join(root, file);
+  const source = readFileSync(path, 'utf8');
+  expect(source.split(original), `${file} should hold the original once`).toHaveLength(2);
+  writeFileSync(path, source.replace(original, replacement));
+  return (await import(join(root, 'sim/chaos/catalogue.js'))).CHAOS;
+}
+
+const MAX_SEEDS = 500;
+
+// `from` is the first seed that caught it when last looked for. A change to the protocol moves that, which only costs time.
+test.for([
+  {
+    what: 'the merge rule',
+    scenario: 'chaos',
+    file: 'protocol/membership/view/merge.js',
+    change: ['return order > 0 ? held : heard;', 'return heard;'],
+    caughtBy: /^views only move forward/,
+    from: 1,
+  },
+  {
+    what: 'the refutation',
+    scenario: 'chaos',
+    file: 'protocol/membership/joining/merge-policy.js',
+    change: ['refuter.hear(record, route, from);', 'continue;'],
+    caughtBy: /^all views agree after healing/,
+    from: 1,
+  },
+  {
+    what: 'the refutation window',
+    scenario: 'chaos',
+    file: 'protocol/membership/joining/merge-policy.js',
+    change: ['suspicions.deferVerdict(rumour);', 'broadcasts.spread(record);'],
+    caughtBy: /^no healthy neighbour is declared DEAD/,
+    from: 1,
+  },
+  {
+    what: 'the restart of an actor that dies as it starts',
+    scenario: 'chaos',
+    file: 'actors/runtime/supervisor.js',
+    change: ['client === this.#client && this.#failed(failure)', 'this.isRunning && this.#failed(failure)'],
+    caughtBy: /^an actor that dies is restarted/,
+    from: 1,
+  },
+  {
+    what: 'the host’s reset of its view',
+    scenario: 'chaos',
+    file: 'actors/actor-system.js',
+    change: ['this.#unconfirmed.add(known)', ''],
+    caughtBy: /^events add up/,
+    from: 1,
+  },
+  {
+    what: 'the quorum’s reset of its view',
+    scenario: 'quorum-chaos',
+    file: 'protocol/membership/view/feed.js',
+    change: ['new Set(this.#listings.keys())', 'new Set()'],
+    caughtBy: /^the quorum follows the view/,
+    from: 1,
+  },
+  {
+    what: 'the feature level',
+    scenario: 'quorum-chaos',
+    file: 'protocol/quorum/term.js',
+    change: ['outdated.length > 0', 'false'],
+    caughtBy: /^no voter is sent an entry that it does not know/,
+    from: 1,
+  },
+  {
+    what: 'Pre-Vote',
+    scenario: 'quorum-chaos',
+    file: 'protocol/raft/election.js',
+    change: ['this.#campaignFor(true, false);', 'this.#campaignFor(false, false);'],
+    caughtBy: /^a healthy leader is not unseated/,
+    from: 1,
+  },
+  {
+    what: 'the drift margin',
+    scenario: 'quorum-chaos',
+    file: 'protocol/core/fencing.js',
+    change: ['(promisedMs * (1 - maxClockDrift)) / (1 + maxClockDrift)', 'promisedMs'],
+    caughtBy: /^no two .* overlap/,
+    from: 1,
+  },
+  {
+    what: 'the vote’s flush',
+    scenario: 'quorum-chaos',
+    file: 'protocol/raft/election.js',
+    change: ['replica.sendWhenDurable(from,', 'replica.send(from,'],
+    caughtBy: /^a vote survives a power cut/,
+    from: 1,
+  },
+  {
+    what: 'the wait after a restart',
+    scenario: 'quorum-chaos',
+    file: 'protocol/raft/election.js',
+    change: ['Math.max(settings.electionTimeoutMs, replica.hard.promiseMs)', '0'],
+    caughtBy: /^no two leader leases overlap/,
+    from: 1,
+  },
+  {
+    what: 'the agreed wait after a recovery',
+    scenario: 'quorum-chaos',
+    file: 'protocol/quorum/recovery.js',
+    change: [/Math.max\(settings.maxLeaseTtlMs, .*\),/, 'settings.maxLeaseTtlMs,'],
+    caughtBy: /^no two leases on a name overlap/,
+    from: 1,
+  },
+  {
+    what: 'the date of a recovery',
+    scenario: 'quorum-chaos',
+    file: 'protocol/core/fencing.js',
+    change: ['Math.floor(wallClockMs / 1000)', '0'],
+    caughtBy: /^tokens only rise/,
+    from: 1,
+  },
+  {
+    what: 'the word of a leader',
+    scenario: 'quorum-chaos',
+    file: 'protocol/quorum/recovery.js',
+    change: ['this.#hasMajority(startMs) || this.#hasHeardLeader)\n', 'this.#hasMajority(startMs))\n'],
+    caughtBy: /^no recovery while a leader serves/,
+    from: 1,
+  },
+  {
+    what: 'the check of what a store acknowledged',
+    scenario: 'quorum-chaos',
+    file: 'protocol/raft/raft.js',
+    change: ['this.#follower.isDiscreditedBy(payload)', 'false'],
+    caughtBy: /^a store that went back stops counting/,
+    from: 1,
+  },
+])('the checkers notice when $what is taken out', async ({ what, scenario, file, change, caughtBy, from }) => {
+  const run = (await mutant(file, ...change))[scenario];
+  let seed = from;
+  while (seed < from + MAX_SEEDS && !run(seed).violation?.match(caughtBy)) seed++;
+  if (seed > from) console.log(`${what}: caught from seed ${seed}`);
+  expect(seed).toBeLessThan(from + MAX_SEEDS);
+});
