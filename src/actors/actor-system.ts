@@ -1,10 +1,8 @@
 import { formatAddress, parseAddress } from '../protocol/core/address.js';
-import type { Failure } from '../protocol/core/errors.js';
-import { QUORUM_OFF } from '../protocol/core/errors.js';
+import { type Failure, QUORUM_OFF } from '../protocol/core/errors.js';
 import type { OperationOwner, Reply } from '../protocol/core/operations.js';
 import type { Warning } from '../protocol/core/warnings.js';
-import type { SavedState } from '../protocol/membership/io.js';
-import { LEAVE_LINGER_MS } from '../protocol/membership/io.js';
+import { LEAVE_LINGER_MS, type SavedState } from '../protocol/membership/io.js';
 import type { MembershipCall } from '../protocol/membership/operations.js';
 import type { MembershipEvent, ViewUpdate } from '../protocol/membership/view/feed.js';
 import type { QuorumEvent } from '../protocol/quorum/io.js';
@@ -15,8 +13,7 @@ import type { MembershipReport, MembershipStart } from './membership/actor.js';
 import type { NetworkOptions } from './network/actor.js';
 import type { QuorumReport, QuorumStart } from './quorum/options.js';
 import type { ActorDefinition, Clock, Platform } from './runtime/platform.js';
-import type { Supervision } from './runtime/supervisor.js';
-import { Supervisor } from './runtime/supervisor.js';
+import { type Supervision, Supervisor } from './runtime/supervisor.js';
 
 /** The longest that any one step may hold up a stop. */
 export const STOP_STEP_MS = 600;
@@ -43,12 +40,15 @@ export class ActorSystem {
   readonly membership: Supervisor<MembershipStart, MembershipReport>;
   readonly quorum: Supervisor<QuorumStart, QuorumReport> | undefined;
   readonly #clock: Clock;
-  readonly #listener: SystemListener;
   /** Members that a lost view held, and that the next has not announced yet. */
   readonly #unconfirmed = new Set<string>();
   #isAlone = false;
 
-  constructor(platform: Platform, { network, membership, quorum }: SystemOptions, listener: SystemListener) {
+  constructor(
+    platform: Platform,
+    { network, membership, quorum }: SystemOptions,
+    private readonly listener: SystemListener,
+  ) {
     const { cluster, id, boot } = membership;
     const peers: Supervision<never>['peers'] = new Set();
     const supervision = (role: string, definition: ActorDefinition): Supervision<MembershipReport | QuorumReport> => ({
@@ -63,7 +63,6 @@ export class ActorSystem {
       gaveUp: (failure) => listener.halt(failure),
     });
     this.#clock = platform.clock;
-    this.#listener = listener;
     this.network = new Supervisor(platform, network, supervision('network', ACTORS.network));
     this.membership = new Supervisor(platform, membership, supervision('membership', ACTORS.membership));
     this.quorum =
@@ -132,24 +131,24 @@ export class ActorSystem {
         this.#read(report.update);
         break;
       case 'emit':
-        this.#listener.event(report.event);
+        this.listener.event(report.event);
         break;
       case 'persist':
         this.membership.options = { ...this.membership.options, saved: report.state };
-        this.#listener.persist(report.state);
+        this.listener.persist(report.state);
         break;
       case 'tokenSource':
-        this.#listener.tokenSource({ origin: report.origin, generation: report.generation });
+        this.listener.tokenSource({ origin: report.origin, generation: report.generation });
         break;
       case 'halt':
-        this.#listener.halt(report.failure);
+        this.listener.halt(report.failure);
     }
   }
 
   /** The host's end of the view feed. */
   #read(update: ViewUpdate): void {
     if ('id' in update) this.#unconfirmed.delete(update.id);
-    if ('id' in update || update.event === 'joined') this.#listener.event(update);
+    if ('id' in update || update.event === 'joined') this.listener.event(update);
     else if (update.event === 'alone') this.#isAlone = update.isAlone;
     else if (update.event === 'synced') for (const id of this.#unconfirmed) this.#read({ event: 'reaped', id });
   }

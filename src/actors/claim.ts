@@ -2,8 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { ForgeError, outcomeOf } from '../protocol/core/errors.js';
 import { Holder, type HolderEffect, type HolderInput } from '../protocol/leases/holder.js';
 import type { LeaseCall } from '../protocol/leases/operations.js';
-import type { LeaseLimits } from '../protocol/leases/settings.js';
-import { requireLeaseTerms } from '../protocol/leases/settings.js';
+import { type LeaseLimits, requireLeaseTerms } from '../protocol/leases/settings.js';
 import { leaseClock } from './runtime/clocks.js';
 import { Driver } from './runtime/driver.js';
 

@@ -24,7 +24,6 @@ export interface Service {
  */
 export class BoundedServer {
   readonly server: Server;
-  readonly #service: Service;
   readonly #underWay = new Map<string, number>();
   readonly #arriving = new SocketQueue((socket) => this.#turnAway(socket));
   /** Left open, or a request that was about to be written would fail before the refusal was read. */
@@ -32,9 +31,8 @@ export class BoundedServer {
   readonly #answered = new SocketQueue((socket) => socket.destroy());
   readonly #used = new WeakSet<Socket>();
 
-  constructor(service: Service) {
+  constructor(private readonly service: Service) {
     const timeouts = { requestTimeout: REQUEST_DEADLINE_MS, headersTimeout: REQUEST_DEADLINE_MS };
-    this.#service = service;
     this.server = createServer({ ...timeouts, connectionsCheckingInterval: REQUEST_DEADLINE_MS })
       .setTimeout(IDLE_MS)
       .on('connection', (socket: Socket) => this.#arriving.add(socket))
@@ -78,14 +76,14 @@ export class BoundedServer {
     if (this.#used.has(socket)) return void socket.destroy();
     this.#used.add(socket);
     if (socket.writableEnded) return void request.resume();
-    await this.#service.serve(request, response.setHeader('connection', 'close'));
+    await this.service.serve(request, response.setHeader('connection', 'close'));
     this.#arriving.delete(socket);
     this.#answered.add(socket);
   }
 
   /** It has sent no whole request, so there is no `ServerResponse` to write to. */
   #turnAway(socket: Socket): void {
-    const body = JSON.stringify(this.#service.bodyOf(failureOf(tooManyArriving())));
+    const body = JSON.stringify(this.service.bodyOf(failureOf(tooManyArriving())));
     const headers = `content-type: application/json\r\ncontent-length: ${Buffer.byteLength(body)}\r\nconnection: close`;
     if (socket.writable) socket.end(`HTTP/1.1 503 Service Unavailable\r\n${headers}\r\n\r\n${body}`);
     this.#turnedAway.add(socket);
@@ -95,17 +93,14 @@ export class BoundedServer {
 /** Open sockets, oldest first. */
 class SocketQueue {
   readonly #sockets = new Set<Socket>();
-  readonly #evict: (socket: Socket) => void;
 
-  constructor(evict: (socket: Socket) => void) {
-    this.#evict = evict;
-  }
+  constructor(private readonly evict: (socket: Socket) => void) {}
 
   add(socket: Socket): void {
     if (socket.destroyed) return;
     this.#sockets.add(socket.once('close', () => this.delete(socket)));
     const [oldest = socket] = this.#sockets;
-    if (this.#sockets.size > MAX_CONNECTIONS && this.delete(oldest)) this.#evict(oldest);
+    if (this.#sockets.size > MAX_CONNECTIONS && this.delete(oldest)) this.evict(oldest);
   }
 
   delete(socket: Socket): boolean {

@@ -13,8 +13,7 @@ import type { KeyListing } from '../protocol/diagnostics/operations.js';
 import type { LeaseInfo } from '../protocol/leases/operations.js';
 import type { LeaseLimits } from '../protocol/leases/settings.js';
 import { MEMBERSHIP_OPERATIONS } from '../protocol/membership/operations.js';
-import type { QuorumStatus, Recovery } from '../protocol/quorum/operations.js';
-import { QUORUM_OPERATIONS } from '../protocol/quorum/operations.js';
+import { QUORUM_OPERATIONS, type QuorumStatus, type Recovery } from '../protocol/quorum/operations.js';
 
 export interface About {
   readonly id: string;

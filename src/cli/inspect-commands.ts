@@ -32,7 +32,7 @@ export function addInspectCommands(program: Command): void {
 function diagnosisText({ checked, members, findings }: Diagnosis): string {
   const blocks = findings.map(
     ({ code, problem, mend }) =>
-      `${paint('yellow', code)}\n  ${printable(problem)}\n  ${paint('dim', 'Mend:')} ${printable(mend)}\n`,
+      `${paint('yellow', code)}\n  ${printable(problem)}\n  ${paint('dim', 'Remedy:')} ${printable(mend)}\n`,
   );
   const conclusion =
     findings.length === 0
@@ -49,7 +49,7 @@ function keysText({ keys, unanswered, members }: KeyListing): string {
   const rows = table(keys, [
     { title: 'FINGERPRINT', text: ({ fingerprint }) => fingerprint, style: () => 'bold' },
     { title: 'HELD BY', text: ({ heldBy }) => who(heldBy) },
-    { title: 'SEALING ON', text: ({ sealing }) => who(sealing) },
+    { title: 'ENCRYPTING ON', text: ({ sealing }) => who(sealing) },
   ]);
   const warning = `No answer from ${printable(listed(unanswered))}. A member that misses a rotation comes back locked out, so update its keys too.\nIf it is gone for good, run "forge-cli node forget ID".`;
   return unanswered.length > 0 ? `${rows}\n\n${paint('yellow', warning)}` : rows;

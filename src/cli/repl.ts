@@ -3,14 +3,24 @@ import { join } from 'node:path';
 import type { CompleterResult } from 'node:readline';
 import { createInterface, type Interface } from 'node:readline/promises';
 import type { Readable } from 'node:stream';
+import { inspect } from 'node:util';
 import type { Client } from '../api/client.js';
 import { ForgeError } from '../protocol/core/errors.js';
 import { printable } from '../protocol/core/text.js';
 import { paint, print } from './output.js';
 import { ReplEngine } from './repl-engine.js';
-import { takeScope } from './repl-scope.js';
 
 const HISTORY_SIZE = 1000;
+const HELP = `members()            every member, as "node ls --json" shows them
+member(id)           one of them
+table                the records as they are gossiped, by id, with their reports
+cordons()            every cordon, with its version
+detector(id?)        gaps, phi and round trip, for one peer or for each that was heard
+watchers(id)         who watches a member
+cordon(id, reason?)  announces maintenance, and uncordon(id) ends it
+self, settings, digest, and _ for the last result
+
+Each line runs in forge-cli, on a fresh copy of the node's state. Only cordon and uncordon change the node.`;
 
 /** Lines run in this process, on snapshots, so no mistake in one can reach the node. */
 export async function runRepl(node: Client): Promise<void> {
@@ -87,4 +97,24 @@ async function interruptibly(work: () => Promise<void>): Promise<void> {
   process.stdin.setRawMode(false);
   await work();
   if (!process.stdin.destroyed) process.stdin.setRawMode(true);
+}
+
+/** The names that a line can use, over one fresh snapshot of the membership actor. */
+async function takeScope(node: Client): Promise<object> {
+  const { self, members, records, cordons, detector, watchers, digest, settings } = await node.call('snapshot');
+  const watchersById = new Map(watchers);
+  return {
+    help: { [inspect.custom]: () => HELP },
+    self,
+    settings,
+    digest,
+    table: Object.fromEntries(records.map((record) => [record.id, record])),
+    members: () => members,
+    member: (id: string) => members.find((member) => member.id === id),
+    cordons: () => cordons,
+    detector: (id?: string) => (id === undefined ? detector : detector.find((peer) => peer.id === id)),
+    watchers: (id = self.id) => watchersById.get(id) ?? [],
+    cordon: (id: string, reason?: string) => node.call('cordon', { id, reason }),
+    uncordon: (id: string) => node.call('uncordon', { id }),
+  };
 }

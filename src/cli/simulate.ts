@@ -1,12 +1,12 @@
+import { Presets, SingleBar } from 'cli-progress';
 import { resolveConfig } from '../config/config.js';
 import { readSource } from '../config/file.js';
 import { ForgeError } from '../protocol/core/errors.js';
 import { DEFAULT_SETTINGS } from '../protocol/membership/view/settings.js';
 import { CHAOS, type ChaosName, replayCommand } from '../sim/chaos/catalogue.js';
 import type { ExperimentName } from '../sim/experiments.js';
-import { runPlan, runSeeds } from '../sim/pool.js';
+import { type Progress, runPlan, runSeeds } from '../sim/pool.js';
 import { show } from './output.js';
-import { withProgress } from './progress.js';
 import { table } from './table.js';
 
 const OVERVIEW: readonly ExperimentName[] = ['idle', 'change', 'crash', 'silent', 'pause'];
@@ -114,4 +114,19 @@ async function checkSeeds(name: ChaosName, flags: SimulateFlags): Promise<void> 
     ].join('\n'),
   );
   if (failures.length > 0) process.exitCode = 1;
+}
+
+/** Runs work under a progress bar on standard error. Off a terminal there is none. */
+async function withProgress<Result>(work: (onProgress: Progress) => Promise<Result>): Promise<Result> {
+  const format = '{bar} {value}/{total}, {duration_formatted}';
+  const bar = new SingleBar({ format, clearOnComplete: true, linewrap: true }, Presets.shades_classic);
+  bar.start(1, 0);
+  try {
+    return await work((done, total) => {
+      bar.setTotal(total);
+      bar.update(done);
+    });
+  } finally {
+    bar.stop();
+  }
 }

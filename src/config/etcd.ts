@@ -2,8 +2,7 @@ import { createSecureContext } from 'node:tls';
 import * as v from 'valibot';
 import { isLoopback } from '../protocol/core/address.js';
 import { messageOf } from '../protocol/core/errors.js';
-import type { Refuse } from '../protocol/core/schemas.js';
-import { only, setting, text } from '../protocol/core/schemas.js';
+import { only, type Refuse, setting, text } from '../protocol/core/schemas.js';
 import { readSecretFile } from './file.js';
 
 const MAX_ENDPOINTS = 16;

@@ -5,7 +5,7 @@ import type { Config } from './config.js';
 /** What a node tells `doctor` and `keys ls` of its configuration. */
 export function factsOf({ keys, membership, quorum }: Config): Facts {
   const { heartbeatMs, electionTimeoutMs, evictAfterMs, maxClockDrift, maxLeaseTtlMs, generation } = quorum ?? {};
-  // The listed voters are left out: once the quorum is founded its log names them.
+  // The listed voters are left out: once the quorum is bootstrapped its log names them.
   const timings = { heartbeatMs, electionTimeoutMs, evictAfterMs, maxClockDrift, maxLeaseTtlMs, generation };
   const settings = [
     ...flatten(membership),

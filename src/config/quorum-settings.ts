@@ -1,7 +1,6 @@
 import * as v from 'valibot';
 import { MAX_GENERATION } from '../protocol/core/fencing.js';
-import type { Refuse } from '../protocol/core/schemas.js';
-import { amount, count, durationMs, name, only, setting } from '../protocol/core/schemas.js';
+import { amount, count, durationMs, name, only, type Refuse, setting } from '../protocol/core/schemas.js';
 import { MIN_LEASE_TTL_MS } from '../protocol/leases/settings.js';
 import {
   BUILT_IN_SETTINGS,
@@ -16,7 +15,7 @@ import { type EtcdAccess, etcdFields, resolveEtcd } from './etcd.js';
 export const quorumSchema = only({
   voters: setting(
     v.pipe(v.array(name), v.nonEmpty(), v.maxLength(MAX_VOTERS)),
-    'The ids of the founding voters, usually 3 or 5.',
+    'The ids of the first voters, usually 3 or 5.',
   ),
   ...etcdFields,
   heartbeatMs: count(10, 10_000, DEFAULTS.heartbeatMs, 'Between the leader’s heartbeats.'),

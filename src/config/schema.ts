@@ -30,7 +30,7 @@ const gossipSchema = only({
     10,
     600_000,
     gossip.intervalMs,
-    'Between rounds. Shorter repairs lost news sooner, for more packets.',
+    'Between rounds. Shorter repairs lost updates sooner, for more packets.',
   ),
   fanout: count(1, 16, gossip.fanout, 'Peers in each round.'),
 });

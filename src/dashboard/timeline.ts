@@ -1,8 +1,7 @@
 import type { Overview } from '../api/http/observer.js';
 import type { TimelineEntry } from '../api/http/timeline.js';
 import type { MemberChange, Reason } from '../protocol/membership/view/status.js';
-import type { Part } from './dom.js';
-import { html, show } from './dom.js';
+import { html, type Part, show } from './dom.js';
 import { clock, count, name, toneOf } from './words.js';
 
 const MAX_NAMED = 4;

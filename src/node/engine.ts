@@ -1,36 +1,29 @@
 import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ActorSystem, STOP_STEP_MS } from '../actors/actor-system.js';
-import type { Lease, LeaseOptions } from '../actors/claim.js';
-import { Claim } from '../actors/claim.js';
+import { Claim, type Lease, type LeaseOptions } from '../actors/claim.js';
 import { startHostPulse } from '../actors/membership/host-pulse.js';
 import { threads } from '../actors/runtime/actor-thread.js';
 import { promised } from '../actors/runtime/platform.js';
-import type { About, Caller, NODE_OPERATIONS } from '../api/operations.js';
-import { OPERATIONS } from '../api/operations.js';
+import { type About, type Caller, type NODE_OPERATIONS, OPERATIONS } from '../api/operations.js';
 import type { NodeEvent, NodeService, Subscriber } from '../api/service.js';
-import type { Config } from '../config/config.js';
-import { resolveConfig } from '../config/config.js';
+import { type Config, resolveConfig } from '../config/config.js';
 import { factsOf } from '../config/facts.js';
 import type { Source } from '../config/file.js';
-import type { Reloaded } from '../config/reload.js';
-import { planReload } from '../config/reload.js';
+import { planReload, type Reloaded } from '../config/reload.js';
 import { withUserKey } from '../config/user-key.js';
 import { ForgeError, messageOf } from '../protocol/core/errors.js';
-import type { CallOf, Operation } from '../protocol/core/operations.js';
-import { handle } from '../protocol/core/operations.js';
+import { type CallOf, handle, type Operation } from '../protocol/core/operations.js';
 import { Throttle } from '../protocol/core/warnings.js';
 import { History } from '../protocol/diagnostics/history.js';
 import type { LeaseLimits } from '../protocol/leases/settings.js';
-import type { SavedState } from '../protocol/membership/io.js';
-import { BLANK_STATE } from '../protocol/membership/io.js';
+import { BLANK_STATE, type SavedState } from '../protocol/membership/io.js';
 import { Picker } from '../protocol/membership/view/pick.js';
 import { claimDataDir } from '../storage/data-dir.js';
 import { StateFile } from '../storage/state-file.js';
 import { TokenGuard } from '../storage/token-guard.js';
 import { EventBus } from './events.js';
-import type { NodeInternals } from './handlers.js';
-import { nodeHandlers } from './handlers.js';
+import { type NodeInternals, nodeHandlers } from './handlers.js';
 import { Log } from './log.js';
 import { requirePermissions } from './permissions.js';
 
@@ -41,7 +34,6 @@ export class Engine implements NodeService, NodeInternals {
   readonly picker = new Picker();
   readonly guard: TokenGuard;
   readonly #events = new EventBus(this.log);
-  readonly #readSource: () => Source;
   readonly #stateFile: StateFile | undefined;
   readonly #handlers: ReturnType<typeof nodeHandlers>;
   readonly #warnings = new Throttle();
@@ -73,9 +65,8 @@ export class Engine implements NodeService, NodeInternals {
     return engine;
   }
 
-  private constructor(readSource: () => Source) {
+  private constructor(private readonly readSource: () => Source) {
     const config = resolveConfig(readSource());
-    this.#readSource = readSource;
     this.#config = config;
     this.#stateFile = config.dataDir ? new StateFile(config.dataDir, config) : undefined;
     this.guard = new TokenGuard(config.dataDir);
@@ -141,7 +132,7 @@ export class Engine implements NodeService, NodeInternals {
 
   async reload(): Promise<Reloaded> {
     this.#requireRunning();
-    const { config, ...reloaded } = planReload(this.#config, resolveConfig(this.#readSource()));
+    const { config, ...reloaded } = planReload(this.#config, resolveConfig(this.readSource()));
     const { keys, tags, seeds, logLevel } = config;
     this.#config = config;
     await Promise.all([

@@ -4,13 +4,10 @@ import type { Log } from './log.js';
 
 /** Logs a node's events, and hands them to its subscribers in order. */
 export class EventBus {
-  readonly #log: Log;
   readonly #subscribers = new Set<Subscriber>();
   #held: (() => void)[] | undefined = [];
 
-  constructor(log: Log) {
-    this.#log = log;
-  }
+  constructor(private readonly log: Log) {}
 
   subscribe(subscriber: Subscriber): () => void {
     this.#subscribers.add(subscriber);
@@ -26,14 +23,14 @@ export class EventBus {
 
   publish(event: NodeEvent): void {
     this.#whenReleased(() => {
-      this.#log.write(event.event === 'warning' ? 'warn' : 'info', event);
+      this.log.write(event.event === 'warning' ? 'warn' : 'info', event);
       for (const subscriber of this.#subscribers) subscriber.event(event);
     });
   }
 
   publishStopped(error: ForgeError | undefined, then: () => void): void {
     this.#whenReleased(() => {
-      this.#log.write(error ? 'error' : 'info', { event: 'stopped', code: error?.code, message: error?.message });
+      this.log.write(error ? 'error' : 'info', { event: 'stopped', code: error?.code, message: error?.message });
       for (const subscriber of this.#subscribers) subscriber.stopped?.(error);
       then();
     });

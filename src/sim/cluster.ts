@@ -13,8 +13,7 @@ import { type Duration, toMs, VirtualClock } from './clock.js';
 import { Disk } from './disk.js';
 import { type Cut, LAN, type LinkProfile, Links } from './links.js';
 import { Network } from './network.js';
-import type { Role } from './node.js';
-import { type NodeSpec, SimNode, type World } from './node.js';
+import { type NodeSpec, type Role, SimNode, type World } from './node.js';
 import { seededRandom } from './seeded.js';
 
 export interface ClusterOptions {

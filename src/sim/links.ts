@@ -31,11 +31,8 @@ export interface Cut {
 export class Links {
   linkProfile = LAN;
   readonly cuts = new Set<Cut>();
-  readonly #random: Random;
 
-  constructor(random: Random) {
-    this.#random = random;
-  }
+  constructor(private readonly random: Random) {}
 
   /** How long a packet sent now takes, or nothing if it is lost. */
   transitMs(from: string, to: string, via: Route['via'], bytes = 0): number | undefined {
@@ -44,12 +41,12 @@ export class Links {
     let heldMs = 0;
     for (const cut of this.cuts) {
       if (cut.from?.has(from) === false || cut.to?.has(to) === false || (cut.via ?? via) !== via) continue;
-      if (bytes <= (cut.overBytes ?? -1) || (cut.loss !== undefined && this.#random() >= cut.loss)) continue;
+      if (bytes <= (cut.overBytes ?? -1) || (cut.loss !== undefined && this.random() >= cut.loss)) continue;
       if (cut.delayMs === undefined) return undefined;
       heldMs += cut.delayMs;
     }
-    if (loss > 0 && this.#random() < loss) return undefined;
-    return heldMs + Math.max(0.05, delayMs + (2 * this.#random() - 1) * jitterMs);
+    if (loss > 0 && this.random() < loss) return undefined;
+    return heldMs + Math.max(0.05, delayMs + (2 * this.random() - 1) * jitterMs);
   }
 
   /** Whether a cut stands between two hosts, in either direction. */
@@ -60,6 +57,6 @@ export class Links {
   }
 
   duplicates(): boolean {
-    return this.linkProfile.duplication > 0 && this.#random() < this.linkProfile.duplication;
+    return this.linkProfile.duplication > 0 && this.random() < this.linkProfile.duplication;
   }
 }

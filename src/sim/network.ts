@@ -1,12 +1,13 @@
 import { MAX_DATAGRAM_BYTES, MAX_FRAME_BYTES } from '../protocol/core/limits.js';
 import { type Message, type Route, streamKey } from '../protocol/core/network.js';
+import { compareRecords } from '../protocol/membership/view/merge.js';
+import type { Rumour } from '../protocol/membership/view/messages.js';
+import type { MemberRecord } from '../protocol/membership/view/record.js';
 import { type Body, decode, encode } from '../wire/codec.js';
 import { CIPHER_OVERHEAD_BYTES } from '../wire/datagram-cipher.js';
 import type { VirtualClock } from './clock.js';
 import type { Links } from './links.js';
-import { RecordPool } from './record-pool.js';
-import type { Endpoint } from './stream.js';
-import { BoundPort, Stream } from './stream.js';
+import { BoundPort, type Endpoint, Stream } from './stream.js';
 
 /** IPv4 and UDP. */
 const DATAGRAM_OVERHEAD_BYTES = 28;
@@ -73,5 +74,26 @@ export class Network {
   deliver(to: BoundPort | undefined, bytes: Uint8Array, route: Route): void {
     const message = to?.isOpen && decode(bytes);
     if (message) to.endpoint.receive(this.#records.share(message), route);
+  }
+}
+
+/** Records never change, so a thousand nodes can share one decoded copy of each rather than hold a million. */
+class RecordPool {
+  readonly #latest = new Map<string, MemberRecord>();
+
+  share(message: Message<Body>): Message<Body> {
+    const { body } = message;
+    return 'view' in body
+      ? { ...message, body: { ...body, view: body.view.map((rumour) => this.#shared(rumour)) } }
+      : message;
+  }
+
+  #shared(rumour: Rumour): Rumour {
+    const { record, deadForMs } = rumour;
+    if (record.reports.length > 0) return rumour;
+    const latest = this.#latest.get(record.id);
+    if (latest && compareRecords(latest, record) === 0) return { record: latest, deadForMs };
+    this.#latest.set(record.id, record);
+    return rumour;
   }
 }

@@ -5,8 +5,7 @@ import type { Transport, TransportListener } from '../actors/network/transport.j
 import type { ActorListener } from '../actors/runtime/platform.js';
 import { OPERATIONS } from '../api/operations.js';
 import type { NodeEvent } from '../api/service.js';
-import type { Address } from '../protocol/core/address.js';
-import { parseAddress } from '../protocol/core/address.js';
+import { type Address, parseAddress } from '../protocol/core/address.js';
 import type { Failure, Outcome } from '../protocol/core/errors.js';
 import type { Tags } from '../protocol/core/limits.js';
 import type { Reply } from '../protocol/core/operations.js';
@@ -27,8 +26,7 @@ import { Process } from './process.js';
 import { SimQuorum } from './quorum-node.js';
 import { between } from './seeded.js';
 import type { BoundPort } from './stream.js';
-import type { ThreadSetup } from './thread.js';
-import { SimPort, SimThread } from './thread.js';
+import { SimPort, SimThread, type ThreadSetup } from './thread.js';
 
 const WALL_CLOCK_AT_START_MS = Date.UTC(2030, 0);
 
@@ -72,16 +70,14 @@ export class SimNode {
   membership!: Membership;
   /** Why it stopped itself, if it did. */
   failure: Failure | undefined;
-  readonly #world: World;
   readonly #actors: ActorSystem;
   readonly #quorum: SimQuorum | undefined;
 
   constructor(
-    world: World,
+    private readonly world: World,
     readonly spec: NodeSpec,
   ) {
     const { clock, random } = world;
-    this.#world = world;
     this.host = spec.host;
     this.addr = spec.addr;
     this.boot = Math.floor(random() * 2 ** 32);
@@ -115,7 +111,7 @@ export class SimNode {
   }
 
   get wallClockMs(): number {
-    return WALL_CLOCK_AT_START_MS + this.#world.clock.nowMs;
+    return WALL_CLOCK_AT_START_MS + this.world.clock.nowMs;
   }
 
   get isUp(): boolean {
@@ -156,7 +152,7 @@ export class SimNode {
   end(isHostLost: boolean): void {
     if (!this.isUp) return;
     this.process.end();
-    this.#world.network.unbind(this.port, isHostLost);
+    this.world.network.unbind(this.port, isHostLost);
   }
 
   #spawn(name: string, listener: ActorListener<never>): SimThread {
@@ -164,7 +160,7 @@ export class SimNode {
     const creators: Record<Role, ThreadSetup['create']> = {
       network: (_, thread, host) => new NetworkActor(thread, host as never, (events) => this.#bind(thread, events)),
       membership: (options, thread, host) => {
-        this.membership = new Membership(options, this.#world.random, thread.nowMs);
+        this.membership = new Membership(options, this.world.random, thread.nowMs);
         return new MembershipActor(thread, this.membership, host as never, (figures, done) =>
           thread.hop(() => done(phiOfEach(figures))),
         );
@@ -172,7 +168,7 @@ export class SimNode {
       quorum: (options, thread, host) => this.quorum.createActor(options, thread, host as never),
     };
     // A node's first start is left out of what is measured.
-    const loadMs = this.threads.has(role) ? between(this.#world.random, 20, 150) : 0;
+    const loadMs = this.threads.has(role) ? between(this.world.random, 20, 150) : 0;
     const thread = new SimThread({
       process: this.process,
       listener,
@@ -185,7 +181,7 @@ export class SimNode {
   }
 
   #bind(thread: SimThread, events: TransportListener): Pick<Transport, keyof Transport> {
-    const { network } = this.#world;
+    const { network } = this.world;
     const { host, addr, process } = this;
     const port = network.bind({
       host,
@@ -202,7 +198,7 @@ export class SimNode {
     return {
       send: (route, message) => network.send(port, route, message),
       keep: (kept) => Object.assign(port, { kept }),
-      resolve: (seed, done) => thread.hop(() => done(this.#world.resolve(seed))),
+      resolve: (seed, done) => thread.hop(() => done(this.world.resolve(seed))),
       setKeys: () => undefined,
       get traffic(): never {
         throw new Error('The simulator counts traffic on its ports');

@@ -10,16 +10,18 @@ export class Process implements Clock {
   /** How long each piece of work waits for the CPU. */
   lagMs: (() => number) | undefined;
   readonly trueClock: VirtualClock;
-  readonly #clockOffsetMs: number;
   readonly #clockRate: number;
   #state: 'running' | 'paused' | 'ended' = 'running';
   #dueTimers: (() => void)[] = [];
   #queued: (() => void)[] = [];
   #busyUntilMs = 0;
 
-  constructor(clock: VirtualClock, clockOffsetMs: number, drift: number) {
+  constructor(
+    clock: VirtualClock,
+    private readonly clockOffsetMs: number,
+    drift: number,
+  ) {
     this.trueClock = clock;
-    this.#clockOffsetMs = clockOffsetMs;
     this.#clockRate = 1 + drift;
   }
 
@@ -28,12 +30,12 @@ export class Process implements Clock {
   }
 
   get nowMs(): number {
-    return this.#clockOffsetMs + this.trueClock.nowMs * this.#clockRate;
+    return this.clockOffsetMs + this.trueClock.nowMs * this.#clockRate;
   }
 
   /** The true time at which this process's clock shows `localMs`. */
   trueMs(localMs: number): number {
-    return (localMs - this.#clockOffsetMs) / this.#clockRate;
+    return (localMs - this.clockOffsetMs) / this.#clockRate;
   }
 
   at(localMs: number, action: () => void): Timer {

@@ -1,6 +1,5 @@
 import type { QuorumHost, QuorumStart } from '../actors/quorum/options.js';
-import type { VoterStore } from '../actors/quorum/raft/actor.js';
-import { RaftActor } from '../actors/quorum/raft/actor.js';
+import { RaftActor, type VoterStore } from '../actors/quorum/raft/actor.js';
 import { Driver } from '../actors/runtime/driver.js';
 import type { RaftConfig } from '../config/quorum-settings.js';
 import type { Failure } from '../protocol/core/errors.js';
@@ -34,17 +33,14 @@ export type StepObserver = (effects: readonly QuorumEffect[]) => void;
 export class SimQuorum {
   /** That of the actor's latest run. */
   machine!: Quorum;
-  readonly #node: QuorumHostNode;
-  readonly #random: Random;
-  readonly #onStep: StepObserver;
   #thread!: SimThread;
   #claims = 0;
 
-  constructor(node: QuorumHostNode, random: Random, onStep: StepObserver) {
-    this.#node = node;
-    this.#random = random;
-    this.#onStep = onStep;
-  }
+  constructor(
+    private readonly node: QuorumHostNode,
+    private readonly random: Random,
+    private readonly onStep: StepObserver,
+  ) {}
 
   /** Whether it would serve as leader if asked now, by its own clock. */
   get holdsLease(): boolean {
@@ -55,13 +51,13 @@ export class SimQuorum {
     const {
       spec: { disk },
       wallClockMs,
-    } = this.#node;
+    } = this.node;
     const options = { ...identity, settings: config, hasDisk: true, stored: disk.raft, wallClockMs };
-    const machine = new Quorum(options, this.#random, thread.nowMs);
+    const machine = new Quorum(options, this.random, thread.nowMs);
     const observed: Machine<QuorumInput, QuorumEffect> = {
       step: (input, nowMs) => {
         const effects = machine.step(input, nowMs);
-        this.#onStep(effects);
+        this.onStep(effects);
         return effects;
       },
       get wakeAtMs() {
@@ -69,7 +65,7 @@ export class SimQuorum {
       },
     };
     const write: VoterStore['write'] = (change, reply) =>
-      thread.after(disk.flushMs * (0.5 + this.#random()), () => {
+      thread.after(disk.flushMs * (0.5 + this.random()), () => {
         const { isFull } = disk;
         if (!isFull) disk.write(change);
         thread.hop(() =>
@@ -83,16 +79,16 @@ export class SimQuorum {
 
   status(): QuorumStatus {
     // Timers that are due run first.
-    if (this.#node.process.state === 'running' && this.#thread.isAlive)
+    if (this.node.process.state === 'running' && this.#thread.isAlive)
       this.#thread.actor?.handle({ type: 'roster' } as never, () => undefined);
     return this.machine.status();
   }
 
   acquire(name: string, ttlMs: number, onGranted?: (lease: SimLease) => void): SimLease {
-    const { boot, process, spec } = this.#node;
+    const { boot, process, spec } = this.node;
     const terms = { name, ttlMs, claim: `${boot}-${++this.#claims}` };
-    const holder = new Holder(terms, spec.quorum?.maxClockDrift as number, this.#random, process.nowMs);
-    return new SimLease(this.#node, name, holder, onGranted);
+    const holder = new Holder(terms, spec.quorum?.maxClockDrift as number, this.random, process.nowMs);
+    return new SimLease(this.node, name, holder, onGranted);
   }
 }
 
@@ -100,16 +96,14 @@ export class SimQuorum {
 export class SimLease {
   token: number | undefined;
   failure: Failure | undefined;
-  readonly #holder: Holder;
   readonly #driver: Driver<HolderInput, HolderEffect>;
 
   constructor(
     readonly node: QuorumHostNode,
     readonly name: string,
-    holder: Holder,
+    private readonly holder: Holder,
     onGranted?: (lease: SimLease) => void,
   ) {
-    this.#holder = holder;
     this.#driver = new Driver(node.process, holder, (effect) => {
       if (effect.type === 'call')
         node.ask(effect.call, (outcome) => this.#driver.step({ type: 'answered', serial: effect.serial, outcome }));
@@ -123,7 +117,7 @@ export class SimLease {
 
   /** What `isValid()` would say now, even in a process that is paused. */
   get isValid(): boolean {
-    return this.node.isUp && this.node.process.nowMs < this.#holder.validUntilMs;
+    return this.node.isUp && this.node.process.nowMs < this.holder.validUntilMs;
   }
 
   release(): void {

@@ -1,7 +1,7 @@
 import { DEFAULT_PORT } from '../protocol/core/address.js';
-import type { Message } from '../protocol/core/network.js';
 import {
   isKept,
+  type Message,
   type Route,
   STREAM_DEADLINE_MS,
   STREAM_IDLE_MS,
@@ -64,11 +64,8 @@ interface Direction {
 
 /** A TCP connection: a handshake, retransmission, a deadline, and each end learning of a close for itself. */
 export class Stream {
-  readonly #network: Medium;
-  readonly #client: BoundPort;
   readonly #route: Route;
   readonly #key: string;
-  readonly #id: number;
   readonly #up: Direction = { frames: [] };
   readonly #down: Direction = { frames: [] };
   #server: BoundPort | undefined;
@@ -76,13 +73,15 @@ export class Stream {
   #lastUsedMs: number;
   #idleTimer: Timer | undefined;
 
-  constructor(network: Medium, client: BoundPort, { addr, traffic }: Route, id: number) {
-    this.#network = network;
-    this.#client = client;
+  constructor(
+    private readonly network: Medium,
+    private readonly client: BoundPort,
+    { addr, traffic }: Route,
+    private readonly id: number,
+  ) {
     // Here a stream comes from its node's own port.
     this.#route = { via: 'stream', addr, traffic, localPort: DEFAULT_PORT };
     this.#key = streamKey(this.#route);
-    this.#id = id;
     this.#lastUsedMs = network.clock.nowMs;
     client.dialled.set(this.#key, this);
     client.count(HANDSHAKE.packets, HANDSHAKE.bytes);
@@ -92,8 +91,8 @@ export class Stream {
   }
 
   write(bytes: Uint8Array, isReply: boolean): void {
-    const from = isReply ? (this.#server as BoundPort) : this.#client;
-    this.#lastUsedMs = this.#network.clock.nowMs;
+    const from = isReply ? (this.#server as BoundPort) : this.client;
+    this.#lastUsedMs = this.network.clock.nowMs;
     if (this.#waiting) {
       this.#waiting.push(bytes);
       return;
@@ -102,7 +101,7 @@ export class Stream {
     const direction = isReply ? this.#down : this.#up;
     const frame = { bytes, hasArrived: false };
     const segments = Math.ceil(bytes.length / SEGMENT_BYTES);
-    const deadline = this.#network.clock.after(STREAM_DEADLINE_MS, () => this.#end(from, 'stalled'));
+    const deadline = this.network.clock.after(STREAM_DEADLINE_MS, () => this.#end(from, 'stalled'));
     from.count(segments, bytes.length + segments * SEGMENT_OVERHEAD_BYTES);
     direction.frames.push(frame);
     this.#transmit(
@@ -122,35 +121,35 @@ export class Stream {
   /** The close follows whatever was written before it. */
   close(by: BoundPort): void {
     const peer = this.#peerOf(by);
-    const { delayMs, jitterMs } = this.#network.links.linkProfile;
+    const { delayMs, jitterMs } = this.network.links.linkProfile;
     this.#forget(by);
-    const transitMs = peer && this.#network.links.transitMs(by.endpoint.host, peer.endpoint.host, 'stream');
+    const transitMs = peer && this.network.links.transitMs(by.endpoint.host, peer.endpoint.host, 'stream');
     if (!transitMs) return;
-    const { frames } = by === this.#client ? this.#up : this.#down;
-    this.#network.clock.after(Math.max(transitMs, delayMs + jitterMs), () =>
+    const { frames } = by === this.client ? this.#up : this.#down;
+    this.network.clock.after(Math.max(transitMs, delayMs + jitterMs), () =>
       this.#end(peer, frames.length > 0 ? 'stalled' : 'closed'),
     );
   }
 
   #connect(retryMs: number): void {
-    const { clock } = this.#network;
-    const server = this.#network.portAt(this.#route.addr);
+    const { clock } = this.network;
+    const server = this.network.portAt(this.#route.addr);
     const roundTripMs = server && this.#roundTripMs(server);
-    if (!this.#isOpenAt(this.#client)) return;
+    if (!this.#isOpenAt(this.client)) return;
     if (!roundTripMs) clock.after(retryMs, () => this.#connect(2 * retryMs));
-    else if (!server.isOpen) clock.after(roundTripMs, () => this.#end(this.#client, 'refused'));
+    else if (!server.isOpen) clock.after(roundTripMs, () => this.#end(this.client, 'refused'));
     else clock.after(roundTripMs, () => this.#shakeHands(server));
   }
 
   #shakeHands(server: BoundPort): void {
-    if (!this.#isOpenAt(this.#client)) return;
+    if (!this.#isOpenAt(this.client)) return;
     this.#server = server;
-    server.accepted.set(this.#id, this);
+    server.accepted.set(this.id, this);
     server.count(HANDSHAKE.packets, HANDSHAKE.bytes);
-    this.#transmit(this.#client, SEGMENT_RETRY_MS, () => {
-      if (!server.isOpen) return this.#end(this.#client, 'rejected');
+    this.#transmit(this.client, SEGMENT_RETRY_MS, () => {
+      if (!server.isOpen) return this.#end(this.client, 'rejected');
       return this.#transmit(server, SEGMENT_RETRY_MS, () => {
-        const waiting = this.#isOpenAt(this.#client) ? this.#waiting : undefined;
+        const waiting = this.#isOpenAt(this.client) ? this.#waiting : undefined;
         this.#waiting = undefined;
         for (const bytes of waiting ?? []) this.write(bytes, false);
       });
@@ -158,17 +157,17 @@ export class Stream {
   }
 
   #roundTripMs(server: BoundPort): number | undefined {
-    const { links } = this.#network;
-    const thereMs = links.transitMs(this.#client.endpoint.host, server.endpoint.host, 'stream');
-    const backMs = links.transitMs(server.endpoint.host, this.#client.endpoint.host, 'stream');
+    const { links } = this.network;
+    const thereMs = links.transitMs(this.client.endpoint.host, server.endpoint.host, 'stream');
+    const backMs = links.transitMs(server.endpoint.host, this.client.endpoint.host, 'stream');
     return thereMs && backMs && thereMs + backMs;
   }
 
   /** Sends one segment again and again, until it arrives or the deadline has passed. */
   #transmit(from: BoundPort, retryMs: number, onArrival: () => void, bytes = 0): void {
-    const { clock, links } = this.#network;
+    const { clock, links } = this.network;
     const to = this.#peerOf(from) as BoundPort;
-    const isHostUp = this.#network.portAt(to.endpoint.addr) !== undefined;
+    const isHostUp = this.network.portAt(to.endpoint.addr) !== undefined;
     const transitMs = isHostUp ? links.transitMs(from.endpoint.host, to.endpoint.host, 'stream', bytes) : undefined;
     if (transitMs) clock.after(transitMs, onArrival);
     else if (retryMs < STREAM_DEADLINE_MS)
@@ -176,39 +175,39 @@ export class Stream {
   }
 
   #deliverInOrder(direction: Direction, to: BoundPort): void {
-    const inbound: Route = { via: 'stream', addr: this.#client.endpoint.addr, connection: this.#id };
+    const inbound: Route = { via: 'stream', addr: this.client.endpoint.addr, connection: this.id };
     while (direction.frames[0]?.hasArrived) {
       const { bytes } = direction.frames.shift() as Direction['frames'][number];
-      this.#network.deliver(to, bytes, direction === this.#up ? inbound : this.#route);
+      this.network.deliver(to, bytes, direction === this.#up ? inbound : this.#route);
     }
   }
 
   #closeWhenIdle(): void {
-    const { clock } = this.#network;
-    if (!isKept(this.#route, this.#client.kept) && clock.nowMs >= this.#lastUsedMs + STREAM_IDLE_MS)
-      this.close(this.#client);
-    else if (this.#client.isOpen) this.#idleTimer = clock.after(STREAM_IDLE_MS, () => this.#closeWhenIdle());
+    const { clock } = this.network;
+    if (!isKept(this.#route, this.client.kept) && clock.nowMs >= this.#lastUsedMs + STREAM_IDLE_MS)
+      this.close(this.client);
+    else if (this.client.isOpen) this.#idleTimer = clock.after(STREAM_IDLE_MS, () => this.#closeWhenIdle());
   }
 
   #end(at: BoundPort, end: StreamEnd): void {
     if (!this.#isOpenAt(at)) return;
     if (end === 'unreachable' || end === 'stalled') this.close(at);
     else this.#forget(at);
-    if (at === this.#client) at.endpoint.streamEnded(this.#route, end);
+    if (at === this.client) at.endpoint.streamEnded(this.#route, end);
   }
 
   #forget(at: BoundPort): void {
-    at.accepted.delete(this.#id);
-    if (at !== this.#client) return;
+    at.accepted.delete(this.id);
+    if (at !== this.client) return;
     this.#idleTimer?.cancel();
     if (at.dialled.get(this.#key) === this) at.dialled.delete(this.#key);
   }
 
   #isOpenAt(port: BoundPort): boolean {
-    return port.isOpen && (port === this.#client ? port.dialled.get(this.#key) === this : port.accepted.has(this.#id));
+    return port.isOpen && (port === this.client ? port.dialled.get(this.#key) === this : port.accepted.has(this.id));
   }
 
   #peerOf(port: BoundPort): BoundPort | undefined {
-    return port === this.#client ? this.#server : this.#client;
+    return port === this.client ? this.#server : this.client;
   }
 }

@@ -54,24 +54,22 @@ export class SimThread implements ActorClient, Clock {
   onEnd: (() => void) | undefined;
   actor: Actor<never> | undefined;
   readonly hasHops: boolean;
-  readonly #setup: ThreadSetup;
   #hasEnded = false;
 
-  constructor(setup: ThreadSetup) {
-    this.#setup = setup;
+  constructor(private readonly setup: ThreadSetup) {
     this.hasHops = setup.hasHops;
   }
 
   get isAlive(): boolean {
-    return !this.#hasEnded && this.#setup.process.state !== 'ended';
+    return !this.#hasEnded && this.setup.process.state !== 'ended';
   }
 
   get nowMs(): number {
-    return this.#setup.process.nowMs;
+    return this.setup.process.nowMs;
   }
 
   at(atMs: number, action: () => void): Cancellable {
-    return this.#setup.process.at(atMs, () => this.#hasEnded || action());
+    return this.setup.process.at(atMs, () => this.#hasEnded || action());
   }
 
   soon(action: () => void): void {
@@ -80,16 +78,16 @@ export class SimThread implements ActorClient, Clock {
 
   /** For what comes from another thread, so that a step never runs inside another. */
   hop(action: () => void): void {
-    this.#setup.process.runAfter(THREAD_HOP_MS, () => this.#hasEnded || action());
+    this.setup.process.runAfter(THREAD_HOP_MS, () => this.#hasEnded || action());
   }
 
   /** On true time, and even while the process is paused: it is for what the kernel does. */
   after(delayMs: number, action: () => void): void {
-    this.#setup.process.trueClock.after(delayMs, () => this.isAlive && action());
+    this.setup.process.trueClock.after(delayMs, () => this.isAlive && action());
   }
 
   start(options: object, reply: Reply): void {
-    const { process, listener, loadMs, create } = this.#setup;
+    const { process, listener, loadMs, create } = this.setup;
     const [here, there] = SimPort.pair();
     const host = new Channel<never, unknown>(this);
     const begin = (): void => {
@@ -123,6 +121,6 @@ export class SimThread implements ActorClient, Clock {
   crash(): void {
     const failure = { code: 'ACTOR_FAILED', message: 'The actor was made to crash.' } as const;
     if (this.isAlive)
-      this.end(() => this.#setup.process.runAfter(THREAD_HOP_MS, () => this.#setup.listener.died(failure)));
+      this.end(() => this.setup.process.runAfter(THREAD_HOP_MS, () => this.setup.listener.died(failure)));
   }
 }

@@ -16,13 +16,13 @@ const envelope = v.looseObject({
 /** A small file with a format version and a checksum. It is replaced whole or not at all, and never reset when it cannot be read. */
 export class JsonFile<Value extends object> {
   readonly path: string;
-  readonly #schema: v.GenericSchema<unknown, Value>;
-  readonly #remedyIfDamaged: string;
 
-  constructor(path: string, schema: v.GenericSchema<unknown, Value>, remedyIfDamaged: string) {
+  constructor(
+    path: string,
+    private readonly schema: v.GenericSchema<unknown, Value>,
+    private readonly remedyIfDamaged: string,
+  ) {
     this.path = path;
-    this.#schema = schema;
-    this.#remedyIfDamaged = remedyIfDamaged;
   }
 
   load(): Value | undefined {
@@ -59,11 +59,11 @@ export class JsonFile<Value extends object> {
       const expected = formatVersion === 1 ? undefined : checksumOf(content);
       if (formatVersion === 1 || formatVersion === FORMAT_VERSION) {
         if (checksum !== expected) throw new Error('Its checksum differs');
-        return v.parse(this.#schema, content);
+        return v.parse(this.schema, content);
       }
       found = formatVersion;
     } catch {
-      throw new ForgeError('STATE_DAMAGED', `${this.path} is damaged, and was left as it is. ${this.#remedyIfDamaged}`);
+      throw new ForgeError('STATE_DAMAGED', `${this.path} is damaged, and was left as it is. ${this.remedyIfDamaged}`);
     }
     throw otherFormatError(this.path, found, FORMAT_VERSION);
   }

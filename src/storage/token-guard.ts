@@ -29,7 +29,7 @@ export class TokenGuard {
     return this.#last?.generation;
   }
 
-  /** A bad change of quorum is refused at the start, before the new one has been founded. */
+  /** A bad change of quorum is refused at the start, before the new one has been bootstrapped. */
   async load({ backEnd, generation, maxLeaseTtlMs }: QuorumSettings & { backEnd: string }): Promise<void> {
     const last = this.#file?.load();
     this.#maxLeaseTtlMs = maxLeaseTtlMs;

@@ -23,7 +23,7 @@ export type Body = MembershipBody | QuorumBody;
 const VERSION_BYTE = Uint8Array.of(WIRE_VERSION);
 const NO_HEADER = { cluster: '', from: '', boot: 0, to: '' };
 
-/** The relay sends one page to several peers in a row. */
+/** The broadcast queue sends one page to several peers in a row. */
 let lastUpdates: { readonly body: Body; readonly bytes: Uint8Array } | undefined;
 
 export function encode(message: Message<Body>): Uint8Array {

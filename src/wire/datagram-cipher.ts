@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { BadTraffic } from './bad-traffic.js';
 import { derive } from './keys.js';
 
-// A sealed datagram is: marker, salt, counter, ciphertext, tag. The marker is the seal's format version with the top bit set.
+// An encrypted datagram is: marker, salt, counter, ciphertext, tag. The marker is the cipher's format version with the top bit set.
 const MARKER = 0x81;
 const SALT_BYTES = 14;
 const COUNTER_BYTES = 6;
@@ -23,19 +23,17 @@ interface Sender {
 }
 
 /**
- * AES-256-GCM for datagrams. Each sealer derives its own key from a random salt and counts its nonces up:
+ * AES-256-GCM for datagrams. Each sender derives its own key from a random salt and counts its nonces up:
  * a thousand nodes drawing random nonces under one shared key would use it up in three days.
  */
 export class DatagramCipher {
-  readonly #keys: readonly string[];
   readonly #salt = randomBytes(SALT_BYTES);
   readonly #sendingKey: Buffer;
   readonly #senders = new LRUCache<string, Sender>({ max: MAX_SENDERS });
   #counter = 0;
 
-  /** The first key seals, and all of them open. */
-  constructor(keys: readonly [string, ...string[]]) {
-    this.#keys = keys;
+  /** The first key encrypts, and any of them decrypts. */
+  constructor(private readonly keys: readonly [string, ...string[]]) {
     this.#sendingKey = derive(keys[0], 'datagram', this.#salt);
   }
 
@@ -54,7 +52,7 @@ export class DatagramCipher {
     const salt = encrypted.subarray(1, 1 + SALT_BYTES);
     const name = salt.toString('latin1');
     const known = this.#senders.get(name);
-    for (const key of known ? [known.key] : this.#keys.map((shared) => derive(shared, 'datagram', salt))) {
+    for (const key of known ? [known.key] : this.keys.map((shared) => derive(shared, 'datagram', salt))) {
       const plain = tryKey(key, encrypted);
       if (!plain) continue;
       const sender = known ?? { key, counters: [] };

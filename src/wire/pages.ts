@@ -48,7 +48,7 @@ function rumourFromWire(state: pb.NodeState): Rumour {
   demand(status !== undefined && !nameProblem(id) && isDialable(addr) && !tagsProblem(tags));
   demand(state.reports.length <= MAX_REPORTS && state.reports.every(({ by }) => !nameProblem(by)));
   const reports = uniteReports(status === 'ALIVE' ? [] : state.reports.map(({ by, refused }) => ({ by, refused })));
-  // A verdict from a later version counts as the weakest, which gets a hearing.
+  // A verdict from a later version counts as the weakest, which gets a refutation window.
   const verdict = status === 'DEAD' ? (VERDICTS[state.verdict - 1] ?? 'silent') : undefined;
   const incarnation = safeNumber(state.incarnation);
   return {

@@ -17,11 +17,9 @@ function reachable(object: object, plain: object = {}) {
 /** The text of a type's declaration, found by following imports and exports from a file. */
 function declarationOf(name: string, file: string) {
   const text = readFileSync(file, 'utf8');
-  const own = new RegExp(
-    `^(?:export )?(?:declare )?(?:interface|class|type) ${name}\\b(?:[^\\n]*;$|.*?^\\S[^\\n]*[^{\\n]$|.*?^}$)`,
-    'ms',
-  ).exec(text);
-  if (own) return { file, text: own[0] };
+  const isOwn = new RegExp(`^(export )?(declare )?(interface|class|type) ${name}\\b`);
+  const own = text.split(/^(?=[a-z/])/m).find((statement) => isOwn.test(statement));
+  if (own) return { file, text: own };
   const sources = text.matchAll(
     new RegExp(`^(?:import|export) (?:type )?(?:\\*|\\{[^}]*\\b${name}\\b[^}]*\\}) from '(\\.[^']+)\\.js'`, 'gm'),
   );
@@ -31,7 +29,7 @@ function declarationOf(name: string, file: string) {
 const withoutComments = (text: string) => text.replace(/\/\*.*?\*\//gs, '');
 const membersOf = (name: string) =>
   Array.from(
-    withoutComments(declarationOf(name, 'dist/index.d.ts').text).matchAll(/^ {4}(?:readonly )?(\w+)/gm),
+    withoutComments(declarationOf(name, 'dist/index.d.ts').text).matchAll(/^ {4}(?:readonly )?([\w$]+)/gm),
     ([, member]) => member,
   ).sort();
 

@@ -88,7 +88,7 @@ test('only so many lifted cordons are kept', () => {
   const tell = (cordons) =>
     cluster
       .node('n1')
-      .receive(
+      .port.endpoint.receive(
         { cluster: 'forge', from: 'n2', boot, to: 'n1', body: { type: 'updates', view: [], cordons } },
         { via: 'datagram', addr },
       );

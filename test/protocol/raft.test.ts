@@ -74,12 +74,13 @@ class Servers {
 
   /** Lets every promise run out, and has one server campaign among these others. Returns those that voted for it. */
   elect(id, among = [...this.byId.keys()]) {
-    this.start(id);
+    // Restarts end any earlier leadership, as the figure's crashes do.
+    for (const each of this.byId.keys()) this.start(each);
     this.candidate = id;
     this.inFlight = [];
     this.nowMs += 5000;
     for (const other of this.byId.keys()) this.step(other, (_, { timers }) => timers.runDue(this.nowMs));
-    const isBallot = ({ type, to }) => type.startsWith('requestVote') && [id, ...among].includes(to);
+    const isBallot = ({ type, to }) => /^(requestVote|staleTerm)/.test(type) && [id, ...among].includes(to);
     const ballots = this.deliver(isBallot);
     return ballots
       .filter(({ type, isPreVote }) => type === 'requestVoteResponse' && !isPreVote)

@@ -46,6 +46,7 @@ test('a quorum has streams of its own, and the watch stream carries only pings',
   expect(classesOf).toEqual({
     ping: new Set(['watch']),
     quorum: new Set(['consensus']),
+    updates: new Set(['gossip']),
     gossipRequest: new Set(['gossip']),
   });
 });

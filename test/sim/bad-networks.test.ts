@@ -179,7 +179,7 @@ test('a refusal shows that a node’s network works only if it comes from anothe
   const cluster = simulate({ nodes: 3, seed: 1 }).isolate('n1');
   const node = cluster.node('n1');
   const answers = ['127.0.0.1:7947', node.addr.replace(/\d+$/, '7947'), cluster.node('n2').addr].map((addr) => {
-    node.streamEnded({ via: 'stream', addr }, 'refused');
+    node.port.endpoint.streamEnded({ via: 'stream', addr }, 'refused');
     return node.ask({ type: 'hearsRefusals' }).outcome.value;
   });
   expect(answers).toEqual([false, false, true]);

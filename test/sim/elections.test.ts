@@ -150,7 +150,7 @@ describe('founding', () => {
   });
 });
 
-describe('a sole founder that has lost its disk, after the quorum grew', () => {
+describe('a sole first voter that has lost its disk, after the quorum grew', () => {
   function grown(options) {
     const cluster = QuorumCluster.form({ voters: 1, members: 2, ...options });
     for (const id of ['m1', 'm2']) expect(cluster.command('n1', { type: 'addVoter', id })).toEqual(DONE);

@@ -151,7 +151,10 @@ describe('ghosts', () => {
     cluster.runFor('1m').record().resume('n4').runFor('1m');
     expect(cluster.sightings.filter(({ by, event }) => by !== 'n4' && event.id?.startsWith('v'))).toEqual([]);
     for (const { membership, spec, port } of cluster.up) {
-      expect([membership.table.size, membership.detectorFigures(0).length]).toEqual([4, 3]);
+      expect([
+        membership.table.size,
+        cluster.node(spec.host).ask({ type: 'detectorFigures' }).outcome.value.length,
+      ]).toEqual([4, 3]);
       expect(spec.disk.state.peers.length).toBeLessThanOrEqual(32);
       expect(new Set([...port.dialled.keys()].map((key) => key.split(' ').at(-1))).size).toBeLessThan(6);
     }
@@ -170,7 +173,7 @@ describe('ghosts', () => {
   });
 });
 
-test('a seed that restarts blank and learns of everyone from news alone has joined', () => {
+test('a seed that restarts blank and learns of everyone from updates alone has joined', () => {
   const cluster = simulate({ nodes: 3, seed: 1 });
   cluster.network.tap = (bytes, { body }) => (body.type.startsWith('gossip') ? undefined : bytes);
   cluster.start('n1', { disk: new Disk() }).runFor('2s');

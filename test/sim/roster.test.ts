@@ -62,7 +62,7 @@ test('a roster of several pages reaches members that never ask the leader', () =
   const cluster = QuorumCluster.form({ members: 2 });
   const { quorum } = cluster.node(cluster.leader);
   for (let n = 0; n < 700; n++)
-    quorum.feed({ type: 'view', key: `/x${n}`, kind: 'member', id: `x${n}`, addr: '10.9.9.9:1', status: 'ALIVE' });
+    quorum.machine.view.update({ event: 'member', id: `x${n}`, addr: '10.9.9.9:1', status: 'ALIVE' }, 0);
   expect(cluster.runFor('3s').roster('m2')).toHaveLength(705);
 });
 

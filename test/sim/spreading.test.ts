@@ -43,7 +43,7 @@ describe('at 100 nodes', () => {
     cluster.network.tap = (bytes, { body }) => types.add(body.type) && bytes;
     cluster.node('n7').ask({ type: 'setTags', tags: { mark: '1' } });
     expect(allSee(cluster.runFor('3s'), 'n7', '1')()).toBe(true);
-    expect([...types].sort()).toEqual(['ack', 'digest', 'updates', 'ping']);
+    expect([...types].sort()).toEqual(['ack', 'digest', 'ping', 'updates']);
   });
 });
 

@@ -24,16 +24,13 @@ type Pool = Piscina<Float64Array, Float64Array>;
  * While that thread is late or cannot run, phi is computed on the caller's, so the node neither fails nor goes blind.
  */
 export class DetectorPool {
-  readonly #onFailure: (error: unknown) => void;
   readonly #backoff = new RestartBackoff({ clock: systemClock, random: Math.random });
   #pool: Pool | undefined;
   #retryAtMs = 0;
   #isBusy = false;
 
   /** `onFailure` hears of the first failure in each run of them. */
-  constructor(onFailure: (error: unknown) => void) {
-    this.#onFailure = onFailure;
-  }
+  constructor(private readonly onFailure: (error: unknown) => void) {}
 
   get pool(): Pool | undefined {
     return this.#pool;
@@ -85,6 +82,6 @@ export class DetectorPool {
     this.#pool = undefined;
     void pool?.destroy();
     this.#retryAtMs = performance.now() + this.#backoff.failed();
-    if (this.#backoff.failures === 1) this.#onFailure(error);
+    if (this.#backoff.failures === 1) this.onFailure(error);
   }
 }

@@ -4,11 +4,9 @@ import type { Answer } from '../../protocol/core/runtime.js';
 import type { MembershipEffect, MembershipInput, MembershipOptions } from '../../protocol/membership/io.js';
 import { Membership } from '../../protocol/membership/membership.js';
 import type { MembershipCall } from '../../protocol/membership/operations.js';
-import type { ViewChanged } from '../../protocol/membership/view/feed.js';
-import { keyOf } from '../../protocol/membership/view/feed.js';
+import { keyOf, type ViewChanged } from '../../protocol/membership/view/feed.js';
 import { DetectorPool } from '../detector/pool.js';
-import type { NetworkOrder } from '../network/routing.js';
-import { queueOf } from '../network/routing.js';
+import { type NetworkOrder, queueOf } from '../network/routing.js';
 import { Channel } from '../runtime/channel.js';
 import { systemClock } from '../runtime/clocks.js';
 import { Driver } from '../runtime/driver.js';
@@ -31,18 +29,15 @@ const RECORD_BYTES = 64;
 /** Owns the table. It takes one message at a time, and answers pings itself, so a stuck actor is not seen as alive. */
 export class MembershipActor implements Actor<MembershipCall> {
   readonly driver: Driver<MembershipInput, MembershipEffect>;
-  readonly #clock: Clock;
-  readonly #membership: Membership;
-  readonly #host: Host;
-  readonly #assess: Assess;
   readonly #network: Channel<MembershipInput, NetworkOrder>;
   #quorum: Channel<never, ViewChanged> | undefined;
 
-  constructor(clock: Clock, membership: Membership, host: Host, assess: Assess) {
-    this.#clock = clock;
-    this.#membership = membership;
-    this.#host = host;
-    this.#assess = assess;
+  constructor(
+    private readonly clock: Clock,
+    private readonly membership: Membership,
+    private readonly host: Host,
+    private readonly assess: Assess,
+  ) {
     this.#network = new Channel(clock, (input) => this.driver.step(input));
     this.driver = new Driver(clock, membership, (effect) => this.#perform(effect));
     this.driver.step({ type: 'tick' });
@@ -57,9 +52,9 @@ export class MembershipActor implements Actor<MembershipCall> {
       this.#network.attach(port);
       this.driver.step({ type: 'networkReset' });
     } else {
-      this.#quorum ??= new Channel(this.#clock);
+      this.#quorum ??= new Channel(this.clock);
       this.#quorum.attach(port);
-      for (const update of this.#membership.snapshotOfView())
+      for (const update of this.membership.snapshotOfView())
         this.#quorum.postLatest(keyOf(update), { type: 'view', update });
     }
   }
@@ -78,7 +73,7 @@ export class MembershipActor implements Actor<MembershipCall> {
         this.#network.postLatest(effect.type, effect);
         break;
       case 'assess':
-        this.#assess(effect.figures, (phis) => this.driver.step({ type: 'assessed', tick: effect.tick, phis }));
+        this.assess(effect.figures, (phis) => this.driver.step({ type: 'assessed', tick: effect.tick, phis }));
         break;
       case 'view':
         this.#quorum?.postLatest(keyOf(effect.update), effect);
@@ -88,16 +83,16 @@ export class MembershipActor implements Actor<MembershipCall> {
         this.#report(effect.event.code, effect);
         break;
       default:
-        this.#host.postLatest(effect.type === 'checkpoint' ? Object.keys(effect.options).join() : effect.type, effect);
+        this.host.postLatest(effect.type === 'checkpoint' ? Object.keys(effect.options).join() : effect.type, effect);
     }
   }
 
   /** If the host is too far behind, the last word on each member still gets through, so the events add up to the table. */
   #report(key: string, report: MembershipReport): void {
-    if (this.#host.post(report)) return;
+    if (this.host.post(report)) return;
     const message = 'Events were dropped while the main thread was busy. The latest for each member follows.';
-    this.#host.postLatest('overflow', { type: 'emit', event: { event: 'warning', code: 'EVENTS_DROPPED', message } });
-    this.#host.postLatest(key, report);
+    this.host.postLatest('overflow', { type: 'emit', event: { event: 'warning', code: 'EVENTS_DROPPED', message } });
+    this.host.postLatest(key, report);
   }
 }
 

@@ -1,7 +1,6 @@
 import type { Address } from '../../protocol/core/address.js';
 import type { Received } from '../../protocol/core/network.js';
-import type { CallOf, Handlers, Reply } from '../../protocol/core/operations.js';
-import { dispatch } from '../../protocol/core/operations.js';
+import { type CallOf, dispatch, type Handlers, type Reply } from '../../protocol/core/operations.js';
 import type { MembershipInput } from '../../protocol/membership/io.js';
 import type { Body } from '../../wire/codec.js';
 import { Channel } from '../runtime/channel.js';
@@ -9,11 +8,9 @@ import { systemClock } from '../runtime/clocks.js';
 import type { Actor, Clock, Port } from '../runtime/platform.js';
 import type { Checkpoint } from '../runtime/supervisor.js';
 import type { NETWORK_OPERATIONS } from './operations.js';
-import type { NetworkOrder } from './routing.js';
-import { queueOf, readerOf } from './routing.js';
+import { type NetworkOrder, queueOf, readerOf } from './routing.js';
 import { bindSockets } from './sockets.js';
-import type { TransportListener } from './transport.js';
-import { Transport } from './transport.js';
+import { Transport, type TransportListener } from './transport.js';
 import { loadUserTimeout } from './user-timeout.js';
 
 export interface NetworkOptions {
@@ -28,7 +25,6 @@ type Open = (listener: TransportListener) => Pick<Transport, keyof Transport>;
 
 /** Owns the port and the keys. It decodes, checks and hands on, and holds no table. */
 export class NetworkActor implements Actor<NetworkCall> {
-  readonly #clock: Clock;
   readonly #transport: ReturnType<Open>;
   readonly #handlers: Handlers<typeof NETWORK_OPERATIONS, 'network'>;
   readonly #links = new Map<string, Link>();
@@ -36,8 +32,11 @@ export class NetworkActor implements Actor<NetworkCall> {
   readonly #membership: Link;
   readonly #resolving = new Set<string>();
 
-  constructor(clock: Clock, host: Host, open: Open) {
-    this.#clock = clock;
+  constructor(
+    private readonly clock: Clock,
+    host: Host,
+    open: Open,
+  ) {
     this.#membership = this.#linkTo('membership');
     this.#transport = open({
       received: (message, route, bytes) =>
@@ -65,7 +64,7 @@ export class NetworkActor implements Actor<NetworkCall> {
   }
 
   #linkTo(peer: string): Link {
-    const link = this.#links.get(peer) ?? new Channel(this.#clock, (order: NetworkOrder) => this.#carryOut(order));
+    const link = this.#links.get(peer) ?? new Channel(this.clock, (order: NetworkOrder) => this.#carryOut(order));
     this.#links.set(peer, link);
     return link;
   }

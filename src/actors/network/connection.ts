@@ -25,7 +25,6 @@ export interface ConnectionListener {
  * frame, and a frame once begun must be finished within it, so no half-open connection lingers on any platform.
  */
 export class Connection {
-  readonly #listener: ConnectionListener;
   readonly #reader = new FrameReader();
   #socket: Socket;
   /** Frames wait here until the peer has proved its key. */
@@ -37,8 +36,12 @@ export class Connection {
   #frameDeadline: NodeJS.Timeout | undefined;
   #receiptTimer: NodeJS.Timeout | undefined;
 
-  constructor(socket: Socket, side: 'client' | 'server', psk: Psk, listener: ConnectionListener) {
-    this.#listener = listener;
+  constructor(
+    socket: Socket,
+    side: 'client' | 'server',
+    psk: Psk,
+    private readonly listener: ConnectionListener,
+  ) {
     this.#socket = socket;
     this.#watch(socket);
     if (side === 'server') {
@@ -84,7 +87,7 @@ export class Connection {
 
   #watch(socket: Socket): void {
     socket.on('error', (error: NodeJS.ErrnoException) => {
-      if (error.code?.startsWith('ERR_SSL')) this.#listener.dropped('unauthenticated');
+      if (error.code?.startsWith('ERR_SSL')) this.listener.dropped('unauthenticated');
       this.#end(this.#endFor(error.code));
     });
     socket.on('end', () => this.#end(this.#hasHeard ? 'closed' : this.#endFor('ECONNRESET')));
@@ -131,7 +134,7 @@ export class Connection {
   #take(payload: Buffer): void {
     if (this.#isOver) return;
     if (payload.length > 0) {
-      this.#listener.received(payload);
+      this.listener.received(payload);
       this.#receiptTimer ??= setTimeout(() => this.#send(RECEIPT), RECEIPT_DELAY_MS);
     }
     this.#hasHeard = true;
@@ -148,13 +151,13 @@ export class Connection {
   }
 
   #drop(cause: DropCause): void {
-    if (!this.#isOver) this.#listener.dropped(cause);
+    if (!this.#isOver) this.listener.dropped(cause);
     this.#end(cause === 'slow' ? 'stalled' : 'rejected');
   }
 
   #end(end: StreamEnd): void {
     if (this.#isOver) return;
     this.close();
-    this.#listener.ended(end);
+    this.listener.ended(end);
   }
 }

@@ -1,5 +1,4 @@
-import type { Send, TrafficClass } from '../../protocol/core/network.js';
-import { TRAFFIC_CLASSES } from '../../protocol/core/network.js';
+import { type Send, TRAFFIC_CLASSES, type TrafficClass } from '../../protocol/core/network.js';
 import type { MembershipEffect } from '../../protocol/membership/io.js';
 import type { Body } from '../../wire/codec.js';
 

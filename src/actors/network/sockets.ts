@@ -7,7 +7,7 @@ import { lookUp } from './lookup.js';
 
 /** The TCP port that the kernel picks may be taken for UDP. */
 const FREE_PORT_ATTEMPTS = 10;
-/** Room for the burst of news after a partition heals. The kernel may grant less. */
+/** Room for the burst of updates after a partition heals. The kernel may grant less. */
 const RECEIVE_BUFFER_BYTES = 1024 * 1024;
 
 export interface Sockets extends Address {

@@ -17,7 +17,7 @@ import { sourceOf } from './sockets.js';
 /** Past each limit, the stream that has been quiet for longest is closed. */
 export const MAX_DIALLED = 256;
 export const MAX_ACCEPTED = 1024;
-/** Accepted, with no valid message yet. They have their own limit, so that strangers never crowd out members. */
+/** Accepted, with no valid message yet. They have their own limit, so that unknown callers never crowd out members. */
 export const MAX_UNPROVEN = 256;
 
 export interface StreamsListener {
@@ -36,9 +36,6 @@ interface Dialled {
 /** Every TCP connection of a node: one for each address and class of traffic that it dials, and those that it has accepted. */
 export class Streams {
   kept: readonly string[] = [];
-  readonly #localAddress: string | undefined;
-  readonly #names: Names;
-  readonly #listener: StreamsListener;
   readonly #unproven = this.#acceptedPool(MAX_UNPROVEN);
   readonly #accepted = this.#acceptedPool(MAX_ACCEPTED);
   readonly #dialled = new LRUCache<string, Dialled>({
@@ -46,17 +43,19 @@ export class Streams {
     dispose: ({ route, connection, idleTimer }, _, reason) => {
       connection.close();
       clearTimeout(idleTimer);
-      if (reason === 'evict') this.#listener.ended(route, 'unreachable');
+      if (reason === 'evict') this.listener.ended(route, 'unreachable');
     },
   });
   #psk: Psk;
   #connections = 0;
 
-  constructor(localAddress: string | undefined, names: Names, psk: Psk, listener: StreamsListener) {
-    this.#localAddress = localAddress;
-    this.#names = names;
+  constructor(
+    private readonly localAddress: string | undefined,
+    private readonly names: Names,
+    psk: Psk,
+    private readonly listener: StreamsListener,
+  ) {
     this.#psk = psk;
-    this.#listener = listener;
   }
 
   get count(): number {
@@ -67,7 +66,7 @@ export class Streams {
   secure(psk: Psk, isKeyWithdrawn: boolean): void {
     this.#psk = psk;
     if (!isKeyWithdrawn) return;
-    for (const { route } of [...this.#dialled.values()]) this.#listener.ended(route, 'unreachable');
+    for (const { route } of [...this.#dialled.values()]) this.listener.ended(route, 'unreachable');
     for (const connection of [...this.#unproven.values(), ...this.#accepted.values()]) connection.close();
     for (const pool of [this.#dialled, this.#unproven, this.#accepted]) pool.clear();
   }
@@ -87,11 +86,11 @@ export class Streams {
     const addr = sourceOf(socket.remoteAddress ?? 'unknown', socket.remotePort ?? 0);
     const connection = new Connection(socket, 'server', this.#psk, {
       received: (payload) => {
-        this.#listener.received(payload, { via: 'stream', addr, connection: id });
+        this.listener.received(payload, { via: 'stream', addr, connection: id });
         this.#unproven.delete(id);
         this.#accepted.set(id, connection);
       },
-      dropped: (cause) => this.#listener.dropped(cause, addr),
+      dropped: (cause) => this.listener.dropped(cause, addr),
       ended: () => this.#unproven.delete(id) || this.#accepted.delete(id),
     });
     this.#unproven.set(id, connection);
@@ -113,20 +112,20 @@ export class Streams {
     const connection = new Connection(socket, 'client', this.#psk, {
       received: (payload) => {
         idleTimer.refresh();
-        this.#listener.received(payload, { ...route, localPort });
+        this.listener.received(payload, { ...route, localPort });
       },
-      dropped: (cause) => this.#listener.dropped(cause, addr),
+      dropped: (cause) => this.listener.dropped(cause, addr),
       ended: (end) => {
         this.#dialled.delete(key);
-        this.#listener.ended(route, end);
+        this.listener.ended(route, end);
       },
     });
     const dialled = { route, connection, idleTimer };
     this.#dialled.set(key, dialled);
-    this.#names.first(host, (ip) => {
+    this.names.first(host, (ip) => {
       if (!ip) socket.destroy(new Error(`${host} does not resolve`));
       // From the bound address, so that a node on loopback cannot leave it.
-      else if (!socket.destroyed) socket.connect({ host: ip, port, localAddress: this.#localAddress });
+      else if (!socket.destroyed) socket.connect({ host: ip, port, localAddress: this.localAddress });
     });
     return dialled;
   }
@@ -137,7 +136,7 @@ export class Streams {
       dispose: (connection, _, reason) => {
         if (reason !== 'evict') return;
         connection.close();
-        this.#listener.dropped('overloaded', 'many connections');
+        this.listener.dropped('overloaded', 'many connections');
       },
     });
   }

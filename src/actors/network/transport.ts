@@ -1,8 +1,14 @@
 import { isIPv4 } from 'node:net';
 import { type Address, formatAddress, isWildcard, parseAddress } from '../../protocol/core/address.js';
 import { MAX_DATAGRAM_BYTES } from '../../protocol/core/limits.js';
-import type { TrafficCounts } from '../../protocol/core/network.js';
-import { type DropCause, datagramTo, type Message, type Route, type StreamEnd } from '../../protocol/core/network.js';
+import {
+  type DropCause,
+  datagramTo,
+  type Message,
+  type Route,
+  type StreamEnd,
+  type TrafficCounts,
+} from '../../protocol/core/network.js';
 import { BadTraffic } from '../../wire/bad-traffic.js';
 import { type Body, decode, encode } from '../../wire/codec.js';
 import { DatagramCipher } from '../../wire/datagram-cipher.js';
@@ -25,18 +31,18 @@ const zero = (): TrafficCounts['sent'] => ({ datagram: { messages: 0, bytes: 0 }
 
 /** Messages in and out of one port. Nothing is decoded before it is authenticated. */
 export class Transport {
-  readonly #sockets: Sockets;
-  readonly #listener: TransportListener;
   readonly #names: Names;
   readonly #streams: Streams;
   readonly #counts = { sent: zero(), received: zero(), dropped: {} as TrafficCounts['dropped'] };
   #keys: Keys;
   #cipher: DatagramCipher;
 
-  constructor(sockets: Sockets, keys: readonly string[], listener: TransportListener) {
+  constructor(
+    private readonly sockets: Sockets,
+    keys: readonly string[],
+    private readonly listener: TransportListener,
+  ) {
     const { tcp, udp, host, family } = sockets;
-    this.#sockets = sockets;
-    this.#listener = listener;
     this.#names = new Names(host === '::' ? 0 : family);
     this.#keys = keys as Keys;
     this.#cipher = new DatagramCipher(this.#keys);
@@ -80,7 +86,7 @@ export class Transport {
   }
 
   #sendDatagram(addr: string, bytes: Uint8Array): void {
-    const { udp, family } = this.#sockets;
+    const { udp, family } = this.sockets;
     const to = parseAddress(addr);
     if (!to?.port) return;
     this.#names.first(
@@ -102,12 +108,12 @@ export class Transport {
   #receive(payload: Buffer, route: Route): void {
     const message = decode(payload);
     this.#count('received', route, payload);
-    if (message && !this.#listener.received(message, route, payload.length)) throw new BadTraffic('overloaded');
+    if (message && !this.listener.received(message, route, payload.length)) throw new BadTraffic('overloaded');
   }
 
   #dropped(cause: DropCause, addr: string): void {
     this.#counts.dropped[cause] = (this.#counts.dropped[cause] ?? 0) + 1;
-    this.#listener.dropped(cause, addr);
+    this.listener.dropped(cause, addr);
   }
 
   #count(direction: 'sent' | 'received', { via }: Route, payload: Uint8Array): void {

@@ -1,6 +1,5 @@
 import { type Endpoint, expose } from 'comlink';
-import type { Outcome } from '../../protocol/core/errors.js';
-import { outcomeOf } from '../../protocol/core/errors.js';
+import { type Outcome, outcomeOf } from '../../protocol/core/errors.js';
 import type { Reply } from '../../protocol/core/operations.js';
 import { Channel } from './channel.js';
 import { systemClock } from './clocks.js';

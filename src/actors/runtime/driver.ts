@@ -4,23 +4,20 @@ import type { Cancellable, Clock } from './platform.js';
 
 /** Runs a protocol machine on a clock. Every step is synchronous, so no state is ever held across I/O. */
 export class Driver<Input, Effect extends { readonly type: string }> {
-  readonly #clock: Clock;
-  readonly #machine: Machine<Input, Effect>;
-  readonly #perform: (effect: Exclude<Effect, Answer>) => void;
   readonly #replies = new Map<number, Reply>();
   #tickets = 0;
   #timer: Cancellable | undefined;
   #wakeAtMs = Number.POSITIVE_INFINITY;
 
-  constructor(clock: Clock, machine: Machine<Input, Effect>, perform: (effect: Exclude<Effect, Answer>) => void) {
-    this.#clock = clock;
-    this.#machine = machine;
-    this.#perform = perform;
-  }
+  constructor(
+    private readonly clock: Clock,
+    private readonly machine: Machine<Input, Effect>,
+    private readonly perform: (effect: Exclude<Effect, Answer>) => void,
+  ) {}
 
   step(input: Input | Tick): void {
-    const effects = this.#machine.step(input, this.#clock.nowMs);
-    for (const effect of effects) if (effect.type !== 'answer') this.#perform(effect as Exclude<Effect, Answer>);
+    const effects = this.machine.step(input, this.clock.nowMs);
+    for (const effect of effects) if (effect.type !== 'answer') this.perform(effect as Exclude<Effect, Answer>);
     this.#setTimer();
     // Last, so that all that a call has caused is on its way before its caller goes on.
     for (const effect of effects) if (effect.type === 'answer') this.#answer(effect as unknown as Answer);
@@ -40,12 +37,12 @@ export class Driver<Input, Effect extends { readonly type: string }> {
   }
 
   #setTimer(): void {
-    const { wakeAtMs } = this.#machine;
+    const { wakeAtMs } = this.machine;
     if (wakeAtMs === this.#wakeAtMs) return;
     this.#timer?.cancel();
     this.#wakeAtMs = wakeAtMs;
     if (wakeAtMs === Number.POSITIVE_INFINITY) return;
-    this.#timer = this.#clock.at(wakeAtMs, () => {
+    this.#timer = this.clock.at(wakeAtMs, () => {
       this.#wakeAtMs = Number.POSITIVE_INFINITY;
       this.step({ type: 'tick' });
     });

@@ -1,8 +1,7 @@
 // All that the runtime and the actors need of the machine. Worker threads provide it in production, and the simulator
 // provides it on virtual time, so both run the same driver, channels, routing and supervision.
 
-import type { Failure, Outcome } from '../../protocol/core/errors.js';
-import { unwrap } from '../../protocol/core/errors.js';
+import { type Failure, type Outcome, unwrap } from '../../protocol/core/errors.js';
 import type { Reply } from '../../protocol/core/operations.js';
 import type { Random } from '../../protocol/core/random.js';
 

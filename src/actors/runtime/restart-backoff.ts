@@ -8,14 +8,11 @@ const STABLE_MS = 10_000;
 
 /** Paces the restarts of one actor: the first at once, and then ever more slowly, so that a shortage can pass. */
 export class RestartBackoff {
-  readonly #platform: Pick<Platform, 'clock' | 'random'>;
   #failures = 0;
   #firstFailureMs = 0;
   #runningSinceMs: number | undefined;
 
-  constructor(platform: Pick<Platform, 'clock' | 'random'>) {
-    this.#platform = platform;
-  }
+  constructor(private readonly platform: Pick<Platform, 'clock' | 'random'>) {}
 
   get failures(): number {
     return this.#failures;
@@ -23,20 +20,20 @@ export class RestartBackoff {
 
   /** Since the first of the failures that it has not recovered from. */
   get failingForMs(): number {
-    return this.#platform.clock.nowMs - this.#firstFailureMs;
+    return this.platform.clock.nowMs - this.#firstFailureMs;
   }
 
   running(): void {
-    this.#runningSinceMs ??= this.#platform.clock.nowMs;
+    this.#runningSinceMs ??= this.platform.clock.nowMs;
   }
 
   /** Returns how long to wait before the next attempt. */
   failed(): number {
-    const nowMs = this.#platform.clock.nowMs;
+    const nowMs = this.platform.clock.nowMs;
     if (nowMs - (this.#runningSinceMs ?? nowMs) >= STABLE_MS) this.#failures = 0;
     this.#runningSinceMs = undefined;
     if (this.#failures++ > 0)
-      return jitter(this.#platform.random, Math.min(CAP_MS, BASE_MS * 2 ** (this.#failures - 2)));
+      return jitter(this.platform.random, Math.min(CAP_MS, BASE_MS * 2 ** (this.#failures - 2)));
     this.#firstFailureMs = nowMs;
     return 0;
   }

@@ -1,8 +1,6 @@
-import type { Failure } from '../../protocol/core/errors.js';
-import { messageOf } from '../../protocol/core/errors.js';
+import { type Failure, messageOf } from '../../protocol/core/errors.js';
 import type { Reply } from '../../protocol/core/operations.js';
-import type { ActorClient, ActorDefinition, Cancellable, Platform } from './platform.js';
-import { deadlineAfter } from './platform.js';
+import { type ActorClient, type ActorDefinition, type Cancellable, deadlineAfter, type Platform } from './platform.js';
 import { RestartBackoff } from './restart-backoff.js';
 
 /** An actor that has kept failing for this long will not be cured by one more restart. */
@@ -42,8 +40,6 @@ export class Supervisor<Options extends object, Report> implements Peer {
   /** Those of its next run. */
   options: Options;
   readonly role: string;
-  readonly #platform: Platform;
-  readonly #supervision: Supervision<Report>;
   readonly #backoff: RestartBackoff;
   readonly #openCalls = new Set<Reply>();
   /** Calls wait out a restart that is under way, but not a backoff. */
@@ -55,11 +51,13 @@ export class Supervisor<Options extends object, Report> implements Peer {
   #restartTimer: Cancellable | undefined;
 
   /** The actor's code begins to load at once. */
-  constructor(platform: Platform, options: Options, supervision: Supervision<Report>) {
+  constructor(
+    private readonly platform: Platform,
+    options: Options,
+    private readonly supervision: Supervision<Report>,
+  ) {
     this.options = options;
     this.role = supervision.role;
-    this.#platform = platform;
-    this.#supervision = supervision;
     this.#backoff = new RestartBackoff(platform);
     this.#client = this.#spawn();
     supervision.peers.add(this);
@@ -103,7 +101,7 @@ export class Supervisor<Options extends object, Report> implements Peer {
   }
 
   #spawn(): ActorClient {
-    const client: ActorClient = this.#platform.spawn<Report | Checkpoint<Options>>(this.#supervision.definition, {
+    const client: ActorClient = this.platform.spawn<Report | Checkpoint<Options>>(this.supervision.definition, {
       report: (report) => client === this.#client && this.#take(report),
       died: (failure) => client === this.#client && this.#failed(failure),
     });
@@ -113,7 +111,7 @@ export class Supervisor<Options extends object, Report> implements Peer {
   #take(report: Report | Checkpoint<Options>): void {
     const { type, options } = report as Checkpoint<Options>;
     if (type === 'checkpoint') this.options = { ...this.options, ...options };
-    else if (this.#state === 'starting' || this.isRunning) this.#supervision.report(report as Report);
+    else if (this.#state === 'starting' || this.isRunning) this.supervision.report(report as Report);
   }
 
   #open(reply: Reply): Reply {
@@ -122,7 +120,7 @@ export class Supervisor<Options extends object, Report> implements Peer {
       deadline.cancel();
       reply(outcome);
     };
-    const deadline = deadlineAfter(this.#platform.clock, CALL_DEADLINE_MS, () => {
+    const deadline = deadlineAfter(this.platform.clock, CALL_DEADLINE_MS, () => {
       const message = `The ${this.#name} actor did not answer, so the outcome is unknown. Look for a starved CPU, check, and try again.`;
       settle({ failure: { code: 'TIMEOUT', message } });
     });
@@ -131,14 +129,14 @@ export class Supervisor<Options extends object, Report> implements Peer {
   }
 
   get #name(): string {
-    return this.#supervision.definition.name;
+    return this.supervision.definition.name;
   }
 
   /** Whichever of two actors starts last links them. If one dies meanwhile, its restart does so again. */
   #started(): void {
-    for (const peer of this.#supervision.peers) {
+    for (const peer of this.supervision.peers) {
       if (!peer.isRunning) continue;
-      const [here, there] = this.#platform.link();
+      const [here, there] = this.platform.link();
       this.#client.attach(peer.role, here);
       peer.client.attach(this.role, there);
     }
@@ -163,17 +161,17 @@ export class Supervisor<Options extends object, Report> implements Peer {
     if (!this.#hasRun) return;
     if (isHopeless) {
       const summary = `The ${this.#name} actor kept failing for ${GIVE_UP_MINUTES} minutes. The last time: ${message}`;
-      this.#supervision.gaveUp({ ...failure, message: summary });
+      this.supervision.gaveUp({ ...failure, message: summary });
     } else {
-      this.#supervision.crashed(failure);
-      this.#restartAt(this.#platform.clock.nowMs + delayMs);
+      this.supervision.crashed(failure);
+      this.#restartAt(this.platform.clock.nowMs + delayMs);
     }
   }
 
   #restartAt(atMs: number): void {
     this.#client.end(() => {
       if (this.#state === 'stopped') return;
-      this.#restartTimer = this.#platform.clock.at(atMs, () => {
+      this.#restartTimer = this.platform.clock.at(atMs, () => {
         this.#state = 'starting';
         this.#outage = undefined;
         try {

@@ -53,18 +53,16 @@ export async function openListener(
 }
 
 class Listener {
-  readonly #node: NodeService;
-  readonly #pages: Map<string, Reading<Page>>;
   readonly #bounds = new BoundedServer({
     serve: (request, response) => this.#serve(request, response),
     bodyOf: (failure) => failure,
   });
   #isOwnName: (host: string) => boolean = () => true;
 
-  constructor(node: NodeService, pages: Map<string, Reading<Page>>) {
-    this.#node = node;
-    this.#pages = pages;
-  }
+  constructor(
+    private readonly node: NodeService,
+    private readonly pages: Map<string, Reading<Page>>,
+  ) {}
 
   async listen(at: Address): Promise<{ addr: string; close(): void }> {
     const { server } = this.#bounds;
@@ -101,8 +99,8 @@ class Listener {
     if (path === '/events')
       return this.#bounds.admit(request, path, () => this.#stream(request, response), MAX_EVENT_READERS);
     // Its view can still be read while it stops, but it must not pass for ready.
-    if (path === '/readyz' && this.#node.stopReason) return errorPage(503, 'STOPPED', 'This node is stopping.');
-    const read = this.#pages.get(path);
+    if (path === '/readyz' && this.node.stopReason) return errorPage(503, 'STOPPED', 'This node is stopping.');
+    const read = this.pages.get(path);
     if (read) return this.#bounds.admit(request, path, read);
     const paths = '/, /healthz, /readyz, /metrics, /members, /quorum, /roster, /leases or /events';
     return errorPage(404, 'INVALID_ARGUMENT', `There is no such page. Ask for ${paths}.`);
@@ -112,7 +110,7 @@ class Listener {
     response.setHeader('content-type', 'text/event-stream');
     if (request.method === 'HEAD') return void response.end();
     const keepAlive = setInterval(() => response.writableEnded || response.write(':\n\n'), KEEP_ALIVE_MS).unref();
-    await streamEvents(this.#node, response, (json) => `data: ${json}\n\n`);
+    await streamEvents(this.node, response, (json) => `data: ${json}\n\n`);
     clearInterval(keepAlive);
   }
 }

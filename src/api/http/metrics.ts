@@ -16,9 +16,6 @@ type Series = [labels: Record<string, string>, value: number];
 
 /** No label names a peer, so the number of series is the same in a cluster of any size. */
 export class Metrics {
-  readonly #node: NodeService;
-  readonly #config: Config;
-  readonly #observer: Observer;
   /** What is counted as it happens. All else is read afresh for each scrape. */
   readonly #counted = new Registry();
   readonly #transitions = this.#counter(
@@ -30,10 +27,11 @@ export class Metrics {
   readonly #warnings = this.#counter('warnings', 'Warnings logged.', 'code');
   readonly #leaderChanges: Counter | undefined;
 
-  constructor(node: NodeService, config: Config, observer: Observer) {
-    this.#node = node;
-    this.#config = config;
-    this.#observer = observer;
+  constructor(
+    private readonly node: NodeService,
+    private readonly config: Config,
+    private readonly observer: Observer,
+  ) {
     this.#leaderChanges = config.quorum && this.#counter('quorum_leader_changes', 'New leaders seen.');
     // increase() misses the first rise of a series that did not exist before it.
     for (const status of STATUSES) this.#transitions.inc({ status, planned: 'false' }, 0);
@@ -48,14 +46,14 @@ export class Metrics {
     scrape.gauge('process_resident_memory_bytes', 'Resident memory of the whole process.', process.memoryUsage.rss());
     await this.#readMembership(scrape);
     await this.#readDetector(scrape);
-    if (this.#config.quorum) await this.#readQuorum(scrape);
-    addTraffic(scrape, await this.#observer.traffic());
+    if (this.config.quorum) await this.#readQuorum(scrape);
+    addTraffic(scrape, await this.observer.traffic());
     return Registry.merge([scrape.registry, this.#counted]).metrics();
   }
 
   async #readMembership(scrape: Scrape): Promise<void> {
-    const [members, obstacles] = await Promise.all([this.#observer.members(), this.#observer.obstacles()]);
-    const { id, cluster } = await this.#node.call('about');
+    const [members, obstacles] = await Promise.all([this.observer.members(), this.observer.obstacles()]);
+    const { id, cluster } = await this.node.call('about');
     const byStatus = STATUSES.flatMap((status) =>
       [false, true].map(
         (cordoned): Series => [
@@ -74,10 +72,10 @@ export class Metrics {
   }
 
   async #readDetector(scrape: Scrape): Promise<void> {
-    const watched = (await this.#observer.figures()).filter((figures) => figures.watched);
+    const watched = (await this.observer.figures()).filter((figures) => figures.watched);
     const highest = (field: 'phi' | 'roundTripMs'): number =>
       Math.max(0, ...watched.map((figures) => figures[field] ?? 0));
-    const { threshold } = this.#config.membership.detector;
+    const { threshold } = this.config.membership.detector;
     scrape.gauge('forge_watched_peers', 'Peers that this node watches.', watched.length);
     scrape.gauge('forge_phi_max', 'The highest phi of a watched peer.', highest('phi'));
     scrape.gauge('forge_phi_threshold', 'The phi above which a peer may be suspected.', threshold);
@@ -85,7 +83,7 @@ export class Metrics {
   }
 
   async #readQuorum(scrape: Scrape): Promise<void> {
-    const [status, roster] = await Promise.all([this.#observer.quorum(), this.#observer.roster()]);
+    const [status, roster] = await Promise.all([this.observer.quorum(), this.observer.roster()]);
     scrape.gauge('forge_quorum_quorate', '1 while this node is quorate.', Number(status.quorate));
     scrape.gauge('forge_quorum_is_leader', '1 while this node leads.', Number(status.role === 'leader'));
     scrape.gauge('forge_quorum_term', 'The latest term that this node knows.', status.term);
@@ -117,7 +115,11 @@ function addTraffic(scrape: Scrape, traffic: TrafficCounts): void {
     const series = (unit: 'messages' | 'bytes'): Series[] =>
       TRANSPORTS.map(([transport, via]) => [{ transport }, traffic[direction][via][unit]]);
     scrape.counter(`forge_${direction}_messages_total`, `Messages ${direction}.`, series('messages'));
-    scrape.counter(`forge_${direction}_bytes_total`, `Bytes ${direction}, without seals or framing.`, series('bytes'));
+    scrape.counter(
+      `forge_${direction}_bytes_total`,
+      `Bytes ${direction}, without encryption or framing.`,
+      series('bytes'),
+    );
   }
   const dropped = Object.entries(traffic.dropped).map(([cause, count]): Series => [{ cause }, count]);
   scrape.counter('forge_refused_total', 'Packets and connections refused.', dropped);

@@ -4,12 +4,10 @@ import type { Member } from '../../protocol/membership/view/listing.js';
 import type { QuorumStatus } from '../../protocol/quorum/operations.js';
 import type { About } from '../operations.js';
 import type { NodeService } from '../service.js';
-import type { Trace } from './phi-history.js';
-import { PHI_SPAN_MS, PhiHistory } from './phi-history.js';
+import { PHI_SPAN_MS, PhiHistory, type Trace } from './phi-history.js';
 import { type Obstacle, obstaclesTo } from './readiness.js';
 import { type Reading, shared } from './shared-reading.js';
-import type { TimelineEntry } from './timeline.js';
-import { Timeline } from './timeline.js';
+import { Timeline, type TimelineEntry } from './timeline.js';
 
 const SAMPLE_EVERY_MS = 500;
 
@@ -25,57 +23,56 @@ export interface Overview {
 
 /** All that the listener knows of its node. Requests reach the actors only through these shared readings. */
 export class Observer {
-  readonly members = this.#reading(() => this.#node.call('members'));
-  readonly figures = this.#reading(() => this.#node.call('detectorFigures'));
-  readonly traffic = this.#reading(() => this.#node.call('traffic'));
-  readonly quorum = this.#reading(() => this.#node.call('status'));
-  readonly roster = this.#reading(() => this.#node.call('roster'));
-  readonly leases = this.#reading(() => this.#node.call('leases'));
-  readonly #hearsRefusals = this.#reading(() => this.#node.call('hearsRefusals'));
-  readonly #node: NodeService;
-  readonly #config: Config;
+  readonly members = this.#reading(() => this.node.call('members'));
+  readonly figures = this.#reading(() => this.node.call('detectorFigures'));
+  readonly traffic = this.#reading(() => this.node.call('traffic'));
+  readonly quorum = this.#reading(() => this.node.call('status'));
+  readonly roster = this.#reading(() => this.node.call('roster'));
+  readonly leases = this.#reading(() => this.node.call('leases'));
+  readonly #hearsRefusals = this.#reading(() => this.node.call('hearsRefusals'));
   readonly #timeline = new Timeline();
   readonly #phiHistory: PhiHistory;
   readonly #sampler = setInterval(() => void this.#sample(), SAMPLE_EVERY_MS).unref();
   readonly #unsubscribe: () => void;
   #lastSampled: unknown;
 
-  constructor(node: NodeService, config: Config) {
-    this.#node = node;
-    this.#config = config;
+  constructor(
+    private readonly node: NodeService,
+    private readonly config: Config,
+  ) {
     this.#phiHistory = new PhiHistory(config.membership.detector.threshold);
     this.#unsubscribe = node.subscribe({ event: (event) => this.#timeline.record(event, Date.now()) });
   }
 
   /** Rejects unless every actor answers. */
   async checkHealth(): Promise<void> {
-    await Promise.all([this.figures(), this.traffic(), this.#config.quorum && this.quorum()]);
+    await Promise.all([this.figures(), this.traffic(), this.config.quorum && this.quorum()]);
   }
 
   async obstacles(): Promise<Obstacle[]> {
     const [members, hearsRefusals, quorum] = await Promise.all([
       this.members(),
       this.#hearsRefusals(),
-      this.#config.quorum && this.quorum(),
+      this.config.quorum && this.quorum(),
     ]);
-    const about = await this.#node.call('about');
+    const about = await this.node.call('about');
     return obstaclesTo({
       isInCluster: about.joined || about.alone,
       self: members.find(({ id }) => id === about.id),
       expectedPeers: members.filter(({ id }) => id !== about.id && !this.#timeline.isPlanned(id)),
-      maxSilenceMs: this.#config.membership.detector.fallbackTimeoutMs,
+      maxSilenceMs: this.config.membership.detector.fallbackTimeoutMs,
       hearsRefusals,
       lacksQuorum: quorum?.quorate === false,
     });
   }
 
   async overview(): Promise<Overview> {
-    const { id, addr, cluster } = await this.#node.call('about');
+    const { id, addr, cluster } = await this.node.call('about');
     const [members, obstacles, quorum, roster] = await Promise.all([
       this.members(),
       this.obstacles(),
-      this.#config.quorum && this.quorum(),
-      this.#config.quorum && this.roster(),
+      this.config.quorum && this.quorum(),
+      this.config.quorum && this.roster(),
     ]);
     return {
       node: { id, addr, cluster, obstacles },
@@ -83,7 +80,7 @@ export class Observer {
       members: members.map((member) => (this.#timeline.isPlanned(member.id) ? { ...member, planned: true } : member)),
       quorum: quorum && roster && { ...quorum, epoch: roster.epoch, rosterSize: roster.members.length },
       phi: {
-        threshold: this.#config.membership.detector.threshold,
+        threshold: this.config.membership.detector.threshold,
         spanMs: PHI_SPAN_MS,
         traces: this.#phiHistory.traces,
       },
@@ -100,7 +97,7 @@ export class Observer {
     const reading = shared(read);
     return async () => {
       // The port is opened first, so that a port in use stops the start before any peer hears of this node.
-      if (this.#node.isRunning) return reading();
+      if (this.node.isRunning) return reading();
       throw new ForgeError('NOT_RUNNING', 'This node is starting or stopping. Try again.');
     };
   }

@@ -12,12 +12,9 @@ export interface Trace {
 
 /** Recent phi of the peers that this node watches, and of those that it stopped watching after phi had run high. */
 export class PhiHistory {
-  readonly #threshold: number;
   readonly #traces = new Map<string, Trace>();
 
-  constructor(threshold: number) {
-    this.#threshold = threshold;
-  }
+  constructor(private readonly threshold: number) {}
 
   get traces(): Trace[] {
     return [...this.#traces.values()];
@@ -34,7 +31,7 @@ export class PhiHistory {
       // Without this the chart would draw a slope across the time for which the peer was DEAD.
       if (!figures.watched && points.at(-1)?.[1] !== null) points.push([atMs, null]);
       while (points[0] && Math.abs(atMs - points[0][0]) > PHI_SPAN_MS) points.shift();
-      const ranHigh = points.some(([, phi]) => phi !== null && phi > this.#threshold);
+      const ranHigh = points.some(([, phi]) => phi !== null && phi > this.threshold);
       if (!figures.watched && (!ranHigh || this.#traces.size > MAX_TRACES)) this.#traces.delete(id);
     }
   }

@@ -16,17 +16,17 @@ export class Command {
   /** Undefined if it could not be started. */
   readonly pid: number | undefined;
   readonly descendants: Descendants;
-  readonly #linux: Linux | undefined;
   readonly #hasTerminal: boolean;
-  readonly #onEnd: (ending: Ending) => void;
   /** Signals that this process got too, so that they were sent to the whole group and the command has them. */
   #delivered: { signal: NodeJS.Signals; atMs: number }[] = [];
 
-  constructor({ command, env, hasTerminal }: Job, linux: Linux | undefined, onEnd: (ending: Ending) => void) {
+  constructor(
+    { command, env, hasTerminal }: Job,
+    private readonly linux: Linux | undefined,
+    private readonly onEnd: (ending: Ending) => void,
+  ) {
     const [file = '', ...args] = command;
-    this.#linux = linux;
     this.#hasTerminal = hasTerminal;
-    this.#onEnd = onEnd;
     const adopted = linux && adoptDescendants(linux, (pid, status) => pid === this.pid && this.#waited(status));
     const guard = linux ? undefined : spawn('/bin/sh', ['-c', GROUP_GUARD], { detached: true });
     const child = spawn(file, args, { detached: !hasTerminal, stdio: 'inherit', env });
@@ -57,7 +57,7 @@ export class Command {
 
   #received(signal: NodeJS.Signals): void {
     // Some commands, such as `timeout`, leave the group.
-    if (this.pid && this.#linux?.groupOf(this.pid) === this.#linux?.groupOf(process.pid))
+    if (this.pid && this.linux?.groupOf(this.pid) === this.linux?.groupOf(process.pid))
       this.#recentlyDelivered().push({ signal, atMs: performance.now() });
   }
 
@@ -68,10 +68,10 @@ export class Command {
 
   #signalGroup(signal: NodeJS.Signals): void {
     if (!this.pid) return;
-    const group = this.#linux?.groupOf(this.pid);
+    const group = this.linux?.groupOf(this.pid);
     // On a terminal the group also holds forge-cli, and perhaps the script or pipeline around it.
     const targets = this.#hasTerminal
-      ? [...this.descendants()].filter((pid) => this.#linux?.groupOf(pid) === group)
+      ? [...this.descendants()].filter((pid) => this.linux?.groupOf(pid) === group)
       : [-this.pid];
     for (const target of targets) kill(target, signal);
   }
@@ -79,7 +79,7 @@ export class Command {
   /** The subreaper may collect the command before Node does. */
   #waited(status: number): void {
     const [signal, code] = [status & 0x7f, status >> 8];
-    if (!isStop(status)) this.#onEnd({ type: 'exited', exitCode: signal ? 128 + signal : code });
+    if (!isStop(status)) this.onEnd({ type: 'exited', exitCode: signal ? 128 + signal : code });
     else if (code === constants.signals.SIGTSTP) this.#signalGroup('SIGCONT');
   }
 }

@@ -17,7 +17,6 @@ type Koffi = typeof import('koffi').default;
 
 /** The system calls that contain a command, and that Node lacks. */
 export class Linux {
-  readonly #koffi: Koffi;
   readonly #libc: ReturnType<Koffi['load']>;
   readonly #functions = new Map<string, (...args: unknown[]) => number>();
 
@@ -31,8 +30,7 @@ export class Linux {
     }
   }
 
-  private constructor(koffi: Koffi) {
-    this.#koffi = koffi;
+  private constructor(private readonly koffi: Koffi) {
     // Before glibc 2.34 the timers are only here. The rest of libc is found through it.
     this.#libc = koffi.load('librt.so.1');
   }
@@ -46,7 +44,7 @@ export class Linux {
   watchdog(): (timeoutMs: number) => void {
     const timer = [0];
     const event = new Int32Array(16);
-    event[this.#koffi.sizeof('void *') / 4] = constants.signals.SIGCONT;
+    event[this.koffi.sizeof('void *') / 4] = constants.signals.SIGCONT;
     this.#call('int timer_create(int, void *, _Out_ intptr_t *)', CLOCK_BOOTTIME, event, timer);
     // The kernel does not repeat a signal that is ignored.
     process.on('SIGCONT', () => undefined);

@@ -77,7 +77,7 @@ export interface NodeOptions {
 /** The anti-entropy rounds, which repair lost updates. */
 export interface GossipOptions {
   /**
-   * Between rounds. Shorter repairs lost news sooner, for more packets.
+   * Between rounds. Shorter repairs lost updates sooner, for more packets.
    * @default 1000
    */
   intervalMs?: number | undefined;
@@ -128,7 +128,7 @@ export interface DetectorOptions {
 /** The roster and leases. The same on every node. */
 export interface QuorumOptions {
   /**
-   * The ids of the founding voters, usually 3 or 5.
+   * The ids of the first voters, usually 3 or 5.
    *
    * @minItems undefined
    * @maxItems undefined

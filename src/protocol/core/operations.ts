@@ -1,6 +1,5 @@
 import type { GenericSchema, InferOutput } from 'valibot';
-import type { Outcome } from './errors.js';
-import { ForgeError, failureOf } from './errors.js';
+import { ForgeError, failureOf, type Outcome } from './errors.js';
 
 /** Who carries an operation out. A call for the `leader` goes through this node's quorum actor. */
 export type OperationOwner = 'node' | 'membership' | 'network' | 'quorum' | 'leader';

@@ -13,15 +13,13 @@ interface Pending<State> {
 
 /** Calls to other members that await an answer. It gives each an id, a deadline and a retry timer, which end with it. */
 export class PendingRequests<State> {
-  readonly #runtime: Scheduler;
-  readonly #nextId: () => number;
   readonly #pending = new Map<number, Pending<State>>();
 
   /** Ids are random unless said otherwise, so that an answer from before a restart, or a replayed one, matches nothing. */
-  constructor(runtime: Scheduler, nextId = (): number => drawId(runtime.random)) {
-    this.#runtime = runtime;
-    this.#nextId = nextId;
-  }
+  constructor(
+    private readonly runtime: Scheduler,
+    private readonly nextId = (): number => drawId(runtime.random),
+  ) {}
 
   get ids(): number[] {
     return [...this.#pending.keys()];
@@ -33,20 +31,20 @@ export class PendingRequests<State> {
 
   /** Without `onTimeout` it wakes nobody: it is forgotten once it is too old, or when too many are open. */
   open(state: State, timeoutMs: number, onTimeout?: () => void): number {
-    const { nowMs } = this.#runtime;
+    const { nowMs } = this.runtime;
     for (const [id, { deadline, expiresAtMs }] of this.#pending) {
       if (deadline || (expiresAtMs >= nowMs && this.size < MAX_UNTIMED)) break;
       this.take(id);
     }
-    const id = this.#nextId();
-    const deadline = onTimeout && this.#runtime.after(timeoutMs, () => this.take(id) && onTimeout());
+    const id = this.nextId();
+    const deadline = onTimeout && this.runtime.after(timeoutMs, () => this.take(id) && onTimeout());
     this.#pending.set(id, { state, expiresAtMs: nowMs + timeoutMs, deadline });
     return id;
   }
 
   get(id: number): State | undefined {
     const pending = this.#pending.get(id);
-    return pending && (pending.deadline || pending.expiresAtMs >= this.#runtime.nowMs) ? pending.state : undefined;
+    return pending && (pending.deadline || pending.expiresAtMs >= this.runtime.nowMs) ? pending.state : undefined;
   }
 
   /** Closes a request, and returns it if it was still open. */
@@ -63,6 +61,6 @@ export class PendingRequests<State> {
   retryAfter(id: number, delayMs: number, retry: () => void): void {
     const pending = this.#pending.get(id);
     pending?.retry?.cancel();
-    if (pending) pending.retry = this.#runtime.afterAbout(delayMs, retry);
+    if (pending) pending.retry = this.runtime.afterAbout(delayMs, retry);
   }
 }

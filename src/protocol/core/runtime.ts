@@ -3,8 +3,7 @@ import type { Route, Send } from './network.js';
 import type { Reply } from './operations.js';
 import { JITTER, jitter, type Random } from './random.js';
 import { type Timer, Timers } from './timers.js';
-import type { Warning, WarningCode } from './warnings.js';
-import { Throttle } from './warnings.js';
+import { Throttle, type Warning, type WarningCode } from './warnings.js';
 
 /** A protocol machine: inputs and the time go in, effects come out as plain data. */
 export interface Machine<Input, Effect> {

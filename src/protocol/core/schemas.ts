@@ -2,8 +2,7 @@ import { closest, distance } from 'fastest-levenshtein';
 import * as v from 'valibot';
 import { DEFAULT_PORT, formatAddress, parseAddress } from './address.js';
 import { ForgeError, unknownMember } from './errors.js';
-import type { Tags } from './limits.js';
-import { MAX_SEEDS, nameProblem, tagsProblem } from './limits.js';
+import { MAX_SEEDS, nameProblem, type Tags, tagsProblem } from './limits.js';
 import { quote } from './text.js';
 
 const DAY_MS = 86_400_000;

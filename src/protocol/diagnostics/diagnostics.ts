@@ -11,11 +11,9 @@ import { describeMember } from '../membership/view/listing.js';
 import { hasCrashed, isLive, type MemberRecord } from '../membership/view/record.js';
 import { type Evidence, summarise } from './evidence.js';
 import type { Diagnosis, Finding } from './finding.js';
-import { identityFindings } from './identity-findings.js';
 import { linkFindings } from './link-findings.js';
-import type { DiagnosticsContext, Facts } from './messages.js';
-import { MAX_CHECKED_MEMBERS } from './messages.js';
-import { downMembers, nodeFindings } from './node-findings.js';
+import { type DiagnosticsContext, type Facts, MAX_CHECKED_MEMBERS } from './messages.js';
+import { downMembers, identityFindings, nodeFindings } from './node-findings.js';
 import type { DIAGNOSTICS_OPERATIONS, KeyListing } from './operations.js';
 import { QueryClient } from './query-client.js';
 import { QueryHandler } from './query-handler.js';
@@ -45,18 +43,9 @@ export class Diagnostics {
     this.queryHandler = new QueryHandler(context, prober, watches, facts);
     this.queryClient = new QueryClient(context, this.queryHandler);
     this.handlers = {
-      gatherEvidence:
-        ({ id }) =>
-        (reply) =>
-          explain(context, this, suspicions, id, reply),
-      diagnose:
-        ({ missing = [] }) =>
-        (reply) =>
-          diagnose(context, this, joiner, missing, reply),
-      listKeys:
-        ({ expected }) =>
-        (reply) =>
-          listKeys(context, this, expected, reply),
+      gatherEvidence: (input) => (reply) => explain(context, this, suspicions, input.id, reply),
+      diagnose: (input) => (reply) => diagnose(context, this, joiner, input.missing ?? [], reply),
+      listKeys: (input) => (reply) => listKeys(context, this, input.expected, reply),
     };
   }
 }
@@ -138,7 +127,7 @@ function diagnose(
             code: 'NOT_JOINED',
             members: [selfId],
             problem: `This node has not joined: ${problem}.`,
-            mend: 'Mend that, or correct "seeds".',
+            mend: 'Fix that, or correct "seeds".',
           },
         ]
       : [];

@@ -54,7 +54,7 @@ export function withQuorumFindings(
   const unexplained =
     'This node hears no leader. Run doctor again in a moment, and look at its links to the voters, or to etcd.';
   const added = (problems.length > 0 || quorate ? problems : [unexplained]).map((text): Finding => {
-    // Each is a sentence that names the problem, then its mend.
+    // Each is a sentence that names the problem, then its remedy.
     const [problem = text, ...mend] = text.split(/(?<=\.) /);
     return { code: 'QUORUM', members: [id], problem, mend: mend.join(' ') };
   });

@@ -11,7 +11,7 @@ const ROUNDS_PER_STREAM_PING = 5;
 /** A question comes by three ways, and every member of a checkup may be asking at once. */
 const MAX_OPEN = 4 * MAX_CHECKED_MEMBERS;
 
-/** What one trial has found of one link. */
+/** What one check has found of one link. */
 interface Tally {
   readonly target: Target;
   readonly roundTripsMs: number[];
@@ -30,21 +30,19 @@ interface Check {
 }
 
 /**
- * Tries this node's links to others. A trial counts only the pings sent since it was asked for, so it never reports
- * a fault that has been mended. Trials that overlap share the pings to the members that they have in common.
+ * Tries this node's links to others. A check counts only the pings sent since it was asked for, so it never reports
+ * a fault that has been fixed. Checks that overlap share the pings to the members that they have in common.
  */
 export class LinkChecks {
-  readonly #context: Context;
-  readonly #prober: Prober;
   readonly #open = new Set<Check>();
 
-  constructor(context: Context, prober: Prober) {
-    this.#context = context;
-    this.#prober = prober;
-  }
+  constructor(
+    private readonly context: Context,
+    private readonly prober: Prober,
+  ) {}
 
   begin(targets: readonly Target[], report: Check['report']): void {
-    const { runtime } = this.#context;
+    const { runtime } = this.context;
     if (this.#open.size >= MAX_OPEN) return;
     const tallies = targets
       .filter(({ id }) => id !== runtime.self.id)
@@ -56,7 +54,7 @@ export class LinkChecks {
   #round(): void {
     for (const check of this.#open) if (this.#isOver(check)) this.#end(check);
     for (const [target, tallies] of this.#due(({ rounds }) => rounds < CHECK_PINGS)) this.#tryDatagram(target, tallies);
-    // Until answered, because a ping is lost with the stream that an earlier trial has left stuck.
+    // Until answered, because a ping is lost with the stream that an earlier check has left stuck.
     const needsStream = ({ rounds }: Check, { streamAnswered }: Tally): boolean =>
       !streamAnswered && rounds % ROUNDS_PER_STREAM_PING === 0;
     for (const [target, tallies] of this.#due(needsStream)) this.#tryStream(target, tallies);
@@ -65,7 +63,7 @@ export class LinkChecks {
       streamAnswered && largeSentAtMs === undefined && rounds > ROUNDS_PER_STREAM_PING;
     for (const [target, tallies] of this.#due(needsLarge)) this.#tryLarge(target, tallies);
     for (const check of this.#open) check.rounds++;
-    if (this.#open.size > 0) this.#context.runtime.afterAbout(PING_GAP_MS, () => this.#round());
+    if (this.#open.size > 0) this.context.runtime.afterAbout(PING_GAP_MS, () => this.#round());
   }
 
   /** Each target once, with the tallies that share its ping. */
@@ -80,10 +78,10 @@ export class LinkChecks {
   }
 
   #tryDatagram(target: Target, tallies: readonly Tally[]): void {
-    this.#prober.ping(target, 'datagram', ({ roundTripMs }) => {
+    this.prober.ping(target, 'datagram', ({ roundTripMs }) => {
       for (const { roundTripsMs } of tallies) roundTripsMs.push(roundTripMs);
       if (tallies.every(({ roundTripsMs }) => roundTripsMs.length > 1)) return;
-      this.#prober.ping(target, 'datagram', (echo) => {
+      this.prober.ping(target, 'datagram', (echo) => {
         for (const tally of tallies) tally.awakeRoundTripMs ??= echo.roundTripMs;
       });
     });
@@ -93,15 +91,15 @@ export class LinkChecks {
     const answered = (): void => {
       for (const tally of tallies) tally.streamAnswered = true;
     };
-    this.#prober.ping(target, 'stream', answered, 'diagnostics');
+    this.prober.ping(target, 'stream', answered, 'diagnostics');
   }
 
   #tryLarge(target: Target, tallies: readonly Tally[]): void {
     const answered = (): void => {
       for (const tally of tallies) tally.largeAnswered = true;
     };
-    this.#prober.ping(target, 'stream', answered, 'diagnostics', PADDING);
-    for (const tally of tallies) tally.largeSentAtMs = this.#context.runtime.nowMs;
+    this.prober.ping(target, 'stream', answered, 'diagnostics', PADDING);
+    for (const tally of tallies) tally.largeSentAtMs = this.context.runtime.nowMs;
   }
 
   #isOver({ startMs, tallies, rounds }: Check): boolean {
@@ -109,11 +107,11 @@ export class LinkChecks {
       ({ roundTripsMs, awakeRoundTripMs, streamAnswered, largeAnswered }) =>
         roundTripsMs.length === CHECK_PINGS && awakeRoundTripMs !== undefined && streamAnswered && largeAnswered,
     );
-    return isClear || (rounds >= CHECK_PINGS && this.#context.runtime.nowMs - startMs >= STREAM_DEADLINE_MS);
+    return isClear || (rounds >= CHECK_PINGS && this.context.runtime.nowMs - startMs >= STREAM_DEADLINE_MS);
   }
 
   #end(check: Check): void {
-    const { runtime, contacts } = this.#context;
+    const { runtime, contacts } = this.context;
     this.#open.delete(check);
     check.report(
       check.tallies.map(

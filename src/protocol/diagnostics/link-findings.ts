@@ -47,7 +47,7 @@ const WORDING: Record<Kind, { isMutual: boolean; problem(from: string, to: strin
 
 const works = (link: Link): boolean => link.datagramAnswers > 0 || link.streamAnswered;
 
-/** Reads the trials of each member's links to each other one. */
+/** Reads the checks of each member's links to each other one. */
 export function linkFindings(
   selfId: string,
   tried: readonly MemberRecord[],
@@ -87,7 +87,7 @@ export function linkFindings(
   ];
 }
 
-/** One seals with a key that the other lacks. That looks like a firewall, and is reported as what it is. */
+/** One encrypts with a key that the other lacks. That looks like a firewall, and is reported as what it is. */
 function haveKeyClash(a: Checkup | undefined, b: Checkup | undefined): boolean {
   const decrypts = (sender: Checkup, receiver: Checkup): boolean =>
     sender.fingerprints.slice(0, 1).every((key) => receiver.fingerprints.includes(key));

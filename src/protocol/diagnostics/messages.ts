@@ -16,7 +16,7 @@ export interface Setting {
 
 /** What a node says of its own configuration. It holds no secret. */
 export interface Facts {
-  /** The sealing key's comes first. */
+  /** The encrypting key's comes first. */
   readonly fingerprints: readonly string[];
   /** Those that should be the same on every node. */
   readonly settings: readonly Setting[];
@@ -29,7 +29,7 @@ export interface Observation extends Omit<DetectorFigures, 'id'> {
   readonly lastHeardMs: number | null;
 }
 
-/** One node's trial of its link to another. */
+/** One node's check of its link to another. */
 export interface Link {
   readonly to: string;
   /** Of `CHECK_PINGS`. */

@@ -1,5 +1,5 @@
 import { listed, shellWord } from '../core/text.js';
-import { hasCrashed, type MemberRecord } from '../membership/view/record.js';
+import { hasCrashed, isLive, type MemberRecord } from '../membership/view/record.js';
 import { type Finding, groupBy } from './finding.js';
 import type { Checkup } from './messages.js';
 import { STALL_MEMORY_MS } from './query-handler.js';
@@ -70,9 +70,9 @@ function differingKeys(checkups: Checkups): Finding[] {
       ([
         id,
         {
-          fingerprints: [sealing, ...others],
+          fingerprints: [encrypting, ...others],
         },
-      ]) => [id, [sealing, ...others.sort()].join(' + ')],
+      ]) => [id, [encrypting, ...others.sort()].join(' + ')],
     ),
   );
   const mend = 'Finish the rotation: give every node the same keys in the same order, and reload it.';
@@ -120,4 +120,30 @@ function tightTimings(selfId: string, checkups: Checkups): Finding[] {
 
 function settingOf({ settings }: Checkup, name: string): string | undefined {
   return settings.find((setting) => setting.name === name)?.value;
+}
+
+/** Two members where there should be one. `missing` belong by the quorum's word, and are not in the table. */
+export function identityFindings(records: readonly MemberRecord[], missing: readonly string[]): Finding[] {
+  const live = new Set(records.filter(isLive).map(({ id }) => id));
+  const hasLiveDuplicate = ([, ids]: [string, string[]]): boolean => ids.length > 1 && ids.some((id) => live.has(id));
+  // The address of one that has left is free for the next.
+  const byAddr = groupBy(records.filter(({ verdict }) => verdict !== 'left').map(({ id, addr }) => [id, addr]));
+  const byFoldedId = groupBy([...records.map(({ id }) => id), ...missing].map((id) => [id, id.toLowerCase()]));
+  return [
+    ...byAddr.filter(hasLiveDuplicate).map(
+      ([addr, ids]): Finding => ({
+        code: 'ADDRESS_SHARED',
+        members: ids.sort(),
+        problem: `${listed(ids)} advertise the same address, ${addr}, and only one can be reached there.`,
+        mend: 'Give each its own "advertise". If one has replaced another, run "forge-cli node forget" on the old id.',
+      }),
+    ),
+    ...byFoldedId.filter(hasLiveDuplicate).flatMap(([, ids]): Finding[] => {
+      const [gone, here] = [ids.find((id) => !live.has(id)), ids.find((id) => live.has(id))];
+      if (gone === undefined) return [];
+      const problem = `${gone} is down, and ${here} is running. Ids that differ in case are different members.`;
+      const mend = `If that is the same host, start it with its old "id". Otherwise run "forge-cli node forget ${shellWord(gone)}".`;
+      return [{ code: 'ID_CASE_DIFFERS', members: ids.sort(), problem, mend }];
+    }),
+  ];
 }

@@ -7,7 +7,7 @@ import type { QueryHandler } from './query-handler.js';
 const DEADLINE_MS = { keys: 1500, observation: 1500, checkup: STREAM_DEADLINE_MS + 2000 };
 const SECOND_TRY_MS = 300;
 const GO_BETWEENS = 2;
-/** Members that one canvass is waiting for at a time. */
+/** Members that one query is waiting for at a time. */
 const WINDOW = 128;
 const MAX_RELAYED = 4096;
 
@@ -15,14 +15,13 @@ type StatementTo<Asked extends Question> = Extract<Statement, { type: Asked['typ
 
 /** Puts a question to other members, around a cut link if need be. */
 export class QueryClient {
-  readonly #context: DiagnosticsContext;
-  readonly #queryHandler: QueryHandler;
   readonly #pending: PendingRequests<(statement?: Statement) => void>;
 
-  constructor(context: DiagnosticsContext, queryHandler: QueryHandler) {
-    this.#context = context;
+  constructor(
+    private readonly context: DiagnosticsContext,
+    private readonly queryHandler: QueryHandler,
+  ) {
     this.#pending = new PendingRequests(context.runtime);
-    this.#queryHandler = queryHandler;
   }
 
   /** Those that did not answer in time are missing from the result. */
@@ -53,27 +52,27 @@ export class QueryClient {
   }
 
   #onQuery({ nonce, of, question }: Query, from: string, route: Route): void {
-    const { runtime, table } = this.#context;
+    const { runtime, table } = this.context;
     const reply = (statement?: Statement): void =>
       statement && runtime.send(route, from, { type: 'queryReply', nonce, statement });
     const addr = table.get(of)?.addr;
     // A checkup does not fit in a datagram.
     if (route.via === 'datagram' && question.type === 'checkup') return;
-    if (of === runtime.self.id) this.#queryHandler.answer(question, reply);
+    if (of === runtime.self.id) this.queryHandler.answer(question, reply);
     else if (addr && this.#pending.size < MAX_RELAYED)
       runtime.send(streamTo(addr, 'watch'), of, { type: 'query', nonce: this.#expect(question, reply), of, question });
   }
 
   #ask({ id, addr }: Peer, question: Question, settle: (statement?: Statement) => void): void {
-    const { runtime, table } = this.#context;
+    const { runtime, table } = this.context;
     const nonce = this.#expect(question, settle);
     const query: Query = { type: 'query', nonce, of: id, question };
     if (id === runtime.self.id) {
-      this.#queryHandler.answer(question, (statement) => this.#pending.take(nonce)?.(statement));
+      this.queryHandler.answer(question, (statement) => this.#pending.take(nonce)?.(statement));
       return;
     }
     if (question.type !== 'checkup') runtime.send(datagramTo(addr), id, query);
-    // The trials of a checkup must overlap in time, so it takes every way at once.
+    // The link checks of a checkup must overlap in time, so it takes every way at once.
     this.#pending.retryAfter(nonce, question.type === 'checkup' ? 0 : SECOND_TRY_MS, () => {
       for (const via of [{ id, addr }, ...table.sampleAlive(runtime.random, GO_BETWEENS, id)])
         runtime.send(streamTo(via.addr, 'watch'), via.id, query);

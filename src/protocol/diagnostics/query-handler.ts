@@ -12,36 +12,37 @@ const MAX_STALLS = 32;
 /** Answers questions about what this node is and sees. */
 export class QueryHandler {
   facts: Facts;
-  readonly #context: Context;
   readonly #linkChecks: LinkChecks;
-  readonly #watches: Watches;
   #stalls: { readonly atMs: number; readonly lateMs: number }[] = [];
   #unknownKey = { addr: '', atMs: Number.NEGATIVE_INFINITY };
 
-  constructor(context: Context, prober: Prober, watches: Watches, facts: Facts) {
-    this.#context = context;
+  constructor(
+    private readonly context: Context,
+    prober: Prober,
+    private readonly watches: Watches,
+    facts: Facts,
+  ) {
     this.#linkChecks = new LinkChecks(context, prober);
-    this.#watches = watches;
     this.facts = facts;
   }
 
   stalled(lateMs: number): void {
-    this.#stalls = [...this.#stalls.slice(1 - MAX_STALLS), { atMs: this.#context.runtime.nowMs, lateMs }];
+    this.#stalls = [...this.#stalls.slice(1 - MAX_STALLS), { atMs: this.context.runtime.nowMs, lateMs }];
   }
 
   droppedUnauthenticated(addr: string): void {
-    this.#unknownKey = { addr, atMs: this.#context.runtime.nowMs };
+    this.#unknownKey = { addr, atMs: this.context.runtime.nowMs };
   }
 
   answer(question: Question, state: (statement: Statement) => void): void {
-    const { runtime, table, contacts } = this.#context;
+    const { runtime, table, contacts } = this.context;
     if (question.type === 'keys') {
       state({ type: 'keys', fingerprints: this.facts.fingerprints });
     } else if (question.type === 'observation') {
       const { id, ...figures } = describeFigures(
-        this.#context,
+        this.context,
         question.about,
-        this.#watches.get(question.about) !== undefined,
+        this.watches.get(question.about) !== undefined,
       );
       const heardAtMs = contacts.get(id)?.lastHeardMs;
       const lastHeardMs = heardAtMs === undefined ? null : Math.round(runtime.nowMs - heardAtMs);
@@ -52,7 +53,7 @@ export class QueryHandler {
   }
 
   #checkup(links: Link[]): Statement {
-    const { nowMs } = this.#context.runtime;
+    const { nowMs } = this.context.runtime;
     const stallsMs = this.#stalls
       .filter(({ atMs }) => nowMs - atMs < STALL_MEMORY_MS)
       .map(({ lateMs }) => Math.round(lateMs));

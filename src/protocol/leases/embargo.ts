@@ -1,43 +1,42 @@
+// After a recovery the survivor may have missed grants, so nothing is granted until the longest of them has run out.
+// Any one voter may be the survivor, with any setting and a log that lags. So a longer ttl is first written down as the
+// wait, and granted only once every voter has stored that. The wait is shortened only when no longer lease is left.
+
 import { ForgeError } from '../core/errors.js';
 import { lessDrift } from '../core/fencing.js';
 import type { Term } from '../core/term.js';
-import type { LeaseTable } from './lease-table.js';
-import { type Embargo, longestTtlMs } from './lease-table.js';
+import { type Embargo, type LeaseTable, longestTtlMs } from './lease-table.js';
 import type { LeaseLimits } from './settings.js';
 
 const REVIEW_INTERVAL_MS = 200;
 
-/**
- * Keeps the wait after a recovery long enough, and ends it when it has passed. Any one voter may be the survivor, with
- * any setting and a log that lags. So a longer ttl is first written down as the wait, and granted only once every voter
- * has stored that; and the wait is shortened only when no longer lease is left.
- */
+/** Keeps the embargo long enough, and ends it when it has passed. */
 export class EmbargoManager {
-  readonly #term: Term<Embargo>;
-  readonly #table: LeaseTable;
   readonly #maxLeaseTtlMs: number;
   readonly #embargoEndsAtMs: number;
   /** The table's wait was written at or before this index. */
   #writtenAt: number;
 
-  constructor(term: Term<Embargo>, table: LeaseTable, { maxLeaseTtlMs, maxClockDrift }: LeaseLimits) {
+  constructor(
+    private readonly term: Term<Embargo>,
+    private readonly table: LeaseTable,
+    { maxLeaseTtlMs, maxClockDrift }: LeaseLimits,
+  ) {
     const waitMs = Math.max(maxLeaseTtlMs, table.embargo.waitMs);
-    this.#term = term;
-    this.#table = table;
     this.#maxLeaseTtlMs = maxLeaseTtlMs;
     this.#embargoEndsAtMs = term.nowMs + waitMs / lessDrift(1, maxClockDrift);
     this.#writtenAt = term.commitIndex;
-    this.#review();
+    term.after(0, () => this.#review());
   }
 
   require(ttlMs: number): void {
-    const { maxTtlMs } = this.#table.embargo;
+    const { maxTtlMs } = this.table.embargo;
     if (maxTtlMs > 0 && ttlMs > maxTtlMs) throw new ForgeError('NO_QUORUM', ttlNotAgreed(maxTtlMs));
   }
 
   #review(): void {
-    const term = this.#term;
-    const { embargo } = this.#table;
+    const term = this.term;
+    const { embargo } = this.table;
     const maxLeaseTtlMs = this.#maxLeaseTtlMs;
     if (!embargo.isOn && embargo.waitMs === maxLeaseTtlMs && embargo.maxTtlMs === maxLeaseTtlMs) return;
     const next = this.#next(embargo);
@@ -52,10 +51,10 @@ export class EmbargoManager {
   }
 
   #next({ isOn, waitMs, maxTtlMs }: Embargo): Partial<Embargo> | undefined {
-    if (isOn) return this.#term.nowMs >= this.#embargoEndsAtMs ? { isOn: false } : undefined;
-    const wantedMs = Math.max(this.#maxLeaseTtlMs, longestTtlMs(this.#table.grants.values()));
+    if (isOn) return this.term.nowMs >= this.#embargoEndsAtMs ? { isOn: false } : undefined;
+    const wantedMs = Math.max(this.#maxLeaseTtlMs, longestTtlMs(this.table.grants.values()));
     if (wantedMs !== waitMs) return { waitMs: wantedMs, maxTtlMs: Math.min(maxTtlMs, wantedMs) };
-    return maxTtlMs < waitMs && this.#term.isStoredByAll(this.#writtenAt) ? { maxTtlMs: waitMs } : undefined;
+    return maxTtlMs < waitMs && this.term.isStoredByAll(this.#writtenAt) ? { maxTtlMs: waitMs } : undefined;
   }
 }
 

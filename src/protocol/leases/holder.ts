@@ -1,3 +1,8 @@
+// The holder's half of a lease. It counts the ttl on its own clock, from when it sent the request, less what two clocks
+// may drift. The grantor began to count later, and takes nothing off. So the holder always gives up first, however slow
+// the answer was, and with no clock in common. Only a pause between `isValid()` and a write gets past that, which is
+// what the fencing token is for.
+
 import type { ErrorCode, Failure, Outcome } from '../core/errors.js';
 import { lessDrift } from '../core/fencing.js';
 import { backoff, jitter, type Random } from '../core/random.js';
@@ -27,10 +32,7 @@ const PASSING: readonly ErrorCode[] = ['NO_QUORUM', 'OUTCOME_UNKNOWN', 'TIMEOUT'
 
 /** One claim on a lease, from the asking to the end, whichever back end grants it. */
 export class Holder implements Machine<HolderInput, HolderEffect> {
-  readonly #terms: Acquire;
   readonly #reliableMs: number;
-  readonly #renewAt: number;
-  readonly #random: Random;
   readonly #timers = new Timers();
   #effects: HolderEffect[] = [];
   #nowMs: number;
@@ -43,11 +45,14 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
   #nextCall: Timer | undefined;
   #expiry: Timer | undefined;
 
-  constructor(terms: Acquire, maxClockDrift: number, random: Random, nowMs: number, renewAt = RENEW_AT) {
-    this.#renewAt = renewAt;
-    this.#terms = terms;
+  constructor(
+    private readonly terms: Acquire,
+    maxClockDrift: number,
+    private readonly random: Random,
+    nowMs: number,
+    private readonly renewAt = RENEW_AT,
+  ) {
     this.#reliableMs = lessDrift(terms.ttlMs, maxClockDrift);
-    this.#random = random;
     this.#nowMs = nowMs;
     this.#ask();
   }
@@ -76,7 +81,7 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
       this.#effects.push({ type: 'closed' });
     } else if ('failure' in outcome) {
       if (this.#state === 'acquiring' && !PASSING.includes(outcome.failure.code)) this.#endWith(outcome.failure);
-      else this.#askAfter(backoff(this.#random, this.#failures++, RETRY_BASE_MS, RETRY_CAP_MS));
+      else this.#askAfter(backoff(this.random, this.#failures++, RETRY_BASE_MS, RETRY_CAP_MS));
     } else if (outcome.value.type === 'held') {
       this.#confirmed(outcome.value.token);
     } else if (this.#state === 'held') {
@@ -104,7 +109,7 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
     this.#expiry = this.#timers.at(validUntilMs, () =>
       this.#end('LEASE_LOST', 'ran out before it could be renewed. Stop the work, and acquire it again'),
     );
-    this.#askAfter(this.#asked.atMs + jitter(this.#random, this.#renewAt * this.#reliableMs) - this.#nowMs);
+    this.#askAfter(this.#asked.atMs + jitter(this.random, this.renewAt * this.#reliableMs) - this.#nowMs);
   }
 
   #askAfter(delayMs: number): void {
@@ -112,9 +117,9 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
   }
 
   #ask(): void {
-    const { name, claim } = this.#terms;
+    const { name, claim } = this.terms;
     const calls: Record<'acquiring' | 'held' | 'ended', LeaseCall> = {
-      acquiring: { type: 'acquire', ...this.#terms },
+      acquiring: { type: 'acquire', ...this.terms },
       held: { type: 'renew', name, claim, token: this.#token },
       ended: { type: 'release', name, claim },
     };
@@ -123,7 +128,7 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
   }
 
   #end(code: ErrorCode, what: string): void {
-    this.#endWith({ code, message: `The lease ${quote(this.#terms.name)} ${what}.` });
+    this.#endWith({ code, message: `The lease ${quote(this.terms.name)} ${what}.` });
   }
 
   /** However it ends, the quorum is told, so that a rival need not wait out the ttl. */

@@ -3,8 +3,7 @@ import type { Reply } from '../core/operations.js';
 import type { Term } from '../core/term.js';
 import type { Timer } from '../core/timers.js';
 import type { LeaseResult } from './operations.js';
-import type { LeaseSettings } from './settings.js';
-import { MAX_LEASES } from './settings.js';
+import { type LeaseSettings, MAX_LEASES } from './settings.js';
 
 /** A waiter is sent to ask again this often, which shows that it is still there. It keeps its place. */
 export const WAIT_MS = 2000;
@@ -22,17 +21,14 @@ interface Waiter {
  * granted outright: it may have died while it waited, and would then hold the lease up for a whole ttl.
  */
 export class WaitQueue {
-  readonly #term: Term<never>;
-  readonly #settings: LeaseSettings;
-  readonly #isFree: (name: string) => boolean;
   readonly #queues = new Map<string, Map<string, Waiter>>();
   #size = 0;
 
-  constructor(term: Term<never>, settings: LeaseSettings, isFree: (name: string) => boolean) {
-    this.#term = term;
-    this.#settings = settings;
-    this.#isFree = isFree;
-  }
+  constructor(
+    private readonly term: Term<never>,
+    private readonly settings: LeaseSettings,
+    private readonly isFree: (name: string) => boolean,
+  ) {}
 
   isNext(name: string, claim: string): boolean {
     const [first = claim] = this.#queues.get(name)?.keys() ?? [];
@@ -46,13 +42,13 @@ export class WaitQueue {
         `${MAX_WAITERS} claims are waiting for leases, which is the limit. Abort some.`,
       );
     }
-    this.#put(name, claim, { reply, timer: this.#term.afterAbout(WAIT_MS, () => this.#wake(name, claim)) });
+    this.#put(name, claim, { reply, timer: this.term.afterAbout(WAIT_MS, () => this.#wake(name, claim)) });
   }
 
   /** For a claim that may not have the lease just now, and must not hold up the others. */
   putOff(name: string, claim: string, reply: Reply<LeaseResult>): void {
     this.remove(name, claim);
-    this.#term.afterAbout(this.#settings.heartbeatMs, () => reply(NOT_HELD));
+    this.term.afterAbout(this.settings.heartbeatMs, () => reply(NOT_HELD));
   }
 
   remove(name: string, claim: string): void {
@@ -69,15 +65,15 @@ export class WaitQueue {
 
   wakeNext(name: string): void {
     const [first] = this.#queues.get(name)?.keys() ?? [];
-    if (first !== undefined && this.#isFree(name)) this.#wake(name, first);
+    if (first !== undefined && this.isFree(name)) this.#wake(name, first);
   }
 
   #wake(name: string, claim: string): void {
     const reply = this.#queues.get(name)?.get(claim)?.reply;
     if (!reply) return;
     // An election timeout is at least five round trips.
-    const patienceMs = this.#settings.electionTimeoutMs / 4;
-    this.#put(name, claim, { timer: this.#term.after(patienceMs, () => this.remove(name, claim)) });
+    const patienceMs = this.settings.electionTimeoutMs / 4;
+    this.#put(name, claim, { timer: this.term.after(patienceMs, () => this.remove(name, claim)) });
     reply(NOT_HELD);
   }
 

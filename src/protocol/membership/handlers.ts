@@ -1,14 +1,12 @@
 import { ForgeError, unknownMember } from '../core/errors.js';
-import type { Tags } from '../core/limits.js';
-import { reasonProblem, refuseIf, tagsProblem } from '../core/limits.js';
+import { reasonProblem, refuseIf, type Tags, tagsProblem } from '../core/limits.js';
 import { datagramTo, streamTo } from '../core/network.js';
 import type { Handlers } from '../core/operations.js';
 import { byId, quote } from '../core/text.js';
 import type { Components } from './components.js';
 import type { FullContext } from './io.js';
 import type { MEMBERSHIP_OPERATIONS } from './operations.js';
-import type { DetectorFigures, Member } from './view/listing.js';
-import { describeFigures, listMembers } from './view/listing.js';
+import { type DetectorFigures, describeFigures, listMembers, type Member } from './view/listing.js';
 import { declaredDead, isLive } from './view/record.js';
 
 export type MembershipHandlers = Handlers<typeof MEMBERSHIP_OPERATIONS, 'membership'>;
@@ -48,10 +46,7 @@ export function membershipHandlers(context: FullContext, components: Components)
       settings,
     }),
     hearsRefusals: () => health.hearsRefusals,
-    join:
-      ({ addrs }) =>
-      (reply) =>
-        joiner.join(addrs, reply),
+    join: (input) => (reply) => joiner.join(input.addrs, reply),
     setTags: ({ tags }) => void setTags(tags),
 
     editTags({ set, remove = [] }) {

@@ -1,5 +1,4 @@
-import type { DropCause } from '../core/network.js';
-import { ANYONE, type Message, type Route } from '../core/network.js';
+import { ANYONE, type DropCause, type Message, type Route } from '../core/network.js';
 import type { Scheduler } from '../core/runtime.js';
 import { quote } from '../core/text.js';
 import type { Components } from './components.js';
@@ -7,17 +6,14 @@ import type { FullContext, MembershipBody } from './io.js';
 
 /** Checks whom a message is from and for, and hands it to the component that decides on it. */
 export class Inbox {
-  readonly #context: FullContext;
-  readonly #components: Components;
-
-  constructor(context: FullContext, components: Components) {
-    this.#context = context;
-    this.#components = components;
-  }
+  constructor(
+    private readonly context: FullContext,
+    private readonly components: Components,
+  ) {}
 
   receive(message: Message<MembershipBody>, route: Route): void {
-    const { runtime } = this.#context;
-    const { refuter, health } = this.#components;
+    const { runtime } = this.context;
+    const { refuter, health } = this.components;
     const { cluster, from, boot, to, body } = message;
     if (cluster !== runtime.self.cluster) {
       this.#turnAway(message, route);
@@ -32,7 +28,7 @@ export class Inbox {
   }
 
   #dispatch(message: Message<MembershipBody>, route: Route): void {
-    const { prober, antiEntropy, mergePolicy, pushPull, joiner } = this.#components;
+    const { prober, antiEntropy, mergePolicy, pushPull, joiner } = this.components;
     const { from, body } = message;
     switch (body.type) {
       case 'ping':
@@ -43,16 +39,16 @@ export class Inbox {
         break;
       case 'ack':
         prober.onAck(body, route);
-        this.#components.withheld.review();
+        this.components.withheld.review();
         break;
       case 'digest':
         antiEntropy.onDigest(body, message, route);
-        if (body.hash === this.#context.table.digest) mergePolicy.digestMatched();
+        if (body.hash === this.context.table.digest) mergePolicy.digestMatched();
         if (body.isReply) joiner.note((seeds) => seeds.answered(route.addr, from));
         break;
       case 'query':
       case 'queryReply':
-        this.#components.diagnostics.queryClient.receive(body, from, route);
+        this.components.diagnostics.queryClient.receive(body, from, route);
         break;
       case 'updates':
         mergePolicy.read(body, route, from);
@@ -74,28 +70,28 @@ export class Inbox {
 
   /** Whoever hears from an accused member tells it the rumour, since only the member can refute it. */
   #heardFrom({ from, boot, body }: Message<MembershipBody>, route: Route): void {
-    const { runtime, table, contacts } = this.#context;
+    const { runtime, table, contacts } = this.context;
     const sender = table.get(from);
     if (!sender || from === runtime.self.id) return;
     if (sender.boot === boot) contacts.of(sender.id).heard(route.via, runtime.nowMs);
-    // Never in answer to news, or two nodes that will not refute could tell each other for ever.
+    // Never in answer to updates, or two nodes that will not refute could tell each other for ever.
     const isAccused = sender.boot !== boot || (sender.status !== 'ALIVE' && sender.verdict !== 'left');
-    if (isAccused && body.type !== 'updates') this.#components.broadcasts.tell(route, from, sender);
+    if (isAccused && body.type !== 'updates') this.components.broadcasts.tell(route, from, sender);
   }
 
   /** A node may list itself as a seed, or ping its own earlier boot at the same address. */
   #heardSelf(body: MembershipBody, route: Route): void {
-    const { refuter, joiner, antiEntropy } = this.#components;
-    const { id } = this.#context.runtime.self;
+    const { refuter, joiner, antiEntropy } = this.components;
+    const { id } = this.context.runtime.self;
     if (body.type === 'ping') refuter.heardOwnPing();
     else if (body.type === 'digest' && body.isReply) joiner.note((seeds) => seeds.answered(route.addr, id));
     else antiEntropy.offer(route, id, true);
   }
 
   #turnAway({ cluster, from, body }: Message<MembershipBody>, route: Route): void {
-    const { runtime } = this.#context;
+    const { runtime } = this.context;
     if (body.type === 'wrongCluster') {
-      this.#components.joiner.note((seeds) => seeds.wrongCluster(route.addr, cluster));
+      this.components.joiner.note((seeds) => seeds.wrongCluster(route.addr, cluster));
     } else {
       runtime.send(route, from, { type: 'wrongCluster' });
       const theirs = `${quote(from)} at ${route.addr} is in the cluster ${quote(cluster)}`;

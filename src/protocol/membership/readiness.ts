@@ -3,19 +3,18 @@ import type { Context } from './view/context.js';
 
 /** This node is ready while its program says so, and that program's event loop is turning. */
 export class Readiness {
-  readonly #context: Context;
-  readonly #refuter: Refuter;
-  readonly #stuckAfterMs: number;
   #isWanted: boolean;
   #isStuck = false;
   #beats = 0;
   #beatAtMs: number;
 
-  constructor(context: Context, refuter: Refuter, isWanted: boolean, stuckAfterMs: number) {
-    this.#context = context;
-    this.#refuter = refuter;
+  constructor(
+    private readonly context: Context,
+    private readonly refuter: Refuter,
+    isWanted: boolean,
+    private readonly stuckAfterMs: number,
+  ) {
     this.#isWanted = isWanted;
-    this.#stuckAfterMs = stuckAfterMs;
     this.#beatAtMs = context.runtime.nowMs;
   }
 
@@ -26,24 +25,24 @@ export class Readiness {
 
   /** `beats` counts up for as long as the host's event loop turns. */
   hostSeen(beats: number): void {
-    const { runtime } = this.#context;
+    const { runtime } = this.context;
     if (beats !== this.#beats) this.#beatAtMs = runtime.nowMs;
     this.#beats = beats;
-    this.#isStuck = runtime.nowMs - this.#beatAtMs >= this.#stuckAfterMs;
+    this.#isStuck = runtime.nowMs - this.#beatAtMs >= this.stuckAfterMs;
     if (this.#isStuck)
       runtime.warn(
         'HOST_STUCK',
-        `The main thread was blocked for over ${this.#stuckAfterMs} ms, so this node showed as not ready. Move long work off it.`,
+        `The main thread was blocked for over ${this.stuckAfterMs} ms, so this node showed as not ready. Move long work off it.`,
       );
     this.#announce();
   }
 
   /** When the whole process stood still, the host had no chance to beat. */
   startAfresh(): void {
-    if (!this.#isStuck) this.#beatAtMs = this.#context.runtime.nowMs;
+    if (!this.#isStuck) this.#beatAtMs = this.context.runtime.nowMs;
   }
 
   #announce(): void {
-    this.#refuter.update({ ready: this.#isWanted && !this.#isStuck });
+    this.refuter.update({ ready: this.#isWanted && !this.#isStuck });
   }
 }

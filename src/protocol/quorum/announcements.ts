@@ -16,10 +16,9 @@ function compareAnnouncements(a: Announcement, b: Announcement): number {
   return a.generation - b.generation || a.term - b.term || a.index - b.index || a.serial - b.serial;
 }
 
-/** Spreads the leader's bulletin and the committed roster between ring neighbours, so that members put no steady load on the leader. */
+/** Spreads the leader's announcement and the committed roster between ring neighbours, so that members put no steady load on the leader. */
 export class LeaderAnnouncements {
   readonly roster: KnownRoster;
-  readonly #context: QuorumContext;
   #latest: Announcement | undefined;
   #conflict: { readonly atMs: number; readonly problem: string } | undefined;
   #isNews = false;
@@ -27,9 +26,8 @@ export class LeaderAnnouncements {
   #told: readonly string[] = [];
   #fetch: { readonly from: string; heardAtMs: number; epoch: number; ids: string[] } | undefined;
 
-  constructor(context: QuorumContext) {
+  constructor(private readonly context: QuorumContext) {
     const { runtime, view } = context;
-    this.#context = context;
     this.roster = new KnownRoster((event) => runtime.emit(event));
     runtime.every(REPAIR_INTERVAL_MS, () => {
       const addr = choose(runtime.random, view.neighbours);
@@ -44,7 +42,7 @@ export class LeaderAnnouncements {
 
   /** Set while a second quorum is being heard in this cluster. */
   get conflict(): string | undefined {
-    return this.#conflict && this.#context.runtime.nowMs - this.#conflict.atMs < CONFLICT_MEMORY_MS
+    return this.#conflict && this.context.runtime.nowMs - this.#conflict.atMs < CONFLICT_MEMORY_MS
       ? this.#conflict.problem
       : undefined;
   }
@@ -69,13 +67,13 @@ export class LeaderAnnouncements {
       serial === beat.announcementSerial &&
       this.roster.epoch === beat.epoch
     )
-      this.#isCurrentUntilMs = this.#context.runtime.nowMs + 1.5 * REPAIR_INTERVAL_MS;
+      this.#isCurrentUntilMs = this.context.runtime.nowMs + 1.5 * REPAIR_INTERVAL_MS;
     else if (group !== beat.group) this.#isCurrentUntilMs = Number.NEGATIVE_INFINITY;
     return true;
   }
 
   onNotice({ announcement, epoch }: Notice, from: string, route: Route): void {
-    const { runtime } = this.#context;
+    const { runtime } = this.context;
     if (this.#isConflict(announcement, from)) return;
     this.post(announcement);
     if (compareAnnouncements(announcement, this.#latest as Announcement) < 0 || epoch < this.roster.epoch)
@@ -92,7 +90,7 @@ export class LeaderAnnouncements {
   onRosterRequest({ offset }: RosterRequest, from: string, route: Route): void {
     const { epoch, ids } = this.roster;
     const end = offset + IDS_PER_CHANGE;
-    this.#context.runtime.send(route, from, {
+    this.context.runtime.send(route, from, {
       type: 'rosterPage',
       epoch,
       offset,
@@ -102,7 +100,7 @@ export class LeaderAnnouncements {
   }
 
   onRosterPage({ epoch, offset, ids, isLast }: RosterPage, from: string, route: Route): void {
-    const { runtime } = this.#context;
+    const { runtime } = this.context;
     const fetch = this.#fetch;
     if (fetch?.from !== from || offset !== fetch.ids.length) return;
     // Pages of two epochs must never be joined.
@@ -118,7 +116,7 @@ export class LeaderAnnouncements {
 
   /** Tells every neighbour what is new here, and a new neighbour everything. */
   flush(): void {
-    const { neighbours, hasJoined } = this.#context.view;
+    const { neighbours, hasJoined } = this.context.view;
     if (!hasJoined || (!this.#isNews && neighbours === this.#told)) return;
     for (const addr of neighbours)
       if (this.#isNews || !this.#told.includes(addr)) this.tell(streamTo(addr, 'consensus'), ANYONE);
@@ -129,7 +127,7 @@ export class LeaderAnnouncements {
   /** With nothing to tell, it asks. */
   tell(route: Route, to: string): void {
     const announcement = this.#latest;
-    this.#context.runtime.send(
+    this.context.runtime.send(
       route,
       to,
       announcement ? { type: 'notice', announcement, epoch: this.roster.epoch } : { type: 'noticeRequest' },
@@ -137,13 +135,13 @@ export class LeaderAnnouncements {
   }
 
   #isConflict({ generation, group }: Lineage, from: string): boolean {
-    const { runtime } = this.#context;
+    const { runtime } = this.context;
     if (generation !== this.#latest?.generation || group === this.#latest.group) return false;
     const remedy =
       'No lease is granted or renewed until one side is stopped, and its nodes restarted with empty data directories.';
     this.#conflict = {
       atMs: runtime.nowMs,
-      problem: `${quote(from)} follows another quorum, founded or recovered apart from this one. ${remedy}`,
+      problem: `${quote(from)} follows another quorum, bootstrapped or recovered apart from this one. ${remedy}`,
     };
     runtime.warn('QUORUM_CONFLICT', this.#conflict.problem);
     return true;

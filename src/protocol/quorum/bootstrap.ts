@@ -1,3 +1,8 @@
+// An emptied disk looks like a first boot, and a second bootstrap would make a second quorum, with its own leases. So a
+// quorum is bootstrapped only when every listed voter answers that it is blank and lists the same voters, and no other
+// member that was asked knows of a quorum. The first snapshot names each voter's store, so the answers cannot be
+// reused.
+
 import { sample } from '../core/random.js';
 import { quote } from '../core/text.js';
 import type { Configuration } from '../raft/stored.js';
@@ -8,9 +13,9 @@ import type { HelloReply } from './messages.js';
 const ROUND_MS = 100;
 const SLOW_ROUND_MS = 500;
 const QUICK_ROUNDS = 20;
-/** Members that are not listed are asked too: every listed voter may have been replaced since the founding. */
+/** Members that are not listed are asked too: every listed voter may have been replaced since the bootstrap. */
 const NON_VOTERS_ASKED = 3;
-/** Members with no quorum setting never answer, so the wait for a witness has an end. */
+/** Members with no quorum setting never answer, so the wait for one has an end. */
 const NON_VOTER_ROUNDS = 20;
 
 export interface BootstrapListener {
@@ -21,21 +26,20 @@ export interface BootstrapListener {
 
 /** Every listed voter asks the others, so that each can say what it is waiting for, but only the first by id acts. */
 export class Bootstrap {
-  readonly #context: QuorumContext;
-  readonly #hellos: HelloClient;
   readonly #listed: readonly string[];
-  readonly #listener: BootstrapListener;
   readonly #replies = new Map<string, Pick<HelloReply, 'store' | 'knowsOfQuorum' | 'listedVoters' | 'featureLevel'>>();
   #rounds = 0;
   #nonVoterRounds = 0;
   #hasHeardNonVoter = false;
 
-  constructor(context: QuorumContext, hellos: HelloClient, store: number, listener: BootstrapListener) {
+  constructor(
+    private readonly context: QuorumContext,
+    private readonly hellos: HelloClient,
+    store: number,
+    private readonly listener: BootstrapListener,
+  ) {
     const { runtime, settings } = context;
-    this.#context = context;
     this.#listed = settings.voters.toSorted();
-    this.#hellos = hellos;
-    this.#listener = listener;
     this.#replies.set(runtime.self.id, {
       store,
       knowsOfQuorum: false,
@@ -51,31 +55,31 @@ export class Bootstrap {
       this.#replies.set(from, reply);
   }
 
-  /** What keeps the quorum from being founded, as far as this node knows. */
+  /** What keeps the quorum from being bootstrapped, as far as this node knows. */
   obstacle(): string | undefined {
     const replies = [...this.#replies];
-    if (this.#context.view.isStillJoining && this.#listed.length === 1) {
-      return 'This node founds no quorum until a seed has answered, in case there is one already. Start a seed, or empty "seeds".';
+    if (this.context.view.isStillJoining && this.#listed.length === 1) {
+      return 'This node bootstraps no quorum until a seed has answered, in case there is one already. Start a seed, or empty "seeds".';
     }
     const [informed] = replies.find(([, { knowsOfQuorum }]) => knowsOfQuorum) ?? [];
     if (informed)
-      return `${quote(informed)} knows of a quorum already, so no second one is founded. If it has lost its majority for good, run "forge-cli quorum recover" on a voter that is left.`;
+      return `${quote(informed)} knows of a quorum already, so no second one is bootstrapped. If it has lost its majority for good, run "forge-cli quorum recover" on a voter that is left.`;
     const [dissenter] =
       replies.find(([, { listedVoters }]) => listedVoters.toSorted().join('\n') !== this.#listed.join('\n')) ?? [];
     if (dissenter) return `${quote(dissenter)} lists other voters. Set the same "quorum.voters" on every node.`;
-    const isAsking = this.#listed.includes(this.#context.runtime.self.id);
+    const isAsking = this.#listed.includes(this.context.runtime.self.id);
     const missing = this.#listed.filter((id) =>
-      isAsking ? !this.#replies.get(id)?.store : !this.#context.view.isAlive(id),
+      isAsking ? !this.#replies.get(id)?.store : !this.context.view.isAlive(id),
     );
     return missing.length > 0
-      ? `The quorum is founded once every listed voter has been started. Start ${missing.map(quote).join(', ')}, with the same "quorum".`
+      ? `The quorum is bootstrapped once every listed voter has been started. Start ${missing.map(quote).join(', ')}, with the same "quorum".`
       : undefined;
   }
 
   #round(): void {
-    const { runtime, view } = this.#context;
+    const { runtime, view } = this.context;
     const { id } = runtime.self;
-    const isBlank = this.#listener.isBlank();
+    const isBlank = this.listener.isBlank();
     runtime.afterAbout(this.#rounds < QUICK_ROUNDS ? ROUND_MS : SLOW_ROUND_MS, () => this.#round());
     if (!isBlank) return;
     const others = view.alive().filter((other) => !this.#listed.includes(other));
@@ -85,7 +89,7 @@ export class Bootstrap {
       this.#rounds++ > 0 && (others.length === 0 || this.#hasHeardNonVoter || this.#nonVoterRounds > NON_VOTER_ROUNDS);
     if (hasAsked && id === this.#listed[0] && !this.obstacle()) {
       const replyOf = (listedId: string): HelloReply => this.#replies.get(listedId) as HelloReply;
-      this.#listener.bootstrap({
+      this.listener.bootstrap({
         type: 'voters',
         voters: this.#listed.map((listedId) => ({ id: listedId, store: replyOf(listedId).store })),
         featureLevel: Math.min(...this.#listed.map((listedId) => replyOf(listedId).featureLevel)),
@@ -93,6 +97,6 @@ export class Bootstrap {
       return;
     }
     for (const asked of [...this.#listed, ...sample(runtime.random, others, NON_VOTERS_ASKED)])
-      this.#hellos.ask(asked, this.#listed.includes(asked), (reply) => this.#onReply(reply, asked));
+      this.hellos.ask(asked, this.#listed.includes(asked), (reply) => this.#onReply(reply, asked));
   }
 }

@@ -1,7 +1,5 @@
-import type { LeaseCommand } from '../leases/lease-table.js';
-import { LEASE_COMMANDS } from '../leases/lease-table.js';
-import type { RosterCommand } from '../roster/roster-table.js';
-import { ROSTER_COMMANDS } from '../roster/roster-table.js';
+import { LEASE_COMMANDS, type LeaseCommand } from '../leases/lease-table.js';
+import { ROSTER_COMMANDS, type RosterCommand } from '../roster/roster-table.js';
 
 export type LogCommand = LeaseCommand | RosterCommand;
 

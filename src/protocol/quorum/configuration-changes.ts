@@ -1,11 +1,14 @@
+// Voters change one at a time (Raft thesis §4.1), so any old majority overlaps any new one, and no term can have two
+// leaders. A change is refused until the last is committed, and is served only once an entry of this term is: otherwise
+// two leaders could each begin a different change from one configuration. A newcomer first catches up as a learner
+// (§4.2.1).
+
 import { ForgeError } from '../core/errors.js';
 import type { Handlers, Reply } from '../core/operations.js';
-import type { CallOrigin, Done } from '../core/term.js';
-import { DONE } from '../core/term.js';
+import { type CallOrigin, DONE, type Done } from '../core/term.js';
 import { quote } from '../core/text.js';
 import type { Progress } from '../raft/progress.js';
-import type { Voter } from '../raft/stored.js';
-import { BLANK } from '../raft/stored.js';
+import { BLANK, type Voter } from '../raft/stored.js';
 import type { LogCommand } from './commands.js';
 import type { HelloClient } from './hello.js';
 import type { HelloReply } from './messages.js';
@@ -25,40 +28,29 @@ interface Addition {
 /** Changes who votes and who leads, for one term. */
 export class ConfigurationChanges {
   readonly handlers: Handlers<typeof VOTER_OPERATIONS, 'leader', CallOrigin> = {
-    addVoter:
-      ({ id }) =>
-      (reply) =>
-        this.#add(id, reply),
-    removeVoter:
-      ({ id }, { isRetry }) =>
-      (reply) =>
-        this.#remove(id, isRetry, reply),
-    transferLeadership:
-      ({ id, awayFrom }) =>
-      (reply) =>
-        this.#transfer(id, awayFrom, reply),
+    addVoter: (input) => (reply) => this.#add(input.id, reply),
+    removeVoter: (input, origin) => (reply) => this.#remove(input.id, origin.isRetry, reply),
+    transferLeadership: (input) => (reply) => this.#transfer(input.id, input.awayFrom, reply),
   };
-  readonly #term: RaftTerm;
-  readonly #hellos: HelloClient;
   #addition: Addition | undefined;
 
-  constructor(term: RaftTerm, hellos: HelloClient) {
-    this.#hellos = hellos;
-    this.#term = term;
-  }
+  constructor(
+    private readonly term: RaftTerm,
+    private readonly hellos: HelloClient,
+  ) {}
 
   /** Hands over to the fittest other voter, if there is one. */
   transferToFittest(): boolean {
-    const [fittest] = this.#term.leadership.followers
+    const [fittest] = this.term.leadership.followers
       .filter((follower) => !this.#unfitness(follower))
       .sort((a, b) => b.matchIndex - a.matchIndex);
-    if (fittest) this.#term.leadership.transferTo(fittest);
+    if (fittest) this.term.leadership.transferTo(fittest);
     return fittest !== undefined;
   }
 
   /** A transfer ends this term, and the caller hears the rest from the next leader. */
   #transfer(id: string, awayFrom: string, reply: Reply<Done>): void {
-    const { context, leadership } = this.#term;
+    const { context, leadership } = this.term;
     if (id ? id === context.runtime.self.id : awayFrom !== context.runtime.self.id) {
       reply({ value: DONE });
     } else if (id) {
@@ -73,7 +65,7 @@ export class ConfigurationChanges {
   }
 
   #add(id: string, reply: Reply<Done>): void {
-    const { context, replica, nowMs } = this.#term;
+    const { context, replica, nowMs } = this.term;
     if (this.#addition?.id === id) {
       this.#addition.reply = reply;
       return;
@@ -96,9 +88,9 @@ export class ConfigurationChanges {
   }
 
   #onHelloReply(reply: HelloReply, from: string): void {
-    const { replica, leadership } = this.#term;
+    const { replica, leadership } = this.term;
     const addition = this.#addition;
-    if (!this.#term.isValid || addition?.id !== from || addition.learner) return;
+    if (!this.term.isValid || addition?.id !== from || addition.learner) return;
     const sitting = replica.log.voters.find(({ id }) => id === from);
     const isForeign =
       reply.group !== BLANK && reply.group !== replica.hard.group && reply.generation >= replica.hard.generation;
@@ -117,7 +109,7 @@ export class ConfigurationChanges {
   }
 
   #remove(id: string, isRetry: boolean, reply: Reply<Done>): void {
-    const { context, replica, leadership } = this.#term;
+    const { context, replica, leadership } = this.term;
     const isListed = ({ id: listed }: Voter): boolean => listed === id;
     if (isRetry && !replica.log.voters.some(isListed)) {
       // If its removal is still being committed, the caller asks again.
@@ -138,19 +130,19 @@ export class ConfigurationChanges {
     }
     // A leader never removes itself: it hands over, and the next one does.
     if (id === context.runtime.self.id) this.#transfer('', id, reply);
-    else this.#term.propose({ ...replica.log.configuration, voters }, () => reply({ value: DONE }));
+    else this.term.propose({ ...replica.log.configuration, voters }, () => reply({ value: DONE }));
   }
 
   /** A newcomer counts only once it has caught up, or it would hold up every commit meanwhile. */
   #pursue(addition: Addition): void {
-    const { context, replica, leadership, nowMs } = this.#term;
+    const { context, replica, leadership, nowMs } = this.term;
     const { id, learner } = addition;
     const follower = learner && leadership.follower(id);
     if (this.#addition !== addition) return;
     if ((follower?.featureLevel ?? Number.POSITIVE_INFINITY) < replica.log.configuration.featureLevel) {
       this.#conclude(`${quote(id)} runs an older version than the voters. Upgrade it first.`);
     } else if (follower?.isResponsive && follower.isCaughtUp) {
-      this.#term.propose({ ...replica.log.configuration, voters: [...replica.log.voters, follower.voter] }, () =>
+      this.term.propose({ ...replica.log.configuration, voters: [...replica.log.voters, follower.voter] }, () =>
         this.#conclude(),
       );
     } else if (nowMs > addition.deadlineMs) {
@@ -158,31 +150,31 @@ export class ConfigurationChanges {
         `${quote(id)} did not ${learner ? 'catch up' : 'answer'} in time. See that it has the same "quorum", and try again.`,
       );
     } else {
-      if (!learner) this.#hellos.ask(id, true, (reply) => this.#onHelloReply(reply, id));
-      this.#term.afterAbout(context.settings.heartbeatMs, () => this.#pursue(addition));
+      if (!learner) this.hellos.ask(id, true, (reply) => this.#onHelloReply(reply, id));
+      this.term.afterAbout(context.settings.heartbeatMs, () => this.#pursue(addition));
     }
   }
 
   #conclude(problem?: string): void {
     this.#addition?.reply(problem ? { failure: { code: 'VOTER_CHANGE_REFUSED', message: problem } } : { value: DONE });
     this.#addition = undefined;
-    this.#term.leadership.setLearner(undefined);
+    this.term.leadership.setLearner(undefined);
   }
 
   #unfitness({ voter, isResponsive, isCaughtUp }: Progress<LogCommand>): string | undefined {
-    const { context, replica } = this.#term;
+    const { context, replica } = this.term;
     if (!isResponsive || !context.view.isAlive(voter.id)) return 'is not answering';
     if (!isCaughtUp || !replica.log.voters.some(({ id }) => id === voter.id)) return 'is still catching up';
     return context.view.isCordoned(voter.id) ? 'is cordoned' : undefined;
   }
 
   #requireVoter(id: string): void {
-    if (this.#term.replica.log.voters.some((voter) => voter.id === id)) return;
+    if (this.term.replica.log.voters.some((voter) => voter.id === id)) return;
     throw new ForgeError('UNKNOWN_MEMBER', `${quote(id)} is not a voter. "forge-cli quorum status" lists them.`);
   }
 
   #requireNoChange(): void {
-    const { log, commitIndex } = this.#term.replica;
+    const { log, commitIndex } = this.term.replica;
     if (this.#addition || log.configurationIndex > commitIndex)
       throw refused('Another change of voters is under way. Try again when it has ended.');
   }

@@ -1,7 +1,6 @@
 import { ForgeError } from '../core/errors.js';
 import { quote } from '../core/text.js';
-import type { Warning } from '../core/warnings.js';
-import { Throttle } from '../core/warnings.js';
+import { Throttle, type Warning } from '../core/warnings.js';
 import type { LeaseCall } from '../leases/operations.js';
 import { ViewReplica } from '../membership/view/feed.js';
 import { KnownRoster } from '../roster/known-roster.js';
@@ -32,9 +31,6 @@ export interface EtcdReading {
 export class EtcdStatus {
   readonly view = new ViewReplica();
   readonly roster: KnownRoster;
-  readonly #id: string;
-  readonly #settings: QuorumSettings;
-  readonly #emit: (event: QuorumEvent | Warning) => void;
   readonly #startedAtMs: number;
   readonly #leader: KnownLeader;
   readonly #warnings = new Throttle();
@@ -42,10 +38,12 @@ export class EtcdStatus {
   #rival = { id: '', atMs: Number.NEGATIVE_INFINITY };
   #isRetired = false;
 
-  constructor(id: string, settings: QuorumSettings, emit: (event: QuorumEvent | Warning) => void, nowMs: number) {
-    this.#id = id;
-    this.#settings = settings;
-    this.#emit = emit;
+  constructor(
+    private readonly id: string,
+    private readonly settings: QuorumSettings,
+    private readonly emit: (event: QuorumEvent | Warning) => void,
+    nowMs: number,
+  ) {
     this.#startedAtMs = nowMs;
     this.#leader = new KnownLeader(emit);
     this.roster = new KnownRoster(emit);
@@ -57,7 +55,7 @@ export class EtcdStatus {
     if (roster) this.roster.learn(roster.epoch, roster.ids);
     this.#leader.learn(problem ? undefined : keeper?.id, keeper?.term ?? this.#leader.term);
     if (problem && this.#warnings.admits('ETCD_UNAVAILABLE', nowMs))
-      this.#emit({ event: 'warning', code: 'ETCD_UNAVAILABLE', message: problem });
+      this.emit({ event: 'warning', code: 'ETCD_UNAVAILABLE', message: problem });
   }
 
   /** Returns whether it is time to tell the other nodes, through etcd. */
@@ -76,23 +74,23 @@ export class EtcdStatus {
     const rivalProblem = type !== 'release' && this.#rivalProblem(nowMs);
     if (rivalProblem) throw new ForgeError('NO_QUORUM', rivalProblem);
     if (type !== 'acquire') return true;
-    return this.#isAwake(nowMs) && !this.view.isCordoned(this.#id) && !this.#reading.isEmbargoed;
+    return this.#isAwake(nowMs) && !this.view.isCordoned(this.id) && !this.#reading.isEmbargoed;
   }
 
   /** A cordoned node keeps the roster only when nobody else can. */
   mayKeepRoster(nowMs: number): boolean {
     const { view } = this;
-    const shouldYield = view.isCordoned(this.#id) && view.alive().some((id) => !view.isCordoned(id));
+    const shouldYield = view.isCordoned(this.id) && view.alive().some((id) => !view.isCordoned(id));
     return this.#isAwake(nowMs) && !this.#isRetired && !shouldYield;
   }
 
   describe(isKeeper: boolean, nowMs: number): QuorumStatus {
-    const { problem, isEmbargoed, generation = this.#settings.generation } = this.#reading;
+    const { problem, isEmbargoed, generation = this.settings.generation } = this.#reading;
     const problems = [
       problem,
       this.#rivalProblem(nowMs),
-      ...rosterProblems(this.roster.members, this.view, this.#settings.evictAfterMs),
-      isEmbargoed && `In a new generation no lease is granted for ${this.#settings.maxLeaseTtlMs} ms. Wait for that.`,
+      ...rosterProblems(this.roster.members, this.view, this.settings.evictAfterMs),
+      isEmbargoed && `In a new generation no lease is granted for ${this.settings.maxLeaseTtlMs} ms. Wait for that.`,
     ];
     return {
       role: isKeeper && !problem ? 'leader' : 'member',

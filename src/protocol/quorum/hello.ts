@@ -1,6 +1,5 @@
 import { PendingRequests } from '../core/pending-requests.js';
-import type { QuorumContext } from './io.js';
-import { sendTo } from './io.js';
+import { type QuorumContext, sendTo } from './io.js';
 import type { HelloReply } from './messages.js';
 
 /** A reply may wait for a slow disk. */
@@ -8,17 +7,15 @@ const TIMEOUT_MS = 10_000;
 
 /** Asks other members about their stores. Callers ask again and again, so a hello that is lost is not repeated. */
 export class HelloClient {
-  readonly #context: QuorumContext;
   readonly #pending: PendingRequests<(reply: HelloReply) => void>;
 
-  constructor(context: QuorumContext) {
-    this.#context = context;
+  constructor(private readonly context: QuorumContext) {
     this.#pending = new PendingRequests(context.runtime);
   }
 
   ask(id: string, needsStore: boolean, onReply: (reply: HelloReply) => void): void {
-    if (id === this.#context.runtime.self.id) return;
-    sendTo(this.#context, id, { type: 'hello', nonce: this.#pending.open(onReply, TIMEOUT_MS), needsStore });
+    if (id === this.context.runtime.self.id) return;
+    sendTo(this.context, id, { type: 'hello', nonce: this.#pending.open(onReply, TIMEOUT_MS), needsStore });
   }
 
   onReply(reply: HelloReply): void {

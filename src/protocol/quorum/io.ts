@@ -1,5 +1,4 @@
-import type { Received } from '../core/network.js';
-import { streamTo } from '../core/network.js';
+import { type Received, streamTo } from '../core/network.js';
 import type { Asked, CommonEffect, Runtime } from '../core/runtime.js';
 import type { ViewChanged, ViewReplica } from '../membership/view/feed.js';
 import type { StoreWrite } from '../raft/stored.js';

@@ -7,13 +7,10 @@ export interface LeaderChange {
 
 /** The leader that this node knows of, whichever back end elected it. */
 export class KnownLeader {
-  readonly #emit: (event: LeaderChange) => void;
   #id: string | undefined;
   #term = 0;
 
-  constructor(emit: (event: LeaderChange) => void) {
-    this.#emit = emit;
-  }
+  constructor(private readonly emit: (event: LeaderChange) => void) {}
 
   get id(): string | undefined {
     return this.#id;
@@ -28,7 +25,7 @@ export class KnownLeader {
     if (id === this.#id && (!id || term === this.#term)) return false;
     this.#id = id;
     this.#term = term;
-    this.#emit({ event: 'leader', leader: id ?? null, term });
+    this.emit({ event: 'leader', leader: id ?? null, term });
     return true;
   }
 }

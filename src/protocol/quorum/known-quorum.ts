@@ -1,8 +1,7 @@
 import { quote, shellWord } from '../core/text.js';
 import { ttlNotAgreed } from '../leases/embargo.js';
 import type { Raft } from '../raft/raft.js';
-import type { Voter } from '../raft/stored.js';
-import { BLANK, type Lineage } from '../raft/stored.js';
+import { BLANK, type Lineage, type Voter } from '../raft/stored.js';
 import { rosterProblems } from '../roster/policy.js';
 import type { LeaderAnnouncements } from './announcements.js';
 import type { Bootstrap } from './bootstrap.js';
@@ -14,42 +13,32 @@ import { upgradeNeeded } from './term.js';
 
 /** Where this node stands, from its own log and from what gossip has brought, whichever is later. */
 export class KnownQuorum {
-  readonly #context: QuorumContext;
-  readonly #raft: Raft<LogCommand>;
-  readonly #announcements: LeaderAnnouncements;
-  readonly #contact: LeaderContact;
-
   constructor(
-    context: QuorumContext,
-    raft: Raft<LogCommand>,
-    announcements: LeaderAnnouncements,
-    contact: LeaderContact,
-  ) {
-    this.#context = context;
-    this.#raft = raft;
-    this.#announcements = announcements;
-    this.#contact = contact;
-  }
+    private readonly context: QuorumContext,
+    private readonly raft: Raft<LogCommand>,
+    private readonly announcements: LeaderAnnouncements,
+    private readonly contact: LeaderContact,
+  ) {}
 
   get knowsOfQuorum(): boolean {
-    return this.#raft.replica.hard.group !== BLANK || this.#announcements.latest !== undefined;
+    return this.raft.replica.hard.group !== BLANK || this.announcements.latest !== undefined;
   }
 
   get generation(): number {
-    const { generation, isSuperseded } = this.#raft.replica.hard;
-    return Math.max(generation + Number(isSuperseded), this.#announcements.latest?.generation ?? 0);
+    const { generation, isSuperseded } = this.raft.replica.hard;
+    return Math.max(generation + Number(isSuperseded), this.announcements.latest?.generation ?? 0);
   }
 
   get lineage(): Lineage {
-    const { hard } = this.#raft.replica;
-    const announcement = this.#announcements.latest;
+    const { hard } = this.raft.replica;
+    const announcement = this.announcements.latest;
     return announcement && (hard.group === BLANK || announcement.generation > hard.generation) ? announcement : hard;
   }
 
-  /** A voter that is removed is sent no more entries, and learns of it only from a bulletin. */
+  /** A voter that is removed is sent no more entries, and learns of it only from an announcement. */
   get voters(): readonly Voter[] {
-    const { log, hard } = this.#raft.replica;
-    const announcement = this.#announcements.latest;
+    const { log, hard } = this.raft.replica;
+    const announcement = this.announcements.latest;
     if (!announcement) return log.voters;
     const order =
       announcement.generation - hard.generation ||
@@ -59,45 +48,45 @@ export class KnownQuorum {
   }
 
   get isVoter(): boolean {
-    const { replica } = this.#raft;
+    const { replica } = this.raft;
     return !replica.hard.isSuperseded && this.voters.some((voter) => replica.isSelf(voter));
   }
 
-  /** Where this node's calls go. A node that does not vote takes it from the bulletin, unless gossip speaks against that. */
+  /** Where this node's calls go. A node that does not vote takes it from the announcement, unless gossip speaks against that. */
   get presumedLeader(): string | undefined {
-    const { runtime, view } = this.#context;
-    if (this.#raft.leadership?.isServing) return runtime.self.id;
-    if (this.isVoter) return this.#raft.heardLeader;
-    const leader = this.#announcements.latest?.leader;
+    const { runtime, view } = this.context;
+    if (this.raft.leadership?.isServing) return runtime.self.id;
+    if (this.isVoter) return this.raft.heardLeader;
+    const leader = this.announcements.latest?.leader;
     if (!leader || leader === runtime.self.id || view.statusOf(leader) === 'DEAD') return undefined;
     const counts = ({ id }: Voter): number => Number(id !== runtime.self.id && view.isAlive(id));
-    return this.#raft.replica.majorityValue(counts, this.voters) >= 1 ? leader : undefined;
+    return this.raft.replica.majorityValue(counts, this.voters) >= 1 ? leader : undefined;
   }
 
   /** Only on recent word from it. */
   get leader(): string | undefined {
-    return this.isVoter || this.#contact.hasHeardFrom(this.lineage.group) ? this.presumedLeader : undefined;
+    return this.isVoter || this.contact.hasHeardFrom(this.lineage.group) ? this.presumedLeader : undefined;
   }
 
   get term(): number {
-    return this.isVoter ? this.#raft.replica.hard.term : (this.#announcements.latest?.term ?? 0);
+    return this.isVoter ? this.raft.replica.hard.term : (this.announcements.latest?.term ?? 0);
   }
 
   /** Gives the remedy, if this node is listed as a voter with a store that it no longer has. */
   get lostStore(): string | undefined {
-    const { id } = this.#context.runtime.self;
+    const { id } = this.context.runtime.self;
     const isListed =
-      this.voters.some((voter) => voter.id === id) || (!this.#announcements.latest && this.#raft.isMisnamed);
-    const isSuperseded = !this.#announcements.latest && this.#raft.replica.hard.isSuperseded;
+      this.voters.some((voter) => voter.id === id) || (!this.announcements.latest && this.raft.isMisnamed);
+    const isSuperseded = !this.announcements.latest && this.raft.replica.hard.isSuperseded;
     if (!isListed || this.isVoter || isSuperseded) return undefined;
     const doubt =
       ' If it was another voter that was restored, this one may have the sound log: stop the others, and recover here.';
-    return storeLost(id) + (this.#raft.replica.hard.isDisowned ? doubt : '');
+    return storeLost(id) + (this.raft.replica.hard.isDisowned ? doubt : '');
   }
 
   describe(bootstrap: Bootstrap): QuorumStatus {
-    const { settings, view } = this.#context;
-    const { leadership, isCampaigning } = this.#raft;
+    const { settings, view } = this.context;
+    const { leadership, isCampaigning } = this.raft;
     const { leader, isVoter } = this;
     const voters = this.voters.length > 0 ? this.voters.map(({ id }) => id) : settings.voters;
     const asVoter = leadership?.isServing ? 'leader' : leadership || isCampaigning ? 'candidate' : 'follower';
@@ -108,18 +97,18 @@ export class KnownQuorum {
       voters: voters.toSorted(),
       quorate: leader !== undefined,
       generation: this.generation,
-      missing: view.missingAmong([...voters, ...this.#announcements.roster.members]),
+      missing: view.missingAmong([...voters, ...this.announcements.roster.members]),
       problems: this.#problems(voters, bootstrap),
     };
   }
 
   #problems(voters: readonly string[], bootstrap: Bootstrap): string[] {
-    const { runtime, settings, view } = this.#context;
-    const { leadership, replica } = this.#raft;
+    const { runtime, settings, view } = this.context;
+    const { leadership, replica } = this.raft;
     const outdated = leadership?.votersBelow(replica.log.configuration.featureLevel) ?? [];
-    const { isOn, waitMs, maxTtlMs } = this.#context.state.leases.embargo;
+    const { isOn, waitMs, maxTtlMs } = this.context.state.leases.embargo;
     const down = voters.filter((id) => !view.isAlive(id));
-    const lost = this.#announcements.latest?.lostVoters.filter((id) => id !== runtime.self.id) ?? [];
+    const lost = this.announcements.latest?.lostVoters.filter((id) => id !== runtime.self.id) ?? [];
     const problems = [
       this.lostStore ?? (this.knowsOfQuorum ? undefined : bootstrap.obstacle()),
       ...lost.map(storeLost),
@@ -128,10 +117,10 @@ export class KnownQuorum {
         down.length > 0 &&
         `No majority of the voters can be reached. Bring back ${down.map(quote).join(' or ')}.`,
       ...(this.leader ? down.filter((id) => !view.isCordoned(id)).map(voterDown) : []),
-      this.#announcements.conflict,
+      this.announcements.conflict,
       replica.storageProblem,
       outdated.length > 0 && upgradeNeeded(outdated),
-      ...rosterProblems(this.#announcements.roster.members, view, settings.evictAfterMs),
+      ...rosterProblems(this.announcements.roster.members, view, settings.evictAfterMs),
       this.isVoter &&
         isOn &&
         `After a recovery no lease is granted for ${waitMs || settings.maxLeaseTtlMs} ms. Wait for that.`,

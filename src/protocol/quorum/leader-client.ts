@@ -22,25 +22,24 @@ interface OpenCall {
 
 /** Takes this node's calls to whoever leads, again after a change of leader, and gives up in bounded time. */
 export class LeaderClient {
-  readonly #context: QuorumContext;
-  readonly #send: (leader: string, request: LeaderRequest) => void;
   readonly #pending: PendingRequests<OpenCall>;
   /** The serial of each claim's open `acquire`. */
   readonly #acquiring = new Map<string, number>();
   readonly #id: number;
   #leader: string | undefined;
 
-  constructor(context: QuorumContext, send: (leader: string, request: LeaderRequest) => void) {
+  constructor(
+    private readonly context: QuorumContext,
+    private readonly send: (leader: string, request: LeaderRequest) => void,
+  ) {
     let serials = 0;
-    this.#context = context;
-    this.#send = send;
     // Counted, since two random ids could meet, and one lease's answer be taken for another's.
     this.#pending = new PendingRequests(context.runtime, () => ++serials);
     this.#id = drawId(context.runtime.random);
   }
 
   call(call: LeaderCall, reply: Reply): void {
-    const { runtime, settings } = this.#context;
+    const { runtime, settings } = this.context;
     const leadersOwnMs = call.type === 'acquire' ? 1.25 * WAIT_MS : call.type === 'addVoter' ? CATCH_UP_MS : 0;
     const open: OpenCall = { call, reply, attemptsInDoubt: 0 };
     const giveUp = (): void => this.#settle(open, { failure: failureAfter(open) });
@@ -63,7 +62,7 @@ export class LeaderClient {
     if (result.type === 'notLeader') {
       if (!result.mayHaveActed) open.attemptsInDoubt--;
       // A voter hears a new leader a moment before it serves.
-      this.#pending.retryAfter(serial, this.#context.settings.heartbeatMs / 5, () => this.#attempt(serial));
+      this.#pending.retryAfter(serial, this.context.settings.heartbeatMs / 5, () => this.#attempt(serial));
     } else {
       this.#pending.take(serial);
       this.#settle(open, result.type === 'failed' ? { failure: failureIn(result) } : { value: result });
@@ -80,9 +79,9 @@ export class LeaderClient {
     const open = this.#pending.get(serial);
     if (!this.#leader || !open) return;
     const { call } = open;
-    const resendMs = RESEND * this.#context.settings.electionTimeoutMs + (call.type === 'acquire' ? WAIT_MS : 0);
+    const resendMs = RESEND * this.context.settings.electionTimeoutMs + (call.type === 'acquire' ? WAIT_MS : 0);
     this.#pending.retryAfter(serial, resendMs, () => this.#attempt(serial));
-    this.#send(this.#leader, { type: 'request', caller: this.#id, serial, isRetry: open.attemptsInDoubt++ > 0, call });
+    this.send(this.#leader, { type: 'request', caller: this.#id, serial, isRetry: open.attemptsInDoubt++ > 0, call });
   }
 
   #settle({ call, reply }: OpenCall, outcome: Outcome): void {

@@ -21,18 +21,16 @@ const PROBE = { type: 'renew', name: '', claim: '', token: 0 } as const;
  * member asks the leader itself only when that is overdue.
  */
 export class LeaderContact {
-  readonly #context: QuorumContext;
-  readonly #client: LeaderClient;
   #latest: LeaderBeat | undefined;
   #lastHeard = { group: 0, atMs: Number.NEGATIVE_INFINITY };
   #doubtedAtMs = Number.NEGATIVE_INFINITY;
   #isAsking = false;
   #timer: Timer | undefined;
 
-  constructor(context: QuorumContext, client: LeaderClient) {
-    this.#context = context;
-    this.#client = client;
-  }
+  constructor(
+    private readonly context: QuorumContext,
+    private readonly client: LeaderClient,
+  ) {}
 
   /** When any leader was last known to serve. */
   get heardAtMs(): number {
@@ -42,14 +40,12 @@ export class LeaderContact {
   /** From any leader of that quorum, so that a handover leaves no gap. */
   hasHeardFrom(group: number, withinMs = RECENT_MS): boolean {
     const { atMs } = this.#lastHeard;
-    return (
-      this.#lastHeard.group === group && atMs >= this.#doubtedAtMs && this.#context.runtime.nowMs - atMs < withinMs
-    );
+    return this.#lastHeard.group === group && atMs >= this.#doubtedAtMs && this.context.runtime.nowMs - atMs < withinMs;
   }
 
   /** Passes a beat on, if it is new here. */
   onBeat(beat: LeaderBeat, source?: Route): void {
-    const { runtime, view } = this.#context;
+    const { runtime, view } = this.context;
     const { generation, group, term, serial } = beat;
     const last = this.#latest;
     if (last && (generation - last.generation || term - last.term || serial - last.serial) <= 0) return;
@@ -60,7 +56,7 @@ export class LeaderContact {
 
   /** Called at each step of a node that does not vote, with the quorum whose leader it expects to hear, if any. */
   expect(group: number | undefined): void {
-    const { runtime } = this.#context;
+    const { runtime } = this.context;
     // What was heard before gossip last spoke against the leader is no longer recent.
     if (!group) this.#doubtedAtMs = runtime.nowMs;
     if (!group || this.#isAsking) return;
@@ -73,7 +69,7 @@ export class LeaderContact {
     }
     const askedAtMs = runtime.nowMs;
     this.#isAsking = true;
-    this.#client.call(PROBE, (outcome) => {
+    this.client.call(PROBE, (outcome) => {
       if ('value' in outcome) this.#lastHeard = { group, atMs: Math.max(askedAtMs, this.#lastHeard.atMs) };
       runtime.afterAbout(ASK_AGAIN_MS, () => {
         this.#isAsking = false;

@@ -1,9 +1,7 @@
-import type { Handlers, Reply } from '../core/operations.js';
-import { dispatch } from '../core/operations.js';
+import { dispatch, type Handlers, type Reply } from '../core/operations.js';
 import type { CallOrigin } from '../core/term.js';
 import { ConfigurationChanges } from './configuration-changes.js';
-import type { FeatureServices } from './features.js';
-import { startFeatures } from './features.js';
+import { type FeatureServices, startFeatures } from './features.js';
 import type { HelloClient } from './hello.js';
 import type { CallResult, LeaderRequest } from './messages.js';
 import type { LeaderResult, QUORUM_OPERATIONS } from './operations.js';

@@ -6,36 +6,24 @@ import type { LogCommand } from './commands.js';
 import type { HelloClient } from './hello.js';
 import type { QuorumContext } from './io.js';
 import { LEADER_BEAT_MS, type LeaderContact } from './leader-contact.js';
-import type { Respond } from './leader-service.js';
-import { LeaderService } from './leader-service.js';
+import { LeaderService, type Respond } from './leader-service.js';
 import type { Announcement, LeaderRequest } from './messages.js';
 import { RaftTerm } from './term.js';
 
 /** Serves exactly while this node holds the leader's lease, and hands over if it is cordoned, stopping or unable to write. */
 export class Leader {
-  readonly #context: QuorumContext;
-  readonly #raft: Raft<LogCommand>;
-  readonly #announcements: LeaderAnnouncements;
-  readonly #contact: LeaderContact;
-  readonly #hellos: HelloClient;
   #service: LeaderService | undefined;
   #serials = 0;
   #isRetired = false;
   #onSucceeded: (() => void) | undefined;
 
   constructor(
-    context: QuorumContext,
-    raft: Raft<LogCommand>,
-    announcements: LeaderAnnouncements,
-    contact: LeaderContact,
-    hellos: HelloClient,
-  ) {
-    this.#hellos = hellos;
-    this.#context = context;
-    this.#raft = raft;
-    this.#announcements = announcements;
-    this.#contact = contact;
-  }
+    private readonly context: QuorumContext,
+    private readonly raft: Raft<LogCommand>,
+    private readonly announcements: LeaderAnnouncements,
+    private readonly contact: LeaderContact,
+    private readonly hellos: HelloClient,
+  ) {}
 
   get service(): LeaderService | undefined {
     return this.#service;
@@ -46,7 +34,7 @@ export class Leader {
   }
 
   serve(request: LeaderRequest, { from, boot }: Omit<CallOrigin, 'isRetry'>, respond: Respond): void {
-    const { conflict } = this.#announcements;
+    const { conflict } = this.announcements;
     if (conflict && ['acquire', 'renew'].includes(request.call.type))
       respond({ type: 'failed', code: 'NO_QUORUM', message: conflict });
     else if (this.#service?.term.isValid)
@@ -56,9 +44,9 @@ export class Leader {
 
   /** A leader answers once its successor has been heard, so that it stays to vote for it. */
   retire(reply: Reply<void>): void {
-    const { runtime, settings } = this.#context;
+    const { runtime, settings } = this.context;
     this.#isRetired = true;
-    if (!this.#raft.leadership || this.#onSucceeded) {
+    if (!this.raft.leadership || this.#onSucceeded) {
       reply({ value: undefined });
       return;
     }
@@ -75,8 +63,8 @@ export class Leader {
   }
 
   review(): void {
-    const { runtime, view } = this.#context;
-    const { leadership, replica } = this.#raft;
+    const { runtime, view } = this.context;
+    const { leadership, replica } = this.raft;
     if (this.#service?.term.isValid && (this.#isRetired || view.isCordoned(runtime.self.id) || replica.storageProblem))
       this.#service.configuration.transferToFittest();
     if (this.#service && !this.#service.term.isValid) {
@@ -86,7 +74,7 @@ export class Leader {
     // A service starts from the state machine, so nothing that an earlier one proposed may still be open.
     if (!leadership?.isServing || (!this.#service && replica.commitIndex < replica.log.lastIndex)) return;
     const isNew = !this.#service;
-    this.#service ??= new LeaderService(new RaftTerm(this.#context, replica, leadership), this.#hellos);
+    this.#service ??= new LeaderService(new RaftTerm(this.context, replica, leadership), this.hellos);
     this.#post(this.#service.term);
     if (isNew) this.#beat(this.#service.term);
   }
@@ -94,18 +82,18 @@ export class Leader {
   #post({ replica, leadership }: RaftTerm): void {
     const { generation, group, term } = replica.hard;
     const { voters } = replica.committedConfiguration;
-    const { embargo } = this.#context.state.leases;
+    const { embargo } = this.context.state.leases;
     const lostVoters = leadership.followers.filter(({ isLost }) => isLost).map(({ voter }) => voter.id);
-    const posted = this.#announcements.latest;
+    const posted = this.announcements.latest;
     const isSame = posted?.term === term && posted.voters === voters && posted.embargoMs === embargo.waitMs;
     if (isSame && posted.lostVoters.join('\n') === lostVoters.join('\n')) return;
-    this.#announcements.post({
+    this.announcements.post({
       generation,
       group,
       term,
       index: replica.commitIndex,
       serial: ++this.#serials,
-      leader: this.#context.runtime.self.id,
+      leader: this.context.runtime.self.id,
       voters,
       lostVoters,
       embargoMs: embargo.waitMs,
@@ -120,11 +108,11 @@ export class Leader {
       group,
       term,
       serial: ++this.#serials,
-      announcementSerial: (this.#announcements.latest as Announcement).serial,
-      epoch: this.#context.state.roster.epoch,
+      announcementSerial: (this.announcements.latest as Announcement).serial,
+      epoch: this.context.state.roster.epoch,
     } as const;
-    this.#contact.onBeat(beat);
-    this.#announcements.onBeat(beat, this.#context.runtime.self.id);
+    this.contact.onBeat(beat);
+    this.announcements.onBeat(beat, this.context.runtime.self.id);
     own.afterAbout(LEADER_BEAT_MS, () => this.#beat(own));
   }
 }

@@ -52,7 +52,7 @@ export interface Announcement extends Lineage {
   readonly index: number;
   readonly leader: string;
   readonly voters: readonly Voter[];
-  /** Orders one leader's bulletins at one index. */
+  /** Orders one leader's announcements at one index. */
   readonly serial: number;
   /** The voters that answer with another store than the one that they voted with. */
   readonly lostVoters: readonly string[];
@@ -65,7 +65,7 @@ export interface LeaderBeat extends Lineage {
   readonly type: 'leaderBeat';
   readonly term: number;
   readonly serial: number;
-  /** These show a member whether it has missed a bulletin or a roster. */
+  /** These show a member whether it has missed an announcement or a roster. */
   readonly announcementSerial: number;
   readonly epoch: number;
 }
@@ -77,7 +77,7 @@ export interface Notice {
   readonly epoch: number;
 }
 
-/** From a node that has no bulletin. A restarted voter must learn of a recovery before it elects anyone. */
+/** From a node that has no announcement. A restarted voter must learn of a recovery before it elects anyone. */
 export interface NoticeRequest {
   readonly type: 'noticeRequest';
 }

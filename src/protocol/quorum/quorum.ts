@@ -1,11 +1,9 @@
 import { ForgeError } from '../core/errors.js';
 import { bootstrapGeneration } from '../core/fencing.js';
 import { ANYONE, type Message, type Route } from '../core/network.js';
-import type { CallOf, Handlers, Reply } from '../core/operations.js';
-import { dispatch } from '../core/operations.js';
+import { type CallOf, dispatch, type Handlers, type Reply } from '../core/operations.js';
 import type { Random } from '../core/random.js';
-import type { Asked } from '../core/runtime.js';
-import { type Identity, type Machine, Runtime, type Tick } from '../core/runtime.js';
+import { type Asked, type Identity, type Machine, Runtime, type Tick } from '../core/runtime.js';
 import type { Done } from '../core/term.js';
 import { ViewReplica } from '../membership/view/feed.js';
 import { Raft } from '../raft/raft.js';
@@ -16,8 +14,7 @@ import { Bootstrap } from './bootstrap.js';
 import type { LogCommand } from './commands.js';
 import { ClusterState } from './features.js';
 import { HelloClient } from './hello.js';
-import type { QuorumContext, QuorumEffect, QuorumInput } from './io.js';
-import { sendTo } from './io.js';
+import { type QuorumContext, type QuorumEffect, type QuorumInput, sendTo } from './io.js';
 import { KnownLeader } from './known-leader.js';
 import { KnownQuorum } from './known-quorum.js';
 import { Leader } from './leader.js';
@@ -64,7 +61,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
       const problem = `This node's Raft store is of generation ${stored.hard.generation}, and "quorum.generation" is ${settings.generation}`;
       throw new ForgeError(
         'CONFIG_INVALID',
-        `${problem}. To found the new generation, delete raft.mdb in its "dataDir". Otherwise lower the setting.`,
+        `${problem}. To bootstrap the new generation, delete raft.mdb in its "dataDir". Otherwise lower the setting.`,
       );
     }
     const context: QuorumContext = {

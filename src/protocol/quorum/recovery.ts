@@ -1,3 +1,8 @@
+// A recovery gives up Raft's majority, so its safety is argued apart. Tokens rise because the new generation outranks
+// the old (core/fencing.ts). Leases do not overlap because of the embargo (leases/embargo.ts). A voter of the old
+// generation that hears of the new one stands down for good. What cannot be proved is that the old majority is gone and
+// not merely cut off, so any sign of it refuses the recovery, and the operator must confirm the rest.
+
 import { generationAfter, MAX_GENERATION, outranks, stamp } from '../core/fencing.js';
 import type { Reply } from '../core/operations.js';
 import { STALL_MS } from '../core/runtime.js';
@@ -45,25 +50,23 @@ export interface RecovererComponents {
 
 /** Makes this node the only voter of a new generation, but never while a leader serves or a majority of the old one answers. */
 export class Recoverer {
-  readonly #context: QuorumContext;
-  readonly #components: RecovererComponents;
   readonly #answers = new Map<string, { readonly store: number; readonly atMs: number }>();
   #leaderVouchedAtMs = Number.NEGATIVE_INFINITY;
 
-  constructor(context: QuorumContext, components: RecovererComponents) {
-    this.#context = context;
-    this.#components = components;
-  }
+  constructor(
+    private readonly context: QuorumContext,
+    private readonly components: RecovererComponents,
+  ) {}
 
   #onHelloReply({ store, hearsLeader }: HelloReply, from: string): void {
-    const { nowMs } = this.#context.runtime;
+    const { nowMs } = this.context.runtime;
     if (hearsLeader) this.#leaderVouchedAtMs = nowMs;
-    if (this.#components.known.voters.some(({ id }) => id === from)) this.#answers.set(from, { store, atMs: nowMs });
+    if (this.components.known.voters.some(({ id }) => id === from)) this.#answers.set(from, { store, atMs: nowMs });
   }
 
   /** Having no leader proves nothing: there may be an election, or one cut link. So it asks the voters first. */
   recover(request: RecoveryRequest, reply: Reply<Recovery>): void {
-    const { runtime } = this.#context;
+    const { runtime } = this.context;
     const startMs = runtime.nowMs;
     const call = (calls: number): void => {
       if (calls === MAX_CALLS || (calls >= MIN_CALLS && (!this.#hasHeardLeader || this.#hasMajority(startMs)))) {
@@ -71,8 +74,8 @@ export class Recoverer {
         this.#conclude(request, this.#objection(startMs, hasStalled), reply);
         return;
       }
-      for (const { id } of this.#components.known.voters)
-        this.#components.hellos.ask(id, true, (hello) => this.#onHelloReply(hello, id));
+      for (const { id } of this.components.known.voters)
+        this.components.hellos.ask(id, true, (hello) => this.#onHelloReply(hello, id));
       runtime.after(CALL_GAP_MS, () => call(calls + 1));
     };
     call(0);
@@ -83,8 +86,8 @@ export class Recoverer {
     objection: string | undefined,
     reply: Reply<Recovery>,
   ): void {
-    const { runtime, settings, state } = this.#context;
-    const { raft, known, announcements } = this.#components;
+    const { runtime, settings, state } = this.context;
+    const { raft, known, announcements } = this.components;
     const { log, hard } = raft.replica;
     const last = Math.max(known.generation, lastGeneration);
     const count = Math.max(log.lastIndex, announcements.latest?.index ?? 0);
@@ -120,14 +123,14 @@ export class Recoverer {
 
   /** From the leader itself, through other members, or from a voter that hears it. */
   get #hasHeardLeader(): boolean {
-    const { contact, known } = this.#components;
+    const { contact, known } = this.components;
     const heardAtMs = Math.max(contact.heardAtMs, this.#leaderVouchedAtMs);
-    return (known.isVoter && known.leader !== undefined) || this.#context.runtime.nowMs - heardAtMs < LONGEST_GAP_MS;
+    return (known.isVoter && known.leader !== undefined) || this.context.runtime.nowMs - heardAtMs < LONGEST_GAP_MS;
   }
 
   #hasMajority(sinceMs: number): boolean {
-    const { replica } = this.#components.raft;
-    const { voters, isVoter } = this.#components.known;
+    const { replica } = this.components.raft;
+    const { voters, isVoter } = this.components.known;
     const isPresent = (voter: Voter): boolean => {
       const answer = this.#answers.get(voter.id);
       return (isVoter && replica.isSelf(voter)) || (answer?.store === voter.store && answer.atMs >= sinceMs);
@@ -136,7 +139,7 @@ export class Recoverer {
   }
 
   #objection(startMs: number, hasStalled: boolean): string | undefined {
-    const { knowsOfQuorum, leader } = this.#components.known;
+    const { knowsOfQuorum, leader } = this.components.known;
     const remedy = 'To replace a voter, use "quorum remove" and "quorum add".';
     if (!knowsOfQuorum) return 'This node has never known a quorum. Run this on a voter that still has its store.';
     if (this.#hasMajority(startMs) && !leader)

@@ -2,7 +2,7 @@ import { outranks } from '../core/fencing.js';
 
 /** Whose tokens a node has been handing out. Those of two origins are comparable only by generation. */
 export interface TokenSource {
-  /** The back end's name, then whatever tells one founding of it from another. */
+  /** The back end's name, then whatever tells one bootstrap of it from another. */
   readonly origin: string;
   readonly generation: number;
 }

@@ -1,3 +1,7 @@
+// A follower drops a message with a kind of entry that it does not know, so one such entry would stop every later
+// commit. Each kind therefore has a feature level. Followers report theirs, the lowest goes into the configuration, and
+// a command is proposed only when every voter has reached its level. An older server is never made a voter.
+
 import { ForgeError } from '../core/errors.js';
 import { stamp } from '../core/fencing.js';
 import type { Term } from '../core/term.js';
@@ -5,8 +9,7 @@ import { listed, quote } from '../core/text.js';
 import type { Timer } from '../core/timers.js';
 import type { Leadership } from '../raft/leadership.js';
 import type { Replica } from '../raft/replica.js';
-import type { Change } from '../raft/stored.js';
-import { isCommand } from '../raft/stored.js';
+import { type Change, isCommand } from '../raft/stored.js';
 import type { LogCommand } from './commands.js';
 import type { QuorumContext } from './io.js';
 

@@ -22,20 +22,18 @@ interface Campaign {
 
 /** Casts this server's votes, and runs its campaigns (§5.2). A Pre-Vote comes first, so one that cannot win raises no term. */
 export class Election<Command> {
-  readonly #host: RaftHost<Command>;
-  readonly #replica: Replica<Command>;
-  readonly #listener: ElectionListener;
   /** Until then this node votes for nobody, itself included. A leader's lease rests on these promises. */
   #promisedUntilMs: number;
   #campaign: Campaign | undefined;
   #attempts = 0;
   #timer: Timer | undefined;
 
-  constructor(host: RaftHost<Command>, replica: Replica<Command>, listener: ElectionListener) {
+  constructor(
+    private readonly host: RaftHost<Command>,
+    private readonly replica: Replica<Command>,
+    private readonly listener: ElectionListener,
+  ) {
     const { runtime, settings } = host;
-    this.#host = host;
-    this.#replica = replica;
-    this.#listener = listener;
     // It may have made a promise just before it died, and cannot know to whom.
     this.#promisedUntilMs = runtime.nowMs + Math.max(settings.electionTimeoutMs, replica.hard.promiseMs);
     this.resetTimer();
@@ -46,14 +44,14 @@ export class Election<Command> {
   }
 
   get isPromised(): boolean {
-    return this.#host.runtime.nowMs < this.#promisedUntilMs;
+    return this.host.runtime.nowMs < this.#promisedUntilMs;
   }
 
   heardLeader(): void {
-    const { runtime, settings } = this.#host;
+    const { runtime, settings } = this.host;
     const promiseMs = settings.electionTimeoutMs;
     const isLatest = runtime.nowMs + promiseMs >= this.#promisedUntilMs;
-    if (isLatest && this.#replica.hard.promiseMs !== promiseMs) this.#replica.update({ promiseMs });
+    if (isLatest && this.replica.hard.promiseMs !== promiseMs) this.replica.update({ promiseMs });
     if (isLatest) this.#promisedUntilMs = runtime.nowMs + promiseMs;
     this.#attempts = 0;
     this.resetTimer();
@@ -61,10 +59,10 @@ export class Election<Command> {
 
   /** Ends any campaign, and waits for a leader to show itself. */
   resetTimer(): void {
-    const { runtime, settings } = this.#host;
+    const { runtime, settings } = this.host;
     const { electionTimeoutMs } = settings;
     const spread = Math.min(MAX_SPREAD, FIRST_SPREAD * 2 ** this.#attempts);
-    const courtesy = this.#host.isReluctant() ? 2 * FIRST_SPREAD : 0;
+    const courtesy = this.host.isReluctant() ? 2 * FIRST_SPREAD : 0;
     const earliestMs = Math.max(this.#promisedUntilMs, runtime.nowMs + FIRST_SPREAD * electionTimeoutMs);
     this.#campaign = undefined;
     this.#timer?.cancel();
@@ -79,7 +77,7 @@ export class Election<Command> {
   }
 
   onRequest(request: RequestVote, term: number, from: Sender<Command>, isLeading: boolean): void {
-    const replica = this.#replica;
+    const replica = this.replica;
     const { log } = replica;
     // Thesis §4.2.3. Without this, a new leader could be elected while the last one's lease runs.
     if (!request.isTransfer && (isLeading || this.isPromised)) return;
@@ -89,7 +87,7 @@ export class Election<Command> {
       if (isUpToDate) replica.send(from, { type: 'requestVoteResponse', isPreVote: true }, term);
       return;
     }
-    if (term > replica.hard.term) this.#listener.enterTerm(term);
+    if (term > replica.hard.term) this.listener.enterTerm(term);
     if (!isUpToDate || !['', from.id].includes(replica.hard.votedFor)) return;
     replica.update({ votedFor: from.id });
     replica.sendWhenDurable(from, { type: 'requestVoteResponse', isPreVote: false });
@@ -98,21 +96,21 @@ export class Election<Command> {
 
   onResponse({ isPreVote }: RequestVoteResponse, term: number, from: Sender<Command>): void {
     const campaign = this.#campaign;
-    const isVoter = this.#replica.log.voters.some(({ id, store }) => id === from.id && store === from.store);
+    const isVoter = this.replica.log.voters.some(({ id, store }) => id === from.id && store === from.store);
     if (isVoter && campaign?.term === term && campaign.isPreVote === isPreVote) this.#count(campaign, from.id);
   }
 
   #timedOut(): void {
-    if (this.#listener.mayCampaign()) this.#campaignFor(true, false);
+    if (this.listener.mayCampaign()) this.#campaignFor(true, false);
     else this.resetTimer();
   }
 
   #campaignFor(isPreVote: boolean, isTransfer: boolean): void {
-    const replica = this.#replica;
-    const { id } = this.#host.runtime.self;
+    const replica = this.replica;
+    const { id } = this.host.runtime.self;
     const campaign = { term: replica.hard.term + 1, isPreVote, votes: new Set<string>() };
     if (!isPreVote) {
-      this.#listener.enterTerm(campaign.term);
+      this.listener.enterTerm(campaign.term);
       replica.update({ votedFor: id });
     }
     this.resetTimer();
@@ -129,13 +127,13 @@ export class Election<Command> {
 
   #count(campaign: Campaign, voterId: string): void {
     campaign.votes.add(voterId);
-    if (this.#replica.majorityValue(({ id }) => Number(campaign.votes.has(id))) < 1) return;
+    if (this.replica.majorityValue(({ id }) => Number(campaign.votes.has(id))) < 1) return;
     if (campaign.isPreVote) {
       this.#campaignFor(false, false);
     } else {
       this.#attempts = 0;
       this.resetTimer();
-      this.#listener.won();
+      this.listener.won();
     }
   }
 }

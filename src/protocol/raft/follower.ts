@@ -6,16 +6,13 @@ type Position = Pick<AppendEntriesResponse, 'success' | 'index' | 'snapshotOffse
 
 /** Copies the leader's log (§5.3), or its snapshot (§7). */
 export class Follower<Command> {
-  readonly #replica: Replica<Command>;
   #incoming: { readonly index: number; readonly term: number; readonly changes: Change<Command>[] } | undefined;
 
-  constructor(replica: Replica<Command>) {
-    this.#replica = replica;
-  }
+  constructor(private readonly replica: Replica<Command>) {}
 
   /** Whether this store lacks what it has acknowledged, or holds as committed what the leader does not. */
   isDiscreditedBy(message: AppendEntries<Command> | InstallSnapshot<Command>): boolean {
-    const { log, commitIndex } = this.#replica;
+    const { log, commitIndex } = this.replica;
     if (log.lastIndex < message.acknowledged) return true;
     const settled = Math.max(commitIndex, message.acknowledged);
     const differs = (index: number, term: number): boolean => index <= settled && (log.termAt(index) ?? term) !== term;
@@ -27,7 +24,7 @@ export class Follower<Command> {
   }
 
   appendEntries({ prevLogIndex, prevLogTerm, entries, leaderCommit }: AppendEntries<Command>): Position {
-    const replica = this.#replica;
+    const replica = this.replica;
     const { log } = replica;
     // The consistency check. What is committed matches every leader's log, even where it has been compacted away.
     if (prevLogIndex > replica.commitIndex && log.termAt(prevLogIndex) !== prevLogTerm) {
@@ -49,7 +46,7 @@ export class Follower<Command> {
 
   installSnapshot(message: InstallSnapshot<Command>, term: number): Position {
     const { lastIncludedIndex: index, lastIncludedTerm, offset, changes, done } = message;
-    const replica = this.#replica;
+    const replica = this.replica;
     if (index > replica.commitIndex) {
       if (this.#incoming?.index !== index || this.#incoming.term !== term)
         this.#incoming = { index, term, changes: [] };

@@ -1,17 +1,18 @@
+// The leader's lease (thesis §6.4.1). Each answer to AppendEntries promises to vote for nobody for an election timeout,
+// and a voter that restarts waits that long too. A winner needs a majority, which includes a voter that has promised.
+// So nobody is elected until a majority's promises have run out. The leader counts each from when it sent the message,
+// which is before the promise began, and takes off what the two clocks may drift. Its lease therefore ends first. It
+// gives the lease up before a transfer, since the successor's election does not wait.
+
 import type { Timer } from '../core/timers.js';
-import type { RaftHost } from './host.js';
-import { BEATS_PER_TIMEOUT } from './host.js';
+import { BEATS_PER_TIMEOUT, type RaftHost } from './host.js';
 import type { AppendEntriesResponse } from './messages.js';
 import { Progress } from './progress.js';
 import type { Replica } from './replica.js';
-import type { Change, Voter } from './stored.js';
-import { isConfiguration } from './stored.js';
+import { type Change, isConfiguration, type Voter } from './stored.js';
 
 /** One term as leader: it replicates, commits, and lasts only as long as a majority's promises. */
 export class Leadership<Command> {
-  readonly #host: RaftHost<Command>;
-  readonly #replica: Replica<Command>;
-  readonly #stepDown: (campaignAgain: boolean) => void;
   readonly #followers = new Map<string, Progress<Command>>();
   readonly #proposals = new Map<number, () => void>();
   readonly #firstIndex: number;
@@ -24,10 +25,11 @@ export class Leadership<Command> {
   #heartbeatTimer: Timer | undefined;
   #quorumTimer: Timer | undefined;
 
-  constructor(host: RaftHost<Command>, replica: Replica<Command>, stepDown: (campaignAgain: boolean) => void) {
-    this.#host = host;
-    this.#replica = replica;
-    this.#stepDown = stepDown;
+  constructor(
+    private readonly host: RaftHost<Command>,
+    private readonly replica: Replica<Command>,
+    private readonly stepDown: (campaignAgain: boolean) => void,
+  ) {
     this.#followVoters();
     // §8: this is how it learns which entries of earlier terms are committed.
     this.#firstIndex = this.propose({ type: 'noop' });
@@ -42,7 +44,7 @@ export class Leadership<Command> {
 
   /** It holds the lease, and its state machine has all that earlier leaders decided. */
   get isServing(): boolean {
-    return this.#host.runtime.nowMs < this.leaseUntilMs && this.#replica.commitIndex >= this.#firstIndex;
+    return this.host.runtime.nowMs < this.leaseUntilMs && this.replica.commitIndex >= this.#firstIndex;
   }
 
   get followers(): Progress<Command>[] {
@@ -55,7 +57,7 @@ export class Leadership<Command> {
 
   /** Returns the entry's index. `onApplied` is never called if this leadership ends first. */
   propose(change: Change<Command>, onApplied?: () => void): number {
-    const { log, hard } = this.#replica;
+    const { log, hard } = this.replica;
     log.put(log.lastIndex + 1, { term: hard.term, change });
     if (onApplied) this.#proposals.set(log.lastIndex, onApplied);
     if (isConfiguration(change)) this.#followVoters();
@@ -64,15 +66,15 @@ export class Leadership<Command> {
 
   /** The voters that keep a command of this level from being proposed. One that is silent is taken at its last word. */
   votersBelow(level: number): string[] {
-    const { voters, featureLevel } = this.#replica.log.configuration;
+    const { voters, featureLevel } = this.replica.log.configuration;
     return voters.filter((voter) => (this.#levelOf(voter) ?? featureLevel) < level).map(({ id }) => id);
   }
 
   /** The level goes into the log, so that a later leader need not hear from every voter again. */
   raiseFeatureLevel(): void {
-    const { log, commitIndex } = this.#replica;
+    const { log, commitIndex } = this.replica;
     const { configuration } = log;
-    if (configuration.featureLevel >= this.#host.settings.featureLevel || this.#learner) return;
+    if (configuration.featureLevel >= this.host.settings.featureLevel || this.#learner) return;
     const featureLevel = Math.min(...configuration.voters.map((voter) => this.#levelOf(voter) ?? 0));
     if (featureLevel > configuration.featureLevel && log.configurationIndex <= commitIndex)
       this.propose({ ...configuration, featureLevel });
@@ -84,10 +86,10 @@ export class Leadership<Command> {
   }
 
   transferTo(to: Progress<Command>): void {
-    const { runtime, settings } = this.#host;
+    const { runtime, settings } = this.host;
     this.#transfer = { to, isTold: false };
     this.#quorumTimer?.cancel();
-    this.#quorumTimer = runtime.afterAbout(settings.electionTimeoutMs / 2, () => this.#stepDown(true));
+    this.#quorumTimer = runtime.afterAbout(settings.electionTimeoutMs / 2, () => this.stepDown(true));
   }
 
   onResponse(response: AppendEntriesResponse, from: Voter): void {
@@ -104,7 +106,7 @@ export class Leadership<Command> {
 
   /** Called at the end of a step, so that its proposals share one append and one flush. */
   settle(): void {
-    const replica = this.#replica;
+    const replica = this.replica;
     const { lastIndex } = replica.log;
     if (lastIndex > this.#durableIndex && !this.#isFlushing) {
       const flushed = (): void => {
@@ -133,18 +135,18 @@ export class Leadership<Command> {
   }
 
   #levelOf(voter: Voter): number | undefined {
-    return this.#replica.isSelf(voter) ? this.#host.settings.featureLevel : this.#followers.get(voter.id)?.featureLevel;
+    return this.replica.isSelf(voter) ? this.host.settings.featureLevel : this.#followers.get(voter.id)?.featureLevel;
   }
 
   #majorityValue(own: number, measure: (follower: Progress<Command>) => number): number {
-    const replica = this.#replica;
+    const replica = this.replica;
     return replica.majorityValue((voter) =>
       replica.isSelf(voter) ? own : measure(this.#followers.get(voter.id) as Progress<Command>),
     );
   }
 
   #advanceCommit(): void {
-    const replica = this.#replica;
+    const replica = this.replica;
     // A flush may end long after this term has, when the log names other voters.
     if (this.#isOver) return;
     const index = this.#majorityValue(this.#durableIndex, ({ matchIndex }) => matchIndex);
@@ -159,7 +161,7 @@ export class Leadership<Command> {
   }
 
   #heartbeat(): void {
-    const { runtime, settings } = this.#host;
+    const { runtime, settings } = this.host;
     const { electionTimeoutMs, heartbeatMs } = settings;
     this.#heartbeatTimer = runtime.afterAbout(heartbeatMs, () => this.#heartbeat());
     for (const follower of this.#followers.values()) follower.heartbeat();
@@ -173,14 +175,14 @@ export class Leadership<Command> {
   }
 
   #checkQuorum(): void {
-    const { runtime, settings } = this.#host;
+    const { runtime, settings } = this.host;
     const untilMs = Math.min(this.#promisedUntilMs, runtime.nowMs + settings.electionTimeoutMs);
     if (untilMs > runtime.nowMs) this.#quorumTimer = runtime.timers.at(untilMs, () => this.#checkQuorum());
-    else this.#stepDown(false);
+    else this.stepDown(false);
   }
 
   #followVoters(): void {
-    const replica = this.#replica;
+    const replica = this.replica;
     const wanted = [...replica.log.voters, ...(this.#learner ? [this.#learner] : [])].filter(
       (voter) => !replica.isSelf(voter),
     );
@@ -188,7 +190,7 @@ export class Leadership<Command> {
       if (!wanted.some((other) => other.id === id && other.store === voter.store)) this.#followers.delete(id);
     }
     for (const voter of wanted) {
-      if (!this.#followers.has(voter.id)) this.#followers.set(voter.id, new Progress(this.#host, replica, voter));
+      if (!this.#followers.has(voter.id)) this.#followers.set(voter.id, new Progress(this.host, replica, voter));
     }
   }
 }

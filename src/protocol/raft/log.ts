@@ -1,6 +1,14 @@
 import { pageFrom } from '../core/limits.js';
-import type { Change, Configuration, Entry, Snapshot, StoreWrite, Voter } from './stored.js';
-import { isConfiguration, NO_CONFIGURATION } from './stored.js';
+import {
+  type Change,
+  type Configuration,
+  type Entry,
+  isConfiguration,
+  NO_CONFIGURATION,
+  type Snapshot,
+  type StoreWrite,
+  type Voter,
+} from './stored.js';
 
 /** The Raft log in memory, and what of it has yet to be written. */
 export class Log<Command> {

@@ -18,8 +18,6 @@ export class Progress<Command> {
   isLost = false;
   /** Unknown until it has answered. */
   featureLevel: number | undefined;
-  readonly #host: RaftHost<Command>;
-  readonly #replica: Replica<Command>;
   #matchIndex = 0;
   #nextIndex: number;
   #promisedUntilMs = Number.NEGATIVE_INFINITY;
@@ -30,9 +28,11 @@ export class Progress<Command> {
   #transfer: { readonly snapshot: Snapshot<Command>; offset: number; isPartOut: boolean } | undefined;
   #roundTripsMs: number[] = [];
 
-  constructor(host: RaftHost<Command>, replica: Replica<Command>, voter: Voter) {
-    this.#host = host;
-    this.#replica = replica;
+  constructor(
+    private readonly host: RaftHost<Command>,
+    private readonly replica: Replica<Command>,
+    voter: Voter,
+  ) {
     this.voter = voter;
     this.#nextIndex = replica.log.lastIndex + 1;
   }
@@ -48,13 +48,13 @@ export class Progress<Command> {
 
   /** It has answered within the last few heartbeats. */
   get isResponsive(): boolean {
-    const { runtime, settings } = this.#host;
+    const { runtime, settings } = this.host;
     return runtime.nowMs - this.#answeredAtMs < settings.electionTimeoutMs / 2;
   }
 
   /** It has been sent all that is committed, and has confirmed nearly all. */
   get isCaughtUp(): boolean {
-    const { commitIndex } = this.#replica;
+    const { commitIndex } = this.replica;
     return (
       this.#nextIndex > commitIndex && this.#matchIndex > 0 && this.#matchIndex + NEARLY_ALL_ENTRIES >= commitIndex
     );
@@ -68,12 +68,12 @@ export class Progress<Command> {
 
   /** A heartbeat is an empty append after all that was sent, so it also finds out whether any of that was lost. */
   heartbeat(): void {
-    if (this.#replica.log.termAt(this.#nextIndex - 1) === undefined) this.#sendInstallSnapshot(false);
+    if (this.replica.log.termAt(this.#nextIndex - 1) === undefined) this.#sendInstallSnapshot(false);
     else this.#sendAppendEntries(false);
   }
 
   sendPending(): void {
-    const { log } = this.#replica;
+    const { log } = this.replica;
     if (log.termAt(this.#nextIndex - 1) === undefined) {
       if (!this.#transfer?.isPartOut && this.isResponsive) this.#sendInstallSnapshot(true);
       return;
@@ -82,7 +82,7 @@ export class Progress<Command> {
   }
 
   onResponse({ success, index, snapshotOffset, sentAtMs, promiseMs, featureLevel }: AppendEntriesResponse): void {
-    const { runtime, settings } = this.#host;
+    const { runtime, settings } = this.host;
     // From when it was sent, not answered: the follower's promise began at some time between the two.
     const reliableMs = lessDrift(Math.min(promiseMs, settings.electionTimeoutMs), settings.maxClockDrift);
     this.#promisedUntilMs = Math.max(this.#promisedUntilMs, sentAtMs + reliableMs);
@@ -106,19 +106,19 @@ export class Progress<Command> {
   }
 
   #sendAppendEntries(withEntries: boolean): void {
-    const { log, commitIndex: leaderCommit } = this.#replica;
+    const { log, commitIndex: leaderCommit } = this.replica;
     const prevLogIndex = this.#nextIndex - 1;
     const prevLogTerm = log.termAt(prevLogIndex) as number;
     const entries = withEntries ? log.pageFrom(this.#nextIndex) : [];
     this.#nextIndex += entries.length;
     if (withEntries) this.#inFlight.push(this.#nextIndex - 1);
-    this.#replica.send(this.voter, {
+    this.replica.send(this.voter, {
       type: 'appendEntries',
       prevLogIndex,
       prevLogTerm,
       entries,
       leaderCommit,
-      sentAtMs: this.#host.runtime.nowMs,
+      sentAtMs: this.host.runtime.nowMs,
       acknowledged: this.#matchIndex,
     });
   }
@@ -126,20 +126,20 @@ export class Progress<Command> {
   #sendInstallSnapshot(withChanges: boolean): void {
     // A transfer that has begun keeps its snapshot, or a busy leader would compact it away again and again.
     if (!this.#transfer?.offset && !this.#transfer?.isPartOut)
-      this.#transfer = { snapshot: this.#replica.log.snapshot, offset: 0, isPartOut: false };
+      this.#transfer = { snapshot: this.replica.log.snapshot, offset: 0, isPartOut: false };
     const { snapshot, offset } = this.#transfer;
     const changes = withChanges ? pageFrom(snapshot.changes, offset) : [];
     const done = withChanges && offset + changes.length === snapshot.changes.length;
     this.#transfer.isPartOut ||= withChanges;
     const { index: lastIncludedIndex, term: lastIncludedTerm } = snapshot;
-    this.#replica.send(this.voter, {
+    this.replica.send(this.voter, {
       type: 'installSnapshot',
       lastIncludedIndex,
       lastIncludedTerm,
       offset,
       changes,
       done,
-      sentAtMs: this.#host.runtime.nowMs,
+      sentAtMs: this.host.runtime.nowMs,
       acknowledged: this.#matchIndex,
     });
   }

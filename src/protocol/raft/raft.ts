@@ -1,3 +1,14 @@
+// Raft, after "In Search of an Understandable Consensus Algorithm" (Ongaro and Ousterhout, 2014), whose sections and
+// figures the comments cite. "Thesis" is Ongaro's "Consensus: Bridging Theory and Practice", which adds Pre-Vote
+// (§9.6), single-server changes (§4.1), leadership transfer (§3.10) and leader leases (§6.4.1).
+//
+// A voter votes once in a term, and only for a log as up to date as its own. So a term has one leader at most, and that
+// leader holds every committed entry. This rests on a voter never forgetting what it has said. The paper assumes that,
+// and here it is enforced:
+// - No vote or acknowledgement is sent before it has been flushed.
+// - A voter is a store, named by a random id. An emptied disk has another id, so it is no voter.
+// - A store that lacks what it acknowledged, or contradicts a committed entry, takes a new id.
+
 import { drawId } from '../core/random.js';
 import { Election } from './election.js';
 import { Follower } from './follower.js';
@@ -5,13 +16,11 @@ import type { RaftHost } from './host.js';
 import { Leadership } from './leadership.js';
 import type { AppendEntries, InstallSnapshot, RaftMessage } from './messages.js';
 import { Replica, type Sender } from './replica.js';
-import type { Change } from './stored.js';
-import { BLANK, NO_SNAPSHOT, type Stored } from './stored.js';
+import { BLANK, type Change, NO_SNAPSHOT, type Stored } from './stored.js';
 
 /** One server. It keeps the terms straight (§5.1), and hands each message to the role that it is for. */
 export class Raft<Command> {
   readonly replica: Replica<Command>;
-  readonly #host: RaftHost<Command>;
   readonly #follower: Follower<Command>;
   readonly #election: Election<Command>;
   readonly #mayCampaign: () => boolean;
@@ -19,8 +28,10 @@ export class Raft<Command> {
   #heardLeader: string | undefined;
   #isMisnamed = false;
 
-  constructor(host: RaftHost<Command>, stored: Stored<Command> | undefined) {
-    this.#host = host;
+  constructor(
+    private readonly host: RaftHost<Command>,
+    stored: Stored<Command> | undefined,
+  ) {
     this.replica = new Replica(host, stored);
     this.#follower = new Follower(this.replica);
     this.#mayCampaign = () => this.replica.isVoter && host.mayCampaign();
@@ -54,7 +65,7 @@ export class Raft<Command> {
   /** Begins a history whose first entry is these changes. */
   bootstrap(generation: number, changes: readonly Change<Command>[]): void {
     this.#stepDown();
-    this.replica.reset({ generation, group: drawId(this.#host.runtime.random) }, { index: 1, term: 1, changes });
+    this.replica.reset({ generation, group: drawId(this.host.runtime.random) }, { index: 1, term: 1, changes });
     this.#election.campaignAtOnce();
   }
 
@@ -145,7 +156,7 @@ export class Raft<Command> {
       payload.type === 'appendEntries'
         ? this.#follower.appendEntries(payload)
         : this.#follower.installSnapshot(payload, replica.hard.term);
-    const { electionTimeoutMs: promiseMs, featureLevel } = this.#host.settings;
+    const { electionTimeoutMs: promiseMs, featureLevel } = this.host.settings;
     replica.sendWhenDurable(leader, {
       type: 'appendEntriesResponse',
       ...position,

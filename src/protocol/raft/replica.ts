@@ -2,9 +2,10 @@ import { drawId } from '../core/random.js';
 import type { RaftHost } from './host.js';
 import { Log } from './log.js';
 import type { RaftMessage, RaftPayload } from './messages.js';
-import type { Configuration, Entry, Voter } from './stored.js';
 import {
   BLANK,
+  type Configuration,
+  type Entry,
   type HardState,
   isCommand,
   isConfiguration,
@@ -13,6 +14,7 @@ import {
   NO_SNAPSHOT,
   type Snapshot,
   type Stored,
+  type Voter,
 } from './stored.js';
 
 /** Answers that wait for a stalled disk. Past this they are dropped, as a network might drop them. */
@@ -27,7 +29,6 @@ export interface Sender<Command> extends Voter {
 /** What a voter has in every role: its durable state, its log, and the state machine that it feeds. */
 export class Replica<Command> {
   readonly log: Log<Command>;
-  readonly #host: RaftHost<Command>;
   #hard: HardState;
   #committedConfiguration = NO_CONFIGURATION;
   #commitIndex = 0;
@@ -37,9 +38,11 @@ export class Replica<Command> {
   #waiting: (() => void)[] = [];
   #storageProblem: string | undefined;
 
-  constructor(host: RaftHost<Command>, stored: Stored<Command> | undefined) {
+  constructor(
+    private readonly host: RaftHost<Command>,
+    stored: Stored<Command> | undefined,
+  ) {
     const blank = { generation: 0, group: BLANK, term: 0, votedFor: '', promiseMs: 0, isSuperseded: false, commit: 0 };
-    this.#host = host;
     this.#hard = stored?.hard ?? { ...blank, store: drawId(host.runtime.random) };
     this.log = new Log(stored?.snapshot ?? NO_SNAPSHOT, stored?.entries ?? []);
     this.#applySnapshot();
@@ -70,7 +73,7 @@ export class Replica<Command> {
   }
 
   isSelf({ id, store }: Voter): boolean {
-    return id === this.#host.runtime.self.id && store === this.#hard.store;
+    return id === this.host.runtime.self.id && store === this.#hard.store;
   }
 
   /** The highest value that a majority of the voters have reached. */
@@ -85,7 +88,7 @@ export class Replica<Command> {
 
   /** A store that has gone back on its word must not count as the voter that gave it. Under a new id, no log names it. */
   disown(): void {
-    this.update({ store: drawId(this.#host.runtime.random), isDisowned: true });
+    this.update({ store: drawId(this.host.runtime.random), isDisowned: true });
   }
 
   /** Drops this store's history, and begins another. */
@@ -104,7 +107,7 @@ export class Replica<Command> {
     while (this.#commitIndex < Math.min(index, this.log.lastIndex)) {
       const { change } = this.log.at(++this.#commitIndex) as Entry<Command>;
       if (isConfiguration(change)) this.#committedConfiguration = change;
-      else if (isCommand(change)) this.#host.stateMachine.apply(change);
+      else if (isCommand(change)) this.host.stateMachine.apply(change);
     }
   }
 
@@ -117,7 +120,7 @@ export class Replica<Command> {
     const { generation, group, store } = this.#hard;
     const message = { type: 'raft', generation, group, fromStore: store, toStore: to.store, term, payload } as const;
     if (to.reply) to.reply(message);
-    else this.#host.send(to.id, message);
+    else this.host.send(to.id, message);
   }
 
   /** Sends, in the term that it is now, once all that the message vouches for is on disk. */
@@ -140,7 +143,7 @@ export class Replica<Command> {
     this.#isHardUnwritten = false;
     this.#writing = this.#waiting;
     this.#waiting = [];
-    this.#host.persist({ hard: this.#hard, ...this.log.takeWrite() });
+    this.host.persist({ hard: this.#hard, ...this.log.takeWrite() });
   }
 
   stored(): void {
@@ -151,7 +154,7 @@ export class Replica<Command> {
   }
 
   storeFailed(problem: string): void {
-    const { runtime } = this.#host;
+    const { runtime } = this.host;
     this.#storageProblem = `This voter acknowledges nothing until it can write again. ${problem}`;
     runtime.warn('STORAGE_FAILED', this.#storageProblem);
     // Nothing is known of what a failed write left behind, so the next one starts from scratch.
@@ -165,19 +168,19 @@ export class Replica<Command> {
   /** It is put off, within bounds, while a follower needs the log: each new snapshot would make it start again. */
   compact(isLogNeeded: boolean): void {
     const term = this.log.termAt(this.#commitIndex);
-    const limit = this.#host.settings.compactAfterEntries * (isLogNeeded ? 10 : 1);
+    const limit = this.host.settings.compactAfterEntries * (isLogNeeded ? 10 : 1);
     if (term === undefined || this.#commitIndex - this.log.snapshot.index < limit) return;
     this.log.install({
       index: this.#commitIndex,
       term,
-      changes: [this.#committedConfiguration, ...this.#host.stateMachine.snapshot()],
+      changes: [this.#committedConfiguration, ...this.host.stateMachine.snapshot()],
     });
   }
 
   #applySnapshot(): void {
     const { index, changes } = this.log.snapshot;
     this.#committedConfiguration = changes.find(isConfiguration) ?? NO_CONFIGURATION;
-    this.#host.stateMachine.restore(changes.filter(isCommand));
+    this.host.stateMachine.restore(changes.filter(isCommand));
     this.#commitIndex = index;
   }
 }

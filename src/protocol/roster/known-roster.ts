@@ -12,14 +12,11 @@ export interface RosterChange {
 
 /** The latest committed roster that this node has heard of. */
 export class KnownRoster {
-  readonly #emit: (event: RosterChange) => void;
   #epoch = 0;
   #ids: readonly string[] = [];
   #members: ReadonlySet<string> = new Set();
 
-  constructor(emit: (event: RosterChange) => void) {
-    this.#emit = emit;
-  }
+  constructor(private readonly emit: (event: RosterChange) => void) {}
 
   get epoch(): number {
     return this.#epoch;
@@ -47,7 +44,7 @@ export class KnownRoster {
     this.#members = new Set(this.#ids);
     const admitted = this.#ids.filter((id) => !before.has(id));
     const evicted = [...before].filter((id) => !this.#members.has(id));
-    this.#emit({ event: 'roster', epoch, size: this.#ids.length, admitted, evicted });
+    this.emit({ event: 'roster', epoch, size: this.#ids.length, admitted, evicted });
     return true;
   }
 }

@@ -50,18 +50,18 @@ export function requireEvictable(id: string, roster: ReadonlySet<string>, view: 
   );
 }
 
-/** Who should enter and leave the roster. Whichever node keeps the roster makes one of these for its time in that office. */
+/** Who should enter and leave the roster. Whichever node keeps the roster makes one of these for as long as it does. */
 export class RosterPolicy {
-  readonly #view: ViewReplica;
-  readonly #evictAfterMs: number;
   readonly #departedAtMs = new Map<string, number>();
   /** For members that gossip has reaped, or has never known. */
   #deadSinceMs = new Map<string, number>();
   #pausedAtMs: number;
 
-  constructor(view: ViewReplica, evictAfterMs: number, nowMs: number) {
-    this.#view = view;
-    this.#evictAfterMs = evictAfterMs;
+  constructor(
+    private readonly view: ViewReplica,
+    private readonly evictAfterMs: number,
+    nowMs: number,
+  ) {
     this.#pausedAtMs = nowMs;
   }
 
@@ -72,7 +72,7 @@ export class RosterPolicy {
 
   /** At most `limit` ids in all. Nothing, if the roster is as it should be. */
   nextEdit(roster: ReadonlySet<string>, limit: number, nowMs: number): RosterEdit | undefined {
-    const view = this.#view;
+    const view = this.view;
     for (const [id, atMs] of this.#departedAtMs) {
       if (nowMs - atMs > DEPARTURE_MS || (view.sinceMs(id) ?? nowMs) > atMs) this.#departedAtMs.delete(id);
     }
@@ -83,14 +83,14 @@ export class RosterPolicy {
   }
 
   #overdue(roster: ReadonlySet<string>, nowMs: number): string[] {
-    const view = this.#view;
+    const view = this.view;
     const dead = [...roster].filter((id) => (view.statusOf(id) ?? 'DEAD') === 'DEAD' && !view.isCordoned(id));
     this.#deadSinceMs = new Map(dead.map((id) => [id, view.sinceMs(id) ?? this.#deadSinceMs.get(id) ?? nowMs]));
-    if (evictionPause(roster, view, this.#evictAfterMs)) this.#pausedAtMs = nowMs;
-    const isPaused = nowMs - this.#pausedAtMs < Math.min(SETTLE_MS, this.#evictAfterMs);
+    if (evictionPause(roster, view, this.evictAfterMs)) this.#pausedAtMs = nowMs;
+    const isPaused = nowMs - this.#pausedAtMs < Math.min(SETTLE_MS, this.evictAfterMs);
     return dead.filter((id) => {
       const waits = isPaused && !view.isAbsenceAnnounced(id) ? LONGEST_PAUSE : 1;
-      return nowMs - (this.#deadSinceMs.get(id) as number) >= waits * this.#evictAfterMs;
+      return nowMs - (this.#deadSinceMs.get(id) as number) >= waits * this.evictAfterMs;
     });
   }
 }

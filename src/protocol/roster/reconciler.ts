@@ -1,11 +1,9 @@
 import type { Deferred, Handlers } from '../core/operations.js';
-import type { CallOrigin, Done, Term } from '../core/term.js';
-import { DONE } from '../core/term.js';
+import { type CallOrigin, DONE, type Done, type Term } from '../core/term.js';
 import type { ViewReplica } from '../membership/view/feed.js';
 import type { ROSTER_OPERATIONS } from './operations.js';
 import { type RosterEdit, RosterPolicy, requireEvictable } from './policy.js';
-import type { RosterCommand, RosterTable } from './roster-table.js';
-import { IDS_PER_CHANGE } from './roster-table.js';
+import { IDS_PER_CHANGE, type RosterCommand, type RosterTable } from './roster-table.js';
 
 const REVIEW_INTERVAL_MS = 500;
 /** Members that arrive together are admitted together. */
@@ -15,60 +13,59 @@ const GATHER_MS = 20;
 export class RosterReconciler {
   readonly handlers: Handlers<typeof ROSTER_OPERATIONS, 'leader', CallOrigin> = {
     evict: ({ id }, { isRetry }) => {
-      if (!isRetry || this.#table.members.has(id)) requireEvictable(id, this.#table.members, this.#view);
+      if (!isRetry || this.table.members.has(id)) requireEvictable(id, this.table.members, this.view);
       return this.#remove(id);
     },
     leaveRoster: (_, { from }) => {
-      this.#policy.departed(from, this.#term.nowMs);
+      this.#policy.departed(from, this.term.nowMs);
       return this.#remove(from);
     },
   };
-  readonly #term: Term<RosterCommand>;
-  readonly #table: RosterTable;
-  readonly #view: ViewReplica;
   readonly #policy: RosterPolicy;
   #proposedEpoch: number;
   #isReviewDue = false;
 
-  constructor(term: Term<RosterCommand>, table: RosterTable, view: ViewReplica, evictAfterMs: number) {
-    this.#term = term;
-    this.#table = table;
-    this.#view = view;
+  constructor(
+    private readonly term: Term<RosterCommand>,
+    private readonly table: RosterTable,
+    private readonly view: ViewReplica,
+    evictAfterMs: number,
+  ) {
     this.#policy = new RosterPolicy(view, evictAfterMs, term.nowMs);
     this.#proposedEpoch = table.epoch;
-    this.#reviewForEver();
+    term.after(0, () => this.#reviewForEver());
   }
 
   viewChanged(): void {
     if (this.#isReviewDue) return;
     this.#isReviewDue = true;
-    this.#term.afterAbout(GATHER_MS, () => {
+    this.term.afterAbout(GATHER_MS, () => {
       this.#isReviewDue = false;
       this.#review();
     });
   }
 
   #remove(id: string): Done | Deferred<Done> {
-    if (!this.#table.members.has(id) && !this.#isChanging) return DONE;
+    if (!this.table.members.has(id) && !this.#isChanging) return DONE;
     return (reply) => this.#propose({ admit: [], evict: [id] }, () => reply({ value: DONE }));
   }
 
   get #isChanging(): boolean {
-    return this.#proposedEpoch > this.#table.epoch;
+    return this.#proposedEpoch > this.table.epoch;
   }
 
   #reviewForEver(): void {
-    this.#term.afterAbout(REVIEW_INTERVAL_MS, () => this.#reviewForEver());
+    this.term.afterAbout(REVIEW_INTERVAL_MS, () => this.#reviewForEver());
     this.#review();
   }
 
   #review(): void {
-    const edit = !this.#isChanging && this.#policy.nextEdit(this.#table.members, IDS_PER_CHANGE, this.#term.nowMs);
+    const edit = !this.#isChanging && this.#policy.nextEdit(this.table.members, IDS_PER_CHANGE, this.term.nowMs);
     if (edit) this.#propose(edit, () => this.viewChanged());
   }
 
   #propose(edit: RosterEdit, onApplied: () => void): void {
-    this.#term.propose({ type: 'roster', ...edit, epoch: this.#proposedEpoch + 1 }, onApplied);
+    this.term.propose({ type: 'roster', ...edit, epoch: this.#proposedEpoch + 1 }, onApplied);
     this.#proposedEpoch++;
   }
 }

@@ -98,7 +98,7 @@ export const FAULTS = {
     return { delayMs, jitterMs: between(random, 0, delayMs) };
   }),
   partition: splitting(0),
-  // Long enough for each side to bury the other, so that the healing brings verdicts.
+  // Long enough for each side to declare the other DEAD, so that the healing brings verdicts.
   longPartition: splitting(12_000),
   oneWayPartition: (cluster) => {
     const [from, to] = twoSides(cluster);

@@ -11,7 +11,6 @@ const RECOVERY_MS = 6000;
 
 /** Watches every member event, throughout a run. */
 export class MembershipCheckers {
-  readonly #cluster: Cluster;
   readonly #told = new Map<SimNode, Map<string, MemberChange>>();
   /** The highest incarnation that each id has been seen to hold itself. */
   readonly #issued = new Map<string, number>();
@@ -20,8 +19,7 @@ export class MembershipCheckers {
   readonly #joined = new Set<SimNode>();
   readonly #troubledAtMs = new Map<string, number>();
 
-  constructor(cluster: Cluster) {
-    this.#cluster = cluster;
+  constructor(private readonly cluster: Cluster) {
     cluster.observers.add((node, event) => {
       const told = this.#told.get(node) ?? new Map<string, MemberChange>();
       this.#told.set(node, told);
@@ -40,7 +38,7 @@ export class MembershipCheckers {
 
   /** Call when a fault has just begun, and when one is about to end. */
   noteTrouble(): void {
-    const { nodes, clock } = this.#cluster;
+    const { nodes, clock } = this.cluster;
     for (const a of nodes) {
       this.#noteIssued(a);
       for (const b of nodes) if (this.#isTroubled(a, b)) this.#troubledAtMs.set(`${a.host} ${b.host}`, clock.nowMs);
@@ -49,7 +47,7 @@ export class MembershipCheckers {
 
   /** What still differs between the views, or from the truth. Nothing, once the cluster has converged. */
   disagreement(): string | undefined {
-    const { up } = this.#cluster;
+    const { up } = this.cluster;
     const truth = up.flatMap((node) => node.members().filter(({ id }) => id === node.id));
     const expected = essence(truth);
     for (const node of up) {
@@ -62,7 +60,7 @@ export class MembershipCheckers {
 
   /** A program that follows the events must end up with the table. */
   checkEventsAddUp(): void {
-    for (const node of this.#cluster.up) {
+    for (const node of this.cluster.up) {
       const told = essence([...(this.#told.get(node)?.values() ?? [])], false);
       const held = essence(node.members(), false);
       if (told !== held) throw new Violation('events add up', `${node.host} announced ${told}, but holds ${held}`);
@@ -70,7 +68,7 @@ export class MembershipCheckers {
   }
 
   #noteCrash(node: SimNode, told: ReadonlyMap<string, MemberChange>): void {
-    this.#crashedAtMs.set(node, this.#cluster.clock.nowMs);
+    this.#crashedAtMs.set(node, this.cluster.clock.nowMs);
     this.#noteIssued(node);
     if (!node.threads.get('membership')?.isAlive) for (const change of told.values()) this.#beforeReset.add(change);
   }
@@ -87,7 +85,7 @@ export class MembershipCheckers {
 
   #checkIssued(node: SimNode, { id, incarnation }: MemberChange): void {
     if (id === node.id) this.#issued.set(id, Math.max(incarnation, this.#issued.get(id) ?? 0));
-    else this.#noteIssued(this.#cluster.node(id));
+    else this.#noteIssued(this.cluster.node(id));
     if (incarnation > (this.#issued.get(id) ?? 0)) {
       throw new Violation('only a member raises its incarnation', `${node.host} holds ${id} at ${incarnation}`);
     }
@@ -98,13 +96,13 @@ export class MembershipCheckers {
   }
 
   #checkVerdict(judge: SimNode, { id, previous, reason }: MemberChange): void {
-    const accused = this.#cluster.node(id);
+    const accused = this.cluster.node(id);
     const isEarlierBoot = judge.membership.table.get(id)?.boot !== accused.boot;
     const hasLeft = accused.membership.table.get(id)?.status === 'DEAD';
     // A newcomer takes its first view as it finds it.
     if (!accused.isUp || isEarlierBoot || hasLeft || previous === null) return;
     const calmMs =
-      this.#cluster.clock.nowMs - (this.#troubledAtMs.get(`${judge.host} ${accused.host}`) ?? Number.NEGATIVE_INFINITY);
+      this.cluster.clock.nowMs - (this.#troubledAtMs.get(`${judge.host} ${accused.host}`) ?? Number.NEGATIVE_INFINITY);
     // A port is closed while its actor is restarted.
     const isFounded = reason === 'silent' || this.#crashedAtMs.has(accused) || !accused.isWell;
     if (isFounded && (this.#isTroubled(judge, accused) || calmMs < RECOVERY_MS)) return;
@@ -115,10 +113,10 @@ export class MembershipCheckers {
   }
 
   #isTroubled(a: SimNode, b: SimNode): boolean {
-    const { nowMs } = this.#cluster.clock;
+    const { nowMs } = this.cluster.clock;
     const isUnwell = (node: SimNode): boolean =>
       !node.isWell || nowMs - (this.#crashedAtMs.get(node) ?? Number.NEGATIVE_INFINITY) < 2 * RECOVERY_MS;
-    return isUnwell(a) || isUnwell(b) || this.#cluster.network.links.isCut(a.host, b.host);
+    return isUnwell(a) || isUnwell(b) || this.cluster.network.links.isCut(a.host, b.host);
   }
 }
 

@@ -16,7 +16,6 @@ const VIEW_LAG_MS = 8000;
 
 /** Watches every step of every node's quorum, throughout a run. */
 export class QuorumCheckers {
-  readonly #cluster: Cluster;
   /** Each of these maps holds facts that may be seen again and again, but never differently. */
   readonly #leaders = new Map<string, string>();
   readonly #votes = new Map<string, string>();
@@ -29,17 +28,16 @@ export class QuorumCheckers {
   readonly #highestCommits = new Map<number, number>();
   readonly #agreedAtMs = new Map<object, number>();
   #restored: { readonly store: number; readonly term: number; readonly atLeaderMs: number } | undefined;
-  #reign:
+  #leaderTerm:
     | { readonly node: SimNode; readonly term: number; readonly highestTerm: number; calmSinceMs: number }
     | undefined;
 
-  constructor(cluster: Cluster) {
-    this.#cluster = cluster;
+  constructor(private readonly cluster: Cluster) {
     cluster.eavesdroppers.add((node, message) => this.#checkMessage(node, message));
     cluster.onStep = (node) => {
       this.#checkLog(node);
       this.#checkLeaderLease(node);
-      this.#checkReign();
+      this.#checkLeaderTerm();
     };
   }
 
@@ -58,9 +56,9 @@ export class QuorumCheckers {
     this.#lastLeases.set(lease.name, lease);
   }
 
-  /** Call when an operator does something that may rightly end a reign. */
+  /** Call when an operator does something that may rightly end a leader's term. */
   excuseLeader(): void {
-    if (this.#reign) this.#reign.calmSinceMs = this.#cluster.clock.nowMs;
+    if (this.#leaderTerm) this.#leaderTerm.calmSinceMs = this.cluster.clock.nowMs;
   }
 
   /** Call when a store has been set back to before something that this leader knows it to have acknowledged. */
@@ -95,7 +93,7 @@ export class QuorumCheckers {
   }
 
   #checkKnown(to: string, changes: readonly { type: string }[]): void {
-    const { spec, quorum } = this.#cluster.node(to);
+    const { spec, quorum } = this.cluster.node(to);
     const { commandLevels, featureLevel } = spec.quorum as VoterSettings;
     const isVoter = quorum.machine.raft.replica.isVoter;
     const unknown = changes.find(({ type }) => commandLevels[type as keyof typeof commandLevels] > featureLevel);
@@ -105,7 +103,7 @@ export class QuorumCheckers {
 
   /** Call every so often. A copy may lag, and keeps what it had for a few seconds after a reset. */
   checkViews(): void {
-    const { nodes, up, clock } = this.#cluster;
+    const { nodes, up, clock } = this.cluster;
     for (const node of up) {
       const statusesOf = (id: string): unknown[] => [
         node.quorum.machine.view.statusOf(id),
@@ -149,7 +147,7 @@ export class QuorumCheckers {
 
   #checkLeaderLease(node: SimNode): void {
     if (!node.quorum.holdsLease) return;
-    const rival = this.#cluster.up.find((other) => other !== node && other.quorum.holdsLease);
+    const rival = this.cluster.up.find((other) => other !== node && other.quorum.holdsLease);
     if (rival) throw new Violation('no two leader leases overlap', `${node.host} and ${rival.host} both hold one`);
     const { log, hard } = node.quorum.machine.raft.replica;
     const committed = this.#highestCommits.get(hard.group) ?? 0;
@@ -159,34 +157,38 @@ export class QuorumCheckers {
         `${node.host} leads with ${log.lastIndex} of ${committed} entries`,
       );
     }
-    if (this.#reign?.node === node && this.#reign.term === hard.term) return;
-    const highestTerm = Math.max(...this.#cluster.nodes.map(({ quorum }) => quorum.machine.raft.replica.hard.term));
-    this.#reign = { node, term: hard.term, highestTerm, calmSinceMs: this.#cluster.clock.nowMs };
+    if (this.#leaderTerm?.node === node && this.#leaderTerm.term === hard.term) return;
+    const highestTerm = Math.max(...this.cluster.nodes.map(({ quorum }) => quorum.machine.raft.replica.hard.term));
+    this.#leaderTerm = { node, term: hard.term, highestTerm, calmSinceMs: this.cluster.clock.nowMs };
   }
 
   /** What Pre-Vote is for: a voter that was cut off must not, on its return, unseat a leader that is doing well. */
-  #checkReign(): void {
-    const reign = this.#reign;
-    if (!reign) return;
-    const { nowMs } = this.#cluster.clock;
-    if (!this.#isCalm(reign.node)) reign.calmSinceMs = nowMs;
-    if (reign.node.quorum.holdsLease) return;
-    this.#reign = undefined;
-    if (nowMs - reign.calmSinceMs < CALM_MS || reign.node.quorum.machine.raft.replica.hard.term === reign.term) return;
-    // A campaign that won its pre-vote before this reign began, and was cut off halfway, is within the rules.
-    if (reign.highestTerm > reign.term) return;
+  #checkLeaderTerm(): void {
+    const leaderTerm = this.#leaderTerm;
+    if (!leaderTerm) return;
+    const { nowMs } = this.cluster.clock;
+    if (!this.#isCalm(leaderTerm.node)) leaderTerm.calmSinceMs = nowMs;
+    if (leaderTerm.node.quorum.holdsLease) return;
+    this.#leaderTerm = undefined;
+    if (
+      nowMs - leaderTerm.calmSinceMs < CALM_MS ||
+      leaderTerm.node.quorum.machine.raft.replica.hard.term === leaderTerm.term
+    )
+      return;
+    // A campaign that won its pre-vote before this term began, and was cut off halfway, is within the rules.
+    if (leaderTerm.highestTerm > leaderTerm.term) return;
     throw new Violation(
       'a healthy leader is not unseated',
-      `${reign.node.host} lost term ${reign.term} with a majority beside it`,
+      `${leaderTerm.node.host} lost term ${leaderTerm.term} with a majority beside it`,
     );
   }
 
   #isCalm(leader: SimNode): boolean {
-    const { links } = this.#cluster.network;
+    const { links } = this.cluster.network;
     const { voters } = leader.quorum.machine.raft.replica.log;
     const isSound = ({ isWell, spec, host }: SimNode): boolean =>
       isWell && spec.disk.isSound && (host === leader.host || !links.isCut(host, leader.host));
-    const well = voters.filter(({ id }) => isSound(this.#cluster.node(id)));
+    const well = voters.filter(({ id }) => isSound(this.cluster.node(id)));
     return links.linkProfile.loss === 0 && isSound(leader) && 2 * well.length > voters.length;
   }
 }

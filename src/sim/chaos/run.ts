@@ -2,8 +2,7 @@ import { hashText } from '../../protocol/core/hash.js';
 import { choose } from '../../protocol/core/random.js';
 import type { Cluster } from '../cluster.js';
 import { between } from '../seeded.js';
-import type { Fault } from './faults.js';
-import { Violation } from './faults.js';
+import { type Fault, Violation } from './faults.js';
 
 export interface ChaosResult {
   readonly seed: number;
@@ -17,27 +16,28 @@ export interface ChaosResult {
 
 /** One seeded run: it strikes a cluster with faults, and keeps the trace. */
 export class ChaosRun {
-  readonly #cluster: Cluster;
   readonly #undos = new Set<() => void>();
   readonly #trace: string[] | undefined;
   #hash = 0;
   #faults = 0;
 
-  constructor(cluster: Cluster, keepsTrace: boolean) {
-    this.#cluster = cluster;
+  constructor(
+    private readonly cluster: Cluster,
+    keepsTrace: boolean,
+  ) {
     this.#trace = keepsTrace ? [] : undefined;
     cluster.observers.add((node, event) => this.note(`${node.host} ${JSON.stringify(event)}`));
   }
 
   note(line: string): void {
-    const timed = `${(this.#cluster.clock.nowMs / 1000).toFixed(4).padStart(9)} ${line}`;
+    const timed = `${(this.cluster.clock.nowMs / 1000).toFixed(4).padStart(9)} ${line}`;
     this.#hash = hashText(`${this.#hash}${timed}`);
     this.#trace?.push(timed);
   }
 
   /** The seed picks which faults there are and how often they strike: a mix of all at once would hide the rarer bugs. Those in `always` get a quarter of the strikes. */
   strikeFor(durationMs: number, catalogue: readonly Fault[], afterEach: () => void, ...always: Fault[]): void {
-    const { random, clock } = this.#cluster;
+    const { random, clock } = this.cluster;
     const share = between(random, 0.1, 0.7);
     const mix = [choose(random, catalogue) as Fault, ...catalogue.filter(() => random() < share)];
     const meanGapMs = between(random, 700, 7000);
@@ -47,7 +47,7 @@ export class ChaosRun {
     }
     this.note('heal everything');
     for (const undo of [...this.#undos].reverse()) undo();
-    this.#cluster.setLinkProfile({});
+    this.cluster.setLinkProfile({});
   }
 
   /** Plays the plot, and turns what a checker or the code under test throws into the ending. */
@@ -69,8 +69,8 @@ export class ChaosRun {
   }
 
   #strike(fault: Fault, afterEach: () => void): void {
-    const { random, clock } = this.#cluster;
-    const struck = fault(this.#cluster);
+    const { random, clock } = this.cluster;
+    const struck = fault(this.cluster);
     if (!struck) return;
     this.#faults++;
     this.note(`FAULT ${struck.what}`);

@@ -3,10 +3,8 @@ import type { EtcdConfig } from '../../../config/quorum-settings.js';
 import { ForgeError, outcomeOf } from '../../../protocol/core/errors.js';
 import { stamp } from '../../../protocol/core/fencing.js';
 import type { Received } from '../../../protocol/core/network.js';
-import type { AsyncHandlers, Reply } from '../../../protocol/core/operations.js';
-import { handle } from '../../../protocol/core/operations.js';
-import type { Done } from '../../../protocol/core/term.js';
-import { DONE } from '../../../protocol/core/term.js';
+import { type AsyncHandlers, handle, type Reply } from '../../../protocol/core/operations.js';
+import { DONE, type Done } from '../../../protocol/core/term.js';
 import type { LEASE_OPERATIONS, LeaseCall, LeaseResult } from '../../../protocol/leases/operations.js';
 import { requireLeaseTerms } from '../../../protocol/leases/settings.js';
 import { NOT_HELD } from '../../../protocol/leases/wait-queue.js';
@@ -16,8 +14,7 @@ import type { QUORUM_OPERATIONS, QuorumCall } from '../../../protocol/quorum/ope
 import { Channel } from '../../runtime/channel.js';
 import { leaseClock, systemClock } from '../../runtime/clocks.js';
 import type { Actor, Port } from '../../runtime/platform.js';
-import type { QuorumHost, QuorumStart } from '../options.js';
-import { tellHost } from '../options.js';
+import { type QuorumHost, type QuorumStart, tellHost } from '../options.js';
 import { Gateway } from './gateway.js';
 import { Keeper } from './keeper.js';
 import { type Item, Keyspace } from './keyspace.js';
@@ -33,7 +30,6 @@ const PUT_OFF_MS = 100;
 
 /** The roster and leases on etcd, behind the same operations and events as embedded voters. */
 class EtcdActor implements Actor<QuorumCall> {
-  readonly #host: QuorumHost;
   readonly #handlers: AsyncHandlers<typeof QUORUM_OPERATIONS, 'quorum' | 'leader'>;
   readonly #membership = new Channel<ViewChanged, never>(systemClock, ({ update }) => this.#viewChanged(update));
   readonly #network: Channel<Received<unknown>, never>;
@@ -45,12 +41,14 @@ class EtcdActor implements Actor<QuorumCall> {
   readonly #keeper: Keeper;
   #gathering: NodeJS.Timeout | undefined;
 
-  constructor({ cluster, id, boot, config }: QuorumStart<EtcdConfig>, host: QuorumHost) {
+  constructor(
+    { cluster, id, boot, config }: QuorumStart<EtcdConfig>,
+    private readonly host: QuorumHost,
+  ) {
     const keyspace = new Keyspace(new Gateway(config), cluster, () => this.#mirror.disown());
     const changed = (): void => this.#reviewSoon();
     this.#status = new EtcdStatus(id, config, (event) => tellHost(host, { type: 'emit', event }), leaseClock.nowMs);
     const { view } = this.#status;
-    this.#host = host;
     this.#network = new Channel(
       systemClock,
       ({ message }) => message.cluster === cluster && this.#heardRival(message.from),
@@ -143,7 +141,7 @@ class EtcdActor implements Actor<QuorumCall> {
       isEmbargoed: mirror.get(KEYS.embargo) !== undefined,
     };
     if (origin)
-      tellHost(this.#host, { type: 'tokenSource', generation: origin.generation, origin: mirror.nameOf(origin) });
+      tellHost(this.host, { type: 'tokenSource', generation: origin.generation, origin: mirror.nameOf(origin) });
     this.#status.read(reading, leaseClock.nowMs);
     this.#reviewSoon();
   }

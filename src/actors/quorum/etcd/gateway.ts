@@ -35,27 +35,25 @@ export function hasCode(error: unknown, ...codes: number[]): boolean {
 
 /** etcd's v3 API through its JSON gateway, with failover and sign-in. Every call must be safe to repeat. */
 export class Gateway {
-  readonly #config: EtcdConfig;
   readonly #agents: { readonly calls: HttpAgent; readonly streams: HttpAgent };
   #current: number;
   #token: Promise<string | undefined> | undefined;
 
-  constructor(config: EtcdConfig) {
+  constructor(private readonly config: EtcdConfig) {
     const isTls = config.endpoints[0]?.startsWith('https:');
     const { lookup } = new Names(0);
     const agent = (options: object): HttpAgent =>
       isTls
         ? new HttpsAgent({ ...options, lookup, ...config.tls, rejectUnauthorized: true })
         : new HttpAgent({ ...options, lookup });
-    this.#config = config;
     this.#agents = { calls: agent({ keepAlive: true, maxSockets: MAX_CALL_SOCKETS }), streams: agent({}) };
     this.#current = Math.floor(Math.random() * config.endpoints.length);
   }
 
   /** Throws an `EtcdError` for etcd's own final word, and `NO_QUORUM` when no member gives one in time. */
   async call<Result>(path: string, body: object): Promise<Result> {
-    const { endpoints, electionTimeoutMs } = this.#config;
-    const deadlineMs = performance.now() + patienceMs(this.#config);
+    const { endpoints, electionTimeoutMs } = this.config;
+    const deadlineMs = performance.now() + patienceMs(this.config);
     for (let failures = 0; ; failures++) {
       const tried = this.#current;
       const signal = AbortSignal.timeout(
@@ -91,11 +89,11 @@ export class Gateway {
   }
 
   #moveOn(failed: number): void {
-    if (this.#current === failed) this.#current = (failed + 1) % this.#config.endpoints.length;
+    if (this.#current === failed) this.#current = (failed + 1) % this.config.endpoints.length;
   }
 
   #signIn(signal: AbortSignal): Promise<string | undefined> | undefined {
-    const { user: name, password } = this.#config;
+    const { user: name, password } = this.config;
     if (name === undefined) return undefined;
     this.#token ??= this.#post<{ token: string }>('auth/authenticate', { name, password }, signal).then(
       ({ token }) => token,
@@ -133,11 +131,7 @@ export class Gateway {
     // A member that has lost its leader then fails at once, and ends its watches, rather than stay silent.
     const headers = { 'grpc-metadata-hasleader': 'true', ...(token && { authorization: token }) };
     return new Promise((resolve, reject) => {
-      request(
-        `${this.#config.endpoints[this.#current]}/v3/${path}`,
-        { method: 'POST', agent, headers, signal },
-        resolve,
-      )
+      request(`${this.config.endpoints[this.#current]}/v3/${path}`, { method: 'POST', agent, headers, signal }, resolve)
         .on('error', reject)
         .end(JSON.stringify(body));
     });

@@ -22,22 +22,19 @@ export interface KeeperComponents {
 
 /** Campaigns to keep the roster when nobody does, and keeps it while elected. */
 export class Keeper {
-  readonly #components: KeeperComponents;
   #claim: Claim | undefined;
   #policy: RosterPolicy | undefined;
   #departures = new Map<string, number | undefined>();
   #isWriting = false;
 
-  constructor(components: KeeperComponents) {
-    this.#components = components;
-  }
+  constructor(private readonly components: KeeperComponents) {}
 
   get isElected(): boolean {
     return this.#claim?.isValid() === true;
   }
 
   review(mayHold: boolean): void {
-    const { mirror } = this.#components;
+    const { mirror } = this.components;
     const sitting = mirror.get<Tenant>(KEYS.keeper);
     const hasLostRace = sitting && !this.isElected && sitting.value.claim !== this.#claim?.id;
     if (!mayHold || hasLostRace) void this.resign();
@@ -50,7 +47,7 @@ export class Keeper {
   }
 
   #campaignFor(): void {
-    const { config, view, send, changed } = this.#components;
+    const { config, view, send, changed } = this.components;
     const ttlMs = TERM * config.electionTimeoutMs;
     const claim = new Claim('keeper', { ttlMs }, { ...config, maxLeaseTtlMs: ttlMs }, send);
     this.#claim = claim;
@@ -69,7 +66,7 @@ export class Keeper {
 
   /** Fenced twice: by its own election, and by the epoch that the edit was worked out from. */
   #keepRoster(elected: number): void {
-    const { mirror, roster } = this.#components;
+    const { mirror, roster } = this.components;
     const nowMs = leaseClock.nowMs;
     const departures = new Map(
       mirror.namesUnder(KEYS.departed).map((id) => [id, mirror.get(keyUnder(KEYS.departed, id))?.modified]),

@@ -54,15 +54,15 @@ const utf8 = (encoded: string): string => Buffer.from(encoded, 'base64').toStrin
 
 /** One cluster's keys in etcd, with JSON values. A key that ends in a slash stands for all those under it. */
 export class Keyspace {
-  readonly #gateway: Gateway;
   readonly #prefix: string;
-  readonly #onRewind: () => void;
   #latestRevision = 0;
 
   /** `onRewind` is called when etcd's revision is found to have fallen, as it does when a backup is restored. */
-  constructor(gateway: Gateway, cluster: string, onRewind: () => void) {
-    this.#gateway = gateway;
-    this.#onRewind = onRewind;
+  constructor(
+    private readonly gateway: Gateway,
+    cluster: string,
+    private readonly onRewind: () => void,
+  ) {
     this.#prefix = `/forge-cluster/${encodeURIComponent(cluster)}/`;
   }
 
@@ -105,7 +105,7 @@ export class Keyspace {
   /** The changes after a revision. It ends if that revision has been compacted, and the caller must read again. */
   async *watch(key: string, afterRevision: number, signal: AbortSignal): AsyncGenerator<Item[]> {
     const body = { create_request: { ...this.#span(key), start_revision: afterRevision + 1 } };
-    for await (const { canceled, events } of this.#gateway.stream<WatchAnswer>('watch', body, signal)) {
+    for await (const { canceled, events } of this.gateway.stream<WatchAnswer>('watch', body, signal)) {
       if (canceled) return;
       if (events) yield events.map(({ kv }) => this.#item(kv));
     }
@@ -115,7 +115,7 @@ export class Keyspace {
   async grant(id: string, ttlMs: number): Promise<boolean> {
     const granted = await this.#unless(
       GRPC.failedPrecondition,
-      this.#gateway.call('lease/grant', { ID: id, TTL: Math.ceil(ttlMs / 1000) }),
+      this.gateway.call('lease/grant', { ID: id, TTL: Math.ceil(ttlMs / 1000) }),
     );
     return granted !== undefined || this.keepAlive(id);
   }
@@ -131,23 +131,23 @@ export class Keyspace {
   async keepAlive(id: string): Promise<boolean> {
     const answer = await this.#unless(
       GRPC.notFound,
-      this.#gateway.call<{ TTL?: string }>('lease/keepalive', { ID: id }),
+      this.gateway.call<{ TTL?: string }>('lease/keepalive', { ID: id }),
     );
     return Number(answer?.TTL) > 0;
   }
 
   /** Its keys go with it. */
   async revoke(id: string): Promise<void> {
-    await this.#unless(GRPC.notFound, this.#gateway.call('lease/revoke', { ID: id }));
+    await this.#unless(GRPC.notFound, this.gateway.call('lease/revoke', { ID: id }));
   }
 
   /** For linearizable calls: each must see at least what had been answered before it was sent. */
   async #call<Answer extends { header: Header }>(path: string, body: object): Promise<Answer> {
     const floor = this.#latestRevision;
-    const answer = await this.#gateway.call<Answer>(path, body);
+    const answer = await this.gateway.call<Answer>(path, body);
     const revision = Number(answer.header.revision);
     this.#latestRevision = revision < floor ? revision : Math.max(revision, this.#latestRevision);
-    if (revision < floor) this.#onRewind();
+    if (revision < floor) this.onRewind();
     return answer;
   }
 

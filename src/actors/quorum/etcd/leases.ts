@@ -20,19 +20,16 @@ const tokenOf = ({ value, created }: Item<Tenant>): number => stamp(value.genera
 
 /** A lease is a key on an etcd lease of its own. Its token is the revision that created the key. */
 export class EtcdLeases {
-  readonly #keyspace: Keyspace;
-  readonly #holder: string;
-  readonly #boot: number;
   /** By etcd lease. A release that overtook its own grant would leave the lease held by nobody for its ttl. */
   readonly #attempts = new Map<string, Promise<unknown>>();
   #watches = 0;
   #putOff = 0;
 
-  constructor(keyspace: Keyspace, holder: string, boot: number) {
-    this.#keyspace = keyspace;
-    this.#holder = holder;
-    this.#boot = boot;
-  }
+  constructor(
+    private readonly keyspace: Keyspace,
+    private readonly holder: string,
+    private readonly boot: number,
+  ) {}
 
   /** A grant needs `conditions` to hold too. */
   async serve(
@@ -42,10 +39,10 @@ export class EtcdLeases {
     conditions: readonly Condition[],
   ): Promise<LeaseResult | Done> {
     if (call.type === 'renew') return this.#renew(call, key);
-    const lease = leaseIdOf(this.#holder, key, call.claim);
+    const lease = leaseIdOf(this.holder, key, call.claim);
     if (call.type === 'release') {
       await Promise.allSettled([this.#attempts.get(lease)]);
-      await this.#keyspace.revoke(lease);
+      await this.keyspace.revoke(lease);
       return { type: 'done' };
     }
     if (this.#attempts.size >= MAX_ATTEMPTS) return this.#askLater();
@@ -56,7 +53,7 @@ export class EtcdLeases {
   }
 
   async list(): Promise<LeaseInfo[]> {
-    const { items } = await this.#keyspace.read<Tenant>(KEYS.leases);
+    const { items } = await this.keyspace.read<Tenant>(KEYS.leases);
     const leases = items.map((item) => ({
       name: nameUnder(KEYS.leases, item.key),
       holder: item.value.holder,
@@ -75,17 +72,17 @@ export class EtcdLeases {
     const {
       items: [held],
       revision,
-    } = await this.#keyspace.read<Tenant>(key);
-    const isRepeat = held && this.#isOwn(held, claim) && held.value.boot === this.#boot && held.value.ttlMs === ttlMs;
+    } = await this.keyspace.read<Tenant>(key);
+    const isRepeat = held && this.#isOwn(held, claim) && held.value.boot === this.boot && held.value.ttlMs === ttlMs;
     if (isRepeat) return this.#renew({ claim, token: tokenOf(held) }, key);
     if (held) return { takenAt: revision };
 
     const { generation } = origin.value;
-    const lease = leaseIdOf(this.#holder, key, claim);
-    const value: Tenant = { holder: this.#holder, boot: this.#boot, claim, ttlMs, generation };
+    const lease = leaseIdOf(this.holder, key, claim);
+    const value: Tenant = { holder: this.holder, boot: this.boot, claim, ttlMs, generation };
     // After a lost race the etcd lease is there already, and may be at the end of its time.
-    if (!(await this.#keyspace.grant(lease, ttlMs))) return NOT_HELD;
-    const created = await this.#keyspace.transact(
+    if (!(await this.keyspace.grant(lease, ttlMs))) return NOT_HELD;
+    const created = await this.keyspace.transact(
       [{ key, created: 0 }, { key: KEYS.origin, modified: origin.modified }, ...conditions],
       [{ put: key, value, lease }],
     );
@@ -94,13 +91,13 @@ export class EtcdLeases {
 
   /** A keep-alive goes through no consensus, and a deposed etcd leader may answer it. The read after it needs a majority. */
   async #renew({ claim, token }: Pick<Renew, 'claim' | 'token'>, key: string): Promise<LeaseResult> {
-    if (!(await this.#keyspace.keepAlive(leaseIdOf(this.#holder, key, claim)))) return NOT_HELD;
-    const [held] = (await this.#keyspace.read<Tenant>(key)).items;
+    if (!(await this.keyspace.keepAlive(leaseIdOf(this.holder, key, claim)))) return NOT_HELD;
+    const [held] = (await this.keyspace.read<Tenant>(key)).items;
     return held && this.#isOwn(held, claim) && tokenOf(held) === token ? { type: 'held', token } : NOT_HELD;
   }
 
   #isOwn({ value }: Item<Tenant>, claim: string): boolean {
-    return value.holder === this.#holder && value.claim === claim;
+    return value.holder === this.holder && value.claim === claim;
   }
 
   /** The more that are put off, the longer each waits, so they come back at a steady rate. */
@@ -113,7 +110,7 @@ export class EtcdLeases {
   async #untilDeleted(key: string, revision: number): Promise<LeaseResult> {
     try {
       if (++this.#watches > MAX_WATCHES) return await sleep(WAIT_MS, NOT_HELD);
-      for await (const _ of this.#keyspace.watch(key, revision, AbortSignal.timeout(WAIT_MS))) return NOT_HELD;
+      for await (const _ of this.keyspace.watch(key, revision, AbortSignal.timeout(WAIT_MS))) return NOT_HELD;
     } catch {
       // Timed out, or broken. Either way the next read tells.
     } finally {

@@ -15,19 +15,16 @@ const RETRY_CAP_MS = 1000;
 
 /** This node's copy of the shared state in etcd: read whole, then kept current by a watch, and read again when that breaks. */
 export class Mirror {
-  readonly #keyspace: Keyspace;
-  readonly #config: EtcdConfig;
-  readonly #onChange: () => void;
   #items = new Map<string, Item>();
   #clusterId = '';
   #disownedGroup: number | undefined;
   #problem: string | undefined = NOT_READ_YET;
 
-  constructor(keyspace: Keyspace, config: EtcdConfig, onChange: () => void) {
-    this.#keyspace = keyspace;
-    this.#config = config;
-    this.#onChange = onChange;
-  }
+  constructor(
+    private readonly keyspace: Keyspace,
+    private readonly config: EtcdConfig,
+    private readonly onChange: () => void,
+  ) {}
 
   /** Why the copy may be stale, if it may. */
   get problem(): string | undefined {
@@ -42,7 +39,7 @@ export class Mirror {
   /** A restored etcd has its old origin, and would give the same tokens again. The next load replaces it, so that every node knows. */
   disown(): void {
     this.#disownedGroup ??= this.get<Origin>(KEYS.origin)?.value.group;
-    this.#onChange();
+    this.onChange();
   }
 
   get<Value>(key: string): Item<Value> | undefined {
@@ -63,49 +60,49 @@ export class Mirror {
         if (performance.now() - loadedAtMs > RETRY_CAP_MS) failures = 0;
       } catch (error) {
         this.#problem = messageOf(error);
-        this.#onChange();
+        this.onChange();
       }
     }
   }
 
   async #load(): Promise<number> {
-    const { items, revision, clusterId } = await this.#keyspace.read(KEYS.state);
+    const { items, revision, clusterId } = await this.keyspace.read(KEYS.state);
     const origin = items.find(({ key }) => key === KEYS.origin) as Item<Origin> | undefined;
     if (origin && origin.value.formatVersion !== FORMAT_VERSION) {
       this.#items.clear();
       throw otherFormatError('This cluster’s state in etcd', origin.value.formatVersion, FORMAT_VERSION);
     }
-    if (!origin || origin.value.generation < this.#config.generation || origin.value.group === this.#disownedGroup) {
-      const least = bootstrapGeneration(this.#config.generation, Date.now());
-      await this.#found(Math.max(origin?.value.generation ?? 0, least), origin?.modified ?? 0);
+    if (!origin || origin.value.generation < this.config.generation || origin.value.group === this.#disownedGroup) {
+      const least = bootstrapGeneration(this.config.generation, Date.now());
+      await this.#bootstrap(Math.max(origin?.value.generation ?? 0, least), origin?.modified ?? 0);
       return this.#load();
     }
     this.#items = new Map(items.map((item) => [item.key, item]));
     this.#clusterId = clusterId;
     this.#problem = undefined;
-    this.#onChange();
+    this.onChange();
     return revision;
   }
 
   /** A later generation follows one whose leases may still be running elsewhere. */
-  async #found(generation: number, modified: number): Promise<void> {
-    const { maxLeaseTtlMs, maxClockDrift } = this.#config;
+  async #bootstrap(generation: number, modified: number): Promise<void> {
+    const { maxLeaseTtlMs, maxClockDrift } = this.config;
     const origin: Origin = { formatVersion: FORMAT_VERSION, generation, group: drawId(Math.random) };
     const writes: Write[] = [{ put: KEYS.origin, value: origin }];
     if (generation > 0)
-      writes.push(await this.#keyspace.expiring(KEYS.embargo, true, maxLeaseTtlMs * (1 + 3 * maxClockDrift)));
-    await this.#keyspace.transact([{ key: KEYS.origin, modified }], writes);
+      writes.push(await this.keyspace.expiring(KEYS.embargo, true, maxLeaseTtlMs * (1 + 3 * maxClockDrift)));
+    await this.keyspace.transact([{ key: KEYS.origin, modified }], writes);
   }
 
   /** Returns when the watch has ended or gone stale, and throws when etcd cannot be read at all. */
   async #follow(revision: number): Promise<void> {
     const ended = new AbortController();
     const watching = async (): Promise<void> => {
-      for await (const changes of this.#keyspace.watch(KEYS.state, revision, ended.signal)) {
+      for await (const changes of this.keyspace.watch(KEYS.state, revision, ended.signal)) {
         for (const item of changes)
           item.value === undefined ? this.#items.delete(item.key) : this.#items.set(item.key, item);
         if (changes.some(({ key }) => key === KEYS.origin)) return;
-        this.#onChange();
+        this.onChange();
       }
     };
     await Promise.race([watching().catch(() => undefined), this.#untilBehind(ended.signal)]).finally(() =>
@@ -119,7 +116,7 @@ export class Mirror {
       const keys = [KEYS.keeper, KEYS.epoch, ...[KEYS.embargo, KEYS.rival].filter((key) => this.get(key))];
       const key = keys[turn % keys.length] as string;
       const before = this.get(key)?.modified;
-      const [item] = (await this.#keyspace.read(key)).items;
+      const [item] = (await this.keyspace.read(key)).items;
       await sleep(jitter(Math.random, CHECK_INTERVAL_MS), undefined, { signal });
       if (item?.modified !== before && this.get(key)?.modified === before) return;
     }

@@ -9,13 +9,10 @@ export const IDS_PER_EDIT = 100;
 
 /** Writes to the roster. */
 export class EtcdRoster {
-  readonly #keyspace: Keyspace;
-  readonly #view: ViewReplica;
-
-  constructor(keyspace: Keyspace, view: ViewReplica) {
-    this.#keyspace = keyspace;
-    this.#view = view;
-  }
+  constructor(
+    private readonly keyspace: Keyspace,
+    private readonly view: ViewReplica,
+  ) {}
 
   /** Returns the revision that it made, or nothing if a condition failed. */
   edit(
@@ -23,7 +20,7 @@ export class EtcdRoster {
     conditions: readonly Condition[],
     more: readonly Write[] = [],
   ): Promise<number | undefined> {
-    return this.#keyspace.transact(conditions, [
+    return this.keyspace.transact(conditions, [
       ...admit.map((id) => ({ put: keyUnder(KEYS.roster, id), value: true })),
       ...evict.map((id) => ({ delete: keyUnder(KEYS.roster, id) })),
       { put: KEYS.epoch, value: true },
@@ -32,15 +29,15 @@ export class EtcdRoster {
   }
 
   async evict(id: string): Promise<void> {
-    const [listed] = (await this.#keyspace.read(keyUnder(KEYS.roster, id))).items;
-    requireEvictable(id, new Set(listed ? [id] : []), this.#view);
+    const [listed] = (await this.keyspace.read(keyUnder(KEYS.roster, id))).items;
+    requireEvictable(id, new Set(listed ? [id] : []), this.view);
     await inDoubtIfLost(
       this.edit({ admit: [], evict: [id] }, [{ key: listed?.key as string, created: listed?.created as number }]),
     );
   }
 
   async leave(id: string): Promise<void> {
-    const departure = await this.#keyspace.expiring(keyUnder(KEYS.departed, id), true, DEPARTURE_MS);
+    const departure = await this.keyspace.expiring(keyUnder(KEYS.departed, id), true, DEPARTURE_MS);
     await inDoubtIfLost(this.edit({ admit: [], evict: [id] }, [], [departure]));
   }
 }

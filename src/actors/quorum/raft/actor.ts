@@ -14,8 +14,7 @@ import { Channel } from '../../runtime/channel.js';
 import { leaseClock } from '../../runtime/clocks.js';
 import { Driver } from '../../runtime/driver.js';
 import type { Actor, Clock, Port } from '../../runtime/platform.js';
-import type { QuorumHost, QuorumStart } from '../options.js';
-import { tellHost } from '../options.js';
+import { type QuorumHost, type QuorumStart, tellHost } from '../options.js';
 import { StoreClient } from './store-client.js';
 
 /** Where a voter's writes go. */
@@ -29,7 +28,6 @@ export interface VoterStore {
 export class RaftActor implements Actor<QuorumCall> {
   readonly #driver: Driver<QuorumInput, QuorumEffect>;
   readonly #host: QuorumHost;
-  readonly #store: VoterStore | undefined;
   readonly #membership: Channel<ViewChanged, never>;
   readonly #network: Channel<Received<QuorumBody>, Send<QuorumBody>>;
 
@@ -37,10 +35,9 @@ export class RaftActor implements Actor<QuorumCall> {
     clock: Clock,
     quorum: Machine<QuorumInput, QuorumEffect>,
     host: QuorumHost,
-    store: VoterStore | undefined,
+    private readonly store: VoterStore | undefined,
   ) {
     this.#host = host;
-    this.#store = store;
     this.#membership = new Channel(clock, (change) => this.#driver.step(change));
     this.#network = new Channel(clock, (received) => {
       const message = unpack(received.message);
@@ -59,7 +56,7 @@ export class RaftActor implements Actor<QuorumCall> {
   }
 
   async close(): Promise<void> {
-    await this.#store?.close?.();
+    await this.store?.close?.();
   }
 
   #perform(effect: Exclude<QuorumEffect, Answer>): void {
@@ -67,7 +64,7 @@ export class RaftActor implements Actor<QuorumCall> {
       const message = pack(effect.message);
       this.#network.post({ ...effect, message }, message.body.bytes.length);
     } else if (effect.type === 'store') {
-      this.#store?.write(effect.write, (outcome) =>
+      this.store?.write(effect.write, (outcome) =>
         this.#driver.step(
           'value' in outcome ? { type: 'stored' } : { type: 'storeFailed', problem: outcome.failure.message },
         ),

@@ -1,8 +1,7 @@
 import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import type { Outcome } from '../../../protocol/core/errors.js';
-import { ForgeError, outcomeOf } from '../../../protocol/core/errors.js';
+import { ForgeError, type Outcome, outcomeOf } from '../../../protocol/core/errors.js';
 import type { Reply } from '../../../protocol/core/operations.js';
 import type { LogCommand } from '../../../protocol/quorum/commands.js';
 import type { Stored, StoreWrite } from '../../../protocol/raft/stored.js';
@@ -17,13 +16,11 @@ const STALL_MS = 20_000;
 
 /** The Raft actor's end of its store. A node that has never been asked to vote has no store, and starts no thread for one. */
 export class StoreClient {
-  readonly #dataDir: string;
   #thread: Promise<ActorThread> | undefined;
   #lastWrite: Promise<unknown> = Promise.resolve();
   #isClosed = false;
 
-  constructor(dataDir: string) {
-    this.#dataDir = dataDir;
+  constructor(private readonly dataDir: string) {
     try {
       createRequire(import.meta.url).resolve('lmdb');
     } catch (error) {
@@ -33,12 +30,12 @@ export class StoreClient {
 
   /** A listed voter starts the thread even with no store yet, so that an LMDB that cannot load stops its start. */
   async load(isListed: boolean): Promise<Stored<LogCommand> | undefined> {
-    if (!isListed && !existsSync(join(this.#dataDir, 'raft.mdb'))) return undefined;
+    if (!isListed && !existsSync(join(this.dataDir, 'raft.mdb'))) return undefined;
     return this.#call({ type: 'load' });
   }
 
   write(write: StoreWrite<LogCommand>, reply: Reply): void {
-    const message = `The disk under ${this.#dataDir} has stalled. Look at the kernel’s log.`;
+    const message = `The disk under ${this.dataDir} has stalled. Look at the kernel’s log.`;
     // One that has stalled is still under way, and retries must not pile up behind it.
     this.#lastWrite = this.#lastWrite.then(async () => {
       if (this.#isClosed) return;
@@ -74,7 +71,7 @@ export class StoreClient {
         throw ForgeError.from(failure);
       },
     });
-    await promised((reply) => thread.start({ dataDir: this.#dataDir }, reply)).catch((error) => {
+    await promised((reply) => thread.start({ dataDir: this.dataDir }, reply)).catch((error) => {
       // Node remembers a module that failed to load, so the next try needs a new thread.
       this.#thread = undefined;
       thread.end(() => undefined);

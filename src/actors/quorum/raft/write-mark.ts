@@ -18,17 +18,14 @@ export function parseWrite(name: unknown): { store: number; count: number } | un
  * once sound, and this does. It is written after each commit and seldom flushed, so it may lag, but never leads.
  */
 export class WriteMark {
-  readonly #path: string;
   #descriptor: number | undefined;
 
-  constructor(path: string) {
-    this.#path = path;
-  }
+  constructor(private readonly path: string) {}
 
   /** Nothing if it is missing or damaged, which is no worse than lagging. */
   read(): string | undefined {
     try {
-      const [name, checksum] = readFileSync(this.#path, 'latin1').split('\n');
+      const [name, checksum] = readFileSync(this.path, 'latin1').split('\n');
       return Number(checksum) === checksumOf(name) ? name : undefined;
     } catch {
       return undefined;
@@ -36,7 +33,7 @@ export class WriteMark {
   }
 
   write(name: string): void {
-    this.#descriptor ??= openSync(this.#path, constants.O_WRONLY | constants.O_CREAT, 0o600);
+    this.#descriptor ??= openSync(this.path, constants.O_WRONLY | constants.O_CREAT, 0o600);
     writeSync(this.#descriptor, `${name}\n${String(checksumOf(name)).padStart(10, '0')}\n`, 0);
   }
 

@@ -21,30 +21,29 @@ export interface AntiEntropyComponents {
   readonly broadcasts: BroadcastQueue;
 }
 
-/** Gossip rounds, which repair what the relay loses. A round opens with digests, and whole views cross if they differ. */
+/** Gossip rounds, which repair what the broadcasts lose. A round opens with digests, and whole views cross if they differ. */
 export class AntiEntropy {
-  readonly #context: Context;
-  readonly #components: AntiEntropyComponents;
   /** This node's digest at the first look, by peer. */
   readonly #secondLooks = new Map<string, number>();
   #roundsSinceExchange = 0;
   #credit = RECORDS_PER_ROUND;
 
-  constructor(context: Context, components: AntiEntropyComponents) {
-    this.#context = context;
-    this.#components = components;
+  constructor(
+    private readonly context: Context,
+    private readonly components: AntiEntropyComponents,
+  ) {
     context.runtime.every(context.settings.gossip.intervalMs, () => this.run());
   }
 
   run(): void {
-    const { runtime, table, settings } = this.#context;
+    const { runtime, table, settings } = this.context;
     this.#roundsSinceExchange++;
     this.#credit = Math.min(RECORDS_PER_ROUND, this.#credit + RECORDS_PER_ROUND);
     for (const { id, addr } of table.sampleAlive(runtime.random, settings.gossip.fanout))
       this.offer(datagramTo(addr), id);
     const blocked = choose(
       runtime.random,
-      this.#components.watches.all().filter(({ route }) => route.via === 'stream'),
+      this.components.watches.all().filter(({ route }) => route.via === 'stream'),
     );
     if (blocked) this.offer(blocked.route, blocked.target.id);
     this.#repeatTombstone();
@@ -52,26 +51,26 @@ export class AntiEntropy {
 
   /** Digests leave out the DEAD, so nothing else would reach a node that has missed a `forget`. */
   #repeatTombstone(): void {
-    const { runtime, table } = this.#context;
+    const { runtime, table } = this.context;
     const tombstone = choose(
       runtime.random,
-      this.#components.reaper.records().filter(({ verdict }) => verdict === 'forgotten'),
+      this.components.reaper.records().filter(({ verdict }) => verdict === 'forgotten'),
     );
     if (!tombstone) return;
     for (const { id, addr } of table.sampleAlive(runtime.random, 1))
-      this.#components.broadcasts.tell(datagramTo(addr), id, tombstone);
+      this.components.broadcasts.tell(datagramTo(addr), id, tombstone);
   }
 
   offer(route: Route, to: string, isReply = false): void {
-    this.#context.runtime.send(route, to, { type: 'digest', hash: this.#context.table.digest, isReply });
+    this.context.runtime.send(route, to, { type: 'digest', hash: this.context.table.digest, isReply });
   }
 
   onDigest({ hash, isReply }: Digest, { from, to, boot }: Message<unknown>, route: Route): void {
-    const { runtime, table, contacts, settings } = this.#context;
+    const { runtime, table, contacts, settings } = this.context;
     const sender = table.get(from);
     const isKnown = isLive(sender) && sender.boot === boot;
     if (!isReply) {
-      if (isKnown && !this.#components.watches.get(from))
+      if (isKnown && !this.components.watches.get(from))
         contacts.heartbeat(sender.id, 'gossip', settings.detector, runtime.nowMs);
       // The caller opens the exchange, on its own budget: a seed could not afford to for a thousand joiners.
       if (hash !== table.digest || to === ANYONE) this.offer(route, from, true);
@@ -79,13 +78,13 @@ export class AntiEntropy {
       if (isKnown && !this.#needsRepair(route, from)) return;
       this.#roundsSinceExchange = 0;
       this.#credit -= Math.max(table.size, RECORDS_PER_ROUND / settings.gossip.fanout);
-      this.#components.pushPull.begin(streamTo(isKnown ? sender.addr : route.addr), from);
+      this.components.pushPull.begin(streamTo(isKnown ? sender.addr : route.addr), from);
     }
   }
 
-  /** Digests mostly differ because news is on its way, and one change is not worth a whole view. */
+  /** Digests mostly differ because an update is on its way, and one change is not worth a whole view. */
   #needsRepair(route: Route, to: string): boolean {
-    const { runtime, table, settings } = this.#context;
+    const { runtime, table, settings } = this.context;
     const digestAtFirstLook = this.#secondLooks.get(to);
     if (this.#secondLooks.delete(to))
       return digestAtFirstLook === table.digest || this.#roundsSinceExchange > MAX_ROUNDS_DEFERRED;

@@ -14,7 +14,7 @@ const BATCH_MS = 50;
 /** A rumour and its refutation come in quick succession, and neither should wait for a batch. */
 const BURST = 4;
 const PACKETS_PER_BATCH = 4;
-/** The seal, the envelope's field tags and the recipient's id. */
+/** The cipher's overhead, the envelope's field tags and the recipient's id. */
 const HEADER_BYTES = 64 + MAX_NAME_BYTES;
 
 interface Recipient {
@@ -24,9 +24,6 @@ interface Recipient {
 
 /** Floods each change along the rings: at once while changes are few, in batches under a packet budget when not. */
 export class BroadcastQueue {
-  readonly #context: Context;
-  readonly #watches: Watches;
-  readonly #reaper: Reaper;
   readonly #pageBytes: number;
   /** Ids only, so that a record that changes again is sent once, and the queue never outgrows the table. */
   readonly #records = new Set<string>();
@@ -36,15 +33,16 @@ export class BroadcastQueue {
   #timer: Timer | undefined;
   #isDue = false;
 
-  constructor(context: Context, watches: Watches, reaper: Reaper) {
+  constructor(
+    private readonly context: Context,
+    private readonly watches: Watches,
+    private readonly reaper: Reaper,
+  ) {
     const { cluster, id } = context.runtime.self;
-    this.#context = context;
-    this.#watches = watches;
-    this.#reaper = reaper;
     this.#pageBytes = SAFE_DATAGRAM_BYTES - HEADER_BYTES - byteLength(cluster) - byteLength(id);
   }
 
-  /** Members of which this node says nothing to others, as news or in a view, until they refute or are enqueued. */
+  /** Members of which this node says nothing to others, as updates or in a view, until they refute or are enqueued. */
   get withheld(): ReadonlySet<string> {
     return this.#withheld;
   }
@@ -58,9 +56,9 @@ export class BroadcastQueue {
     if (!after || after.incarnation !== before?.incarnation || hasCrashed(after)) this.#withheld.delete(id);
   }
 
-  /** Merges a record and, if it was news here, passes it on. */
+  /** Merges a record and, if it was new here, passes it on. */
   spread(record: MemberRecord): boolean {
-    const { table } = this.#context;
+    const { table } = this.context;
     const before = table.get(record.id);
     if (!table.merge(record)) return false;
     if (this.#withheld.has(record.id)) return true;
@@ -72,7 +70,7 @@ export class BroadcastQueue {
   }
 
   spreadCordon(cordon: Cordon): void {
-    if (!this.#context.table.mergeCordon(cordon)) return;
+    if (!this.context.table.mergeCordon(cordon)) return;
     this.#cordons.add(cordon.id);
     this.#isDue = true;
   }
@@ -85,7 +83,7 @@ export class BroadcastQueue {
 
   /** Sends one record straight to one node. */
   tell(route: Route, to: string, record: MemberRecord): void {
-    for (const page of paginate([this.#reaper.rumourOf(record)], [], this.#pageBytes))
+    for (const page of paginate([this.reaper.rumourOf(record)], [], this.#pageBytes))
       this.#send([{ route, target: { id: to } }], page);
   }
 
@@ -94,7 +92,7 @@ export class BroadcastQueue {
   }
 
   flush(): void {
-    const { runtime } = this.#context;
+    const { runtime } = this.context;
     if (this.#isEmpty) return;
     if (this.#isDue && this.#spentUntilMs - runtime.nowMs < BURST * BATCH_MS) this.#sendBatch();
     if (this.#isEmpty) return;
@@ -110,8 +108,8 @@ export class BroadcastQueue {
   }
 
   #sendBatch(): void {
-    const { runtime } = this.#context;
-    const watches = this.#watches.all();
+    const { runtime } = this.context;
+    const watches = this.watches.all();
     let packets = 0;
     this.#isDue = false;
     this.#spentUntilMs = Math.max(this.#spentUntilMs, runtime.nowMs) + BATCH_MS;
@@ -125,15 +123,15 @@ export class BroadcastQueue {
 
   *#queuedRumours(): Generator<Rumour> {
     for (const id of this.#records) {
-      const record = this.#context.table.get(id);
-      if (record) yield this.#reaper.rumourOf(record);
+      const record = this.context.table.get(id);
+      if (record) yield this.reaper.rumourOf(record);
       else this.#records.delete(id);
     }
   }
 
   *#queuedCordons(): Generator<Cordon> {
     for (const id of this.#cordons) {
-      const cordon = this.#context.table.cordon(id);
+      const cordon = this.context.table.cordon(id);
       if (cordon) yield cordon;
       else this.#cordons.delete(id);
     }
@@ -143,7 +141,7 @@ export class BroadcastQueue {
     const updates: Updates = { type: 'updates', view, cordons };
     for (const { route, target } of recipients) {
       const isTooLarge = route.via === 'datagram' && bytes > this.#pageBytes;
-      this.#context.runtime.send(isTooLarge ? streamTo(route.addr) : route, target.id, updates);
+      this.context.runtime.send(isTooLarge ? streamTo(route.addr) : route, target.id, updates);
     }
   }
 }

@@ -14,19 +14,15 @@ const MAX_VIEWS_UNDER_WAY = 8;
 
 /** Sends whole views over streams: a snapshot is taken at once, and goes out page by page. */
 export class PushPull {
-  readonly #context: Context;
-  readonly #reaper: Reaper;
-  readonly #isAnnounced: () => boolean;
-  readonly #broadcasts: BroadcastQueue;
   readonly #sharedWith = new Map<string, Set<MemberRecord>>();
   #underWay = 0;
 
-  constructor(context: Context, reaper: Reaper, broadcasts: BroadcastQueue, isAnnounced: () => boolean) {
-    this.#broadcasts = broadcasts;
-    this.#context = context;
-    this.#reaper = reaper;
-    this.#isAnnounced = isAnnounced;
-  }
+  constructor(
+    private readonly context: Context,
+    private readonly reaper: Reaper,
+    private readonly broadcasts: BroadcastQueue,
+    private readonly isAnnounced: () => boolean,
+  ) {}
 
   begin(route: Route, to: string): void {
     this.#sendView('gossipRequest', route, to, new Set());
@@ -36,7 +32,7 @@ export class PushPull {
   onRequest({ view, isLast }: ViewPage, route: Route, from: string): void {
     const shared = this.#sharedWith.get(from) ?? new Set();
     for (const { record } of view) {
-      const held = this.#context.table.get(record.id);
+      const held = this.context.table.get(record.id);
       if (held && compareRecords(held, record) === 0) shared.add(held);
     }
     // Callers may vanish halfway. Forgetting one only makes its response longer.
@@ -48,15 +44,15 @@ export class PushPull {
   }
 
   #sendView(type: ViewPage['type'], route: Route, to: string, shared: ReadonlySet<MemberRecord>): void {
-    const { runtime, table } = this.#context;
+    const { runtime, table } = this.context;
     // The peer's next round asks again.
     if (this.#underWay >= MAX_VIEWS_UNDER_WAY) return;
     const records = table
       .records()
-      .filter((record) => !shared.has(record) && !this.#broadcasts.withheld.has(record.id))
-      .filter(({ id }) => id !== runtime.self.id || this.#isAnnounced());
+      .filter((record) => !shared.has(record) && !this.broadcasts.withheld.has(record.id))
+      .filter(({ id }) => id !== runtime.self.id || this.isAnnounced());
     const pages = paginate(
-      records.map((record) => this.#reaper.rumourOf(record)),
+      records.map((record) => this.reaper.rumourOf(record)),
       table.cordons(),
       PAGE_BYTES,
     );

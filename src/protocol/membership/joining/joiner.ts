@@ -36,18 +36,18 @@ export interface JoinerComponents {
 
 /** Calls the nodes that are not in this node's cluster: eagerly until it has joined, then slowly for ever, so that islands merge. */
 export class Joiner {
-  readonly #context: Context;
-  readonly #components: JoinerComponents;
   readonly #joins = new Map<Seeds, Reply<JoinResult>>();
   #seeds: Seeds;
   #hasJoined = false;
   #dials = 0;
   #pageReadAtMs = Number.NEGATIVE_INFINITY;
 
-  constructor(context: Context, components: JoinerComponents, seeds: readonly string[]) {
+  constructor(
+    private readonly context: Context,
+    private readonly components: JoinerComponents,
+    seeds: readonly string[],
+  ) {
     const { runtime } = context;
-    this.#context = context;
-    this.#components = components;
     this.#seeds = new Seeds(context, seeds);
     this.#dialEagerly(0, runtime.nowMs);
     runtime.every(DIAL_INTERVAL_MS, () => this.#dialSlowly());
@@ -74,11 +74,11 @@ export class Joiner {
 
   /** A large view takes seconds, and asking for more meanwhile would only slow it. */
   viewArriving(): void {
-    this.#pageReadAtMs = this.#context.runtime.nowMs;
+    this.#pageReadAtMs = this.context.runtime.nowMs;
   }
 
   setSeeds(seeds: readonly string[]): void {
-    this.#seeds = new Seeds(this.#context, seeds);
+    this.#seeds = new Seeds(this.context, seeds);
   }
 
   /** Calls these seeds once, and answers with what came of it. */
@@ -86,15 +86,15 @@ export class Joiner {
     if (this.#joins.size >= MAX_OPEN_JOINS) {
       throw new ForgeError('LIMIT_EXCEEDED', `${MAX_OPEN_JOINS} joins are under way. Wait for one to end.`);
     }
-    const list = new Seeds(this.#context, seeds);
+    const list = new Seeds(this.context, seeds);
     this.#joins.set(list, reply);
-    this.#context.runtime.after(JOIN_DEADLINE_MS, () => this.#endJoin(list));
+    this.context.runtime.after(JOIN_DEADLINE_MS, () => this.#endJoin(list));
   }
 
   resolved(seed: string, addrs: readonly string[]): void {
     this.note((list) => {
       const added = list.resolved(seed, addrs);
-      if (list !== this.#seeds) for (const addr of added) this.#components.pushPull.begin(streamTo(addr), ANYONE);
+      if (list !== this.#seeds) for (const addr of added) this.components.pushPull.begin(streamTo(addr), ANYONE);
       else if (!this.#hasJoined) this.#exchangeWithSome(added);
     });
   }
@@ -119,12 +119,12 @@ export class Joiner {
   }
 
   #dialEagerly(failures: number, sinceMs: number): void {
-    const { runtime } = this.#context;
+    const { runtime } = this.context;
     if (this.#hasJoined) return;
     const delayMs = backoff(runtime.random, failures, EAGER_BASE_MS, DIAL_INTERVAL_MS);
     runtime.after(delayMs, () => this.#dialEagerly(failures + 1, sinceMs));
     if (runtime.nowMs - this.#pageReadAtMs < STREAM_DEADLINE_MS) return;
-    const lost = this.#components.remembered.lost.map(({ addr }) => addr);
+    const lost = this.components.remembered.lost.map(({ addr }) => addr);
     this.#exchangeWithSome([...new Set([...this.#seeds.outsiders(), ...lost])]);
     const problems = this.joinProblem;
     // A call that is still open has not shown its cause yet.
@@ -134,14 +134,14 @@ export class Joiner {
   }
 
   #exchangeWithSome(addrs: readonly string[]): void {
-    for (const addr of sample(this.#context.runtime.random, addrs, EAGER_DIALS))
-      this.#components.pushPull.begin(streamTo(addr), ANYONE);
+    for (const addr of sample(this.context.runtime.random, addrs, EAGER_DIALS))
+      this.components.pushPull.begin(streamTo(addr), ANYONE);
   }
 
   /** One from each pool, so that a few members behind a partition are not lost among hundreds that crashed or left. */
   #dialSlowly(): void {
-    const { runtime, table } = this.#context;
-    const { reaper, remembered, antiEntropy } = this.#components;
+    const { runtime, table } = this.context;
+    const { reaper, remembered, antiEntropy } = this.components;
     if (!this.#hasJoined) return;
     const dead = reaper.records().filter(({ verdict }) => verdict !== 'forgotten');
     const reaped = remembered.lost.filter(({ id }) => !table.get(id));

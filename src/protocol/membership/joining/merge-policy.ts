@@ -24,34 +24,32 @@ export interface MergePolicyComponents {
   readonly cordons: Cordons;
 }
 
-/** Decides when what other nodes say is merged: at once, after a hearing, after a probe, or never. */
+/** Decides when what other nodes say is merged: at once, after a refutation window, after a probe, or never. */
 export class MergePolicy {
-  readonly #context: Context;
-  readonly #components: MergePolicyComponents;
   #firstViewAtMs: number | undefined;
   #backlogUntilMs = Number.NEGATIVE_INFINITY;
 
-  constructor(context: Context, components: MergePolicyComponents) {
-    this.#context = context;
-    this.#components = components;
-  }
+  constructor(
+    private readonly context: Context,
+    private readonly components: MergePolicyComponents,
+  ) {}
 
   get hasReadView(): boolean {
     return this.#firstViewAtMs !== undefined;
   }
 
-  /** A node can learn of everyone from news alone, and then has no reason to exchange views. */
+  /** A node can learn of everyone from updates alone, and then has no reason to exchange views. */
   digestMatched(): void {
-    this.#firstViewAtMs ??= this.#context.runtime.nowMs;
+    this.#firstViewAtMs ??= this.context.runtime.nowMs;
   }
 
   expectBacklog(): void {
-    this.#backlogUntilMs = this.#context.runtime.nowMs + BACKLOG_MS;
+    this.#backlogUntilMs = this.context.runtime.nowMs + BACKLOG_MS;
   }
 
   read(page: Updates | ViewPage, route: Route, from: string): void {
-    const { runtime, table } = this.#context;
-    const { refuter, broadcasts, unverified } = this.#components;
+    const { runtime, table } = this.context;
+    const { refuter, broadcasts, unverified } = this.components;
     const isFresh = page.type === 'updates' && runtime.nowMs >= this.#backlogUntilMs;
     if (page.type !== 'updates') this.#firstViewAtMs ??= runtime.nowMs;
     const isNewcomer = runtime.nowMs - (this.#firstViewAtMs ?? Number.NEGATIVE_INFINITY) < NEWCOMER_MS;
@@ -68,13 +66,13 @@ export class MergePolicy {
       else if (isNewcomer) table.merge(record);
       else unverified.verify(record, route, from);
     }
-    for (const cordon of page.cordons) this.#components.cordons.hear(cordon);
+    for (const cordon of page.cordons) this.components.cordons.hear(cordon);
     if (page.type !== 'updates' && page.isLast) refuter.viewRead(route, from);
   }
 
   /** A refutation may have been long on its way. Whoever has it first-hand checks, and so do the member's watchers. */
   #mayBeStaleRefutation({ id, status, boot, incarnation }: MemberRecord, from: string): boolean {
-    const { runtime, table } = this.#context;
+    const { runtime, table } = this.context;
     const held = table.get(id);
     if (held?.status !== 'DEAD' || status !== 'ALIVE' || boot !== held.boot || incarnation <= held.incarnation)
       return false;
@@ -82,11 +80,11 @@ export class MergePolicy {
   }
 
   #update(rumour: Rumour, isFresh: boolean): void {
-    const { broadcasts, reaper, suspicions } = this.#components;
+    const { broadcasts, reaper, suspicions } = this.components;
     const { record } = rumour;
     if (
       record.status === 'DEAD' &&
-      isLive(this.#context.table.get(record.id)) &&
+      isLive(this.context.table.get(record.id)) &&
       needsRefutationWindow(record, isFresh)
     ) {
       suspicions.deferVerdict(rumour);
@@ -100,14 +98,14 @@ export class MergePolicy {
 
   /** An unknown DEAD member has most likely been reaped here, and must not come back. */
   #enterDead(rumour: Rumour, isNewcomer: boolean): void {
-    const { table } = this.#context;
+    const { table } = this.context;
     const isWanted = isNewcomer || table.isCordoned(rumour.record.id);
-    if (isWanted && table.size < MAX_MEMBERS && table.merge(rumour.record)) this.#components.reaper.backdate(rumour);
+    if (isWanted && table.size < MAX_MEMBERS && table.merge(rumour.record)) this.components.reaper.backdate(rumour);
   }
 
   #hasRoom(): boolean {
-    if (this.#components.reaper.makeRoom()) return true;
-    this.#context.runtime.warn(
+    if (this.components.reaper.makeRoom()) return true;
+    this.context.runtime.warn(
       'TABLE_FULL',
       `The table holds ${MAX_MEMBERS} members, the limit, so new ones are turned away. Split the cluster.`,
     );

@@ -13,12 +13,13 @@ export interface LostPeer extends Peer {
 
 /** A few peers' addresses, kept past reaping and restarts so that a cluster can form again without its seeds. */
 export class RememberedPeers {
-  readonly #context: Context;
   readonly #live = new Map<string, { readonly addr: string; readonly sinceMs: number }>();
   #lost: LostPeer[];
 
-  constructor(context: Context, saved: readonly Peer[]) {
-    this.#context = context;
+  constructor(
+    private readonly context: Context,
+    saved: readonly Peer[],
+  ) {
     this.#lost = saved
       .slice(0, MAX_LIVE + MAX_LOST)
       .map((peer) => ({ ...peer, wasSilent: false, worth: context.runtime.nowMs }));
@@ -35,7 +36,7 @@ export class RememberedPeers {
 
   /** Returns whether there is something new to save. */
   recordChanged(record: MemberRecord): boolean {
-    const { runtime, table } = this.#context;
+    const { runtime, table } = this.context;
     const { id, verdict } = record;
     const held = this.#live.get(id);
     const isFound = (isLive(record) || verdict === 'forgotten') && this.#lost.some((peer) => peer.id === id);
@@ -57,7 +58,7 @@ export class RememberedPeers {
   #remember({ id, addr }: Peer): boolean {
     const held = this.#live.get(id);
     if (held ? held.addr === addr : this.#live.size >= MAX_LIVE) return false;
-    this.#live.set(id, { addr, sinceMs: held?.sinceMs ?? this.#context.runtime.nowMs });
+    this.#live.set(id, { addr, sinceMs: held?.sinceMs ?? this.context.runtime.nowMs });
     return true;
   }
 }

@@ -20,18 +20,19 @@ const PROBLEMS: Record<StreamEnd, string | undefined> = {
 
 /** A list of seeds: what each name stands for, and what came of calling each address. */
 export class Seeds {
-  readonly #context: Context;
   readonly #addrsBySeed: Map<string, readonly string[] | undefined>;
   readonly #contacted = new Map<string, Contacted | undefined>();
 
-  constructor(context: Context, seeds: readonly string[]) {
-    this.#context = context;
+  constructor(
+    private readonly context: Context,
+    seeds: readonly string[],
+  ) {
     this.#addrsBySeed = new Map(seeds.map((seed) => [seed, undefined]));
     this.resolve();
   }
 
   resolve(): void {
-    for (const seed of this.#addrsBySeed.keys()) this.#context.runtime.perform({ type: 'resolve', seed });
+    for (const seed of this.#addrsBySeed.keys()) this.context.runtime.perform({ type: 'resolve', seed });
   }
 
   /** Returns the addresses that are new to this list. */
@@ -61,7 +62,7 @@ export class Seeds {
   /** The addresses that are not known to be this node, or a live member. */
   outsiders(): string[] {
     const isInside = (contacted?: Contacted): boolean =>
-      contacted !== undefined && 'id' in contacted && isLive(this.#context.table.get(contacted.id));
+      contacted !== undefined && 'id' in contacted && isLive(this.context.table.get(contacted.id));
     return [...this.#contacted].filter(([, contacted]) => !isInside(contacted)).map(([addr]) => addr);
   }
 
@@ -70,7 +71,7 @@ export class Seeds {
     const ids = [...this.#contacted.values()].flatMap((contacted) =>
       contacted && 'id' in contacted ? contacted.id : [],
     );
-    return [...new Set(ids)].filter((id) => id !== this.#context.runtime.self.id);
+    return [...new Set(ids)].filter((id) => id !== this.context.runtime.self.id);
   }
 
   /** Every name has been looked up, and every address has answered or failed. */

@@ -24,20 +24,18 @@ export interface UnverifiedComponents {
 }
 
 /**
- * Word that a member is alive may be old: a stale table brings one that was reaped, and a slow link the last words of
+ * Word that a member is alive may be old: a stale table brings one that was reaped, and a slow link a refutation by
  * one that is DEAD. Such a member is admitted once it answers a probe.
  */
 export class UnverifiedMembers {
-  readonly #context: Context;
-  readonly #components: UnverifiedComponents;
   readonly #waiting: string[] = [];
   /** Those that wait, and those being probed. */
   readonly #introductions = new Map<string, Introduction>();
 
-  constructor(context: Context, components: UnverifiedComponents) {
-    this.#context = context;
-    this.#components = components;
-  }
+  constructor(
+    private readonly context: Context,
+    private readonly components: UnverifiedComponents,
+  ) {}
 
   verify(record: MemberRecord, route: Route, by: string): void {
     const earlier = this.#introductions.get(record.id)?.record;
@@ -46,9 +44,9 @@ export class UnverifiedMembers {
     if (!earlier) this.#waiting.push(record.id);
   }
 
-  /** In random order, so that nodes with the same list share the work through the relay. */
+  /** In random order, so that nodes with the same list share the work, by broadcast. */
   probeWaiting(): void {
-    const { runtime, table } = this.#context;
+    const { runtime, table } = this.context;
     while (this.#waiting.length > 0 && this.#introductions.size - this.#waiting.length < MAX_OPEN_PROBES) {
       const [id] = this.#waiting.splice(Math.floor(runtime.random() * this.#waiting.length), 1) as [string];
       if (isLive(table.get(id))) this.#introductions.delete(id);
@@ -57,8 +55,8 @@ export class UnverifiedMembers {
   }
 
   #probe(target: MemberRecord): void {
-    const { runtime, table } = this.#context;
-    const { prober, broadcasts, reaper, health } = this.#components;
+    const { runtime, table } = this.context;
+    const { prober, broadcasts, reaper, health } = this.components;
     const startMs = runtime.nowMs;
     const take = (): Introduction => {
       const introduction = this.#introductions.get(target.id) as Introduction;
@@ -74,7 +72,7 @@ export class UnverifiedMembers {
         const { record, route, by } = take();
         probe.cancel();
         if (record.boot !== target.boot || record.addr !== target.addr) return this.verify(record, route, by);
-        // Nobody else watches a ghost: without this it would stay in that table for ever.
+        // Nobody else watches a member that is gone: without this it would stay in that table for ever.
         const isGone = !isLive(table.get(record.id)) && by !== record.id && !health.isInDoubtSince(startMs);
         if (isGone) broadcasts.tell(route, by, suspected(record));
       },

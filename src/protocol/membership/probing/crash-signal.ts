@@ -1,3 +1,8 @@
+// Tells a crash from silence. A watcher holds an idle stream to its subject: when a process dies its kernel closes the
+// stream with a FIN and refuses the redial, while a paused process still accepts. Only the member's own kernel is
+// believed. A firewall can reset and refuse, but sends no FIN. A proxy that restarts does all three, so a stream
+// through one proves nothing. And pings must go unanswered too, with nothing else heard from the member meanwhile.
+
 import { STREAM_DEADLINE_MS, type StreamEnd } from '../../core/network.js';
 import { backoff } from '../../core/random.js';
 import type { Timer } from '../../core/timers.js';
@@ -22,33 +27,25 @@ interface Closing {
   isUnanswered: boolean;
 }
 
-/**
- * Tells a crash from silence. A watcher holds an idle stream to its subject: when a process dies its kernel closes
- * the stream with a FIN and refuses the redial, while a paused process still accepts. Only the member's own kernel is
- * believed. A firewall can reset and refuse, but sends no FIN. A proxy that restarts does all three, so a stream through
- * one proves nothing. And pings must go unanswered too, with nothing else heard from the member meanwhile.
- */
+/** Watches one subject's idle stream for the signs of a crash. */
 export class CrashSignal {
-  readonly #context: Context;
-  readonly #prober: Prober;
-  readonly #target: Target;
-  readonly #onCrash: () => void;
   #isEstablished = false;
   #isStopped = false;
   #failures = 0;
   #closing: Closing | undefined;
   #redial: Timer | undefined;
 
-  constructor(context: Context, prober: Prober, target: Target, onCrash: () => void) {
-    this.#context = context;
-    this.#prober = prober;
-    this.#target = target;
-    this.#onCrash = onCrash;
+  constructor(
+    private readonly context: Context,
+    private readonly prober: Prober,
+    private readonly target: Target,
+    private readonly onCrash: () => void,
+  ) {
     this.#dial();
   }
 
   streamEnded(end: StreamEnd): void {
-    const { random } = this.#context.runtime;
+    const { random } = this.context.runtime;
     if (this.#isEstablished && end === 'closed') this.#beginClosing();
     this.#isEstablished = false;
     if (this.#closing && end === 'refused') this.#closing.isRefused = true;
@@ -71,8 +68,8 @@ export class CrashSignal {
   }
 
   #dial(): void {
-    this.#dialAfter(STREAM_DEADLINE_MS + backoff(this.#context.runtime.random, 0, REDIAL_CAP_MS, REDIAL_CAP_MS));
-    this.#prober.ping(this.#target, 'stream', ({ isProxied }) => {
+    this.#dialAfter(STREAM_DEADLINE_MS + backoff(this.context.runtime.random, 0, REDIAL_CAP_MS, REDIAL_CAP_MS));
+    this.prober.ping(this.target, 'stream', ({ isProxied }) => {
       this.#redial?.cancel();
       this.#isEstablished = !isProxied;
       this.#failures = 0;
@@ -82,16 +79,16 @@ export class CrashSignal {
 
   #dialAfter(delayMs: number): void {
     this.#redial?.cancel();
-    if (!this.#isStopped) this.#redial = this.#context.runtime.after(delayMs, () => this.#dial());
+    if (!this.#isStopped) this.#redial = this.context.runtime.after(delayMs, () => this.#dial());
   }
 
   #beginClosing(): void {
-    const { runtime, contacts } = this.#context;
+    const { runtime, contacts } = this.context;
     const closing: Closing = { atMs: runtime.nowMs, isRefused: false, isUnanswered: false };
-    const waitMs = Math.max(MIN_PING_WAIT_MS, 2 * contacts.roundTripMs(this.#target.id));
+    const waitMs = Math.max(MIN_PING_WAIT_MS, 2 * contacts.roundTripMs(this.target.id));
     this.#closing = closing;
     for (let sent = 0; sent < PINGS; sent++) {
-      this.#prober.ping(this.#target, 'datagram', () => {
+      this.prober.ping(this.target, 'datagram', () => {
         if (this.#closing === closing) this.#closing = undefined;
       });
     }
@@ -102,12 +99,12 @@ export class CrashSignal {
   }
 
   #judge(): void {
-    const { runtime, contacts } = this.#context;
+    const { runtime, contacts } = this.context;
     const closing = this.#closing;
     if (!closing?.isRefused || !closing.isUnanswered) return;
     this.#closing = undefined;
-    const roundTripMs = contacts.roundTripMs(this.#target.id);
-    const hasSpoken = (contacts.get(this.#target.id)?.lastHeardMs ?? 0) > closing.atMs + roundTripMs + STRAGGLER_MS;
-    if (!hasSpoken && runtime.nowMs - closing.atMs <= REFUSAL_WINDOW_MS + 4 * roundTripMs) this.#onCrash();
+    const roundTripMs = contacts.roundTripMs(this.target.id);
+    const hasSpoken = (contacts.get(this.target.id)?.lastHeardMs ?? 0) > closing.atMs + roundTripMs + STRAGGLER_MS;
+    if (!hasSpoken && runtime.nowMs - closing.atMs <= REFUSAL_WINDOW_MS + 4 * roundTripMs) this.onCrash();
   }
 }

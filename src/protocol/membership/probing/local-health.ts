@@ -13,7 +13,6 @@ const MAX_LATE_ANSWERS = 2;
  * because members that are dead give none, and so never make it look ill.
  */
 export class LocalHealth {
-  readonly #context: Context;
   /** The latest figure for each of the peers that answered last. */
   #delays: readonly { readonly id: string; readonly ms: number; readonly atMs: number }[] = [];
   #wereLate: readonly boolean[] = [];
@@ -22,9 +21,7 @@ export class LocalHealth {
   #promptAtMs = Number.NEGATIVE_INFINITY;
   readonly #refusedAtMs = { here: Number.NEGATIVE_INFINITY, elsewhere: Number.NEGATIVE_INFINITY };
 
-  constructor(context: Context) {
-    this.#context = context;
-  }
+  constructor(private readonly context: Context) {}
 
   /** Its probes keep needing many tries. */
   get isLossy(): boolean {
@@ -33,7 +30,7 @@ export class LocalHealth {
 
   /** Some host has lately refused a connection, so packets get there and back. Its own counts only if every member is on it. */
   get hearsRefusals(): boolean {
-    const { runtime, settings, table } = this.#context;
+    const { runtime, settings, table } = this.context;
     const sinceMs = runtime.nowMs - 2 * settings.detector.fallbackTimeoutMs;
     const { here, elsewhere } = this.#refusedAtMs;
     return elsewhere > sinceMs || (here > sinceMs && table.records().every(({ addr }) => this.#isOnThisHost(addr)));
@@ -59,28 +56,28 @@ export class LocalHealth {
    * and retries at the usual pace would keep it so. One peer alone says nothing of the rest.
    */
   lagMsBeside(probedId: string): number {
-    const { runtime, settings } = this.#context;
+    const { runtime, settings } = this.context;
     const sinceMs = runtime.nowMs - LAG_MEMORY_BEATS * settings.detector.heartbeatIntervalMs;
     const delaysMs = this.#delays.filter(({ id, atMs }) => id !== probedId && atMs >= sinceMs).map(({ ms }) => ms);
     return delaysMs.length < 2 ? 0 : (median(delaysMs) as number);
   }
 
   heardSomeone(): void {
-    this.#heardAtMs = this.#context.runtime.nowMs;
+    this.#heardAtMs = this.context.runtime.nowMs;
   }
 
   answered(isPrompt: boolean): void {
-    this.#answeredAtMs = this.#context.runtime.nowMs;
+    this.#answeredAtMs = this.context.runtime.nowMs;
     if (isPrompt) this.#promptAtMs = this.#answeredAtMs;
   }
 
   refused(addr: string): void {
-    this.#refusedAtMs[this.#isOnThisHost(addr) ? 'here' : 'elsewhere'] = this.#context.runtime.nowMs;
+    this.#refusedAtMs[this.#isOnThisHost(addr) ? 'here' : 'elsewhere'] = this.context.runtime.nowMs;
   }
 
   echoed(id: string, delayMs: number): void {
     const others = this.#delays.filter((delay) => delay.id !== id);
-    this.#delays = [...others.slice(1 - PEERS), { id, ms: delayMs, atMs: this.#context.runtime.nowMs }];
+    this.#delays = [...others.slice(1 - PEERS), { id, ms: delayMs, atMs: this.context.runtime.nowMs }];
   }
 
   probeAnswered(wasLate: boolean): void {
@@ -89,6 +86,6 @@ export class LocalHealth {
 
   #isOnThisHost(addr: string): boolean {
     const host = parseAddress(addr)?.host ?? '';
-    return isLoopback(host) || host === parseAddress(this.#context.table.self.addr)?.host;
+    return isLoopback(host) || host === parseAddress(this.context.table.self.addr)?.host;
   }
 }

@@ -21,17 +21,15 @@ export interface PhiSchedulerListener {
 
 /** Hands every peer's figures to the detector, one tick at a time, and names the subjects that it finds silent. */
 export class PhiScheduler {
-  readonly #context: Context;
-  readonly #watches: Watches;
-  readonly #listener: PhiSchedulerListener;
   #open: OpenTick | undefined;
   #ticks = 0;
   #timer: Timer | undefined;
 
-  constructor(context: Context, watches: Watches, listener: PhiSchedulerListener) {
-    this.#context = context;
-    this.#watches = watches;
-    this.#listener = listener;
+  constructor(
+    private readonly context: Context,
+    private readonly watches: Watches,
+    private readonly listener: PhiSchedulerListener,
+  ) {
     this.#scheduleTick();
   }
 
@@ -40,7 +38,7 @@ export class PhiScheduler {
   }
 
   assessed(tick: number, phis: Float64Array): void {
-    const { contacts, settings } = this.#context;
+    const { contacts, settings } = this.context;
     if (tick !== this.#open?.tick) return;
     const { atMs, ids } = this.#open;
     this.#open = undefined;
@@ -50,18 +48,18 @@ export class PhiScheduler {
       // No silence at the tick's time: a heartbeat has come since, and this result is stale.
       if (!contact?.arrivals?.silenceMs(atMs)) continue;
       contact.peakPhi = Math.max(contact.peakPhi, phi);
-      const watch = this.#watches.get(id);
-      if (watch && phi > settings.detector.threshold && this.#awaitsPhi(watch)) this.#listener.silent(watch);
+      const watch = this.watches.get(id);
+      if (watch && phi > settings.detector.threshold && this.#awaitsPhi(watch)) this.listener.silent(watch);
     }
     this.#scheduleTick();
   }
 
   #tick(): void {
-    const { runtime, contacts } = this.#context;
-    for (const watch of this.#watches.all()) {
+    const { runtime, contacts } = this.context;
+    for (const watch of this.watches.all()) {
       if (watch.arrivals.fit || !this.#awaitsPhi(watch)) continue;
       // In a mass failure most watches are new, taken over from the dead, and the probe alone must do.
-      if (watch.arrivals.isSuspect(runtime.nowMs) || this.#listener.isMassFailure()) this.#listener.silent(watch);
+      if (watch.arrivals.isSuspect(runtime.nowMs) || this.listener.isMassFailure()) this.listener.silent(watch);
     }
 
     const ids: string[] = [];
@@ -78,18 +76,18 @@ export class PhiScheduler {
 
   /** Its probe is unanswered, and this node has not reported it yet. */
   #awaitsPhi({ unansweredSinceMs, target }: Watch): boolean {
-    const { runtime, table } = this.#context;
+    const { runtime, table } = this.context;
     return unansweredSinceMs !== undefined && !table.get(target.id)?.reports.some(({ by }) => by === runtime.self.id);
   }
 
   #scheduleTick(): void {
     if (this.#open) this.#tickAfter(TICK_DEADLINE_MS);
-    else if (this.#watches.all().some((watch) => this.#awaitsPhi(watch))) this.#tickAfter(URGENT_TICK_MS);
-    else this.#tickAfter(this.#context.settings.detector.heartbeatIntervalMs);
+    else if (this.watches.all().some((watch) => this.#awaitsPhi(watch))) this.#tickAfter(URGENT_TICK_MS);
+    else this.#tickAfter(this.context.settings.detector.heartbeatIntervalMs);
   }
 
   #tickAfter(delayMs: number): void {
     this.#timer?.cancel();
-    this.#timer = this.#context.runtime.afterAbout(delayMs, () => this.#tick());
+    this.#timer = this.context.runtime.afterAbout(delayMs, () => this.#tick());
   }
 }

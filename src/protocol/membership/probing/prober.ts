@@ -1,6 +1,5 @@
 import { parseAddress } from '../../core/address.js';
-import type { TrafficClass } from '../../core/network.js';
-import { datagramTo, type Route } from '../../core/network.js';
+import { datagramTo, type Route, type TrafficClass } from '../../core/network.js';
 import { PendingRequests } from '../../core/pending-requests.js';
 import { backoff } from '../../core/random.js';
 import type { Timer } from '../../core/timers.js';
@@ -58,26 +57,24 @@ const MAX_SLOWDOWN = 3;
 const MAX_CONGESTED_SLOWDOWN = 6;
 const NONCE_LIFETIME_MS = 10_000;
 
-/** Pings, and matches answers to them. Only the echo of a fresh nonce counts, so a replayed answer proves nothing. */
+/** SWIM's ping and ping-req. Only the echo of a fresh nonce counts, so a replayed answer proves nothing. */
 export class Prober {
-  readonly #context: Context;
-  readonly #startedAtMs: number;
   readonly #pending: PendingRequests<Pending>;
   /** Each open probe, as the function that starts it over. */
   readonly #restarts = new Set<() => void>();
   readonly #escalated = new Set<() => void>();
-  readonly #health: LocalHealth;
   #controlledAtMs = Number.NEGATIVE_INFINITY;
 
-  constructor(context: Context, health: LocalHealth, startedAtMs: number) {
-    this.#health = health;
+  constructor(
+    private readonly context: Context,
+    private readonly health: LocalHealth,
+    private readonly startedAtMs: number,
+  ) {
     this.#pending = new PendingRequests(context.runtime);
-    this.#context = context;
-    this.#startedAtMs = startedAtMs;
   }
 
   get uptimeMs(): number {
-    return Math.floor(this.#context.runtime.nowMs - this.#startedAtMs);
+    return Math.floor(this.context.runtime.nowMs - this.startedAtMs);
   }
 
   ping(
@@ -88,12 +85,12 @@ export class Prober {
     padding?: string,
   ): void {
     const nonce = this.#expect(target, via, onAck);
-    this.#context.runtime.send({ via, addr: target.addr, traffic }, target.id, { type: 'ping', nonce, padding });
+    this.context.runtime.send({ via, addr: target.addr, traffic }, target.id, { type: 'ping', nonce, padding });
   }
 
   /** Pings until answered: directly, then also through other members and over a stream. */
   probe(target: Target, listener: ProbeListener): Probe {
-    const { runtime, contacts, settings } = this.#context;
+    const { runtime, contacts, settings } = this.context;
     const { heartbeatIntervalMs } = settings.detector;
     const aloneMs = Math.max(Math.min(MIN_RETRY_MS, heartbeatIntervalMs / 4), 2 * contacts.roundTripMs(target.id));
     let timer: Timer | undefined;
@@ -106,19 +103,19 @@ export class Prober {
       return this.#restarts.delete(restart);
     };
     const onAck = (echo: Echo): void => {
-      if (echo.path === 'datagram') this.#health.echoed(target.id, echo.roundTripMs - contacts.roundTripMs(target.id));
+      if (echo.path === 'datagram') this.health.echoed(target.id, echo.roundTripMs - contacts.roundTripMs(target.id));
       listener.echoed?.(echo);
       if (!cancel()) return;
-      this.#health.probeAnswered(attempts >= ATTEMPTS_UNTIL_LATE);
+      this.health.probeAnswered(attempts >= ATTEMPTS_UNTIL_LATE);
       listener.answered(echo);
     };
     const attempt = (count: number): void => {
       attempts = count;
       if (count >= DIRECT_ATTEMPTS) this.#escalated.add(restart);
       // Several probes that are late at once are a sign of overload too, and come before any late answer.
-      const maxSlowdown = this.#health.isCongestedSince(startMs) ? MAX_CONGESTED_SLOWDOWN : MAX_SLOWDOWN;
+      const maxSlowdown = this.health.isCongestedSince(startMs) ? MAX_CONGESTED_SLOWDOWN : MAX_SLOWDOWN;
       const crowdedMs = aloneMs * Math.min(maxSlowdown, Math.max(1, this.#escalated.size));
-      const lagMs = this.#health.lagMsBeside(target.id);
+      const lagMs = this.health.lagMsBeside(target.id);
       const retryMs = Math.max(crowdedMs, Math.min(heartbeatIntervalMs, 2 * lagMs));
       const slowMs =
         count < QUICK_ATTEMPTS ? 0 : backoff(runtime.random, count - QUICK_ATTEMPTS, retryMs, heartbeatIntervalMs);
@@ -145,13 +142,13 @@ export class Prober {
   }
 
   onPing({ nonce }: Ping, from: string, route: Route): void {
-    const { runtime } = this.#context;
+    const { runtime } = this.context;
     const seenPort = route.via === 'stream' ? parseAddress(route.addr)?.port : undefined;
     runtime.send(route, from, { type: 'ack', nonce, boot: runtime.self.boot, uptimeMs: this.uptimeMs, seenPort });
   }
 
   onPingReq({ nonce, id, addr }: PingReq, from: string, route: Route): void {
-    const { runtime } = this.#context;
+    const { runtime } = this.context;
     const ownNonce = this.#expect(undefined, 'datagram', (_, ack) => runtime.send(route, from, { ...ack, nonce }));
     runtime.send(datagramTo(addr), id, { type: 'ping', nonce: ownNonce });
   }
@@ -160,9 +157,9 @@ export class Prober {
     const pending = this.#pending.get(ack.nonce);
     if (!pending || (pending.target && pending.target.boot !== ack.boot)) return;
     this.#pending.take(ack.nonce);
-    const roundTripMs = this.#context.runtime.nowMs - pending.sentAtMs;
+    const roundTripMs = this.context.runtime.nowMs - pending.sentAtMs;
     const { uptimeMs, seenPort = localPort } = ack;
-    this.#health.answered(roundTripMs < MIN_RETRY_MS);
+    this.health.answered(roundTripMs < MIN_RETRY_MS);
     pending.onAck({ path: pending.path, roundTripMs, uptimeMs, isProxied: seenPort !== localPort }, ack);
   }
 
@@ -174,14 +171,14 @@ export class Prober {
 
   /** Whether anyone else answers tells a silent member from a fault in this node's own link. */
   #pingControls({ id }: Target, sinceMs: number): void {
-    const { runtime, table } = this.#context;
-    if (this.#health.wasAnsweredSince(sinceMs) || this.#controlledAtMs >= sinceMs) return;
+    const { runtime, table } = this.context;
+    if (this.health.wasAnsweredSince(sinceMs) || this.#controlledAtMs >= sinceMs) return;
     this.#controlledAtMs = runtime.nowMs;
     for (const other of table.sampleAlive(runtime.random, HELPERS, id)) this.ping(other, 'datagram', () => undefined);
   }
 
   #pingThroughOthers(target: Target, onAck: (echo: Echo) => void): void {
-    const { runtime, table } = this.#context;
+    const { runtime, table } = this.context;
     const { id, addr } = target;
     const nonce = this.#expect(target, 'indirect', onAck);
     const helpers = this.#escalated.size < HELPERS ? HELPERS : 1;
@@ -191,6 +188,6 @@ export class Prober {
   }
 
   #expect(target: Target | undefined, path: Path, onAck: Pending['onAck']): number {
-    return this.#pending.open({ target, path, sentAtMs: this.#context.runtime.nowMs, onAck }, NONCE_LIFETIME_MS);
+    return this.#pending.open({ target, path, sentAtMs: this.context.runtime.nowMs, onAck }, NONCE_LIFETIME_MS);
   }
 }

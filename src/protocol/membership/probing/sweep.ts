@@ -14,28 +14,24 @@ const PING_GAP_MS = 200;
  * its own subjects stay silent, and it sweeps on only while most of those that it tries are silent as well.
  */
 export class Sweep {
-  readonly #context: Context;
-  readonly #prober: Prober;
-  readonly #watches: Watches;
-  readonly #onSilent: (id: string, sinceMs: number) => void;
   #timer: Timer | undefined;
   #restUntilMs = Number.NEGATIVE_INFINITY;
 
-  constructor(context: Context, prober: Prober, watches: Watches, onSilent: (id: string, sinceMs: number) => void) {
-    this.#context = context;
-    this.#prober = prober;
-    this.#watches = watches;
-    this.#onSilent = onSilent;
-  }
+  constructor(
+    private readonly context: Context,
+    private readonly prober: Prober,
+    private readonly watches: Watches,
+    private readonly onSilent: (id: string, sinceMs: number) => void,
+  ) {}
 
   consider(): void {
-    const { runtime, table, settings } = this.#context;
-    if (this.#timer || runtime.nowMs < this.#restUntilMs || !areMost(this.#watches.all(), isLate)) return;
+    const { runtime, table, settings } = this.context;
+    if (this.#timer || runtime.nowMs < this.#restUntilMs || !areMost(this.watches.all(), isLate)) return;
     // Its pings are datagrams.
-    if (this.#watches.all().some(({ route }) => route.via === 'stream')) return;
-    const targets = table.sampleAlive(runtime.random, MAX_TARGETS).filter(({ id }) => !this.#watches.get(id));
+    if (this.watches.all().some(({ route }) => route.via === 'stream')) return;
+    const targets = table.sampleAlive(runtime.random, MAX_TARGETS).filter(({ id }) => !this.watches.get(id));
     const silent = new Set(targets);
-    const subjects = this.#watches.all();
+    const subjects = this.watches.all();
     const startMs = runtime.nowMs;
     this.#restUntilMs = startMs + settings.suspectTimeoutMs;
 
@@ -44,14 +40,13 @@ export class Sweep {
       if (silent.size === 0 || runtime.nowMs >= this.#restUntilMs || !areMost(subjects, isLate)) return;
       if (pings >= PINGS && areMost(subjects, isUnanswered)) {
         // A record that has changed meanwhile has spoken, or been reported.
-        for (const record of silent) if (table.get(record.id) === record) this.#onSilent(record.id, startMs);
+        for (const record of silent) if (table.get(record.id) === record) this.onSilent(record.id, startMs);
         if (!areMost(targets, (target) => silent.has(target))) return;
         this.#restUntilMs = runtime.nowMs;
         this.consider();
         return;
       }
-      if (pings < PINGS)
-        for (const target of silent) this.#prober.ping(target, 'datagram', () => silent.delete(target));
+      if (pings < PINGS) for (const target of silent) this.prober.ping(target, 'datagram', () => silent.delete(target));
       this.#timer = runtime.afterAbout(pings < PINGS ? PING_GAP_MS : PING_GAP_MS / 4, () => round(pings + 1));
     };
     round(0);

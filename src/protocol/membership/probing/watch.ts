@@ -21,9 +21,6 @@ const BLOCKED_AFTER_HEARTBEATS = 3;
 export class Watch {
   readonly target: Target;
   readonly arrivals: PhiDetector;
-  readonly #context: Context;
-  readonly #prober: Prober;
-  readonly #listener: WatchListener;
   readonly #crashSignal: CrashSignal;
   #probe: Probe | undefined;
   #nextProbe: Timer | undefined;
@@ -32,12 +29,14 @@ export class Watch {
   #isUnanswered = false;
   #streamOnlyHeartbeats = 0;
 
-  constructor(context: Context, prober: Prober, target: Target, listener: WatchListener) {
+  constructor(
+    private readonly context: Context,
+    private readonly prober: Prober,
+    target: Target,
+    private readonly listener: WatchListener,
+  ) {
     const { runtime, contacts, settings } = context;
     this.target = target;
-    this.#context = context;
-    this.#prober = prober;
-    this.#listener = listener;
     this.arrivals = contacts.of(target.id).arrivalsOf('heartbeats', settings.detector);
     // This keeps a gap that reached DEAD out of the window: one of 60 s would slow suspicion from 1 s to 34 s.
     this.arrivals.resume(runtime.nowMs);
@@ -70,7 +69,7 @@ export class Watch {
   }
 
   startAfresh(): void {
-    this.arrivals.resume(this.#context.runtime.nowMs);
+    this.arrivals.resume(this.context.runtime.nowMs);
     this.#crashSignal.startAfresh();
     this.#beginProbe();
   }
@@ -84,18 +83,18 @@ export class Watch {
   #beginProbe(): void {
     this.#probe?.cancel();
     this.#nextProbe?.cancel();
-    this.#probeStartedMs = this.#context.runtime.nowMs;
+    this.#probeStartedMs = this.context.runtime.nowMs;
     this.#isLate = false;
     this.#isUnanswered = false;
-    this.#probe = this.#prober.probe(this.target, {
+    this.#probe = this.prober.probe(this.target, {
       answered: (echo) => this.#heartbeat(echo),
       late: () => {
         this.#isLate = true;
-        this.#listener.late();
+        this.listener.late();
       },
       unanswered: () => {
         this.#isUnanswered = true;
-        this.#listener.unanswered();
+        this.listener.unanswered();
       },
       echoed: ({ path }) => {
         if (path === 'datagram') this.#streamOnlyHeartbeats = 0;
@@ -104,7 +103,7 @@ export class Watch {
   }
 
   #heartbeat({ path, roundTripMs }: Echo): void {
-    const { runtime, contacts, settings } = this.#context;
+    const { runtime, contacts, settings } = this.context;
     const contact = contacts.of(this.target.id);
     this.#probe = undefined;
     this.#isLate = false;

@@ -6,17 +6,14 @@ import { Watch, type WatchListener } from './watch.js';
 
 /** Keeps one watch on each member that the rings give to this node. */
 export class Watches {
-  readonly #context: Context;
-  readonly #prober: Prober;
-  readonly #listener: WatchListener;
   readonly #watches = new Map<string, Watch>();
   #ringVersion: number | undefined;
 
-  constructor(context: Context, prober: Prober, listener: WatchListener) {
-    this.#context = context;
-    this.#prober = prober;
-    this.#listener = listener;
-  }
+  constructor(
+    private readonly context: Context,
+    private readonly prober: Prober,
+    private readonly listener: WatchListener,
+  ) {}
 
   get(id: string): Watch | undefined {
     return this.#watches.get(id);
@@ -44,7 +41,7 @@ export class Watches {
 
   /** Called once after a batch of changes, since a whole view may move the rings a thousand times. */
   followRings(): void {
-    const { runtime, table } = this.#context;
+    const { runtime, table } = this.context;
     if (this.#ringVersion === table.ringVersion) return;
     const subjects = table.subjects();
     const gone = this.all().filter(({ target }) => !subjects.some(({ id }) => id === target.id));
@@ -56,7 +53,7 @@ export class Watches {
       runtime.perform({ type: 'view', update: { event: 'neighbours', addrs } });
     }
     for (const { id, addr, boot } of added) {
-      this.#watches.set(id, new Watch(this.#context, this.#prober, { id, addr, boot }, this.#listener));
+      this.#watches.set(id, new Watch(this.context, this.prober, { id, addr, boot }, this.listener));
     }
     this.#ringVersion = table.ringVersion;
   }

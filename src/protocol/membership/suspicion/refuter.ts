@@ -1,3 +1,7 @@
+// Only this module raises this node's incarnation. Two processes under one id would refute each other for ever, so a
+// starting node keeps its record to itself until it has read a view and pinged any other boot in it. If that one
+// answers, the younger stops.
+
 import type { Route } from '../../core/network.js';
 import { quote } from '../../core/text.js';
 import type { Timer } from '../../core/timers.js';
@@ -10,11 +14,8 @@ import { isLive, type MemberRecord } from '../view/record.js';
 /** On top of a probe: nothing is known yet of the way to a rival, which may be far off and need a stream. */
 const RIVAL_PATIENCE_MS = 700;
 
-/** Keeps this node's own record true: it refutes rumours, outbids its earlier boots, and gives way to an older twin. */
+/** Keeps this node's own record true: it refutes rumours, supersedes its earlier boots, and gives way in an id conflict. */
 export class Refuter {
-  readonly #context: Context;
-  readonly #prober: Prober;
-  readonly #broadcasts: BroadcastQueue;
   #isAnnounced = false;
   #wasReached = false;
   /** The strongest record of another boot instance that is being pinged. */
@@ -22,13 +23,13 @@ export class Refuter {
   #rivalProbe: Probe | undefined;
   #patience: Timer | undefined;
 
-  constructor(context: Context, prober: Prober, broadcasts: BroadcastQueue) {
-    this.#context = context;
-    this.#prober = prober;
-    this.#broadcasts = broadcasts;
-  }
+  constructor(
+    private readonly context: Context,
+    private readonly prober: Prober,
+    private readonly broadcasts: BroadcastQueue,
+  ) {}
 
-  /** Until it knows that its id is free, a node keeps its record to itself, so that a twin disturbs nobody. */
+  /** Until it knows that its id is free, a node keeps its record to itself, so that an id conflict disturbs nobody. */
   get isAnnounced(): boolean {
     return this.#isAnnounced;
   }
@@ -43,7 +44,7 @@ export class Refuter {
   }
 
   update(change: Partial<Pick<MemberRecord, 'tags' | 'ready'>>): void {
-    const { self } = this.#context.table;
+    const { self } = this.context.table;
     const changed = { ...self, ...change };
     if (compareRecords(self, changed) !== 0) this.#reissue(changed, self.incarnation);
   }
@@ -52,7 +53,7 @@ export class Refuter {
   viewRead(route: Route, from: string): void {
     if (this.#isAnnounced || this.#rival) return;
     this.#announce();
-    this.#broadcasts.tell(route, from, this.#context.table.self);
+    this.broadcasts.tell(route, from, this.context.table.self);
   }
 
   /** The ping to the rival's address came back to this node, so no other instance is there. */
@@ -61,7 +62,7 @@ export class Refuter {
   }
 
   hear(rumour: MemberRecord, route: Route, from: string): void {
-    const { runtime, table } = this.#context;
+    const { runtime, table } = this.context;
     const order = compareRecords(rumour, table.self);
     const isOtherBoot = rumour.boot !== runtime.self.boot;
     if (isOtherBoot && (this.#rival || isLive(rumour)) && (order > 0 || !this.#isAnnounced)) {
@@ -76,7 +77,7 @@ export class Refuter {
       );
     } else if (order !== 0) {
       this.#refute(rumour);
-      this.#broadcasts.tell(route, from, table.self);
+      this.broadcasts.tell(route, from, table.self);
     }
   }
 
@@ -84,10 +85,10 @@ export class Refuter {
     const isUnderWay = this.#rival !== undefined;
     if (!this.#rival || compareRecords(rival, this.#rival) > 0) this.#rival = rival;
     if (isUnderWay) return;
-    this.#rivalProbe = this.#prober.probe(rival, {
+    this.#rivalProbe = this.prober.probe(rival, {
       answered: (echo) => (this.#isYoungerThan(rival, echo) ? this.#giveWay(rival) : this.#prevail()),
       unanswered: () => {
-        this.#patience = this.#context.runtime.afterAbout(RIVAL_PATIENCE_MS, () => this.#prevail());
+        this.#patience = this.context.runtime.afterAbout(RIVAL_PATIENCE_MS, () => this.#prevail());
       },
     });
   }
@@ -102,30 +103,30 @@ export class Refuter {
 
   #isYoungerThan(rival: MemberRecord, { uptimeMs, roundTripMs }: Echo): boolean {
     // The rival read its clock at some moment of the round trip. Within that doubt, the boot numbers decide.
-    const leadMs = this.#prober.uptimeMs - uptimeMs;
+    const leadMs = this.prober.uptimeMs - uptimeMs;
     const isDoubtful = leadMs >= 0 && leadMs <= roundTripMs + 1;
-    return isDoubtful ? this.#context.runtime.self.boot > rival.boot : leadMs < 0;
+    return isDoubtful ? this.context.runtime.self.boot > rival.boot : leadMs < 0;
   }
 
   #giveWay({ id, addr }: MemberRecord): void {
     const message = `A node with the id ${quote(id)} is already running at ${addr}. Give this one its own "id" and "dataDir".`;
-    this.#context.runtime.perform({ type: 'halt', failure: { code: 'DUPLICATE_ID', message } });
+    this.context.runtime.perform({ type: 'halt', failure: { code: 'DUPLICATE_ID', message } });
   }
 
   /** Jumps above the rumour, not just above the own incarnation, which a lost disk may have set back. */
   #refute(rumour: MemberRecord): void {
-    const { self } = this.#context.table;
+    const { self } = this.context.table;
     if (rumour.incarnation >= self.incarnation) this.#reissue(self, rumour.incarnation);
     if (!this.#isAnnounced) this.#announce();
   }
 
   #reissue(record: MemberRecord, above: number): void {
-    this.#context.table.merge({ ...record, incarnation: Math.min(above + 1, Number.MAX_SAFE_INTEGER) });
-    if (this.#isAnnounced) this.#broadcasts.enqueue(record.id);
+    this.context.table.merge({ ...record, incarnation: Math.min(above + 1, Number.MAX_SAFE_INTEGER) });
+    if (this.#isAnnounced) this.broadcasts.enqueue(record.id);
   }
 
   #announce(): void {
     this.#isAnnounced = true;
-    this.#broadcasts.enqueue(this.#context.runtime.self.id);
+    this.broadcasts.enqueue(this.context.runtime.self.id);
   }
 }

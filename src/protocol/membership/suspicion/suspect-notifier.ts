@@ -6,7 +6,7 @@ import type { MemberRecord } from '../view/record.js';
 
 const CALLS = 6;
 const CALL_GAP_MS = 250;
-/** The packet budget. When hundreds are accused at once their hearings take longer, and the relay clears most first. */
+/** The packet budget. When hundreds are accused at once their refutation windows take longer, and the broadcasts clear most first. */
 const CALLS_PER_GAP = 12;
 
 interface Notification {
@@ -16,19 +16,17 @@ interface Notification {
 
 /** Tells suspects the rumour directly, a few times each. A live one answers with its refutation. */
 export class SuspectNotifier {
-  readonly #context: Context;
-  readonly #broadcasts: BroadcastQueue;
   readonly #open = new Map<string, Notification>();
   #timer: Timer | undefined;
 
-  constructor(context: Context, broadcasts: BroadcastQueue) {
-    this.#context = context;
-    this.#broadcasts = broadcasts;
-  }
+  constructor(
+    private readonly context: Context,
+    private readonly broadcasts: BroadcastQueue,
+  ) {}
 
   notify(id: string, unanswered: () => void): void {
     this.#open.set(id, { callsLeft: CALLS, unanswered });
-    this.#timer ??= this.#context.runtime.afterAbout(CALL_GAP_MS, () => this.#call());
+    this.#timer ??= this.context.runtime.afterAbout(CALL_GAP_MS, () => this.#call());
   }
 
   withdraw(id: string): void {
@@ -36,7 +34,7 @@ export class SuspectNotifier {
   }
 
   #call(): void {
-    const { runtime, table } = this.#context;
+    const { runtime, table } = this.context;
     let calls = 0;
     for (const [id, notification] of this.#open) {
       if (notification.callsLeft-- === 0) {
@@ -45,7 +43,7 @@ export class SuspectNotifier {
         continue;
       }
       const record = table.get(id) as MemberRecord;
-      this.#broadcasts.tell(datagramTo(record.addr), id, record);
+      this.broadcasts.tell(datagramTo(record.addr), id, record);
       if (++calls === CALLS_PER_GAP) break;
     }
     this.#timer = this.#open.size > 0 ? runtime.afterAbout(CALL_GAP_MS, () => this.#call()) : undefined;

@@ -1,3 +1,7 @@
+// Suspicion, after SWIM, with a timeout that independent reports shorten, after Lifeguard (Dadgar, Phillips and Currey,
+// 2018). A healthy member must not be declared DEAD on one node's word or on an old one. So only first-hand reports
+// count, a majority is never one node, and another node's verdict first gets a refutation window here.
+
 import { datagramTo } from '../../core/network.js';
 import type { Timer } from '../../core/timers.js';
 import type { BroadcastQueue } from '../gossip/broadcast-queue.js';
@@ -15,47 +19,45 @@ const LAST_CALL = 0.75;
 
 interface Suspicion {
   readonly sinceMs: number;
-  /** Another node's verdict, waiting for its hearing here. */
+  /** Another node's verdict, waiting for its refutation window here. */
   heldVerdict?: Rumour;
   notification: 'unsent' | 'sent' | 'unanswered';
   verdictTimer?: Timer;
   lastCallTimer?: Timer;
 }
 
-/** Takes each suspect to DEAD when its time is up, and gives it a hearing before another node's verdict counts. */
+/** Takes each suspect to DEAD when its time is up, and gives it a refutation window before another node's verdict counts. */
 export class Suspicions {
-  readonly #context: Context;
-  readonly #broadcasts: BroadcastQueue;
-  readonly #reaper: Reaper;
   readonly #open = new Map<string, Suspicion>();
   readonly #notifier: SuspectNotifier;
 
-  constructor(context: Context, broadcasts: BroadcastQueue, reaper: Reaper) {
-    this.#context = context;
-    this.#broadcasts = broadcasts;
-    this.#reaper = reaper;
+  constructor(
+    private readonly context: Context,
+    private readonly broadcasts: BroadcastQueue,
+    private readonly reaper: Reaper,
+  ) {
     this.#notifier = new SuspectNotifier(context, broadcasts);
   }
 
   /** More than one member stands reported. Hearsay does not count: a healing partition brings a great deal. */
   get isMassFailure(): boolean {
     let reported = 0;
-    for (const id of this.#open.keys()) if (this.#context.table.get(id)?.reports.length && ++reported > 1) return true;
+    for (const id of this.#open.keys()) if (this.context.table.get(id)?.reports.length && ++reported > 1) return true;
     return false;
   }
 
   majorityAgainst(record: MemberRecord): number {
-    const { table, settings } = this.#context;
+    const { table, settings } = this.context;
     return majorityOf(Math.min(settings.detector.watchers, table.liveCount - Number(isLive(record))));
   }
 
   /** Adds this node's first-hand report. The other watchers hear of a refusal directly, since a majority is a verdict. */
   report(record: MemberRecord, refused: boolean): void {
-    const { runtime, table } = this.#context;
+    const { runtime, table } = this.context;
     const reported = suspected(record, [{ by: runtime.self.id, refused }]);
-    if (!this.#broadcasts.spread(reported) || !refused) return;
+    if (!this.broadcasts.spread(reported) || !refused) return;
     for (const { id, addr } of table.watchersOf(record.id)) {
-      if (id !== runtime.self.id) this.#broadcasts.tell(datagramTo(addr), id, reported);
+      if (id !== runtime.self.id) this.broadcasts.tell(datagramTo(addr), id, reported);
     }
   }
 
@@ -71,9 +73,9 @@ export class Suspicions {
    */
   deferVerdict(verdict: Rumour): void {
     const { id, incarnation } = verdict.record;
-    this.#broadcasts.spread(suspected(verdict.record));
+    this.broadcasts.spread(suspected(verdict.record));
     const suspicion = this.#open.get(id);
-    if (!suspicion || this.#context.table.get(id)?.incarnation !== incarnation) return;
+    if (!suspicion || this.context.table.get(id)?.incarnation !== incarnation) return;
     if (suspicion.heldVerdict?.record.verdict !== 'forgotten') suspicion.heldVerdict = verdict;
     this.#review(id);
   }
@@ -84,7 +86,7 @@ export class Suspicions {
   }
 
   #begin(id: string, heldVerdict?: Rumour): void {
-    const { runtime, settings } = this.#context;
+    const { runtime, settings } = this.context;
     const suspicion: Suspicion = { sinceMs: runtime.nowMs, heldVerdict, notification: 'unsent' };
     suspicion.lastCallTimer = runtime.after(LAST_CALL * settings.suspectTimeoutMs, () => this.#notify(id, suspicion));
     this.#close(id);
@@ -101,9 +103,9 @@ export class Suspicions {
     this.#open.delete(id);
   }
 
-  /** Sets the timer for whichever comes first: this node's own verdict, or the end of a hearing. */
+  /** Sets the timer for whichever comes first: this node's own verdict, or the end of a refutation window. */
   #review(id: string): void {
-    const { runtime, table, settings } = this.#context;
+    const { runtime, table, settings } = this.context;
     const suspicion = this.#open.get(id) as Suspicion;
     const record = table.get(id) as MemberRecord;
     const { heldVerdict, sinceMs, notification } = suspicion;
@@ -118,8 +120,8 @@ export class Suspicions {
     suspicion.verdictTimer = runtime.timers.at(
       sinceMs + waitMs + (waitMs && runtime.random() * VERDICT_JITTER_MS),
       () => {
-        if (!isHeldFirst) this.#broadcasts.spread(declaredDead(record, verdict));
-        if (heldVerdict && this.#broadcasts.spread(heldVerdict.record)) this.#reaper.backdate(heldVerdict);
+        if (!isHeldFirst) this.broadcasts.spread(declaredDead(record, verdict));
+        if (heldVerdict && this.broadcasts.spread(heldVerdict.record)) this.reaper.backdate(heldVerdict);
       },
     );
   }

@@ -17,42 +17,38 @@ const LOSSY_CALLS = 60;
  * only the accused. A healthy member refutes that, and nobody else has ever held it SUSPECT.
  */
 export class WithheldReports {
-  readonly #context: Context;
-  readonly #broadcasts: BroadcastQueue;
-  readonly #suspicions: Suspicions;
-  readonly #health: LocalHealth;
   /** The share of its calls that each has had. */
   #progress = new Map<string, number>();
   #pause: Timer | undefined;
 
-  constructor(context: Context, broadcasts: BroadcastQueue, suspicions: Suspicions, health: LocalHealth) {
-    this.#context = context;
-    this.#broadcasts = broadcasts;
-    this.#suspicions = suspicions;
-    this.#health = health;
-  }
+  constructor(
+    private readonly context: Context,
+    private readonly broadcasts: BroadcastQueue,
+    private readonly suspicions: Suspicions,
+    private readonly health: LocalHealth,
+  ) {}
 
   /** Reports a member that has answered no ping since then. */
   reportSilence(id: string, sinceMs: number): void {
-    const record = this.#context.table.get(id) as MemberRecord;
+    const record = this.context.table.get(id) as MemberRecord;
     // One that others suspect already loses nothing by it.
-    if (record.status === 'ALIVE' && this.#health.isInDoubtSince(sinceMs)) this.#broadcasts.withhold(id);
-    this.#suspicions.report(record, false);
+    if (record.status === 'ALIVE' && this.health.isInDoubtSince(sinceMs)) this.broadcasts.withhold(id);
+    this.suspicions.report(record, false);
   }
 
   /** Called on each answer: a call to the accused counts only while packets get out and back. */
   review(): void {
-    const { runtime, table } = this.#context;
-    if (this.#pause || this.#broadcasts.withheld.size === 0 || !this.#health.wasAnsweredSince(runtime.nowMs)) return;
-    const share = 1 / (this.#health.isLossy ? LOSSY_CALLS : CALLS);
+    const { runtime, table } = this.context;
+    if (this.#pause || this.broadcasts.withheld.size === 0 || !this.health.wasAnsweredSince(runtime.nowMs)) return;
+    const share = 1 / (this.health.isLossy ? LOSSY_CALLS : CALLS);
     const progress = new Map<string, number>();
-    for (const id of [...this.#broadcasts.withheld].slice(0, MEMBERS_PER_ROUND)) {
+    for (const id of [...this.broadcasts.withheld].slice(0, MEMBERS_PER_ROUND)) {
       const record = table.get(id) as MemberRecord;
       const done = this.#progress.get(id) ?? 0;
       if (done >= 1) {
-        this.#broadcasts.enqueue(id);
+        this.broadcasts.enqueue(id);
       } else {
-        this.#broadcasts.tell(datagramTo(record.addr), id, record);
+        this.broadcasts.tell(datagramTo(record.addr), id, record);
         progress.set(id, done + share);
       }
     }

@@ -1,3 +1,7 @@
+// SWIM's rule (Das, Gupta and Motivala, 2002, §4.2) as a join: of two records the greater in one total order wins, and
+// equal ones unite their reports. A join is commutative, associative and idempotent, so views agree whatever the order,
+// repeats and delays of what they hear. Only a member raises its own incarnation, so only it can undo a suspicion.
+
 import { MAX_REPORTS } from '../../core/limits.js';
 import { byId, compareText } from '../../core/text.js';
 import {

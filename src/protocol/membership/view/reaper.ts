@@ -7,11 +7,9 @@ const SWEEP_INTERVAL_MS = 2000;
 
 /** Knows how long each DEAD member has been so, and reaps it when its time is up, unless it is cordoned. */
 export class Reaper {
-  readonly #context: Context;
   readonly #diedAtMs = new Map<string, number>();
 
-  constructor(context: Context) {
-    this.#context = context;
+  constructor(private readonly context: Context) {
     context.runtime.every(Math.min(SWEEP_INTERVAL_MS, context.settings.reapAfterMs / 4), () => this.#sweep());
   }
 
@@ -21,18 +19,18 @@ export class Reaper {
   }
 
   beginWait(id: string): void {
-    this.#diedAtMs.set(id, this.#context.runtime.nowMs);
+    this.#diedAtMs.set(id, this.context.runtime.nowMs);
   }
 
   /** Takes over the age that came with a verdict. */
   backdate({ record, deadForMs }: Rumour): void {
     const diedAtMs = this.#diedAtMs.get(record.id);
     if (diedAtMs !== undefined)
-      this.#diedAtMs.set(record.id, Math.min(diedAtMs, this.#context.runtime.nowMs - deadForMs));
+      this.#diedAtMs.set(record.id, Math.min(diedAtMs, this.context.runtime.nowMs - deadForMs));
   }
 
   rumourOf(record: MemberRecord): Rumour {
-    const { nowMs } = this.#context.runtime;
+    const { nowMs } = this.context.runtime;
     return {
       record,
       deadForMs: record.status === 'DEAD' ? Math.floor(nowMs - (this.#diedAtMs.get(record.id) ?? nowMs)) : 0,
@@ -41,12 +39,12 @@ export class Reaper {
 
   /** Tombstones too. */
   records(): MemberRecord[] {
-    return [...this.#diedAtMs.keys()].flatMap((id) => this.#context.table.get(id) ?? []);
+    return [...this.#diedAtMs.keys()].flatMap((id) => this.context.table.get(id) ?? []);
   }
 
   /** Whether one more member fits. A full table reaps early rather than turn a live member away. */
   makeRoom(): boolean {
-    const { table } = this.#context;
+    const { table } = this.context;
     for (const id of this.#diedAtMs.keys()) {
       if (table.size < MAX_MEMBERS) break;
       this.#reap(id);
@@ -55,12 +53,12 @@ export class Reaper {
   }
 
   #sweep(): void {
-    const { runtime, settings } = this.#context;
+    const { runtime, settings } = this.context;
     for (const [id, diedAtMs] of this.#diedAtMs) if (runtime.nowMs - diedAtMs >= settings.reapAfterMs) this.#reap(id);
   }
 
   #reap(id: string): void {
-    const { runtime, table } = this.#context;
+    const { runtime, table } = this.context;
     if (table.isCordoned(id) || id === runtime.self.id) return;
     this.#diedAtMs.delete(id);
     table.remove(id);

@@ -12,7 +12,7 @@ export interface RingEntry {
 const MAX_SUBJECTS_PER_WATCHER = 4;
 
 /**
- * Who watches whom. The live members stand on one hash ring for each watcher that a member should have,
+ * Who watches whom, after Rapid (Suresh et al., 2018). The live members stand on one hash ring for each watcher that a member should have,
  * and on each ring in turn a member's watcher is its first successor not already chosen.
  */
 export class Rings {
@@ -34,7 +34,7 @@ export class Rings {
     for (const [index, ring] of this.#rings.entries()) ring.splice(placeOf(entry, ring, index), 1);
   }
 
-  /** For a member that is not seated, those that would watch it. */
+  /** For a member that is not on the rings, those that would watch it. */
   watchersOf(subject: RingEntry): RingEntry[] {
     const watchers: RingEntry[] = [];
     for (const [index, ring] of this.#rings.entries()) {
@@ -69,7 +69,7 @@ export class Rings {
 }
 
 /**
- * A reported suspect keeps its watchers but watches nobody. Hearsay unseats no one: a healing
+ * A reported suspect keeps its watchers but watches nobody. Hearsay stops no watcher: a healing
  * partition makes half the cluster suspect for a moment, and the rings must carry the refutations.
  */
 export function canWatch(record: MemberRecord): boolean {

@@ -20,19 +20,19 @@ export class Table {
   readonly #entries = new Map<string, Entry>();
   readonly #cordons = new Map<string, Cordon>();
   readonly #rings: Rings;
-  readonly #selfId: string;
-  readonly #listener: TableListener;
   #digest = 0;
   #ringVersion = 0;
 
-  constructor(selfId: string, watchers: number, listener: TableListener) {
-    this.#selfId = selfId;
+  constructor(
+    private readonly selfId: string,
+    watchers: number,
+    private readonly listener: TableListener,
+  ) {
     this.#rings = new Rings(watchers);
-    this.#listener = listener;
   }
 
   get self(): MemberRecord {
-    return this.get(this.#selfId) as MemberRecord;
+    return this.get(this.selfId) as MemberRecord;
   }
 
   get size(): number {
@@ -89,14 +89,14 @@ export class Table {
   }
 
   subjects(): MemberRecord[] {
-    return this.#rings.subjectsOf(this.#entries.get(this.#selfId) as Entry).map((entry) => entry.record);
+    return this.#rings.subjectsOf(this.#entries.get(this.selfId) as Entry).map((entry) => entry.record);
   }
 
   /** Up to `count` random ALIVE members other than this node and `exceptId`. */
   sampleAlive(random: Random, count: number, exceptId?: string): MemberRecord[] {
     const sample: MemberRecord[] = [];
     for (const { record } of shuffled(random, this.#rings.entries)) {
-      if (record.status !== 'ALIVE' || record.id === this.#selfId || record.id === exceptId) continue;
+      if (record.status !== 'ALIVE' || record.id === this.selfId || record.id === exceptId) continue;
       if (sample.push(record) === count) break;
     }
     return sample;
@@ -119,7 +119,7 @@ export class Table {
     if (isLive(after) && !isLive(before)) this.#rings.add(entry);
     if (isLive(before) && !isLive(after)) this.#rings.remove(entry);
     if (!before || isLive(before) !== isLive(after) || canWatch(before) !== canWatch(after)) this.#ringVersion++;
-    this.#listener.recordChanged(id, before, after);
+    this.listener.recordChanged(id, before, after);
     return true;
   }
 
@@ -131,7 +131,7 @@ export class Table {
     const record = this.get(heard.id);
     this.#digest ^= digestOf(record, before) ^ digestOf(record, after);
     this.#cordons.set(heard.id, after);
-    this.#listener.cordonChanged(before, after);
+    this.listener.cordonChanged(before, after);
     return true;
   }
 
@@ -144,7 +144,7 @@ export class Table {
   remove(id: string): void {
     const before = this.get(id);
     this.#entries.delete(id);
-    if (before) this.#listener.recordChanged(id, before, undefined);
+    if (before) this.listener.recordChanged(id, before, undefined);
   }
 }
 
