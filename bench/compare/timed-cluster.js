@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Cluster } from '../../lab/cluster.js';
 import { until } from '../../lab/until.js';
 
-/** Serf can take over a minute to bury half of a cluster. */
+/** Serf can take over a minute to declare half of a cluster DEAD. */
 const LIMIT_MS = 240_000;
 
 /** A cluster of either product. An event's time is when its log line reaches this thread, by `performance.now()`. */

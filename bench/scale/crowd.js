@@ -24,7 +24,7 @@ export const rumoursOf = (count, addr) =>
 
 /** Every member but the real node, played from one port. */
 export class Crowd {
-  /** What the node has sent in news and views, without the seal or any header. */
+  /** What the node has sent in updates and views, without encryption or any header. */
   recordBytes = 0;
   #heard = new EventEmitter();
   #hash = 0;

@@ -81,7 +81,7 @@ describe.concurrent('startNode', () => {
     ]);
   });
 
-  test('stops a twin with an error, and leaves the first alone', async ({ sandbox }) => {
+  test('stops a second node with the same id, and leaves the first alone', async ({ sandbox }) => {
     const first = await sandbox.node({ id: 'a' });
     const twin = await sandbox.node({ id: 'a', seeds: [first.addr] });
     const stopped = new Promise((resolve) => twin.on('stopped', resolve));

@@ -31,7 +31,7 @@ describe.each([1, 2, 3])('seed %i', (seed) => {
   test.each([
     ['one node', ['n2']],
     ['every node', undefined],
-  ])('with UDP blocked for %s nobody is suspected, news spreads, and the cause is named', (_, blocked) => {
+  ])('with UDP blocked for %s nobody is suspected, updates spread, and the cause is named', (_, blocked) => {
     const cluster = simulate({ nodes: 12, seed })
       .cut({ from: blocked, via: 'datagram' })
       .cut({ to: blocked, via: 'datagram' });
@@ -107,7 +107,7 @@ describe.each([1, 2, 3])('seed %i', (seed) => {
     ]);
   });
 
-  test('30% loss buries nobody', () => {
+  test('30% loss makes nobody DEAD', () => {
     expect(simulate({ nodes: 10, seed }).setLinkProfile({ loss: 0.3 }).runFor('4m').statusesSeen()).not.toContain(
       'DEAD',
     );

@@ -210,7 +210,7 @@ describe('explain', () => {
   test('refuses an unknown member', () => expect(explain(eight(), 'n9').code).toBe('UNKNOWN_MEMBER'));
 });
 
-test('the key listing names who holds and seals with each, and who did not answer', () => {
+test('the key listing names who holds and encrypts with each, and who did not answer', () => {
   const cluster = simulate({ nodes: 5, seed: 1, steadyFor: '1s' });
   for (const node of cluster.up) setFacts(node, { fingerprints: node.id === 'n2' ? ['new', 'old'] : ['old'] });
   blockBothWays(cluster, 'n3', 'datagram').stop('n4').runFor('1s').powerOff('n5');

@@ -115,7 +115,7 @@ test('an election timeout under five round trips is reported', () => {
   ]);
 });
 
-describe('founding', () => {
+describe('the bootstrap', () => {
   test('waits for every listed voter, and says for which', () => {
     const cluster = new QuorumCluster({ seed: 1, quorum: { voters: ['n1', 'n2', 'n3'] } })
       .record()
@@ -157,20 +157,20 @@ describe('a sole first voter that has lost its disk, after the quorum grew', () 
     return cluster.runFor('1s').powerOff('n1').runFor('5s');
   }
 
-  test.each([1, 2, 3, 4])('founds no second one, however far off or late its seed is (seed %i)', (seed) => {
+  test.each([1, 2, 3, 4])('bootstraps no second one, however far off or late its seed is (seed %i)', (seed) => {
     const cluster = grown({ seed, linkProfile: { delayMs: 90 } });
     if (seed % 2) cluster.isolate('n1');
     cluster.start('n1', { disk: new Disk(), seeds: [cluster.node('m1').addr] }).runFor('5s');
     expect(cluster.heal().runFor('10s').status('n1')).toMatchObject({ role: 'member', voters: ['m1', 'm2', 'n1'] });
   });
 
-  test.each(['1s', '10s', '1m'])('asks the members before it founds, after waiting %s for its seed', (wait) => {
+  test.each(['1s', '10s', '1m'])('asks the members before it bootstraps, after waiting %s for its seed', (wait) => {
     const cluster = grown({ linkProfile: { delayMs: 90 } }).isolate('n1');
     cluster.start('n1', { disk: new Disk(), seeds: [cluster.node('m1').addr] }).runFor(wait);
     expect(cluster.heal().runFor('15s').status('n1')).toMatchObject({ role: 'member', voters: ['m1', 'm2', 'n1'] });
   });
 
-  test('with no seed to ask may found one, and then neither side grants once they meet', () => {
+  test('with no seed to ask may bootstrap one, and then neither side grants once they meet', () => {
     const cluster = grown();
     cluster.onStep = undefined;
     cluster.isolate('n1').start('n1', { disk: new Disk() }).runFor('5s').heal().runFor('5s');

@@ -138,7 +138,7 @@ test('retries to a seed that is down back off, each at a random time', () => {
   expect([...tenths].sort()).toEqual([0, 1, 2, 3, 4, 5, 6, 7, 8, 9]);
 });
 
-describe('ghosts', () => {
+describe('members that are gone', () => {
   test('500 short-lived members leave no trace, even through a node that slept through their reaping', () => {
     const cluster = simulate({ nodes: 4, seed: 1, settings: { reapAfterMs: 5000 } });
     for (let batch = 0; batch < 100; batch++) {
@@ -214,7 +214,7 @@ describe('with the seed gone for good', () => {
   });
 });
 
-test('a twin disturbs nobody even far off and with UDP blocked', () => {
+test('an id conflict disturbs nobody even far off and with UDP blocked', () => {
   const cluster = simulate({ nodes: 4, seed: 1, linkProfile: { delayMs: 150, jitterMs: 0 } });
   cluster
     .cut({ from: ['twin'], via: 'datagram' })

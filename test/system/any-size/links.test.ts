@@ -27,7 +27,7 @@ test.each([
   ['one', [{ from: ['n2'] }, { to: ['n2'] }]],
   ['all', [{}]],
 ])(
-  `with UDP blocked for %s of ${NODES} nodes, nobody is suspected, news spreads and the cause is named`,
+  `with UDP blocked for %s of ${NODES} nodes, nobody is suspected, updates spread and the cause is named`,
   async (_, cuts) => {
     const cluster = await steadyCluster(NODES);
 

@@ -4,7 +4,7 @@ import { splitAndHeal } from '../split-and-heal.js';
 
 const NODES = inject('nodes');
 
-test(`${NODES} nodes split until the other side is DEAD become whole, and none buries its own side`, async () => {
+test(`${NODES} nodes split until the other side is DEAD become whole, and none declares its own side DEAD`, async () => {
   const cluster = await steadyCluster(NODES);
 
   const { ownSideDeaths } = await splitAndHeal(cluster, (allAcross) => expect.poll(() => allAcross('DEAD')).toBe(true));
@@ -12,7 +12,7 @@ test(`${NODES} nodes split until the other side is DEAD become whole, and none b
   expect(ownSideDeaths).toEqual([]);
 });
 
-test(`${NODES} nodes split until the other side is reaped become whole, and none buries its own side`, async () => {
+test(`${NODES} nodes split until the other side is reaped become whole, and none declares its own side DEAD`, async () => {
   const cluster = await steadyCluster(NODES, { reapAfterMs: 3000 });
 
   const { ownSideDeaths } = await splitAndHeal(cluster, (allAcross) =>
