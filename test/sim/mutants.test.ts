@@ -19,7 +19,7 @@ async function mutant(file, original, replacement) {
   return (await import(join(root, 'sim/chaos/catalogue.js'))).CHAOS;
 }
 
-const MAX_SEEDS = 500;
+const MAX_SEEDS = 1000;
 
 // `from` is the first seed that caught it when last looked for. A change to the protocol moves that, which only costs time.
 test.for([

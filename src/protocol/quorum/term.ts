@@ -77,5 +77,5 @@ export class RaftTerm implements Term<LogCommand> {
 }
 
 export function upgradeNeeded(ids: readonly string[]): string {
-  return `Not every voter is known to run a recent enough version for this. Upgrade ${listed(ids.map(quote))}, and start any that is down.`;
+  return `Not every voter is known to run a recent enough version for this. Upgrade ${listed(ids.map(quote))}, and start or remove any that is down.`;
 }

@@ -3,9 +3,9 @@ import type { Cluster } from '../cluster.js';
 import { Disk } from '../disk.js';
 import type { SimNode } from '../node.js';
 import { between } from '../seeded.js';
-import { cutting, type Fault } from './faults.js';
+import { cutting, type Fault, isolating } from './faults.js';
 import type { QuorumCheckers } from './quorum-checkers.js';
-import { isolating, onLeader } from './quorum-faults.js';
+import { onLeader } from './quorum-faults.js';
 
 // Each of these costs a voter its store. A run has one at most, and then changes no voters: with more, it could
 // rightly lose its majority for good.

@@ -39,6 +39,10 @@ export function cutting(what: string, cluster: Cluster, ...cuts: Cut[]): ReturnT
   return { what, undo: () => cuts.forEach((cut) => void links.cuts.delete(cut)) };
 }
 
+export function isolating(cluster: Cluster, host: string): ReturnType<Fault> {
+  return cutting(`isolate ${host}`, cluster, { from: new Set([host]) }, { to: new Set([host]) });
+}
+
 export function pausing(_: Cluster, { host, process }: SimNode): ReturnType<Fault> {
   process.pause();
   return { what: `pause ${host}`, undo: () => process.resume() };
@@ -138,6 +142,11 @@ export const FAULTS = {
     // Most likely while it is starting.
     if (isRepeated) clock.after(between(random, 0, 150), crash);
     return { what: `crash the ${role} actor of ${node.host}${isRepeated ? ', twice' : ''}` };
+  }),
+  // It cannot relearn the view, so its readers must be told what is gone.
+  lostView: onOneNode((cluster, { host }) => {
+    const cut = isolating(cluster.crashActor(host, 'membership'), host);
+    return cut && { ...cut, what: `${cut.what}, and crash its membership actor`, atLeastMs: 12_000 };
   }),
   pause: onOneNode(pausing),
   slowNode: onOneNode(({ random }, { host, process }) => {

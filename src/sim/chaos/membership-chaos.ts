@@ -7,8 +7,7 @@ import { type ChaosResult, ChaosRun } from './run.js';
 
 const FAULTS_MS = 30_000;
 const CONVERGENCE_LIMIT_MS = 45_000;
-/** Longer than a restarted actor takes to say which members are gone. */
-const QUIET_MS = 6000;
+const QUIET_MS = 3000;
 const MAX_DRIFT = 0.02;
 
 /** Strikes a small cluster with a seeded mix of faults while checkers watch, then heals it and demands one view. */
@@ -26,7 +25,10 @@ export function membershipChaos(seed: number, keepsTrace = false): ChaosResult {
     const size = 2 + Math.floor(random() * (random() < 0.1 ? 14 : 7));
     for (let n = 1; n <= size; n++) cluster.start(`n${n}`, { drift: between(random, -MAX_DRIFT, MAX_DRIFT) });
     cluster.runFor(between(random, 0, 6000));
-    run.strikeFor(FAULTS_MS, Object.values(FAULTS), () => checkers.noteTrouble());
+    run.strikeFor(FAULTS_MS, Object.values(FAULTS), () => {
+      checkers.noteTrouble();
+      checkers.checkEventsAddUp();
+    });
 
     let agreedSinceMs = Number.POSITIVE_INFINITY;
     const staysAgreed = (): boolean => {

@@ -8,6 +8,8 @@ import { Violation } from './faults.js';
 const GRAVITY = { ALIVE: 0, SUSPECT: 1, DEAD: 2 };
 /** Long enough for a suspicion that began under a fault to have run its course. */
 const RECOVERY_MS = 6000;
+/** The longest backoff, and then the time that a restarted actor takes to say which members are gone. */
+const RELEARN_MS = 12_000;
 
 /** Watches every member event, throughout a run. */
 export class MembershipCheckers {
@@ -60,11 +62,16 @@ export class MembershipCheckers {
 
   /** A program that follows the events must end up with the table. */
   checkEventsAddUp(): void {
-    for (const node of this.cluster.up) {
+    for (const node of this.cluster.up.filter((up) => !this.#isUnwell(up))) {
       const told = essence([...(this.#told.get(node)?.values() ?? [])], false);
       const held = essence(node.members(), false);
       if (told !== held) throw new Violation('events add up', `${node.host} announced ${told}, but holds ${held}`);
     }
+  }
+
+  #isUnwell(node: SimNode): boolean {
+    const crashedAtMs = this.#crashedAtMs.get(node) ?? Number.NEGATIVE_INFINITY;
+    return !node.isWell || this.cluster.clock.nowMs - crashedAtMs < RELEARN_MS;
   }
 
   #noteCrash(node: SimNode, told: ReadonlyMap<string, MemberChange>): void {
@@ -113,10 +120,7 @@ export class MembershipCheckers {
   }
 
   #isTroubled(a: SimNode, b: SimNode): boolean {
-    const { nowMs } = this.cluster.clock;
-    const isUnwell = (node: SimNode): boolean =>
-      !node.isWell || nowMs - (this.#crashedAtMs.get(node) ?? Number.NEGATIVE_INFINITY) < 2 * RECOVERY_MS;
-    return isUnwell(a) || isUnwell(b) || this.cluster.network.links.isCut(a.host, b.host);
+    return this.#isUnwell(a) || this.#isUnwell(b) || this.cluster.network.links.isCut(a.host, b.host);
   }
 }
 

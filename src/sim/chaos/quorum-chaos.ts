@@ -67,7 +67,9 @@ export function quorumChaos(seed: number, keepsTrace = false): ChaosResult {
     const settings = cluster.quorumSettings as VoterSettings;
     for (const host of [...voters, 'member'])
       cluster.start(host, { drift: drift(), quorum: isVaried ? varied(random, settings) : settings });
-    if (seed % 7 === 0) {
+    // A voter that has lost its store would hold the upgrade back until it was removed, so these runs have no disaster.
+    const isUpgrading = seed % 7 === 0;
+    if (isUpgrading) {
       const { host, spec } = choose(random, cluster.up) as SimNode;
       cluster.start(host, { quorum: { ...(spec.quorum as VoterSettings), featureLevel: 0 } });
       clock.after(between(random, 3000, FAULTS_MS), () => {
@@ -94,11 +96,13 @@ export function quorumChaos(seed: number, keepsTrace = false): ChaosResult {
     });
     const disasters = [losingDisk(), restoringStore(), restoringDisk(checkers), recovery, recovery];
     const upheaval =
-      voters.length >= 3 && random() < 0.6 ? (choose(random, disasters) as Fault) : changingVoters(excuseLeader);
+      voters.length >= 3 && !isUpgrading && random() < 0.6
+        ? (choose(random, disasters) as Fault)
+        : changingVoters(excuseLeader);
     run.strikeFor(FAULTS_MS, quorumFaults(cluster, excuseLeader), () => undefined, upheaval);
 
     // The leader must first hear from a voter that was upgraded while it was down.
-    if (seed % 7 === 0) cluster.runFor('15s');
+    if (isUpgrading) cluster.runFor('15s');
     const last = cluster.up.map((node) => contend(node, `last of ${node.host}`));
     const rosterOf = ({ quorum }: SimNode): string => JSON.stringify(quorum.machine.roster());
     const lacking = (): string | undefined => {

@@ -7,17 +7,13 @@ import { pack } from '../../wire/quorum-codec.js';
 import type { Cluster } from '../cluster.js';
 import type { SimNode } from '../node.js';
 import { between } from '../seeded.js';
-import { cutting, FAULTS, type Fault, onOneNode, pausing, Violation } from './faults.js';
+import { cutting, FAULTS, type Fault, isolating, onOneNode, pausing, Violation } from './faults.js';
 
 export function onLeader(strike: (cluster: Cluster, leader: SimNode) => ReturnType<Fault>): Fault {
   return (cluster) => {
     const leader = cluster.up.find(({ quorum, process }) => quorum.holdsLease && process.state === 'running');
     return leader && strike(cluster, leader);
   };
-}
-
-export function isolating(cluster: Cluster, host: string): ReturnType<Fault> {
-  return cutting(`isolate ${host}`, cluster, { from: new Set([host]) }, { to: new Set([host]) });
 }
 
 function commanding(commandsFor: (id: string) => QuorumCall[], beforehand: () => void): Fault {
