@@ -2,6 +2,15 @@ import { defineConfig } from 'vitest/config';
 
 const HUNGRY = ['test/system/package.test.ts', 'test/system/busy-hosts.test.ts'];
 
+// Each starts many daemons, floods one, or sits through a real outage. Together they take as long as all the rest.
+const SLOW = [
+  'test/actors/{memory,shortages}.test.ts',
+  'test/api/{fairness,readiness}.test.ts',
+  'test/daemon/{failures,limits,proxies,rotation}.test.ts',
+  'test/quorum/{disasters,embedded-voters,example,rollouts,store}.test.ts',
+  'test/storage/{bit-flips,migration}.test.ts',
+];
+
 const system = (nodes: number, files: string, maxWorkers: number) => ({
   extends: true as const,
   test: {
@@ -28,7 +37,8 @@ export default defineConfig({
     hookTimeout: 60_000,
     expect: { poll: { timeout: 40_000, interval: 25 } },
     projects: [
-      { extends: true, test: { name: 'unit', include: ['test/**/*.test.ts'], exclude: ['test/system/**'] } },
+      { extends: true, test: { name: 'unit', include: ['test/**/*.test.ts'], exclude: ['test/system/**', ...SLOW] } },
+      { extends: true, test: { name: 'slow', include: SLOW } },
       // Installing, compiling and hashing would starve the lab's daemons, so these run apart from them.
       {
         extends: true,

@@ -37,7 +37,7 @@ test.for([
     file: 'protocol/membership/joining/merge-policy.js',
     change: ['refuter.hear(record, route, from);', 'continue;'],
     caughtBy: /^all views agree after healing/,
-    from: 1,
+    from: 10,
   },
   {
     what: 'the refutation window',
@@ -45,7 +45,7 @@ test.for([
     file: 'protocol/membership/joining/merge-policy.js',
     change: ['suspicions.deferVerdict(rumour);', 'broadcasts.spread(record);'],
     caughtBy: /^no healthy neighbour is declared DEAD/,
-    from: 1,
+    from: 13,
   },
   {
     what: 'the restart of an actor that dies as it starts',
@@ -53,7 +53,7 @@ test.for([
     file: 'actors/runtime/supervisor.js',
     change: ['client === this.#client && this.#failed(failure)', 'this.isRunning && this.#failed(failure)'],
     caughtBy: /^an actor that dies is restarted/,
-    from: 1,
+    from: 39,
   },
   {
     what: 'the host’s reset of its view',
@@ -69,7 +69,7 @@ test.for([
     file: 'protocol/membership/view/feed.js',
     change: ['new Set(this.#listings.keys())', 'new Set()'],
     caughtBy: /^the quorum follows the view/,
-    from: 1,
+    from: 14,
   },
   {
     what: 'the feature level',
@@ -77,7 +77,7 @@ test.for([
     file: 'protocol/quorum/term.js',
     change: ['outdated.length > 0', 'false'],
     caughtBy: /^no voter is sent an entry that it does not know/,
-    from: 1,
+    from: 21,
   },
   {
     what: 'Pre-Vote',
@@ -85,7 +85,7 @@ test.for([
     file: 'protocol/raft/election.js',
     change: ['this.#campaignFor(true, false);', 'this.#campaignFor(false, false);'],
     caughtBy: /^a healthy leader is not unseated/,
-    from: 1,
+    from: 24,
   },
   {
     what: 'the drift margin',
@@ -93,7 +93,7 @@ test.for([
     file: 'protocol/core/fencing.js',
     change: ['(promisedMs * (1 - maxClockDrift)) / (1 + maxClockDrift)', 'promisedMs'],
     caughtBy: /^no two .* overlap/,
-    from: 1,
+    from: 119,
   },
   {
     what: 'the vote’s flush',
@@ -109,7 +109,7 @@ test.for([
     file: 'protocol/raft/election.js',
     change: ['Math.max(settings.electionTimeoutMs, replica.hard.promiseMs)', '0'],
     caughtBy: /^no two leader leases overlap/,
-    from: 1,
+    from: 20,
   },
   {
     what: 'the agreed wait after a recovery',
@@ -117,7 +117,7 @@ test.for([
     file: 'protocol/quorum/recovery.js',
     change: [/Math.max\(settings.maxLeaseTtlMs, .*\),/, 'settings.maxLeaseTtlMs,'],
     caughtBy: /^no two leases on a name overlap/,
-    from: 1,
+    from: 116,
   },
   {
     what: 'the date of a recovery',
@@ -133,7 +133,7 @@ test.for([
     file: 'protocol/quorum/recovery.js',
     change: ['this.#hasMajority(startMs) || this.#hasHeardLeader)\n', 'this.#hasMajority(startMs))\n'],
     caughtBy: /^no recovery while a leader serves/,
-    from: 1,
+    from: 58,
   },
   {
     what: 'the check of what a store acknowledged',
@@ -141,7 +141,7 @@ test.for([
     file: 'protocol/raft/raft.js',
     change: ['this.#follower.isDiscreditedBy(payload)', 'false'],
     caughtBy: /^a store that went back stops counting/,
-    from: 1,
+    from: 20,
   },
 ])('the checkers notice when $what is taken out', async ({ what, scenario, file, change, caughtBy, from }) => {
   const run = (await mutant(file, ...change))[scenario];
