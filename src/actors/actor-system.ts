@@ -87,7 +87,7 @@ export class ActorSystem {
   }
 
   begin(reply: Reply): void {
-    this.membership.options = { ...this.membership.options, addr: this.addr };
+    this.membership.amend({ addr: this.addr });
     this.membership.start(reply);
   }
 
@@ -134,7 +134,7 @@ export class ActorSystem {
         this.listener.event(report.event);
         break;
       case 'persist':
-        this.membership.options = { ...this.membership.options, saved: report.state };
+        this.membership.amend({ saved: report.state });
         this.listener.persist(report.state);
         break;
       case 'tokenSource':

@@ -135,13 +135,17 @@ export class Engine implements NodeService, NodeInternals {
     const { config, ...reloaded } = planReload(this.#config, resolveConfig(this.readSource()));
     const { keys, tags, seeds, logLevel } = config;
     this.#config = config;
+    // With none set, the node keeps the default key that it started with.
+    const facts = keys.length > 0 ? factsOf(config) : undefined;
+    // Tags that were set at run time stay, unless the file's have been edited.
+    const isRetagged = reloaded.changed.includes('tags');
+    // An actor that dies meanwhile must come back with these, and above all without a withdrawn key.
+    if (facts) this.actors.network.amend({ keys });
+    this.actors.membership.amend({ seeds, ...(facts && { facts }), ...(isRetagged && { tags }) });
     await Promise.all([
-      // With none set, the node keeps the default key that it started with.
-      keys.length > 0 &&
-        this.call('setKeys', { keys }).then(() => this.call('reconfigure', { facts: factsOf(config) })),
+      facts && this.call('setKeys', { keys }).finally(() => this.call('reconfigure', { facts })),
       this.log.setLevel(logLevel),
-      // Tags that were set at run time stay, unless the file's have been edited.
-      reloaded.changed.includes('tags') && this.call('setTags', { tags }),
+      isRetagged && this.call('setTags', { tags }),
       reloaded.changed.includes('seeds') && this.call('reconfigure', { seeds }),
     ]);
     this.log.write('info', { event: 'reloaded', ...reloaded });

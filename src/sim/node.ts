@@ -158,7 +158,7 @@ export class SimNode {
   #spawn(name: string, listener: ActorListener<never>): SimThread {
     const role = name === 'raft' ? 'quorum' : (name as Role);
     const creators: Record<Role, ThreadSetup['create']> = {
-      network: (_, thread, host) => new NetworkActor(thread, host as never, (events) => this.#bind(thread, events)),
+      network: (_, thread) => new NetworkActor(thread, (events) => this.#bind(thread, events)),
       membership: (options, thread, host) => {
         this.membership = new Membership(options, this.world.random, thread.nowMs);
         return new MembershipActor(thread, this.membership, host as never, (figures, done) =>

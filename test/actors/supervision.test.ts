@@ -7,6 +7,7 @@ import { ActorThread } from '../../dist/actors/runtime/actor-thread.js';
 import { Channel } from '../../dist/actors/runtime/channel.js';
 import { systemClock } from '../../dist/actors/runtime/clocks.js';
 import { RestartBackoff } from '../../dist/actors/runtime/restart-backoff.js';
+import { generateKey } from '../../dist/wire/keys.js';
 import { eventually } from '../support/eventually.js';
 import { bindAndRelease } from '../support/peer.js';
 import { hasRoster, hasStatus } from '../support/quorum.js';
@@ -24,6 +25,23 @@ const LOSES_ITS_PORT = `import { createSocket } from 'node:dgram';
   const squatter = createSocket('udp4').bind(Number(node.addr.split(':')[1]), '127.0.0.1');`;
 
 describe.concurrent('an actor that dies', () => {
+  test.for(['network', 'membership'])(
+    'during a reload comes back with the new settings: %s',
+    async (name, { sandbox }) => {
+      const [kept, withdrawn] = [generateKey(), generateKey()];
+      const [keys, tags] = [[kept, withdrawn], { release: '1' }];
+      const a = await sandbox.node({ id: 'a', keys, tags });
+      const stranger = await sandbox.node({ id: 'stranger', keys: [withdrawn] });
+      keys.pop();
+      tags.release = '2';
+      await Promise.allSettled([engineOf(a).actors[name].client.worker.terminate(), a.reload()]);
+
+      await eventually(async () => expect((await a.keys()).keys).toHaveLength(1));
+      expect(await a.members()).toMatchObject([{ tags: { release: '2' } }]);
+      await expect(stranger.join([a.addr])).rejects.toMatchObject({ code: 'JOIN_FAILED' });
+    },
+  );
+
   test.for(['network', 'membership'])('is restarted, and the node goes on as it was: %s', async (name, { sandbox }) => {
     const a = await sandbox.node({ id: 'a' });
     const b = await sandbox.node({ id: 'b', seeds: [a.addr] });

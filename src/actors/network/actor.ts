@@ -34,7 +34,6 @@ export class NetworkActor implements Actor<NetworkCall> {
 
   constructor(
     private readonly clock: Clock,
-    host: Host,
     open: Open,
   ) {
     this.#membership = this.#linkTo('membership');
@@ -48,10 +47,7 @@ export class NetworkActor implements Actor<NetworkCall> {
     });
     this.#handlers = {
       traffic: () => this.#transport.traffic,
-      setKeys: ({ keys }) => {
-        this.#transport.setKeys(keys);
-        host.postLatest('keys', { type: 'checkpoint', options: { keys } });
-      },
+      setKeys: ({ keys }) => this.#transport.setKeys(keys),
     };
   }
 
@@ -88,5 +84,5 @@ export default async function start({ bind, keys }: NetworkOptions, host: Host):
   loadUserTimeout();
   const sockets = await bindSockets(bind);
   host.postLatest('bind', { type: 'checkpoint', options: { bind: { host: sockets.host, port: sockets.port } } });
-  return new NetworkActor(systemClock, host, (listener) => new Transport(sockets, keys, listener));
+  return new NetworkActor(systemClock, (listener) => new Transport(sockets, keys, listener));
 }

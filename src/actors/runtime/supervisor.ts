@@ -108,9 +108,14 @@ export class Supervisor<Options extends object, Report> implements Peer {
     return client;
   }
 
+  /** Changes the options of its next run. */
+  amend(changes: Partial<Options>): void {
+    this.options = { ...this.options, ...changes };
+  }
+
   #take(report: Report | Checkpoint<Options>): void {
     const { type, options } = report as Checkpoint<Options>;
-    if (type === 'checkpoint') this.options = { ...this.options, ...options };
+    if (type === 'checkpoint') this.amend(options);
     else if (this.#state === 'starting' || this.isRunning) this.supervision.report(report as Report);
   }
 
