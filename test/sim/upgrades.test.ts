@@ -62,3 +62,22 @@ test('what a leader would propose by itself waits too, with a warning', () => {
   for (const host of ['n1', 'n2', 'n3']) restartAt(cluster, host, 1);
   expect(cluster.roster('n1')).toContain('late');
 });
+
+test('an older member that is still catching up when the last voter is upgraded is not made a voter', () => {
+  const cluster = before('grant');
+  for (const host of ['n1', 'n2']) restartAt(cluster, host, 1);
+  cluster.command('n1', { type: 'transfer', id: 'n1' });
+  const { leadership } = cluster.runFor('2s').node('n1').quorum.machine.raft;
+  const addition = cluster.node('n1').ask({ type: 'addVoter', id: 'm1' });
+  cluster.timeUntil(() => leadership.follower('m1') !== undefined, '2s', 0.1);
+  cluster.cut({ from: ['n1'], to: ['m1'] });
+  cluster.start('n3', { quorum: { ...cluster.node('n3').spec.quorum, featureLevel: 1 } });
+  cluster.timeUntil(() => leadership.votersBelow(1).length === 0, '4s', 1);
+  const lease = cluster.acquire('n1', 'job');
+  cluster.runFor('200ms');
+  expect(lease.token).toBeDefined();
+
+  cluster.heal();
+  cluster.timeUntil(() => addition.outcome, '10s', 1);
+  expect(addition.outcome.failure?.message).toContain('"m1" runs an older version');
+});

@@ -1,6 +1,7 @@
 // A follower drops a message with a kind of entry that it does not know, so one such entry would stop every later
 // commit. Each kind therefore has a feature level. Followers report theirs, the lowest goes into the configuration, and
-// a command is proposed only when every voter has reached its level. An older server is never made a voter.
+// a command is proposed only when every voter has reached its level. The level always precedes such a command in the
+// log, so every later leader knows not to make an older server a voter.
 
 import { ForgeError } from '../core/errors.js';
 import { stamp } from '../core/fencing.js';
@@ -52,6 +53,7 @@ export class RaftTerm implements Term<LogCommand> {
       ? this.leadership.votersBelow(this.context.settings.commandLevels[change.type])
       : [];
     if (outdated.length > 0) throw new ForgeError('NOT_SUPPORTED', upgradeNeeded(outdated));
+    if (isCommand(change)) this.leadership.raiseFeatureLevel();
     this.leadership.propose(change, () => this.#ifValid(onApplied));
   }
 

@@ -70,14 +70,15 @@ export class Leadership<Command> {
     return voters.filter((voter) => (this.#levelOf(voter) ?? featureLevel) < level).map(({ id }) => id);
   }
 
-  /** The level goes into the log, so that a later leader need not hear from every voter again. */
+  /**
+   * The level goes into the log, so that a later leader need not hear from every voter again. The voters stay as they
+   * are, so this need not wait for another change to commit.
+   */
   raiseFeatureLevel(): void {
-    const { log, commitIndex } = this.replica;
-    const { configuration } = log;
-    if (configuration.featureLevel >= this.host.settings.featureLevel || this.#learner) return;
+    const { configuration } = this.replica.log;
+    if (configuration.featureLevel >= this.host.settings.featureLevel) return;
     const featureLevel = Math.min(...configuration.voters.map((voter) => this.#levelOf(voter) ?? 0));
-    if (featureLevel > configuration.featureLevel && log.configurationIndex <= commitIndex)
-      this.propose({ ...configuration, featureLevel });
+    if (featureLevel > configuration.featureLevel) this.propose({ ...configuration, featureLevel });
   }
 
   setLearner(learner: Voter | undefined): void {
