@@ -64,8 +64,17 @@ export function isPublic(name: string): name is OperationName {
   return Object.hasOwn(OPERATIONS, name) && OPERATIONS[name as OperationName].input !== INTERNAL;
 }
 
+const SUBJECTS = new Map([
+  ['id', 'The member id'],
+  ['tags', 'The tags'],
+  ['set', 'The tags'],
+  ['remove', 'The keys to remove'],
+  ['ready', 'Readiness'],
+  ['addrs', 'The addresses'],
+]);
+
 /** For calls from outside. */
 export function checking(call: Caller): Caller {
   return async (name, ...[input = {}]) =>
-    call(name, ...([argument<object>(name, OPERATIONS[name].input, input)] as never));
+    call(name, ...([argument<object>('The options', OPERATIONS[name].input, input, SUBJECTS)] as never));
 }

@@ -2,7 +2,7 @@ import { cpSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { NETWORK_OPERATIONS } from '../../dist/actors/network/operations.js';
-import { NODE_OPERATIONS, OPERATIONS } from '../../dist/api/operations.js';
+import { checking, NODE_OPERATIONS, OPERATIONS } from '../../dist/api/operations.js';
 import { MEMBERSHIP_OPERATIONS } from '../../dist/protocol/membership/operations.js';
 import { QUORUM_OPERATIONS } from '../../dist/protocol/quorum/operations.js';
 import { CallSchema } from '../../dist/wire/gen/quorum_pb.js';
@@ -17,6 +17,17 @@ test('no two owners have an operation of one name', () => {
 test('each call for the leader can cross the wire', () => {
   const forLeader = Object.keys(OPERATIONS).filter((name) => OPERATIONS[name].owner === 'leader');
   expect(forLeader.sort()).toEqual(Object.keys(CallSchema.field).sort());
+});
+
+test.for([
+  ['editTags', { set: { a: 'x'.repeat(600) } }, 'The tags take 601 bytes'],
+  ['uncordon', {}, 'The member id is missing.'],
+  ['uncordon', { id: undefined }, 'The member id must be text in quotes.'],
+  ['recover', true, 'The options must be an object'],
+  ['recover', { confrim: true }, 'The options: "confrim" is not a setting: did you mean "confirm"?'],
+  ['join', { addrs: [1] }, 'The addresses: "addrs[0]" must be text in quotes.'],
+])('a bad input to %s is refused in the caller’s words: case %#', async ([name, input, says]) => {
+  await expect(checking(async () => 'called')(name, input)).rejects.toThrow(says);
 });
 
 test('a row that has no handler does not compile, whoever owns it', async ({ sandbox }) => {

@@ -19,7 +19,8 @@ const anObject = <Value>(): v.GenericSchema<Value> =>
 
 /** An object that refuses an unknown key, and guesses what was meant. Unlike `v.strictObject`, it refuses a list too. */
 export function only<const Entries extends v.ObjectEntries>(entries: Entries): Only<Entries> {
-  const strict = v.strictObject(entries, ({ input }) => {
+  const strict = v.strictObject(entries, ({ input, expected }) => {
+    if (expected !== 'never') return 'is missing';
     const [key, known] = [String(input).slice(0, 64), Object.keys(entries)];
     if (known.length === 0) return 'is not wanted here';
     const guess = closest(key, known);
@@ -96,10 +97,24 @@ export function check<Output>(
   throw refuse(String(path[0] ?? ''), `${name ? quote(name.replace(/^\./, '')) : whole} ${issue.message}`);
 }
 
-/** Callers may be plain JavaScript, or the control socket, so nothing reaches an actor unchecked. */
-export function argument<Output>(what: string, schema: v.GenericSchema<unknown, Output>, value: unknown): Output {
-  const refuse: Refuse = (key, problem) =>
-    new ForgeError('INVALID_ARGUMENT', `${key && `${what}: `}${problem.replace(/(?<!\?)$/, '.')} Nothing was changed.`);
+/**
+ * Callers may be plain JavaScript, or the control socket, so nothing reaches an actor unchecked. `subjects` names the
+ * fields that the caller passed as arguments of their own.
+ */
+export function argument<Output>(
+  what: string,
+  schema: v.GenericSchema<unknown, Output>,
+  value: unknown,
+  subjects?: ReadonlyMap<string, string>,
+): Output {
+  const refuse: Refuse = (key, problem) => {
+    const subject = subjects?.get(key);
+    const isOfField = subject && problem.startsWith(quote(key));
+    const sentence = isOfField
+      ? subject + problem.slice(quote(key).length)
+      : `${key && `${subject ?? what}: `}${problem}`;
+    return new ForgeError('INVALID_ARGUMENT', `${sentence.replace(/(?<!\?)$/, '.')} Nothing was changed.`);
+  };
   return check(schema, value, refuse, what);
 }
 
