@@ -1,6 +1,6 @@
 import { defineConfig } from 'vitest/config';
 
-const HUNGRY = ['test/system/package.test.ts', 'test/system/busy-hosts.test.ts'];
+const HUNGRY = ['test/system/{package,released,busy-hosts}.test.ts'];
 
 // Each starts many daemons, floods one, or sits through a real outage. Together they take as long as all the rest.
 const SLOW = [

@@ -15,6 +15,8 @@ export class Daemon {
   /** The control socket, without the cost of starting forge-cli. */
   readonly control: Client;
   process!: Program;
+  /** The built checkout whose daemon and CLI it runs. */
+  build = ROOT;
 
   constructor(
     readonly sandbox,
@@ -58,7 +60,7 @@ export class Daemon {
 
   /** Runs the daemon, and waits for nothing. */
   launch(launch?: Launch) {
-    this.process = this.sandbox.run([join(ROOT, 'dist/main.js'), '--config', this.configPath], launch);
+    this.process = this.sandbox.run([join(this.build, 'dist/main.js'), '--config', this.configPath], launch);
     return this.process;
   }
 
@@ -124,7 +126,7 @@ export class Daemon {
 
   /** Starts forge-cli in this node's folder. */
   spawnCli(...args: string[]) {
-    return this.sandbox.spawnCli(args, { cwd: this.dir });
+    return this.sandbox.run([join(this.build, 'dist/cli.js'), ...args], { cwd: this.dir });
   }
 
   cli(...args: string[]) {

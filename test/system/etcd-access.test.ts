@@ -157,5 +157,5 @@ test('a node loads only the back end that it uses', async ({ sandbox }) => {
       partsLoadedBy('client', { etcd: guarded.endpoints, ...USER }),
       partsLoadedBy('voter', { voters: ['voter'] }),
     ]),
-  ).toEqual([['actors/etcd/'], ['node_modules/lmdb/', 'protocol/quorum/raft/', 'actors/raft/']]);
+  ).toEqual([[parts[3]], parts.slice(0, 3)]);
 });

@@ -20,7 +20,7 @@ export async function newCluster(settings = {}, ...hosts: string[]) {
 
 /** Waits until every node has measured so many more gaps between the heartbeats of each member that it watches. */
 export async function heartbeats(cluster, count: number) {
-  const clients = cluster.up.map(({ host }) => new Client(join(cluster.network.host(host).dir, 'data')));
+  const clients = cluster.up.map(({ host }) => new Client(join(host.dir, 'data')));
   const seen = new Map();
   const fewest = async () => {
     const figures = await Promise.all(clients.map((client) => client.call('detectorFigures')));
