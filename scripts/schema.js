@@ -15,7 +15,8 @@ const documented = JSON.parse(JSON.stringify(schema), (key, value) => {
   const description = `${value.description}${hasDefault ? `\n@default ${JSON.stringify(value.default)}` : ''}`;
   // A named type takes its description along, and would leave the option with none.
   if (TITLES[key]) return { description, allOf: [{ ...value, title: TITLES[key] }] };
-  return { ...value, description, minItems: undefined, maxItems: undefined };
+  const { minItems, maxItems, ...rest } = value;
+  return { ...rest, description };
 });
 const types = await compile(
   { ...documented, description: 'What `startNode` takes: the keys of node.json.' },

@@ -134,6 +134,6 @@ export class Claim {
     const { name, token, signal } = this;
     const release = (): Promise<void> => this.release();
     const [isValid, remainingMs] = [(): boolean => this.isValid(), (): number => this.remainingMs()];
-    return { name, token, signal, isValid, remainingMs, release, [Symbol.asyncDispose]: release };
+    return Object.freeze({ name, token, signal, isValid, remainingMs, release, [Symbol.asyncDispose]: release });
   }
 }

@@ -64,11 +64,16 @@ export function handleOf(engine: Engine): ForgeNode {
     leave: () => call('leave'),
     [Symbol.asyncDispose]: () => engine.stop(),
   };
-  // Not enumerable, so that logging or spreading a node without a quorum does not throw.
-  return Object.defineProperty(Object.assign(emitterOf(engine), methods), 'quorum', {
-    get() {
-      if (!engine.config.quorum) throw ForgeError.from(QUORUM_OFF);
-      return quorum;
+  return Object.defineProperties(Object.assign(emitterOf(engine), methods), {
+    id: { writable: false },
+    addr: { writable: false },
+    httpAddr: { writable: false },
+    // Not enumerable, so that logging or spreading a node without a quorum does not throw.
+    quorum: {
+      get() {
+        if (!engine.config.quorum) throw ForgeError.from(QUORUM_OFF);
+        return quorum;
+      },
     },
   }) as ForgeNode;
 }

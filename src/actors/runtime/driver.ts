@@ -5,7 +5,7 @@ import type { Cancellable, Clock } from './platform.js';
 /** Runs a protocol machine on a clock. Every step is synchronous, so no state is ever held across I/O. */
 export class Driver<Input, Effect extends { readonly type: string }> {
   readonly #replies = new Map<number, Reply>();
-  #tickets = 0;
+  #lastCallId = 0;
   #timer: Cancellable | undefined;
   #wakeAtMs = Number.POSITIVE_INFINITY;
 
@@ -24,15 +24,15 @@ export class Driver<Input, Effect extends { readonly type: string }> {
   }
 
   call(call: Extract<Input, Asked<unknown>>['call'], reply: Reply): void {
-    const ticket = ++this.#tickets;
-    this.#replies.set(ticket, reply);
-    this.step({ type: 'call', ticket, call } as Input);
+    const callId = ++this.#lastCallId;
+    this.#replies.set(callId, reply);
+    this.step({ type: 'call', callId, call } as Input);
   }
 
-  #answer({ ticket, outcome }: Answer): void {
-    const reply = this.#replies.get(ticket);
-    if (!reply) throw new Error(`Call ${ticket} was answered twice`);
-    this.#replies.delete(ticket);
+  #answer({ callId, outcome }: Answer): void {
+    const reply = this.#replies.get(callId);
+    if (!reply) throw new Error(`Call ${callId} was answered twice`);
+    this.#replies.delete(callId);
     reply(outcome);
   }
 

@@ -1,4 +1,6 @@
-/** The warden: the command's parent. It ends the command and every descendant when the lease or forge-cli ends. */
+// The warden is the command's parent, and ends it and every descendant before the lease does. It keeps the expiry on its
+// own clock, so it needs no word from forge-cli to act: only a renewal puts the end off, and a closed channel brings it on.
+
 import { Socket } from 'node:net';
 import {
   CHANNEL_FD,

@@ -18,19 +18,9 @@ export interface NodeOptions {
   bind?: string | undefined;
   /** The host:port that peers dial. Required with a wildcard bind. */
   advertise?: string | undefined;
-  /**
-   * Nodes to join through. A name stands for all its addresses.
-   *
-   * @minItems undefined
-   * @maxItems undefined
-   */
+  /** Nodes to join through. A name stands for all its addresses. */
   seeds?: string[] | undefined;
-  /**
-   * Base64 of 32 bytes each. The first encrypts; any of them decrypts. Default, on loopback only: this user’s own key.
-   *
-   * @minItems undefined
-   * @maxItems undefined
-   */
+  /** Base64 of 32 bytes each. The first encrypts; any of them decrypts. Default, on loopback only: this user’s own key. */
   keys?: string[] | undefined;
   /** A file of keys, one a line, in place of keys. */
   keyFile?: string | undefined;
@@ -127,19 +117,9 @@ export interface DetectorOptions {
 }
 /** The roster and leases. The same on every node. */
 export interface QuorumOptions {
-  /**
-   * The ids of the first voters, usually 3 or 5.
-   *
-   * @minItems undefined
-   * @maxItems undefined
-   */
+  /** The ids of the first voters, usually 3 or 5. */
   voters?: string[] | undefined;
-  /**
-   * The client URLs of an existing etcd, in place of voters.
-   *
-   * @minItems undefined
-   * @maxItems undefined
-   */
+  /** The client URLs of an existing etcd, in place of voters. */
   etcd?: string[] | undefined;
   /** PEM files for an https etcd: its authority, and this client’s certificate and key. */
   tls?: TlsOptions | undefined;

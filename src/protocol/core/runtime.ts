@@ -16,16 +16,16 @@ export interface Tick {
   readonly type: 'tick';
 }
 
-/** A call of an operation. The `ticket` comes back on its one answer. */
+/** A call of an operation. The `callId` comes back on its one answer. */
 export interface Asked<Call> {
   readonly type: 'call';
-  readonly ticket: number;
+  readonly callId: number;
   readonly call: Call;
 }
 
 export interface Answer {
   readonly type: 'answer';
-  readonly ticket: number;
+  readonly callId: number;
   readonly outcome: Outcome;
 }
 
@@ -103,8 +103,8 @@ export class Runtime<Body, Event, Effect> {
     if (this.#warnings.admits(code, this.nowMs)) this.emit({ event: 'warning', code, message });
   }
 
-  replyTo(ticket: number): Reply {
-    return (outcome) => this.perform({ type: 'answer', ticket, outcome });
+  replyTo(callId: number): Reply {
+    return (outcome) => this.perform({ type: 'answer', callId, outcome });
   }
 
   takeEffects(): (Effect | CommonEffect<Body, Event>)[] {

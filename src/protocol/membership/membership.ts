@@ -99,7 +99,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
     if (input.type !== 'call') return;
     const failure = { code: 'STOPPED', message: 'This node has left the cluster. Start a new one.' } as const;
     if (input.call.type === 'members') this.#handle(input);
-    else this.#context.runtime.replyTo(input.ticket)({ failure });
+    else this.#context.runtime.replyTo(input.callId)({ failure });
   }
 
   #handle(input: MembershipInput | Tick): void {
@@ -132,7 +132,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
         this.#startAfresh();
         break;
       case 'call':
-        dispatch(this.#handlers, input.call, this.#context.runtime.replyTo(input.ticket));
+        dispatch(this.#handlers, input.call, this.#context.runtime.replyTo(input.callId));
     }
   }
 

@@ -223,8 +223,8 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   }
 
   /** What this node has no handler for is the leader's. */
-  #serve({ ticket, call }: Asked<QuorumCall>): void {
-    const reply = this.#context.runtime.replyTo(ticket);
+  #serve({ callId, call }: Asked<QuorumCall>): void {
+    const reply = this.#context.runtime.replyTo(callId);
     if (call.type in this.#handlers)
       dispatch(this.#handlers, call as CallOf<typeof QUORUM_OPERATIONS, 'quorum'>, reply);
     else this.#client.call(call as LeaderCall, reply);

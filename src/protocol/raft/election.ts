@@ -1,3 +1,7 @@
+// One vote in a term, flushed before it is sent, gives a term one leader at most (§5.2). It goes only to a log as up to
+// date as this one, so that leader has every committed entry (§5.4.1). No vote is cast while a promise to a leader
+// runs, unless that leader has given up its lease.
+
 import type { Timer } from '../core/timers.js';
 import type { RaftHost } from './host.js';
 import type { RequestVote, RequestVoteResponse } from './messages.js';

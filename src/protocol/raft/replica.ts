@@ -1,3 +1,6 @@
+// Whatever vouches for the term, a vote or an entry waits in `whenDurable` for the write that holds it. So nothing that
+// a voter has said can be lost with its power, and a failed write delays those answers but never lets them out.
+
 import { drawId } from '../core/random.js';
 import type { RaftHost } from './host.js';
 import { Log } from './log.js';

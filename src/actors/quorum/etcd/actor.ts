@@ -18,7 +18,7 @@ import { type QuorumHost, type QuorumStart, tellHost } from '../options.js';
 import { Gateway } from './gateway.js';
 import { Keeper } from './keeper.js';
 import { type Item, Keyspace } from './keyspace.js';
-import { KEYS, keyUnder, type Origin, type Tenant } from './layout.js';
+import { type HolderRecord, KEYS, keyUnder, type Origin } from './layout.js';
 import { EtcdLeases } from './leases.js';
 import { Mirror } from './mirror.js';
 import { EtcdRoster } from './roster.js';
@@ -130,7 +130,7 @@ class EtcdActor implements Actor<QuorumCall> {
     const mirror = this.#mirror;
     const origin = mirror.get<Origin>(KEYS.origin)?.value;
     const epoch = mirror.get(KEYS.epoch);
-    const keeper = mirror.get<Tenant>(KEYS.keeper);
+    const keeper = mirror.get<HolderRecord>(KEYS.keeper);
     const reading: EtcdReading = {
       problem: mirror.problem,
       generation: origin?.generation,

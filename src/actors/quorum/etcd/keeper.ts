@@ -4,7 +4,7 @@ import type { ViewReplica } from '../../../protocol/membership/view/feed.js';
 import { RosterPolicy } from '../../../protocol/roster/policy.js';
 import { Claim } from '../../claim.js';
 import { leaseClock } from '../../runtime/clocks.js';
-import { KEYS, keyUnder, type Tenant } from './layout.js';
+import { type HolderRecord, KEYS, keyUnder } from './layout.js';
 import type { Mirror } from './mirror.js';
 import { type EtcdRoster, IDS_PER_EDIT } from './roster.js';
 
@@ -35,7 +35,7 @@ export class Keeper {
 
   review(mayHold: boolean): void {
     const { mirror } = this.components;
-    const sitting = mirror.get<Tenant>(KEYS.keeper);
+    const sitting = mirror.get<HolderRecord>(KEYS.keeper);
     const hasLostRace = sitting && !this.isElected && sitting.value.claim !== this.#claim?.id;
     if (!mayHold || hasLostRace) void this.resign();
     else if (!this.#claim && !sitting && !mirror.problem) this.#campaignFor();

@@ -27,7 +27,7 @@ export interface Origin {
   readonly group: number;
 }
 
-export interface Tenant {
+export interface HolderRecord {
   readonly holder: string;
   /** The holder's boot when it asked. */
   readonly boot?: number;

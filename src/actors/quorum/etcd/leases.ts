@@ -1,10 +1,13 @@
+// A key is created only if it is absent, so a name has one holder in etcd. The holder counts its ttl from before it
+// asked, and etcd from when it was asked, so the holder stops first. Revisions only rise, and so do tokens.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stamp } from '../../../protocol/core/fencing.js';
 import type { Done } from '../../../protocol/core/term.js';
 import { compareText } from '../../../protocol/core/text.js';
 import type { Acquire, LeaseCall, LeaseInfo, LeaseResult, Renew } from '../../../protocol/leases/operations.js';
 import type { Condition, Item, Keyspace } from './keyspace.js';
-import { KEYS, leaseIdOf, nameUnder, type Origin, type Tenant } from './layout.js';
+import { type HolderRecord, KEYS, leaseIdOf, nameUnder, type Origin } from './layout.js';
 
 /** A waiter asks again this often, in case its watch has gone silent. */
 const WAIT_MS = 2000;
@@ -16,7 +19,7 @@ const PUT_OFF_MS_EACH = 5;
 
 const NOT_HELD: LeaseResult = { type: 'notHeld' };
 
-const tokenOf = ({ value, created }: Item<Tenant>): number => stamp(value.generation, created);
+const tokenOf = ({ value, created }: Item<HolderRecord>): number => stamp(value.generation, created);
 
 /** A lease is a key on an etcd lease of its own. Its token is the revision that created the key. */
 export class EtcdLeases {
@@ -53,7 +56,7 @@ export class EtcdLeases {
   }
 
   async list(): Promise<LeaseInfo[]> {
-    const { items } = await this.keyspace.read<Tenant>(KEYS.leases);
+    const { items } = await this.keyspace.read<HolderRecord>(KEYS.leases);
     const leases = items.map((item) => ({
       name: nameUnder(KEYS.leases, item.key),
       holder: item.value.holder,
@@ -72,14 +75,14 @@ export class EtcdLeases {
     const {
       items: [held],
       revision,
-    } = await this.keyspace.read<Tenant>(key);
+    } = await this.keyspace.read<HolderRecord>(key);
     const isRepeat = held && this.#isOwn(held, claim) && held.value.boot === this.boot && held.value.ttlMs === ttlMs;
     if (isRepeat) return this.#renew({ claim, token: tokenOf(held) }, key);
     if (held) return { takenAt: revision };
 
     const { generation } = origin.value;
     const lease = leaseIdOf(this.holder, key, claim);
-    const value: Tenant = { holder: this.holder, boot: this.boot, claim, ttlMs, generation };
+    const value: HolderRecord = { holder: this.holder, boot: this.boot, claim, ttlMs, generation };
     // After a lost race the etcd lease is there already, and may be at the end of its time.
     if (!(await this.keyspace.grant(lease, ttlMs))) return NOT_HELD;
     const created = await this.keyspace.transact(
@@ -92,11 +95,11 @@ export class EtcdLeases {
   /** A keep-alive goes through no consensus, and a deposed etcd leader may answer it. The read after it needs a majority. */
   async #renew({ claim, token }: Pick<Renew, 'claim' | 'token'>, key: string): Promise<LeaseResult> {
     if (!(await this.keyspace.keepAlive(leaseIdOf(this.holder, key, claim)))) return NOT_HELD;
-    const [held] = (await this.keyspace.read<Tenant>(key)).items;
+    const [held] = (await this.keyspace.read<HolderRecord>(key)).items;
     return held && this.#isOwn(held, claim) && tokenOf(held) === token ? { type: 'held', token } : NOT_HELD;
   }
 
-  #isOwn({ value }: Item<Tenant>, claim: string): boolean {
+  #isOwn({ value }: Item<HolderRecord>, claim: string): boolean {
     return value.holder === this.holder && value.claim === claim;
   }
 

@@ -1,3 +1,6 @@
+// Raft is safe only if a store never goes back unnoticed. Each write is one flushed transaction, under a checksum of
+// every record. A second file marks the last write, so a store that is behind its mark is known to be an old copy.
+
 import { existsSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { open, type RootDatabase } from 'lmdb';
