@@ -72,7 +72,7 @@ export class QuorumCheckers {
     if (payload.type === 'appendEntries')
       agree(this.#leaders, `term ${term} of ${group}`, node.id, 'one leader per term');
     if ('acknowledged' in payload)
-      this.#checkKnown(to, 'entries' in payload ? payload.entries.map(({ change }) => change) : payload.changes);
+      this.#checkKnown(node, to, 'entries' in payload ? payload.entries.map(({ change }) => change) : payload.changes);
     const restored = this.#restored;
     if (payload.type === 'appendEntriesResponse' && restored?.store === fromStore && restored.term === term) {
       if (payload.sentAtMs > restored.atLeaderMs)
@@ -92,10 +92,11 @@ export class QuorumCheckers {
     }
   }
 
-  #checkKnown(to: string, changes: readonly { type: string }[]): void {
-    const { spec, quorum } = this.cluster.node(to);
+  /** The leader's log says who votes. A removed voter's own may still list it. */
+  #checkKnown(leader: SimNode, to: string, changes: readonly { type: string }[]): void {
+    const { spec } = this.cluster.node(to);
     const { commandLevels, featureLevel } = spec.quorum as VoterSettings;
-    const isVoter = quorum.machine.raft.replica.isVoter;
+    const isVoter = leader.quorum.machine.raft.replica.log.voters.some(({ id }) => id === to);
     const unknown = changes.find(({ type }) => commandLevels[type as keyof typeof commandLevels] > featureLevel);
     if (unknown && isVoter)
       throw new Violation('no voter is sent an entry that it does not know', `${to} was sent a ${unknown.type}`);
