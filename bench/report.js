@@ -1,8 +1,8 @@
 // Turns the benchmarks' JSON into the plot and the Markdown tables of docs/performance.md.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { InvalidArgumentError, program } from 'commander';
-import { markdownTable } from 'markdown-table';
 import { compareTable } from './compare/table.js';
+import { plainTable } from './kit/figures.js';
 import { plot } from './report/plot.js';
 import { scaleTable } from './scale/table.js';
 import { soakTable } from './soak/table.js';
@@ -32,5 +32,5 @@ try {
   program.error(`Cannot write the plot: ${error.message}`);
 }
 for (const { table } of [compare, scale, soak].filter(Boolean)) {
-  console.log(`${markdownTable(table.cells, { align: table.align })}\n\n${table.note}\n`);
+  console.log(`${plainTable(table)}\n`);
 }

@@ -1,5 +1,5 @@
 import { cpus, loadavg, release, type } from 'node:os';
-import table from 'text-table';
+import { markdownTable } from 'markdown-table';
 
 /** About three significant digits, and every whole one. */
 export const figure = (value) =>
@@ -10,4 +10,4 @@ export const verdict = (isMet) => (isMet ? 'met' : 'MISSED');
 export const describeMachine = () =>
   `${cpus().length} × ${cpus()[0].model}, ${type()} ${release()}, Node ${process.version}, load ${loadavg()[1]}`;
 
-export const plainTable = ({ cells, align, note }) => `${table(cells, { align })}\n\n${note}`;
+export const plainTable = ({ cells, align, note }) => `${markdownTable(cells, { align })}\n\n${note}`;
