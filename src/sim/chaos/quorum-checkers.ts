@@ -92,11 +92,12 @@ export class QuorumCheckers {
     }
   }
 
-  /** The leader's log says who votes. A removed voter's own may still list it. */
+  /** A voter by both logs: a removed one's own may still list it, and a founder's is blank until its first snapshot. */
   #checkKnown(leader: SimNode, to: string, changes: readonly { type: string }[]): void {
-    const { spec } = this.cluster.node(to);
+    const { spec, quorum } = this.cluster.node(to);
     const { commandLevels, featureLevel } = spec.quorum as VoterSettings;
-    const isVoter = leader.quorum.machine.raft.replica.log.voters.some(({ id }) => id === to);
+    const isVoter =
+      quorum.machine.raft.replica.isVoter && leader.quorum.machine.raft.replica.log.voters.some(({ id }) => id === to);
     const unknown = changes.find(({ type }) => commandLevels[type as keyof typeof commandLevels] > featureLevel);
     if (unknown && isVoter)
       throw new Violation('no voter is sent an entry that it does not know', `${to} was sent a ${unknown.type}`);
