@@ -32,7 +32,7 @@ function contentOf(dir: string) {
 const migration = (dir: string, fatal: number) => `
   import fs from 'node:fs';
   import { syncBuiltinESMExports } from 'node:module';
-  import { RaftStore } from './dist/actors/store/store.js';
+  import { RaftStore } from './dist/actors/quorum/raft/store.js';
   import { StateFile } from './dist/storage/state-file.js';
   import { TokenGuard } from './dist/storage/token-guard.js';
   let calls = 0;
