@@ -1,6 +1,6 @@
 import { formatAddress, parseAddress } from '../protocol/core/address.js';
 import { type Failure, QUORUM_OFF } from '../protocol/core/errors.js';
-import type { OperationOwner, Reply } from '../protocol/core/operations.js';
+import { type Cases, handle, type OperationOwner, type Reply } from '../protocol/core/operations.js';
 import type { Warning } from '../protocol/core/warnings.js';
 import { LEAVE_LINGER_MS, type SavedState } from '../protocol/membership/io.js';
 import type { MembershipCall } from '../protocol/membership/operations.js';
@@ -39,10 +39,20 @@ export class ActorSystem {
   readonly network: Supervisor<NetworkOptions, never>;
   readonly membership: Supervisor<MembershipStart, MembershipReport>;
   readonly quorum: Supervisor<QuorumStart, QuorumReport> | undefined;
+  readonly #reports: Cases<MembershipReport | QuorumReport> = {
+    view: ({ update }) => this.#read(update),
+    emit: ({ event }) => this.listener.event(event),
+    halt: ({ failure }) => this.listener.halt(failure),
+    tokenSource: ({ origin, generation }) => this.listener.tokenSource({ origin, generation }),
+    persist: ({ state }) => {
+      this.membership.amend({ saved: state });
+      this.listener.persist(state);
+    },
+  };
   readonly #clock: Clock;
   /** Members that a lost view held, and that the next has not announced yet. */
   readonly #unconfirmed = new Set<string>();
-  #isAlone = false;
+  isAlone = false;
 
   constructor(
     platform: Platform,
@@ -55,7 +65,7 @@ export class ActorSystem {
       role,
       definition,
       peers,
-      report: (report) => this.#take(report),
+      report: (report) => handle(this.#reports, report),
       crashed: ({ message }) => {
         if (role === 'membership') for (const known of listener.viewLost()) this.#unconfirmed.add(known);
         listener.event({ event: 'warning', code: 'ACTOR_RESTARTED', message: `${message} It is being restarted.` });
@@ -75,10 +85,6 @@ export class ActorSystem {
     const { bind } = this.network.options;
     const { host, port } = parseAddress(this.membership.options.addr, 0) ?? bind;
     return formatAddress({ host, port: port || bind.port });
-  }
-
-  get isAlone(): boolean {
-    return this.#isAlone;
   }
 
   /** Starts all that can fail for a reason outside the node. No peer hears of it yet. */
@@ -125,31 +131,11 @@ export class ActorSystem {
     this.route(owner, call, proceed);
   }
 
-  #take(report: MembershipReport | QuorumReport): void {
-    switch (report.type) {
-      case 'view':
-        this.#read(report.update);
-        break;
-      case 'emit':
-        this.listener.event(report.event);
-        break;
-      case 'persist':
-        this.membership.amend({ saved: report.state });
-        this.listener.persist(report.state);
-        break;
-      case 'tokenSource':
-        this.listener.tokenSource({ origin: report.origin, generation: report.generation });
-        break;
-      case 'halt':
-        this.listener.halt(report.failure);
-    }
-  }
-
   /** The host's end of the view feed. */
   #read(update: ViewUpdate): void {
     if ('id' in update) this.#unconfirmed.delete(update.id);
     if ('id' in update || update.event === 'joined') this.listener.event(update);
-    else if (update.event === 'alone') this.#isAlone = update.isAlone;
+    else if (update.event === 'alone') this.isAlone = update.isAlone;
     else if (update.event === 'synced') for (const id of this.#unconfirmed) this.#read({ event: 'reaped', id });
   }
 }

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { ForgeError, outcomeOf } from '../protocol/core/errors.js';
+import { type Cases, handle } from '../protocol/core/operations.js';
 import { Holder, type HolderEffect, type HolderInput } from '../protocol/leases/holder.js';
 import type { LeaseCall } from '../protocol/leases/operations.js';
 import { type LeaseLimits, requireLeaseTerms } from '../protocol/leases/settings.js';
@@ -35,21 +36,20 @@ export interface Lease extends AsyncDisposable {
 /** Runs one claim on the caller's own thread, in a node's host or in forge-cli. */
 export class Claim {
   readonly id: string = randomUUID();
-  readonly name: string;
   readonly ttlMs: number;
   /** Resolves when the lease is granted, and rejects if the claim ends first. */
   readonly granted: Promise<Lease>;
   /** Resolves when the claim has ended and the quorum has been told. */
   readonly closed: Promise<void>;
+  token = 0;
   /** Called at the grant, and at each renewal. */
   onRenewal: (() => void) | undefined;
   readonly #ending = new AbortController();
   readonly #holder: Holder;
   readonly #driver: Driver<HolderInput, HolderEffect>;
-  #token = 0;
 
   constructor(
-    name: string,
+    readonly name: string,
     options: LeaseOptions & { readonly renewAt?: number },
     limits: LeaseLimits,
     send: (call: LeaseCall) => Promise<unknown>,
@@ -60,7 +60,6 @@ export class Claim {
     const giveUp = (): void => void this.end(signal?.reason);
     let grant: () => void;
     let close: () => void;
-    this.name = name;
     this.ttlMs = ttlMs;
     this.closed = new Promise((resolve) => {
       close = resolve;
@@ -71,39 +70,24 @@ export class Claim {
     }).finally(() => signal?.removeEventListener('abort', giveUp));
     signal?.addEventListener('abort', giveUp);
 
-    const perform = (effect: HolderEffect): void => {
-      switch (effect.type) {
-        case 'call':
-          void outcomeOf(() => send(effect.call)).then((outcome) => {
-            const { validUntilMs } = this.#holder;
-            this.#driver.step({ type: 'answered', serial: effect.serial, outcome });
-            if (this.#holder.validUntilMs > validUntilMs) this.onRenewal?.();
-          });
-          break;
-        case 'granted':
-          this.#token = effect.token;
-          grant();
-          break;
-        case 'ended':
-          this.#ending.abort(ForgeError.from(effect.failure));
-          break;
-        case 'closed':
-          close();
-      }
+    const effects: Cases<HolderEffect> = {
+      call: async ({ call, serial }) => {
+        const outcome = await outcomeOf(() => send(call));
+        const { validUntilMs } = this.#holder;
+        this.#driver.step({ type: 'answered', serial, outcome });
+        if (this.#holder.validUntilMs > validUntilMs) this.onRenewal?.();
+      },
+      granted: ({ token }) => {
+        this.token = token;
+        grant();
+      },
+      ended: ({ failure }) => this.#ending.abort(ForgeError.from(failure)),
+      closed: () => close(),
     };
-    this.#holder = new Holder(
-      { name, ttlMs, claim: this.id },
-      limits.maxClockDrift,
-      Math.random,
-      leaseClock.nowMs,
-      renewAt,
-    );
-    this.#driver = new Driver(leaseClock, this.#holder, perform);
+    const terms = { name, ttlMs, claim: this.id };
+    this.#holder = new Holder(terms, limits.maxClockDrift, Math.random, leaseClock.nowMs, renewAt);
+    this.#driver = new Driver(leaseClock, this.#holder, (effect) => handle(effects, effect));
     this.#driver.step({ type: 'tick' });
-  }
-
-  get token(): number {
-    return this.#token;
   }
 
   get signal(): AbortSignal {

@@ -4,15 +4,13 @@ import type { NodeEvent, NodeService } from './service.js';
 
 const MAX_UNREAD_BYTES = 4 * 1024 * 1024;
 
+type Framing = (json: string) => string;
+
 /**
  * Sends a node's events until it stops, and resolves when the reader is gone. A reader that falls far behind is cut
  * off, so it knows that it missed some.
  */
-export async function streamEvents(
-  node: NodeService,
-  response: ServerResponse,
-  frame: (json: string) => string,
-): Promise<void> {
+export async function streamEvents(node: NodeService, response: ServerResponse, frame: Framing): Promise<void> {
   const write = (event: NodeEvent): void => {
     if (response.writableLength > MAX_UNREAD_BYTES) response.destroy();
     // Escaped, since some readers, such as readline on Node 24, also end a line at U+2028.

@@ -16,7 +16,15 @@ const MAX_BODY_BYTES = 128 * 1024;
 export async function openControl(node: NodeService, dataDir: string): Promise<() => Promise<void>> {
   const path = controlSocketOf(dataDir);
   const bounds: BoundedServer = new BoundedServer({
-    serve: (request, response) => serve(node, bounds, request, response),
+    async serve(request, response) {
+      const isStream = request.method === 'GET' && request.url === '/events';
+      const outcome = await outcomeOf(() =>
+        isStream ? bounds.admit(request, 'events', () => stream(node, response)) : call(node, bounds, request),
+      );
+      if (response.headersSent) return;
+      response.writeHead('failure' in outcome ? 400 : 200, { 'content-type': 'application/json' });
+      response.end(JSON.stringify(outcome));
+    },
     bodyOf: (failure) => ({ failure }),
   });
   try {
@@ -30,21 +38,6 @@ export async function openControl(node: NodeService, dataDir: string): Promise<(
     bounds.close();
     await rm(path, { force: true }).catch(() => undefined);
   };
-}
-
-async function serve(
-  node: NodeService,
-  bounds: BoundedServer,
-  request: IncomingMessage,
-  response: ServerResponse,
-): Promise<void> {
-  const isStream = request.method === 'GET' && request.url === '/events';
-  const outcome = await outcomeOf(() =>
-    isStream ? bounds.admit(request, 'events', () => stream(node, response)) : call(node, bounds, request),
-  );
-  if (response.headersSent) return;
-  response.writeHead('failure' in outcome ? 400 : 200, { 'content-type': 'application/json' });
-  response.end(JSON.stringify(outcome));
 }
 
 function stream(node: NodeService, response: ServerResponse): Promise<void> {

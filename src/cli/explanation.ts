@@ -4,7 +4,7 @@ import type { WatcherView } from '../protocol/diagnostics/evidence.js';
 import type { PastChange } from '../protocol/diagnostics/history.js';
 import type { DatedReport } from '../protocol/diagnostics/suspicion-history.js';
 import { notesText, phiText, statusText } from './member-text.js';
-import { paint } from './output.js';
+import { paint, type Style } from './output.js';
 import { duration, table } from './table.js';
 
 export function explanationText(explanation: Explanation): string {
@@ -13,22 +13,14 @@ export function explanationText(explanation: Explanation): string {
   const notes = printable(notesText(member));
   const headline = `${paint('bold', printable(member.id))} at ${printable(member.addr)} is ${status}, at incarnation ${member.incarnation}`;
   const isAnswered = reports.some(({ incarnation }) => incarnation < member.incarnation);
+  const rule = `suspicion needs phi over ${threshold}, and an unanswered probe`;
+  const reportsTitle = isAnswered ? 'The last reports, which it has since answered' : 'Reports';
+  const flaps = `${flapsLastHour} ${flapsLastHour === 1 ? 'flap' : 'flaps'}`;
   const sections = [
     `${headline}${notes && ` (${notes})`}.\n${printable(summary)}`,
-    watchers.length > 0 &&
-      section(
-        `Watchers (suspicion needs phi over ${threshold}, and an unanswered probe)`,
-        watcherTable(watchers, threshold),
-      ),
-    reports.length > 0 &&
-      section(
-        isAnswered ? 'The last reports, which it has since answered' : 'Reports',
-        reports.map(reportLine).join('\n'),
-      ),
-    section(
-      `Recent changes (${flapsLastHour} ${flapsLastHour === 1 ? 'flap' : 'flaps'} in the last hour)`,
-      changes.map(changeLine).join('\n'),
-    ),
+    watchers.length > 0 && section(`Watchers (${rule})`, watcherTable(watchers, threshold)),
+    reports.length > 0 && section(reportsTitle, reports.map(reportLine).join('\n')),
+    section(`Recent changes (${flaps} in the last hour)`, changes.map(changeLine).join('\n')),
   ];
   return sections.filter(Boolean).join('\n\n');
 }
@@ -38,29 +30,19 @@ function section(title: string, body: string): string {
 }
 
 function watcherTable(watchers: readonly WatcherView[], threshold: number): string {
-  const time = (ms: number | null | undefined): string => (typeof ms === 'number' ? duration(ms) : '-');
+  const gap = ({ sees }: WatcherView): string =>
+    sees?.meanMs ? `${Math.round(sees.meanMs)} ± ${Math.round(sees.stdDevMs ?? 0)}ms` : '-';
+  const roundTrip = ({ sees }: WatcherView): string => (sees?.roundTripMs ? `${sees.roundTripMs.toFixed(1)}ms` : '-');
+  const alarm = ({ sees }: WatcherView): Style | undefined => ((sees?.phi ?? 0) > threshold ? 'red' : undefined);
   return table<WatcherView>(watchers, [
     { title: 'WATCHER', text: ({ id }) => id },
     { title: 'HOLDS IT', text: ({ sees }) => sees?.status ?? 'no answer' },
-    { title: 'LAST HEARD', isNumber: true, text: ({ sees }) => time(sees?.lastHeardMs) },
-    {
-      title: 'PHI',
-      isNumber: true,
-      text: ({ sees }) => phiText(sees?.phi ?? null),
-      style: ({ sees }) => ((sees?.phi ?? 0) > threshold ? 'red' : undefined),
-    },
+    { title: 'LAST HEARD', isNumber: true, text: ({ sees }) => duration(sees?.lastHeardMs ?? null) },
+    { title: 'PHI', isNumber: true, text: ({ sees }) => phiText(sees?.phi ?? null), style: alarm },
     { title: 'PEAK', isNumber: true, text: ({ sees }) => phiText(sees?.peakPhi ?? null) },
-    {
-      title: 'USUAL GAP',
-      isNumber: true,
-      text: ({ sees }) => (sees?.meanMs ? `${Math.round(sees.meanMs)} ± ${Math.round(sees.stdDevMs ?? 0)}ms` : '-'),
-    },
+    { title: 'USUAL GAP', isNumber: true, text: gap },
     { title: 'SAMPLES', isNumber: true, text: ({ sees }) => String(sees?.samples ?? '-') },
-    {
-      title: 'ROUND TRIP',
-      isNumber: true,
-      text: ({ sees }) => (sees?.roundTripMs ? `${sees.roundTripMs.toFixed(1)}ms` : '-'),
-    },
+    { title: 'ROUND TRIP', isNumber: true, text: roundTrip },
   ]);
 }
 

@@ -17,13 +17,8 @@ export interface InitFlags {
 }
 
 /** Writes a commented node.json with a fresh key, and never over an existing file. */
-export function writeConfig({
-  config: path,
-  id = hostname(),
-  bind = `127.0.0.1:${DEFAULT_PORT}`,
-  advertise,
-  seed: seeds = [],
-}: InitFlags): void {
+export function writeConfig(flags: InitFlags): void {
+  const { config: path, id = hostname(), bind = `127.0.0.1:${DEFAULT_PORT}`, advertise, seed: seeds = [] } = flags;
   const baseDir = dirname(resolve(path));
   const keys = [generateKey()];
   resolveConfig({ values: { id, bind, advertise, seeds, keys }, baseDir, originOf: () => 'init' });
@@ -59,9 +54,7 @@ export function writeConfig({
     writeFileSync(path, text, { flag: 'wx', mode: 0o600 });
   } catch (error) {
     const isThere = (error as NodeJS.ErrnoException).code === 'EEXIST';
-    throw configError(
-      path,
-      `${isThere ? 'it exists already, and was left as it is' : `it cannot be written (${messageOf(error)})`}. Name another file with --config.`,
-    );
+    const problem = isThere ? 'it exists already, and was left as it is' : `it cannot be written (${messageOf(error)})`;
+    throw configError(path, `${problem}. Name another file with --config.`);
   }
 }

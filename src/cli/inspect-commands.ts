@@ -3,30 +3,24 @@ import { listed, printable } from '../protocol/core/text.js';
 import type { Diagnosis } from '../protocol/diagnostics/finding.js';
 import type { KeyListing } from '../protocol/diagnostics/operations.js';
 import { paint, show } from './output.js';
-import { type NodeFlags, nodeCommand, withNode } from './program.js';
+import { nodeCommand } from './program.js';
 import { table } from './table.js';
 
 export function addInspectCommands(program: Command): void {
-  nodeCommand(
-    program,
-    'doctor',
-    'try the links and compare the settings; exit 1 on a finding',
-    'doctor',
-    'doctor --json',
-  ).action(async (flags: NodeFlags) => {
-    const diagnosis = await withNode(flags, (node) => node.call('doctor'));
+  const checks = 'try the links and compare the settings; exit 1 on a finding';
+  nodeCommand(program, 'doctor', checks, ['doctor', 'doctor --json'], async (node, flags) => {
+    const diagnosis = await node.call('doctor');
     show(flags, diagnosis, diagnosisText);
     if (diagnosis.findings.length > 0) process.exitCode = 1;
   });
 
   const keys = program.command('keys').description('see which keys the members hold');
-  nodeCommand(keys, 'ls', 'each key’s fingerprint and holders; exit 1 if a member does not answer', 'keys ls').action(
-    async (flags: NodeFlags) => {
-      const listing = await withNode(flags, (node) => node.call('keys'));
-      show(flags, listing, keysText);
-      if (listing.unanswered.length > 0) process.exitCode = 1;
-    },
-  );
+  const lists = 'each key’s fingerprint and holders; exit 1 if a member does not answer';
+  nodeCommand(keys, 'ls', lists, ['keys ls'], async (node, flags) => {
+    const listing = await node.call('keys');
+    show(flags, listing, keysText);
+    if (listing.unanswered.length > 0) process.exitCode = 1;
+  });
 }
 
 function diagnosisText({ checked, members, findings }: Diagnosis): string {

@@ -27,16 +27,12 @@ export async function runUnderLease(
   command: string[],
 ): Promise<number> {
   let running: Promise<Result> | undefined;
-  const claim = new Claim(
-    name,
-    { ttlMs, renewAt: RENEW_AT },
-    await node.call('leaseLimits'),
-    async ({ type, ...input }) => {
-      // A release lets a rival start at once, and a claim also sends one by itself when it runs out.
-      if (type === 'release' && (await running)?.survivors.length) return undefined;
-      return node.call(type, input).catch(expectRestart);
-    },
-  );
+  const limits = await node.call('leaseLimits');
+  const claim = new Claim(name, { ttlMs, renewAt: RENEW_AT }, limits, async ({ type, ...input }) => {
+    // A release lets a rival start at once, and a claim also sends one by itself when it runs out.
+    if (type === 'release' && (await running)?.survivors.length) return undefined;
+    return node.call(type, input).catch(expectRestart);
+  });
   let warden: WardenClient | undefined;
   try {
     // Started during the wait, so that a takeover is not delayed by it.
@@ -71,11 +67,8 @@ function expectRestart(error: ForgeError): never {
 }
 
 function supervise(warden: WardenClient, claim: Claim, command: string[]): Promise<Result> {
-  warden.run(
-    command,
-    { ...process.env, FORGE_FENCING_TOKEN: String(claim.token), FORGE_LEASE: claim.name },
-    claim.ttlMs,
-  );
+  const env = { ...process.env, FORGE_FENCING_TOKEN: String(claim.token), FORGE_LEASE: claim.name };
+  warden.run(command, env, claim.ttlMs);
   const enforce = (): void => {
     if (claim.remainingMs() <= claim.ttlMs * OVERDUE_AT) warden.kill({ type: 'lost' });
   };
@@ -86,28 +79,16 @@ function supervise(warden: WardenClient, claim: Claim, command: string[]): Promi
 }
 
 function exitCodeFor({ ending, survivors }: Result, name: string, [file = '']: string[]): number {
-  if (survivors.length > 0)
-    throw new ForgeError(
-      'COMMAND_FAILED',
-      `Cannot kill all that ${quote(file)} started (pid ${survivors.slice(0, 10).join(', ')}), so the lease ${quote(name)} is left to run out. They are another user's, or stuck in the kernel: end them now.`,
-    );
-  switch (ending.type) {
-    case 'exited':
-      return ending.exitCode;
-    case 'unstartable':
-      throw new ForgeError(
-        'COMMAND_FAILED',
-        `Cannot run ${quote(file)} (${ending.reason}). Check its name and its permissions.`,
-      );
-    case 'unwatched':
-      throw new ForgeError(
-        'COMMAND_FAILED',
-        `The lease-warden or descendant-reaper process died, so ${quote(file)} is not running. Check that /bin/sh exists and that nothing kills them, and run it again.`,
-      );
-    case 'lost':
-      throw new ForgeError(
-        'LEASE_LOST',
-        `The lease ${quote(name)} could not be renewed, so the command was stopped. See "forge-cli quorum status", and run it again.`,
-      );
+  const [command, lease] = [quote(file), quote(name)];
+  if (survivors.length > 0) {
+    const message = `Cannot kill all that ${command} started (pid ${survivors.slice(0, 10).join(', ')}), so the lease ${lease} is left to run out. They are another user's, or stuck in the kernel: end them now.`;
+    throw new ForgeError('COMMAND_FAILED', message);
   }
+  if (ending.type === 'exited') return ending.exitCode;
+  const messages = {
+    unstartable: `Cannot run ${command} (${'reason' in ending && ending.reason}). Check its name and its permissions.`,
+    unwatched: `The lease-warden or descendant-reaper process died, so ${command} is not running. Check that /bin/sh exists and that nothing kills them, and run it again.`,
+    lost: `The lease ${lease} could not be renewed, so the command was stopped. See "forge-cli quorum status", and run it again.`,
+  };
+  throw new ForgeError(ending.type === 'lost' ? 'LEASE_LOST' : 'COMMAND_FAILED', messages[ending.type]);
 }

@@ -19,11 +19,8 @@ export interface Listing {
 }
 
 /** `missing` belong by the quorum's word, and are not in the table. */
-export function listingOf(
-  all: readonly Member[],
-  missing: readonly string[],
-  { status = STATUSES, tag = [] }: Filter,
-): Listing {
+export function listingOf(all: readonly Member[], missing: readonly string[], filter: Filter): Listing {
+  const { status = STATUSES, tag = [] } = filter;
   const members = all.filter(
     (member) => status.includes(member.status) && tag.every(([key, value]) => member.tags[key] === value),
   );
@@ -53,11 +50,7 @@ function memberTable(members: readonly Member[]): string {
     { title: 'ADDRESS', text: ({ addr }) => addr },
     { title: 'STATUS', text: ({ status }) => status, style: ({ status }) => STATUS_STYLES[status] },
     { title: 'INCARNATION', isNumber: true, text: ({ incarnation }) => String(incarnation) },
-    {
-      title: 'LAST HEARD',
-      isNumber: true,
-      text: ({ lastHeardMs }) => (lastHeardMs === null ? '-' : duration(lastHeardMs)),
-    },
+    { title: 'LAST HEARD', isNumber: true, text: ({ lastHeardMs }) => duration(lastHeardMs) },
     { title: 'PHI', isNumber: true, text: ({ phi }) => phiText(phi) },
     { title: 'TAGS', text: ({ tags }) => tagsText(tags) || '-' },
     { title: 'NOTES', text: notesText, style: () => 'cyan' },

@@ -21,12 +21,7 @@ export function tagsText(tags: Tags): string {
     .join(' ');
 }
 
-export function notesText({
-  cordoned,
-  cordonReason,
-  ready,
-}: Pick<Member, 'cordoned' | 'cordonReason' | 'ready'>): string {
-  return [!ready && 'not ready', cordoned && (cordonReason ? `cordoned: ${cordonReason}` : 'cordoned')]
-    .filter(Boolean)
-    .join(', ');
+export function notesText(member: Pick<Member, 'cordoned' | 'cordonReason' | 'ready'>): string {
+  const cordon = member.cordonReason ? `cordoned: ${member.cordonReason}` : 'cordoned';
+  return [!member.ready && 'not ready', member.cordoned && cordon].filter(Boolean).join(', ');
 }

@@ -29,14 +29,22 @@ export function withExamples(command: Command, ...examples: string[]): Command {
   return command.addHelpText('after', `\nExamples:\n${examples.map((example) => `  forge-cli ${example}`).join('\n')}`);
 }
 
+export function withNodeFlags(command: Command): Command {
+  return command.addOption(configOption()).option('--json', 'print JSON');
+}
+
 /** A command that talks to a running node. Its examples are what follows `forge-cli`. */
-export function nodeCommand(parent: Command, usage: string, description: string, ...examples: string[]): Command {
-  const command = parent
-    .command(usage)
-    .description(description)
-    .addOption(configOption())
-    .option('--json', 'print JSON');
-  return withExamples(command, ...examples);
+export function nodeCommand<Flags extends NodeFlags, Arguments extends unknown[]>(
+  parent: Command,
+  usage: string,
+  description: string,
+  examples: string[],
+  act: (node: Client, flags: Flags, ...given: Arguments) => Promise<void>,
+): Command {
+  const command = withExamples(withNodeFlags(parent.command(usage).description(description)), ...examples);
+  return command.action(() =>
+    withNode(command.opts<Flags>(), (node) => act(node, command.opts(), ...(command.processedArgs as Arguments))),
+  );
 }
 
 /**

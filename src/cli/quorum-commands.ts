@@ -18,57 +18,46 @@ export function addQuorumCommands(program: Command): void {
 
 function addVoterCommands(quorum: Command): void {
   /** A change prints the status that it led to. */
-  const showAfter = (flags: NodeFlags, change: (node: Client) => Promise<unknown>): Promise<void> =>
-    withNode(flags, async (node) => {
-      await change(node);
+  const statusAfter =
+    (change?: 'transfer' | 'addVoter' | 'removeVoter') =>
+    async (node: Client, flags: NodeFlags, id: string): Promise<void> => {
+      if (change) await node.call(change, { id });
       show(flags, await node.call('status'), quorumText);
-    });
-
-  nodeCommand(quorum, 'status', 'the leader, the voters, and what is wrong', 'quorum status --json').action(
-    (flags: NodeFlags) => showAfter(flags, async () => undefined),
-  );
-  nodeCommand(
-    quorum,
-    'transfer [id]',
-    'hand leadership to another voter',
-    'quorum transfer',
-    'quorum transfer n2',
-  ).action((id: string | undefined, flags: NodeFlags) => showAfter(flags, (node) => node.call('transfer', { id })));
-  nodeCommand(quorum, 'add <id>', 'make a running member a voter', 'quorum add n4').action(
-    (id: string, flags: NodeFlags) => showAfter(flags, (node) => node.call('addVoter', { id })),
-  );
-  nodeCommand(quorum, 'remove <id>', 'take a voter’s vote away', 'quorum remove n3').action(
-    (id: string, flags: NodeFlags) => showAfter(flags, (node) => node.call('removeVoter', { id })),
-  );
-  nodeCommand(quorum, 'recover', 'make this node the only voter, after a majority is lost for good', 'quorum recover')
+    };
+  const transfers = ['quorum transfer', 'quorum transfer n2'];
+  const recovers = 'make this node the only voter, after a majority is lost for good';
+  nodeCommand(quorum, 'status', 'the leader, the voters, and what is wrong', ['quorum status --json'], statusAfter());
+  nodeCommand(quorum, 'transfer [id]', 'hand leadership to another voter', transfers, statusAfter('transfer'));
+  nodeCommand(quorum, 'add <id>', 'make a running member a voter', ['quorum add n4'], statusAfter('addVoter'));
+  nodeCommand(quorum, 'remove <id>', 'take a voter’s vote away', ['quorum remove n3'], statusAfter('removeVoter'));
+  nodeCommand(quorum, 'recover', recovers, ['quorum recover'], recover)
     .option('--yes', 'do not ask first')
-    .option('--generation <number>', 'the new generation (default: the Unix time in seconds)', generationNumber)
-    .action((flags: NodeFlags & { yes?: boolean; generation?: number }) =>
-      withNode(flags, async (node) => {
-        const { generation } = flags;
-        if (!flags.yes) await confirmRecovery(await node.call('recover', { generation }));
-        const recovery = await node.call('recover', { confirm: true, generation });
-        const terms = flags.yes ? `${recoveryText(recovery)}\n\n` : '';
-        show(flags, recovery, () => `${terms}Recovered. Add voters again with "forge-cli quorum add ID".`);
-      }),
-    );
+    .option('--generation <number>', 'the new generation (default: the Unix time in seconds)', generationNumber);
+}
+
+async function recover(node: Client, flags: NodeFlags & { yes?: boolean; generation?: number }): Promise<void> {
+  const { generation } = flags;
+  if (!flags.yes) await confirmRecovery(await node.call('recover', { generation }));
+  const recovery = await node.call('recover', { confirm: true, generation });
+  const terms = flags.yes ? `${recoveryText(recovery)}\n\n` : '';
+  show(flags, recovery, () => `${terms}Recovered. Add voters again with "forge-cli quorum add ID".`);
 }
 
 function addRosterCommands(roster: Command): void {
-  nodeCommand(roster, 'ls', 'list the roster', 'roster ls --json').action(async (flags: NodeFlags) => {
-    show(flags, await withNode(flags, (node) => node.call('roster')), rosterText);
+  nodeCommand(roster, 'ls', 'list the roster', ['roster ls --json'], async (node, flags) => {
+    show(flags, await node.call('roster'), rosterText);
   });
-  nodeCommand(roster, 'evict <id>', 'take a DEAD member off the roster now', 'roster evict n9').action(
-    async (id: string, flags: NodeFlags) => {
-      await withNode(flags, (node) => node.call('evict', { id }));
-      show(flags, { id, evicted: true }, () => `${printable(id)} is off the roster.`);
-    },
-  );
+  nodeCommand(roster, 'evict <id>', 'take a DEAD member off the roster now', ['roster evict n9'], evict);
+}
+
+async function evict(node: Client, flags: NodeFlags, id: string): Promise<void> {
+  await node.call('evict', { id });
+  show(flags, { id, evicted: true }, () => `${printable(id)} is off the roster.`);
 }
 
 function addLeaseCommands(lease: Command): void {
-  nodeCommand(lease, 'ls', 'list the leases that are held', 'lease ls').action(async (flags: NodeFlags) => {
-    show(flags, await withNode(flags, (node) => node.call('leases')), leasesText);
+  nodeCommand(lease, 'ls', 'list the leases that are held', ['lease ls'], async (node, flags) => {
+    show(flags, await node.call('leases'), leasesText);
   });
   withExamples(lease.command('run <name> <command...>'), 'lease run scheduler --ttl 10s -- ./scheduler --port 8080')
     .description('wait for a lease, and run a command while it is held')

@@ -98,19 +98,19 @@ function figure(name: string, value: number | null): string {
 }
 
 async function checkSeeds(name: ChaosName, flags: SimulateFlags): Promise<void> {
-  const endings = await withProgress((onProgress) =>
+  const results = await withProgress((onProgress) =>
     runSeeds(name, flags.seed, flags.seeds, flags.trace === true, onProgress),
   );
-  const failures = endings.flatMap(({ seed, violation }) =>
+  const failures = results.flatMap(({ seed, violation }) =>
     violation ? { seed, violation, replay: replayCommand(name, seed) } : [],
   );
-  const faults = endings.reduce((sum, ending) => sum + ending.faults, 0);
-  const { trace, traceHash } = (endings.length === 1 && endings[0]) || {};
-  show(flags, { scenario: name, seeds: endings.length, faults, failures, traceHash, trace }, () =>
+  const faults = results.reduce((sum, result) => sum + result.faults, 0);
+  const { trace, traceHash } = (results.length === 1 && results[0]) || {};
+  show(flags, { scenario: name, seeds: results.length, faults, failures, traceHash, trace }, () =>
     [
       ...(trace ?? []),
       ...failures.map(({ seed, violation, replay }) => `Seed ${seed} failed. ${violation}\n  Replay: ${replay}`),
-      `${endings.length - failures.length} of ${endings.length} seeds passed, with ${faults} faults${traceHash ? `, trace ${traceHash}` : ''}.`,
+      `${results.length - failures.length} of ${results.length} seeds passed, with ${faults} faults${traceHash ? `, trace ${traceHash}` : ''}.`,
     ].join('\n'),
   );
   if (failures.length > 0) process.exitCode = 1;

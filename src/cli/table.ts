@@ -19,22 +19,17 @@ export function table<Row>(rows: readonly Row[], columns: readonly Column<Row>[]
     columns.map(({ title }) => paint('dim', title)),
     ...rows.map((row) => columns.map((column) => cell(row, column))),
   ];
-  return layOut(lines, {
+  const text = layOut(lines, {
     border: getBorderCharacters('void'),
     drawHorizontalLine: () => false,
-    columns: columns.map(({ isNumber }) => ({
-      alignment: isNumber ? 'right' : 'left',
-      paddingLeft: 0,
-      paddingRight: 2,
-    })),
-  })
-    .split('\n')
-    .map((line) => line.trimEnd())
-    .join('\n')
-    .trimEnd();
+    columnDefault: { paddingLeft: 0, paddingRight: 2 },
+    columns: columns.map(({ isNumber }) => ({ alignment: isNumber ? 'right' : 'left' })),
+  });
+  return text.replace(/ +$/gm, '').trimEnd();
 }
 
-export function duration(ms: number): string {
+export function duration(ms: number | null): string {
+  if (ms === null) return '-';
   if (ms < 1000) return `${Math.round(ms)}ms`;
   if (ms < 60_000) return `${(ms / 1000).toFixed(1)}s`;
   return ms < 3_600_000 ? `${Math.floor(ms / 60_000)}m` : `${(ms / 3_600_000).toFixed(1)}h`;

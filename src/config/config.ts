@@ -32,33 +32,24 @@ export function resolveConfig(source: Source): Config {
     configError(source.originOf(key), problem.replace(/(?<![.?])$/, '.'));
   const options = check(configSchema, source.values, refuse);
   const { id = hostname(), cluster, advertise, seeds, tags, dataDir, logLevel, keyFile } = options;
-  const { gossip, detector, suspectTimeoutMs, majorityGraceMs, reapAfterMs } = options;
+  const { gossip, detector, suspectTimeoutMs, reapAfterMs } = options;
   const bind = listeningAddress(options.bind);
 
   if (keyFile && options.keys) throw refuse('keyFile', '"keys" and "keyFile" are both set. Keep one');
   const keys = keyFile ? readKeyFile(source.baseDir, keyFile) : (options.keys ?? []);
-  if (keys.length === 0 && !isLoopback(bind.host)) {
-    throw refuse(
-      'bind',
-      `"bind" is ${options.bind}, which is not loopback, so it needs a key. Run "forge-cli keygen", and put the key in "keys" on every node`,
-    );
-  }
+  const exposed = `"bind" is ${options.bind}, which is not loopback, so it needs a key. Run "forge-cli keygen", and put the key in "keys" on every node`;
+  if (keys.length === 0 && !isLoopback(bind.host)) throw refuse('bind', exposed);
   if (isWildcard(advertise ? (parseAddress(advertise) as Address).host : bind.host)) {
-    throw refuse(
-      'advertise',
-      'peers cannot dial a wildcard address. Set "advertise" to the host:port at which they reach this node',
-    );
+    const remedy = 'Set "advertise" to the host:port at which they reach this node';
+    throw refuse('advertise', `peers cannot dial a wildcard address. ${remedy}`);
   }
-  if (detector.minSamples > detector.windowSize) {
+  if (detector.minSamples > detector.windowSize)
     throw refuse('detector', '"detector.minSamples" is over "detector.windowSize", so phi would never count. Lower it');
-  }
-  if (detector.fallbackTimeoutMs < 2 * detector.heartbeatIntervalMs) {
-    throw refuse(
-      'detector',
-      '"detector.fallbackTimeoutMs" must be at least twice "detector.heartbeatIntervalMs". Raise it',
-    );
-  }
+  const hasty = '"detector.fallbackTimeoutMs" must be at least twice "detector.heartbeatIntervalMs". Raise it';
+  if (detector.fallbackTimeoutMs < 2 * detector.heartbeatIntervalMs) throw refuse('detector', hasty);
 
+  // A majority never makes the wait longer.
+  const majorityGraceMs = Math.min(options.majorityGraceMs, suspectTimeoutMs);
   return {
     id,
     cluster,
@@ -72,14 +63,7 @@ export function resolveConfig(source: Source): Config {
     logLevel,
     stuckAfterMs: options.stuckAfterMs,
     quorum: options.quorum && resolveQuorum(options.quorum, { id, dataDir, baseDir: source.baseDir }, refuse),
-    // A majority never makes the wait longer.
-    membership: {
-      gossip,
-      detector,
-      suspectTimeoutMs,
-      majorityGraceMs: Math.min(majorityGraceMs, suspectTimeoutMs),
-      reapAfterMs,
-    },
+    membership: { gossip, detector, suspectTimeoutMs, majorityGraceMs, reapAfterMs },
   };
 }
 
@@ -93,7 +77,6 @@ function readKeyFile(baseDir: string, file: string): string[] {
   const keys = readSecretFile(baseDir, file, 'keyFile').replace(/#.*/g, '').split(/\s+/).filter(Boolean);
   const path = resolve(baseDir, file);
   if (keys.length === 0) throw configError(path, 'it holds no key. Make it with "forge-cli keygen > FILE".');
-  return check(keysSchema, keys, (index, problem) =>
-    configError(path, `${problem.replace(/^"\[\d+]"/, `key ${Number(index) + 1}`)}.`),
-  );
+  const subjectOf = (_: string, index: string): string => (index ? `key ${Number(index) + 1}` : 'the value');
+  return check(keysSchema, keys, (_, problem) => configError(path, `${problem}.`), subjectOf);
 }

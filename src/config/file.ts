@@ -41,18 +41,12 @@ export function readSource(path: string, env: NodeJS.ProcessEnv = process.env): 
   });
   const overridden = Object.fromEntries(overrides);
   const text = readText(path, 'Name a config file with --config; one that holds {} will do.');
-  const values: Record<string, unknown> = {
-    id: hostname(),
-    logLevel: 'info',
-    ...parseObject(path, text),
-    ...overridden,
-  };
+  const written = parseObject(path, text);
+  const values: Record<string, unknown> = { id: hostname(), logLevel: 'info', ...written, ...overridden };
   if (overridden.keys) values.keyFile = undefined;
   // An id is free text, and must not lead out of .forge/.
-  const folder = encodeURIComponent(typeof values.id === 'string' ? values.id.toWellFormed() : '').replace(
-    /^\./,
-    '%2E',
-  );
+  const id = typeof values.id === 'string' ? values.id.toWellFormed() : '';
+  const folder = encodeURIComponent(id).replace(/^\./, '%2E');
   return {
     values: { dataDir: `.forge/${folder}`, ...values },
     baseDir: dirname(resolve(path)),
@@ -80,10 +74,8 @@ function readText(path: string, remedy: string, origin = path): string {
   } catch (error) {
     const { errno = 0, code } = error as NodeJS.ErrnoException;
     const cause = getSystemErrorMap().get(errno)?.[1] ?? code;
-    throw configError(
-      origin,
-      `${code === 'ENOENT' ? 'there is no such file' : `it cannot be read (${cause})`}. ${remedy}`,
-    );
+    const problem = code === 'ENOENT' ? 'there is no such file' : `it cannot be read (${cause})`;
+    throw configError(origin, `${problem}. ${remedy}`);
   }
   if (length > MAX_FILE_BYTES) throw configError(path, `it is over the limit of 1 MiB. ${remedy}`);
   try {
@@ -106,31 +98,23 @@ function parseObject(path: string, text: string): Record<string, unknown> {
   };
   const ascend = (): void => void keysByDepth.pop();
   const options = { allowTrailingComma: true };
-  jsonc.visit(
-    text,
-    {
-      onObjectBegin: descend,
-      onArrayBegin: descend,
-      onObjectEnd: ascend,
-      onArrayEnd: ascend,
-      onObjectProperty: (key, offset) => {
-        if (key === '__proto__') throw configError(at(offset), '"__proto__" cannot be a key. Rename it.');
-        if (keysByDepth.at(-1)?.has(key)) throw configError(at(offset), `${quote(key)} is set twice. Remove one.`);
-        keysByDepth.at(-1)?.add(key);
-      },
-      onError: (code, offset) => {
-        const problem = jsonc
-          .printParseErrorCode(code)
-          .replace(/\B[A-Z]/g, ' $&')
-          .toLowerCase();
-        throw configError(
-          at(offset),
-          `${problem}. Write JSON in UTF-8, with straight double quotes; comments and trailing commas are fine.`,
-        );
-      },
+  const visitor: jsonc.JSONVisitor = {
+    onObjectBegin: descend,
+    onArrayBegin: descend,
+    onObjectEnd: ascend,
+    onArrayEnd: ascend,
+    onObjectProperty(key, offset) {
+      if (key === '__proto__') throw configError(at(offset), '"__proto__" cannot be a key. Rename it.');
+      if (keysByDepth.at(-1)?.has(key)) throw configError(at(offset), `${quote(key)} is set twice. Remove one.`);
+      keysByDepth.at(-1)?.add(key);
     },
-    options,
-  );
+    onError(code, offset) {
+      const problem = jsonc.printParseErrorCode(code).replace(/\B[A-Z]/g, ' $&');
+      const remedy = 'Write JSON in UTF-8, with straight double quotes; comments and trailing commas are fine.';
+      throw configError(at(offset), `${problem.toLowerCase()}. ${remedy}`);
+    },
+  };
+  jsonc.visit(text, visitor, options);
   const value: unknown = jsonc.parse(text, [], options);
   if (typeof value === 'object' && value && !Array.isArray(value)) return value as Record<string, unknown>;
   throw configError(path, 'it must hold one object, such as { "id": "n1" }.');

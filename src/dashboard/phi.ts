@@ -65,11 +65,11 @@ function isNearOver(points: Points, index: number, threshold: number): boolean {
 /** Splits the samples into unbroken stretches. */
 function runsOf(points: Points): Run[] {
   const runs: Run[] = [];
-  let lastMs = Number.NEGATIVE_INFINITY;
+  let lastMs = -Infinity;
   for (const [atMs, phi] of points) {
     if (phi !== null && atMs - lastMs > MAX_GAP_MS) runs.push([]);
     if (phi !== null) runs.at(-1)?.push([atMs, phi]);
-    lastMs = phi === null ? Number.NEGATIVE_INFINITY : atMs;
+    lastMs = phi === null ? -Infinity : atMs;
   }
   return runs;
 }

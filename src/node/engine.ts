@@ -1,9 +1,9 @@
 import { randomInt } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { ActorSystem, STOP_STEP_MS } from '../actors/actor-system.js';
 import { Claim, type Lease, type LeaseOptions } from '../actors/claim.js';
 import { startHostPulse } from '../actors/membership/host-pulse.js';
 import { threads } from '../actors/runtime/actor-thread.js';
+import { within } from '../actors/runtime/clocks.js';
 import { promised } from '../actors/runtime/platform.js';
 import { type About, type Caller, type NODE_OPERATIONS, OPERATIONS } from '../api/operations.js';
 import type { NodeEvent, NodeService, Subscriber } from '../api/service.js';
@@ -33,19 +33,20 @@ export class Engine implements NodeService, NodeInternals {
   readonly history = new History();
   readonly picker = new Picker();
   readonly guard: TokenGuard;
+  /** Missing only if the start failed before it came to them. */
+  actors!: ActorSystem;
   readonly #events = new EventBus(this.log);
   readonly #stateFile: StateFile | undefined;
   readonly #handlers: ReturnType<typeof nodeHandlers>;
   readonly #warnings = new Throttle();
   readonly #claims = new Set<Claim>();
+  config: Config;
+  httpAddr: string | undefined;
+  stopReason: ForgeError | undefined;
   /** Run in reverse when the node stops. */
   readonly #closers: (() => unknown)[] = [];
-  #config: Config;
-  #actors: ActorSystem | undefined;
-  #httpAddr: string | undefined;
   #hasJoined = false;
   #phase: 'running' | 'tearingDown' | 'stopped' = 'running';
-  #stopReason: ForgeError | undefined;
   #stopping: Promise<void> | undefined;
 
   /** All that can fail does so before any peer has heard of this node, and leaves nothing open. */
@@ -67,30 +68,14 @@ export class Engine implements NodeService, NodeInternals {
 
   private constructor(private readonly readSource: () => Source) {
     const config = resolveConfig(readSource());
-    this.#config = config;
+    this.config = config;
     this.#stateFile = config.dataDir ? new StateFile(config.dataDir, config) : undefined;
     this.guard = new TokenGuard(config.dataDir);
     this.#handlers = nodeHandlers(this);
   }
 
-  get config(): Config {
-    return this.#config;
-  }
-
-  get actors(): ActorSystem {
-    return this.#actors as ActorSystem;
-  }
-
-  get httpAddr(): string | undefined {
-    return this.#httpAddr;
-  }
-
   get isRunning(): boolean {
     return this.actors.membership.isRunning;
-  }
-
-  get stopReason(): ForgeError | undefined {
-    return this.#stopReason;
   }
 
   /** Routes a call by its row. The input is not checked: that is done where it enters. */
@@ -111,7 +96,7 @@ export class Engine implements NodeService, NodeInternals {
   }
 
   about(): About {
-    const { id, cluster } = this.#config;
+    const { id, cluster } = this.config;
     const { addr, isAlone } = this.actors;
     return { id, addr, cluster, joined: this.#hasJoined, alone: !this.#hasJoined && isAlone };
   }
@@ -132,31 +117,29 @@ export class Engine implements NodeService, NodeInternals {
 
   async reload(): Promise<Reloaded> {
     this.#requireRunning();
-    const { config, ...reloaded } = planReload(this.#config, resolveConfig(this.readSource()));
+    const { config, ...reloaded } = planReload(this.config, resolveConfig(this.readSource()));
     const { keys, tags, seeds, logLevel } = config;
-    this.#config = config;
-    // With none set, the node keeps the default key that it started with.
-    const facts = keys.length > 0 ? factsOf(config) : undefined;
-    // Tags that were set at run time stay, unless the file's have been edited.
-    const isRetagged = reloaded.changed.includes('tags');
+    this.config = config;
+    // With no key set, the node keeps its default one. Tags set at run time stay, unless the file's have been edited.
+    const changes = {
+      ...(keys.length > 0 && { facts: factsOf(config) }),
+      ...(reloaded.changed.includes('tags') && { tags }),
+      ...(reloaded.changed.includes('seeds') && { seeds }),
+    };
     // An actor that dies meanwhile must come back with these, and above all without a withdrawn key.
-    if (facts) this.actors.network.amend({ keys });
-    this.actors.membership.amend({ seeds, ...(facts && { facts }), ...(isRetagged && { tags }) });
-    await Promise.all([
-      facts && this.call('setKeys', { keys }).finally(() => this.call('reconfigure', { facts })),
-      this.log.setLevel(logLevel),
-      isRetagged && this.call('setTags', { tags }),
-      reloaded.changed.includes('seeds') && this.call('reconfigure', { seeds }),
-    ]);
+    if (changes.facts) this.actors.network.amend({ keys });
+    this.actors.membership.amend(changes);
+    const rekeying = Promise.resolve(changes.facts && this.call('setKeys', { keys }));
+    await Promise.all([rekeying.finally(() => this.call('reconfigure', changes)), this.log.setLevel(logLevel)]);
     this.log.write('info', { event: 'reloaded', ...reloaded });
     return reloaded;
   }
 
   stop(error?: ForgeError): Promise<void> {
     const reason = error ?? stoppedError();
-    this.#stopReason ??= reason;
+    this.stopReason ??= reason;
     this.#stopping ??= (async () => {
-      await briefly(Promise.all([...this.#claims].map((claim) => claim.end(reason))));
+      await within(STOP_STEP_MS, Promise.all([...this.#claims].map((claim) => claim.end(reason))));
       // A node that must stop says no goodbye: under a taken id, it would have the rightful holder declared DEAD.
       if (!error) await new Promise<void>((resolve) => this.actors.sayGoodbye(resolve));
       await this.#tearDown(reason);
@@ -168,62 +151,43 @@ export class Engine implements NodeService, NodeInternals {
   }
 
   async #start(): Promise<void> {
-    const config = withUserKey(this.#config);
+    const config = withUserKey(this.config);
     const { dataDir, quorum, http } = config;
     requirePermissions(config);
     if (dataDir) this.#closers.push(await claimDataDir(dataDir));
     const saved = (await this.#stateFile?.load()) ?? BLANK_STATE;
     if (quorum) await this.guard.load(quorum);
-    const actors = this.#spawn(config, saved);
+    this.actors = this.#spawn(config, saved);
     await this.#stateFile?.save(saved);
-    await promised((reply) => actors.prepare(reply));
+    await promised((reply) => this.actors.prepare(reply));
     // Each server is loaded only by a node that has it.
     if (dataDir) this.#closers.push(await (await import('../api/socket-server.js')).openControl(this, dataDir));
     if (http) {
-      const listener = await (await import('../api/http/listener.js')).openListener(this, http, this.#config);
+      const listener = await (await import('../api/http/listener.js')).openListener(this, http, this.config);
       this.#closers.push(listener.close);
-      this.#httpAddr = listener.addr;
+      this.httpAddr = listener.addr;
     }
-    await promised((reply) => actors.begin(reply));
+    await promised((reply) => this.actors.begin(reply));
   }
 
   #spawn(config: Config, saved: SavedState): ActorSystem {
     const { cluster, id, bind, keys, tags, seeds, advertise = '', stuckAfterMs, quorum, dataDir } = config;
     const { pulse, stop } = startHostPulse(stuckAfterMs);
-    const self = {
-      cluster,
-      id,
-      boot: randomInt(2 ** 32),
-      addr: advertise,
-      tags,
-      ready: true,
-      startedAtMs: performance.now(),
-    };
-    const membership = {
-      ...self,
-      facts: factsOf(config),
-      settings: config.membership,
-      seeds,
-      saved,
-      stuckAfterMs,
-      pulse,
-    };
+    const self = { cluster, id, boot: randomInt(2 ** 32), addr: advertise, tags, ready: true };
+    const settings = { settings: config.membership, facts: factsOf(config), seeds, stuckAfterMs };
+    const membership = { ...self, ...settings, startedAtMs: performance.now(), saved, pulse };
     this.#closers.push(stop);
-    this.#actors = new ActorSystem(
-      threads,
-      { network: { bind, keys }, membership, quorum: quorum && { config: quorum, dataDir } },
-      {
-        event: (event) => this.#take(event),
-        persist: (state) => this.#stateFile?.save(state).catch((error) => this.#warnOfStorage(error)),
-        viewLost: () => {
-          this.picker.clear();
-          return this.history.ids;
-        },
-        tokenSource: (source) => this.guard.observe(source),
-        halt: (failure) => void this.stop(ForgeError.from(failure)),
+    const options = { network: { bind, keys }, membership, quorum: quorum && { config: quorum, dataDir } };
+    return new ActorSystem(threads, options, {
+      event: (event) => this.#take(event),
+      persist: (state) => this.#stateFile?.save(state).catch((error) => this.#warnOfStorage(error)),
+      viewLost: () => {
+        this.picker.clear();
+        return this.history.ids;
       },
-    );
-    return this.#actors;
+      tokenSource: (source) => this.guard.observe(source),
+      halt: (failure) => void this.stop(ForgeError.from(failure)),
+    });
   }
 
   #take(event: NodeEvent): void {
@@ -247,16 +211,13 @@ export class Engine implements NodeService, NodeInternals {
   }
 
   #requireRunning(): void {
-    if (this.#stopReason) throw stoppedError();
+    if (this.stopReason) throw stoppedError();
   }
 
   async #tearDown(reason: ForgeError): Promise<void> {
     this.#phase = 'tearingDown';
-    const actors = this.#actors;
-    await Promise.all([
-      actors && new Promise<void>((resolve) => actors.stop(reason, resolve)),
-      briefly(this.#stateFile?.flush()),
-    ]);
+    const stopping = this.actors && new Promise<void>((resolve) => this.actors.stop(reason, resolve));
+    await Promise.all([stopping, within(STOP_STEP_MS, this.#stateFile?.flush())]);
     for (const close of this.#closers.splice(0).reverse()) await close();
   }
 }
@@ -268,9 +229,4 @@ function stoppedError(): ForgeError {
 function notSaved(error: unknown): never {
   const message = `The change is in effect and the cluster has been told, but it was not saved here. ${messageOf(error)}`;
   throw new ForgeError('STORAGE_FAILED', message);
-}
-
-/** Waits for the work to end, well or badly, but not for long. */
-function briefly(work: Promise<unknown> | undefined): Promise<unknown> {
-  return Promise.race([work?.catch(() => undefined), sleep(STOP_STEP_MS, undefined, { ref: false })]);
 }

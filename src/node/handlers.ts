@@ -1,8 +1,9 @@
 import type { About, Caller, NODE_OPERATIONS } from '../api/operations.js';
 import type { Config } from '../config/config.js';
 import type { Reloaded } from '../config/reload.js';
-import { ForgeError, missingMember, QUORUM_OFF } from '../protocol/core/errors.js';
+import { ForgeError, QUORUM_OFF } from '../protocol/core/errors.js';
 import type { AsyncHandlers } from '../protocol/core/operations.js';
+import { quote } from '../protocol/core/text.js';
 import { withQuorumFindings } from '../protocol/diagnostics/finding.js';
 import type { History } from '../protocol/diagnostics/history.js';
 import type { LeaseInfo } from '../protocol/leases/operations.js';
@@ -31,7 +32,8 @@ export function nodeHandlers(node: NodeInternals): AsyncHandlers<typeof NODE_OPE
 
     async explain({ id }) {
       const past = history.of(id, performance.now());
-      if (quorum && (await call('status')).missing.includes(id)) throw missingMember(id);
+      const message = `${quote(id)} is a voter or on the roster, but this node has no word of it, so it is down or cut off. Start it, or see "forge-cli quorum status".`;
+      if (quorum && (await call('status')).missing.includes(id)) throw new ForgeError('UNKNOWN_MEMBER', message);
       return { ...(await call('gatherEvidence', { id })), ...past };
     },
 

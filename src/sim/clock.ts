@@ -14,27 +14,23 @@ export class VirtualClock {
   /** Most timers are packets in flight. Kept apart, they need not sift through thousands of deadlines. */
   readonly #soon = new Timers();
   readonly #later = new Timers();
-  #nowMs = 0;
-
-  get nowMs(): number {
-    return this.#nowMs;
-  }
+  nowMs = 0;
 
   at(atMs: number, action: () => void): Timer {
-    return (atMs - this.#nowMs < SOON_MS ? this.#soon : this.#later).at(Math.max(atMs, this.#nowMs), action);
+    return (atMs - this.nowMs < SOON_MS ? this.#soon : this.#later).at(Math.max(atMs, this.nowMs), action);
   }
 
   after(delayMs: number, action: () => void): Timer {
-    return this.at(this.#nowMs + delayMs, action);
+    return this.at(this.nowMs + delayMs, action);
   }
 
   runFor(durationMs: number): void {
-    const endMs = this.#nowMs + durationMs;
+    const endMs = this.nowMs + durationMs;
     for (let next = this.#next; next.nextMs <= endMs; next = this.#next) {
-      this.#nowMs = next.nextMs;
-      next.runDue(this.#nowMs);
+      this.nowMs = next.nextMs;
+      next.runDue(this.nowMs);
     }
-    this.#nowMs = endMs;
+    this.nowMs = endMs;
   }
 
   /** Of two timers for one instant, the one that had longer to wait was set first. */

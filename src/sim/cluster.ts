@@ -2,10 +2,8 @@ import type { NodeEvent } from '../api/service.js';
 import { DEFAULT_PORT } from '../protocol/core/address.js';
 import type { Message } from '../protocol/core/network.js';
 import type { Random } from '../protocol/core/random.js';
-import type { Warning } from '../protocol/core/warnings.js';
 import type { Status } from '../protocol/membership/view/record.js';
 import { DEFAULT_SETTINGS, type MembershipSettings } from '../protocol/membership/view/settings.js';
-import type { MemberChange } from '../protocol/membership/view/status.js';
 import type { QuorumEffect } from '../protocol/quorum/io.js';
 import type { QuorumPayload } from '../protocol/quorum/messages.js';
 import { BUILT_IN_SETTINGS, DEFAULT_QUORUM_SETTINGS, type VoterSettings } from '../protocol/quorum/settings.js';
@@ -23,12 +21,6 @@ export interface ClusterOptions {
   readonly quorum?: Partial<VoterSettings> & Pick<VoterSettings, 'voters'>;
 }
 
-export interface Sighting<Event = NodeEvent> {
-  readonly atMs: number;
-  readonly by: string;
-  readonly event: Event;
-}
-
 /** A cluster on a virtual clock and network. Nodes are named by their hosts, which are also their ids unless told otherwise. */
 export class Cluster implements World {
   readonly clock = new VirtualClock();
@@ -42,15 +34,10 @@ export class Cluster implements World {
   onStep: ((node: SimNode) => void) | undefined;
   readonly quorumSettings: VoterSettings | undefined;
   readonly #nodes = new Map<string, SimNode>();
-  #sightings: Sighting[] | undefined;
   #addrs = 0;
 
   constructor({ seed, settings, linkProfile, quorum }: ClusterOptions) {
-    this.quorumSettings = quorum && {
-      ...DEFAULT_QUORUM_SETTINGS,
-      ...BUILT_IN_SETTINGS,
-      ...quorum,
-    };
+    this.quorumSettings = quorum && { ...DEFAULT_QUORUM_SETTINGS, ...BUILT_IN_SETTINGS, ...quorum };
     this.random = seededRandom(seed);
     this.network = new Network(this.clock, new Links(this.random));
     this.settings = { ...DEFAULT_SETTINGS, ...settings };
@@ -62,7 +49,6 @@ export class Cluster implements World {
   }
 
   observe(node: SimNode, event: NodeEvent): void {
-    this.#sightings?.push({ atMs: this.clock.nowMs, by: node.host, event });
     for (const observer of this.observers) observer(node, event);
   }
 
@@ -87,6 +73,11 @@ export class Cluster implements World {
     return this.nodes.filter((node) => node.isUp);
   }
 
+  /** Up, and not paused. */
+  get running(): SimNode[] {
+    return this.nodes.filter(({ process }) => process.state === 'running');
+  }
+
   freshAddr(): string {
     this.#addrs++;
     return `10.0.${this.#addrs >> 8}.${this.#addrs & 255}:${DEFAULT_PORT}`;
@@ -97,26 +88,15 @@ export class Cluster implements World {
     const earlier = this.#nodes.get(host);
     const addr = changes.addr ?? earlier?.addr ?? this.freshAddr();
     const [first] = this.#nodes.values();
-    const blank = {
-      id: host,
-      host,
-      cluster: 'forge',
-      seeds: [first?.addr ?? addr],
-      tags: {},
-      facts: { fingerprints: [], settings: [] },
+    const names = { id: host, host, cluster: 'forge', seeds: [first?.addr ?? addr], tags: {} };
+    const settings = {
       settings: this.settings,
-      drift: 0,
-    };
-    earlier?.end(false);
-    const node = new SimNode(this, {
-      ...blank,
-      disk: new Disk(),
       quorum: this.quorumSettings,
-      ...earlier?.spec,
-      addr,
-      advertise: addr,
-      ...changes,
-    });
+      facts: { fingerprints: [], settings: [] },
+    };
+    const blank = { ...names, ...settings, drift: 0, disk: new Disk() };
+    earlier?.end(false);
+    const node = new SimNode(this, { ...blank, ...earlier?.spec, addr, advertise: addr, ...changes });
     this.#nodes.set(host, node);
     node.begin();
     return this;
@@ -195,7 +175,7 @@ export class Cluster implements World {
   timeUntil(condition: () => boolean, limit: Duration, stepMs = 10): number {
     const startMs = this.clock.nowMs;
     while (!condition()) {
-      if (this.clock.nowMs - startMs >= toMs(limit)) return Number.POSITIVE_INFINITY;
+      if (this.clock.nowMs - startMs >= toMs(limit)) return Infinity;
       this.clock.runFor(stepMs);
     }
     return this.clock.nowMs - startMs;
@@ -214,46 +194,4 @@ export class Cluster implements World {
   allHold(id: string, ...statuses: (Status | undefined)[]): boolean {
     return this.up.every((node) => node.id === id || statuses.includes(node.membership.table.get(id)?.status));
   }
-
-  /** Keeps the events from now on, and forgets the earlier ones. */
-  record(): this {
-    this.#sightings = [];
-    return this;
-  }
-
-  get sightings(): readonly Sighting[] {
-    if (!this.#sightings) throw new Error('Call record() first');
-    return this.#sightings;
-  }
-
-  changes({ by, of }: { by?: string; of?: string } = {}): MemberChange[] {
-    return this.#eventsBy(by).filter(
-      (event): event is MemberChange => event.event === 'member' && (of ?? event.id) === event.id,
-    );
-  }
-
-  statusesSeen(filter: { by?: string; of?: string } = {}): Status[] {
-    return this.changes(filter).map(({ status }) => status);
-  }
-
-  warnings(by?: string): Warning[] {
-    return this.#eventsBy(by).filter((event) => event.event === 'warning');
-  }
-
-  #eventsBy(by: string | undefined): NodeEvent[] {
-    return this.sightings.filter((sighting) => (by ?? sighting.by) === sighting.by).map(({ event }) => event);
-  }
-}
-
-/** A cluster that has formed and been steady for a while, recording its events from then on. */
-export function simulate({
-  nodes,
-  steadyFor = '15s',
-  ...options
-}: ClusterOptions & { nodes: number; steadyFor?: Duration }): Cluster {
-  const cluster = new Cluster(options).startAll(nodes);
-  if (cluster.timeUntil(() => cluster.isWhole(), '2m', 250) === Number.POSITIVE_INFINITY) {
-    throw new Error(`${nodes} nodes did not form a cluster within two minutes`);
-  }
-  return cluster.runFor(steadyFor).record();
 }

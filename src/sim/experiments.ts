@@ -88,11 +88,9 @@ export const EXPERIMENTS = {
     const { up } = cluster;
     const mark = String(cluster.clock.nowMs);
     owner.ask({ type: 'setTags', tags: { mark } });
-    const changeMs = timeUntil(
-      cluster,
-      () => up.every(({ membership }) => membership.table.get(owner.id)?.tags.mark === mark),
-      1,
-    );
+    const isEverywhere = (): boolean =>
+      up.every(({ membership }) => membership.table.get(owner.id)?.tags.mark === mark);
+    const changeMs = timeUntil(cluster, isEverywhere, 1);
     cluster.runFor('500ms');
     return { changeMs };
   },
@@ -140,14 +138,8 @@ export const EXPERIMENTS = {
       );
     let healedMs = 0;
     const act = (): void => {
-      timeUntil(
-        cluster.split(
-          [...side],
-          hosts.filter((host) => !side.has(host)),
-        ),
-        isApart,
-        500,
-      );
+      const otherSide = hosts.filter((host) => !side.has(host));
+      timeUntil(cluster.split([...side], otherSide), isApart, 500);
       healedMs = untilWhole(cluster.heal());
       cluster.runFor('3s');
     };

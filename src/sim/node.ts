@@ -88,7 +88,7 @@ export class SimNode {
       { clock: this.process, random, link: SimPort.pair, spawn: ({ name }, listener) => this.#spawn(name, listener) },
       {
         network: { bind: parseAddress(spec.addr) as Address, keys: [] },
-        membership: { ...self, stuckAfterMs: Number.POSITIVE_INFINITY, saved: spec.disk.state },
+        membership: { ...self, stuckAfterMs: Infinity, saved: spec.disk.state },
         quorum: spec.quorum && { config: { ...spec.quorum, backEnd: 'raft' }, dataDir: undefined },
       },
       {
@@ -169,13 +169,8 @@ export class SimNode {
     };
     // A node's first start is left out of what is measured.
     const loadMs = this.threads.has(role) ? between(this.world.random, 20, 150) : 0;
-    const thread = new SimThread({
-      process: this.process,
-      listener,
-      loadMs,
-      hasHops: role === 'quorum',
-      create: creators[role],
-    });
+    const hasHops = role === 'quorum';
+    const thread = new SimThread({ process: this.process, listener, loadMs, hasHops, create: creators[role] });
     this.threads.set(role, thread);
     return thread;
   }
@@ -186,11 +181,7 @@ export class SimNode {
     const port = network.bind({
       host,
       addr,
-      receive: (message, route) =>
-        process.run(
-          () => thread.isAlive && events.received(message, route, 0),
-          route.via === 'datagram' ? 'datagram' : undefined,
-        ),
+      receive: (message, route) => process.run(() => thread.isAlive && events.received(message, route, 0), route.via),
       streamEnded: (route, end) => process.run(() => thread.isAlive && events.streamEnded(route, end)),
     });
     this.port = port;

@@ -1,4 +1,5 @@
 import type { Clock } from '../actors/runtime/platform.js';
+import type { Route } from '../protocol/core/network.js';
 import type { Timer } from '../protocol/core/timers.js';
 import type { VirtualClock } from './clock.js';
 
@@ -7,40 +8,29 @@ const MAX_QUEUED_DATAGRAMS = 256;
 
 /** One run of a program: it has its own clock, and can be paused, slowed and ended. */
 export class Process implements Clock {
+  state: 'running' | 'paused' | 'ended' = 'running';
   /** How long each piece of work waits for the CPU. */
   lagMs: (() => number) | undefined;
-  readonly trueClock: VirtualClock;
   readonly #clockRate: number;
-  #state: 'running' | 'paused' | 'ended' = 'running';
   #dueTimers: (() => void)[] = [];
   #queued: (() => void)[] = [];
   #busyUntilMs = 0;
 
   constructor(
-    clock: VirtualClock,
+    readonly trueClock: VirtualClock,
     private readonly clockOffsetMs: number,
     drift: number,
   ) {
-    this.trueClock = clock;
     this.#clockRate = 1 + drift;
-  }
-
-  get state(): 'running' | 'paused' | 'ended' {
-    return this.#state;
   }
 
   get nowMs(): number {
     return this.clockOffsetMs + this.trueClock.nowMs * this.#clockRate;
   }
 
-  /** The true time at which this process's clock shows `localMs`. */
-  trueMs(localMs: number): number {
-    return (localMs - this.clockOffsetMs) / this.#clockRate;
-  }
-
   at(localMs: number, action: () => void): Timer {
     // A hair late, so that rounding never wakes a machine just before its time.
-    return this.trueClock.at(this.trueMs(localMs) + 1e-3, () => this.run(action, 'timer'));
+    return this.trueClock.at((localMs - this.clockOffsetMs) / this.#clockRate + 1e-3, () => this.run(action, 'timer'));
   }
 
   /** A step takes no time here, so nothing is gained by gathering what it sends. */
@@ -48,7 +38,7 @@ export class Process implements Clock {
     action();
   }
 
-  run(work: () => void, kind?: 'timer' | 'datagram'): void {
+  run(work: () => void, kind?: 'timer' | Route['via']): void {
     if (this.lagMs) this.#busyUntilMs = Math.max(this.#busyUntilMs, this.trueClock.nowMs + this.lagMs());
     if (this.#busyUntilMs >= this.trueClock.nowMs) this.trueClock.at(this.#busyUntilMs, () => this.#runNow(work, kind));
     else this.#runNow(work, kind);
@@ -59,26 +49,26 @@ export class Process implements Clock {
   }
 
   pause(): void {
-    if (this.#state === 'running') this.#state = 'paused';
+    if (this.state === 'running') this.state = 'paused';
   }
 
   /** As Node does after SIGCONT, it fires its timers before it reads what has queued up. */
   resume(): void {
-    if (this.#state !== 'paused') return;
+    if (this.state !== 'paused') return;
     const backlog = [...this.#dueTimers.splice(0), ...this.#queued.splice(0)];
-    this.#state = 'running';
+    this.state = 'running';
     for (const work of backlog) this.#runNow(work);
   }
 
   end(): void {
-    this.#state = 'ended';
+    this.state = 'ended';
     this.#dueTimers = [];
     this.#queued = [];
   }
 
-  #runNow(work: () => void, kind?: 'timer' | 'datagram'): void {
-    if (this.#state === 'running') work();
-    else if (this.#state === 'ended') return;
+  #runNow(work: () => void, kind?: 'timer' | Route['via']): void {
+    if (this.state === 'running') work();
+    else if (this.state === 'ended') return;
     else if (kind === 'timer') this.#dueTimers.push(work);
     else if (kind !== 'datagram' || this.#queued.length < MAX_QUEUED_DATAGRAMS) this.#queued.push(work);
   }

@@ -48,10 +48,8 @@ export class SimQuorum {
   }
 
   createActor({ config, ...identity }: QuorumStart<RaftConfig>, thread: SimThread, host: QuorumHost): RaftActor {
-    const {
-      spec: { disk },
-      wallClockMs,
-    } = this.node;
+    const { disk } = this.node.spec;
+    const { wallClockMs } = this.node;
     const options = { ...identity, settings: config, hasDisk: true, stored: disk.raft, wallClockMs };
     const machine = new Quorum(options, this.random, thread.nowMs);
     const observed: Machine<QuorumInput, QuorumEffect> = {

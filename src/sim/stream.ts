@@ -104,18 +104,14 @@ export class Stream {
     const deadline = this.network.clock.after(STREAM_DEADLINE_MS, () => this.#end(from, 'stalled'));
     from.count(segments, bytes.length + segments * SEGMENT_OVERHEAD_BYTES);
     direction.frames.push(frame);
-    this.#transmit(
-      from,
-      SEGMENT_RETRY_MS,
-      () => {
-        if (!this.#isOpenAt(to)) return this.#end(from, 'reset');
-        to.count(1, ACK_BYTES);
-        frame.hasArrived = true;
-        this.#deliverInOrder(direction, to);
-        return this.#transmit(to, SEGMENT_RETRY_MS, () => deadline.cancel());
-      },
-      Math.min(bytes.length, SEGMENT_BYTES) + SEGMENT_OVERHEAD_BYTES,
-    );
+    const arrive = (): void => {
+      if (!this.#isOpenAt(to)) return void this.#end(from, 'reset');
+      to.count(1, ACK_BYTES);
+      frame.hasArrived = true;
+      this.#deliverInOrder(direction, to);
+      this.#transmit(to, SEGMENT_RETRY_MS, () => deadline.cancel());
+    };
+    this.#transmit(from, SEGMENT_RETRY_MS, arrive, Math.min(bytes.length, SEGMENT_BYTES) + SEGMENT_OVERHEAD_BYTES);
   }
 
   /** The close follows whatever was written before it. */

@@ -5,16 +5,8 @@ import { measure, type Plan, type Samples } from './experiments.js';
 
 // What a simulator thread can be asked to do.
 
-export function runSeed({
-  name,
-  seed,
-  keepsTrace,
-}: {
-  name: ChaosName;
-  seed: number;
-  keepsTrace: boolean;
-}): ChaosResult {
-  return CHAOS[name](seed, keepsTrace);
+export function runSeed(task: { name: ChaosName; seed: number; keepsTrace: boolean }): ChaosResult {
+  return CHAOS[task.name](task.seed, task.keepsTrace);
 }
 
 export function runPlan(plan: Plan): Samples {

@@ -1,6 +1,7 @@
 import { Channel } from '../actors/runtime/channel.js';
-import type { Actor, ActorClient, ActorListener, Cancellable, Clock, Port } from '../actors/runtime/platform.js';
+import type { Actor, ActorClient, ActorListener, Clock, Port } from '../actors/runtime/platform.js';
 import type { Reply } from '../protocol/core/operations.js';
+import type { Cancellable } from '../protocol/core/timers.js';
 import type { Process } from './process.js';
 
 /** From one thread to another. */

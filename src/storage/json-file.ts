@@ -15,15 +15,11 @@ const envelope = v.looseObject({
 
 /** A small file with a format version and a checksum. It is replaced whole or not at all, and never reset when it cannot be read. */
 export class JsonFile<Value extends object> {
-  readonly path: string;
-
   constructor(
-    path: string,
+    readonly path: string,
     private readonly schema: v.GenericSchema<unknown, Value>,
     private readonly remedyIfDamaged: string,
-  ) {
-    this.path = path;
-  }
+  ) {}
 
   load(): Value | undefined {
     let bytes: Buffer;

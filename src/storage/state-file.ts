@@ -9,24 +9,10 @@ import { BLANK_STATE, type SavedState } from '../protocol/membership/io.js';
 import { JsonFile } from './json-file.js';
 
 const peers = v.array(v.object({ id: name, addr: v.pipe(v.string(), v.check(isDialable)) }));
-const schema = v.object({
-  cluster: name,
-  id: name,
-  incarnation: wholeNumber,
-  cordons: v.array(
-    v.object({
-      id: name,
-      version: wholeNumber,
-      cordoned: v.boolean(),
-      reason: v.pipe(
-        v.string(),
-        v.check((text) => !reasonProblem(text)),
-      ),
-    }),
-  ),
-  peers,
-  cordonedPeers: peers,
-});
+const isSound = (reason: string): boolean => !reasonProblem(reason);
+const reason = v.pipe(v.string(), v.check(isSound));
+const cordons = v.array(v.object({ id: name, version: wholeNumber, cordoned: v.boolean(), reason }));
+const schema = v.object({ cluster: name, id: name, incarnation: wholeNumber, cordons, peers, cordonedPeers: peers });
 
 interface Owner {
   readonly cluster: string;

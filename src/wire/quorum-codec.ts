@@ -15,11 +15,8 @@ export function pack(message: Message<QuorumPayload>): Message<QuorumBody> {
 /** Nothing for a payload that is malformed, or from a later version. */
 export function unpack(message: Message<QuorumBody>): Message<QuorumPayload> | undefined {
   try {
-    const body = fromWire(
-      QuorumPayloadSchema,
-      fromBinary(QuorumPayloadSchema, message.body.bytes, { readUnknownFields: false }),
-    );
-    return { ...message, body: body as unknown as QuorumPayload };
+    const wire = fromBinary(QuorumPayloadSchema, message.body.bytes, { readUnknownFields: false });
+    return { ...message, body: fromWire(QuorumPayloadSchema, wire) as unknown as QuorumPayload };
   } catch {
     return undefined;
   }

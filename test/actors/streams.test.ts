@@ -7,7 +7,7 @@ import { describe, expect } from 'vitest';
 import { Connection } from '../../dist/actors/network/connection.js';
 import { Psk } from '../../dist/actors/network/psk.js';
 import { MAX_ACCEPTED, MAX_DIALLED, MAX_UNPROVEN } from '../../dist/actors/network/streams.js';
-import { loadUserTimeout, readUserTimeoutMs } from '../../dist/actors/network/user-timeout.js';
+import { loadUserTimeout } from '../../dist/actors/network/user-timeout.js';
 import { parseAddress } from '../../dist/protocol/core/address.js';
 import { encode } from '../../dist/wire/codec.js';
 import { frame } from '../../dist/wire/frames.js';
@@ -16,6 +16,7 @@ import { eventually } from '../support/eventually.js';
 import { dial, dialWithKey, hungUp, listen, scriptedPeer } from '../support/peer.js';
 import { ROOT } from '../support/program.js';
 import { test } from '../support/sandbox.js';
+import { readUserTimeoutMs } from '../support/user-timeout.js';
 
 await loadUserTimeout();
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { streamTo } from '../../dist/protocol/core/network.js';
-import { Cluster, simulate } from '../../dist/sim/cluster.js';
+import { Cluster, simulate } from '../support/simulation.js';
 
 const hosts = (from, to) => Array.from({ length: to - from + 1 }, (_, n) => `n${from + n}`);
 const suspicions = (cluster) =>

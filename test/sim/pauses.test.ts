@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { simulate } from '../../dist/sim/cluster.js';
+import { simulate } from '../support/simulation.js';
 
 const accused = (cluster) => [
   ...new Set(

@@ -1,7 +1,8 @@
 // Opens two plain sockets to the address given, one with TCP_USER_TIMEOUT. When told, writes to both, and reports each end.
 import { once } from 'node:events';
 import { connect } from 'node:net';
-import { loadUserTimeout, readUserTimeoutMs, setUserTimeout } from '../../dist/actors/network/user-timeout.js';
+import { loadUserTimeout, setUserTimeout } from '../../dist/actors/network/user-timeout.js';
+import { readUserTimeoutMs } from '../support/user-timeout.js';
 
 await loadUserTimeout();
 

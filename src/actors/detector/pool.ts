@@ -25,25 +25,21 @@ type Pool = Piscina<Float64Array, Float64Array>;
  */
 export class DetectorPool {
   readonly #backoff = new RestartBackoff({ clock: systemClock, random: Math.random });
-  #pool: Pool | undefined;
+  pool: Pool | undefined;
   #retryAtMs = 0;
   #isBusy = false;
 
   /** `onFailure` hears of the first failure in each run of them. */
   constructor(private readonly onFailure: (error: unknown) => void) {}
 
-  get pool(): Pool | undefined {
-    return this.#pool;
-  }
-
   /** Never rejects. The thread starts with the first call, which keeps it out of the node's start-up time. */
   async assess(figures: Float64Array): Promise<Float64Array> {
     if (this.#isBusy || performance.now() < this.#retryAtMs) return phiOfEach(figures);
     this.#isBusy = true;
     const deadline = deadlineAfter(systemClock, STUCK_MS, () =>
-      this.#discard(this.#pool, new Error('it did not answer')),
+      this.#discard(this.pool, new Error('it did not answer')),
     );
-    let pool = this.#pool;
+    let pool = this.pool;
     try {
       pool ??= this.#open();
       const phis = await pool.run(figures);
@@ -67,19 +63,19 @@ export class DetectorPool {
       // With a minimum, piscina would replace a dead thread at once, and throw where nothing can catch it.
       minThreads: 0,
       maxThreads: 1,
-      idleTimeout: Number.POSITIVE_INFINITY,
+      idleTimeout: Infinity,
       // With atomics the idle thread waits outside its event loop, and is slow to end.
       atomics: 'disabled',
       recordTiming: false,
     });
-    this.#pool = pool.on('error', (error) => this.#discard(pool, error));
+    this.pool = pool.on('error', (error) => this.#discard(pool, error));
     return pool;
   }
 
   /** Destroying a pool rejects the tick that it holds. */
   #discard(pool: Pool | undefined, error: unknown): void {
-    if (pool !== this.#pool) return;
-    this.#pool = undefined;
+    if (pool !== this.pool) return;
+    this.pool = undefined;
     void pool?.destroy();
     this.#retryAtMs = performance.now() + this.#backoff.failed();
     if (this.#backoff.failures === 1) this.onFailure(error);

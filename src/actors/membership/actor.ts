@@ -1,5 +1,5 @@
 import { messageOf } from '../../protocol/core/errors.js';
-import type { Reply } from '../../protocol/core/operations.js';
+import { type Cases, handle, type Reply } from '../../protocol/core/operations.js';
 import type { Answer } from '../../protocol/core/runtime.js';
 import type { MembershipEffect, MembershipInput, MembershipOptions } from '../../protocol/membership/io.js';
 import { Membership } from '../../protocol/membership/membership.js';
@@ -30,6 +30,24 @@ const RECORD_BYTES = 64;
 export class MembershipActor implements Actor<MembershipCall> {
   readonly driver: Driver<MembershipInput, MembershipEffect>;
   readonly #network: Channel<MembershipInput, NetworkOrder>;
+  readonly #effects: Cases<Exclude<MembershipEffect, Answer>> = {
+    send: (send) => {
+      const { body } = send.message;
+      this.#network.post(send, 'view' in body ? RECORD_BYTES * body.view.length : 0, queueOf(body));
+    },
+    resolve: (order) => this.#network.post(order),
+    keep: (order) => this.#network.postLatest(order.type, order),
+    assess: ({ tick, figures }) => this.assess(figures, (phis) => this.driver.step({ type: 'assessed', tick, phis })),
+    view: (change) => {
+      const key = keyOf(change.update);
+      this.#quorum?.postLatest(key, change);
+      this.#report(key, change);
+    },
+    emit: (report) => this.#report(report.event.code, report),
+    checkpoint: (report) => this.host.postLatest(Object.keys(report.options).join(), report),
+    persist: (report) => this.host.postLatest(report.type, report),
+    halt: (report) => this.host.postLatest(report.type, report),
+  };
   #quorum: Channel<never, ViewChanged> | undefined;
 
   constructor(
@@ -39,7 +57,7 @@ export class MembershipActor implements Actor<MembershipCall> {
     private readonly assess: Assess,
   ) {
     this.#network = new Channel(clock, (input) => this.driver.step(input));
-    this.driver = new Driver(clock, membership, (effect) => this.#perform(effect));
+    this.driver = new Driver(clock, membership, (effect) => handle(this.#effects, effect));
     this.driver.step({ type: 'tick' });
   }
 
@@ -56,34 +74,6 @@ export class MembershipActor implements Actor<MembershipCall> {
       this.#quorum.attach(port);
       for (const update of this.membership.snapshotOfView())
         this.#quorum.postLatest(keyOf(update), { type: 'view', update });
-    }
-  }
-
-  #perform(effect: Exclude<MembershipEffect, Answer>): void {
-    switch (effect.type) {
-      case 'send': {
-        const { body } = effect.message;
-        this.#network.post(effect, 'view' in body ? RECORD_BYTES * body.view.length : 0, queueOf(body));
-        break;
-      }
-      case 'resolve':
-        this.#network.post(effect);
-        break;
-      case 'keep':
-        this.#network.postLatest(effect.type, effect);
-        break;
-      case 'assess':
-        this.assess(effect.figures, (phis) => this.driver.step({ type: 'assessed', tick: effect.tick, phis }));
-        break;
-      case 'view':
-        this.#quorum?.postLatest(keyOf(effect.update), effect);
-        this.#report(keyOf(effect.update), effect);
-        break;
-      case 'emit':
-        this.#report(effect.event.code, effect);
-        break;
-      default:
-        this.host.postLatest(effect.type === 'checkpoint' ? Object.keys(effect.options).join() : effect.type, effect);
     }
   }
 

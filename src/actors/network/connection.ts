@@ -26,7 +26,6 @@ export interface ConnectionListener {
  */
 export class Connection {
   readonly #reader = new FrameReader();
-  #socket: Socket;
   /** Frames wait here until the peer has proved its key. */
   #held: Buffer[] | undefined;
   #heldBytes = 0;
@@ -37,12 +36,11 @@ export class Connection {
   #receiptTimer: NodeJS.Timeout | undefined;
 
   constructor(
-    socket: Socket,
+    private socket: Socket,
     side: 'client' | 'server',
     psk: Psk,
     private readonly listener: ConnectionListener,
   ) {
-    this.#socket = socket;
     this.#watch(socket);
     if (side === 'server') {
       this.#awaitFrame();
@@ -53,7 +51,7 @@ export class Connection {
     this.#awaitAnswer();
     socket.once('connect', () => {
       this.#open((raw) => psk.client(raw));
-      this.#socket.once('secureConnect', () => this.#release());
+      this.socket.once('secureConnect', () => this.#release());
     });
   }
 
@@ -61,7 +59,7 @@ export class Connection {
     const framed = frame(payload);
     if (this.#isOver) return;
     this.#awaitAnswer();
-    if (this.#heldBytes + this.#socket.writableLength > MAX_UNSENT_BYTES) {
+    if (this.#heldBytes + this.socket.writableLength > MAX_UNSENT_BYTES) {
       this.#end('unreachable');
     } else if (this.#held) {
       this.#held.push(framed);
@@ -74,15 +72,15 @@ export class Connection {
   close(): void {
     this.#isOver = true;
     for (const timer of [this.#answerDeadline, this.#frameDeadline, this.#receiptTimer]) clearTimeout(timer);
-    this.#socket.destroy();
+    this.socket.destroy();
   }
 
   #open(secure: (raw: Socket) => Socket): void {
-    this.#socket.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_MS);
-    setUserTimeout(this.#socket, STREAM_DEADLINE_MS);
-    this.#socket = secure(this.#socket);
-    this.#watch(this.#socket);
-    this.#socket.on('data', (chunk: Buffer) => this.#read(chunk));
+    this.socket.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_MS);
+    setUserTimeout(this.socket, STREAM_DEADLINE_MS);
+    this.socket = secure(this.socket);
+    this.#watch(this.socket);
+    this.socket.on('data', (chunk: Buffer) => this.#read(chunk));
   }
 
   #watch(socket: Socket): void {
@@ -116,7 +114,7 @@ export class Connection {
   #send(bytes: Buffer): void {
     clearTimeout(this.#receiptTimer);
     this.#receiptTimer = undefined;
-    this.#socket.write(bytes);
+    this.socket.write(bytes);
   }
 
   #read(chunk: Buffer): void {

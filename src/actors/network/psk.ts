@@ -37,10 +37,7 @@ export class Psk {
   /** It has no certificate, so a handshake without the key fails. */
   server(socket: Socket): TLSSocket {
     const pskCallback = (_: TLSSocket, identity: string): Buffer | null => this.#secrets.get(identity) ?? null;
-    return new TLSSocket(socket, {
-      isServer: true,
-      secureContext: this.#secureContext,
-      pskCallback,
-    } as TLSSocketOptions);
+    const options = { isServer: true, secureContext: this.#secureContext, pskCallback };
+    return new TLSSocket(socket, options as TLSSocketOptions);
   }
 }

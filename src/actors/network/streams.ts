@@ -46,17 +46,14 @@ export class Streams {
       if (reason === 'evict') this.listener.ended(route, 'unreachable');
     },
   });
-  #psk: Psk;
   #connections = 0;
 
   constructor(
     private readonly localAddress: string | undefined,
     private readonly names: Names,
-    psk: Psk,
+    private psk: Psk,
     private readonly listener: StreamsListener,
-  ) {
-    this.#psk = psk;
-  }
+  ) {}
 
   get count(): number {
     return this.#unproven.size + this.#accepted.size + this.#dialled.size;
@@ -64,7 +61,7 @@ export class Streams {
 
   /** When a key is withdrawn, so is every stream that may have been opened with it. Members dial again at once. */
   secure(psk: Psk, isKeyWithdrawn: boolean): void {
-    this.#psk = psk;
+    this.psk = psk;
     if (!isKeyWithdrawn) return;
     for (const { route } of [...this.#dialled.values()]) this.listener.ended(route, 'unreachable');
     for (const connection of [...this.#unproven.values(), ...this.#accepted.values()]) connection.close();
@@ -84,7 +81,7 @@ export class Streams {
   accept(socket: Socket): void {
     const id = ++this.#connections;
     const addr = sourceOf(socket.remoteAddress ?? 'unknown', socket.remotePort ?? 0);
-    const connection = new Connection(socket, 'server', this.#psk, {
+    const connection = new Connection(socket, 'server', this.psk, {
       received: (payload) => {
         this.listener.received(payload, { via: 'stream', addr, connection: id });
         this.#unproven.delete(id);
@@ -105,11 +102,9 @@ export class Streams {
     socket.once('connect', () => {
       localPort = socket.localPort;
     });
-    const idleTimer = setTimeout(
-      () => (isKept(route, this.kept) ? idleTimer.refresh() : this.#dialled.delete(key)),
-      STREAM_IDLE_MS,
-    );
-    const connection = new Connection(socket, 'client', this.#psk, {
+    const onIdle = (): unknown => (isKept(route, this.kept) ? idleTimer.refresh() : this.#dialled.delete(key));
+    const idleTimer = setTimeout(onIdle, STREAM_IDLE_MS);
+    const connection = new Connection(socket, 'client', this.psk, {
       received: (payload) => {
         idleTimer.refresh();
         this.listener.received(payload, { ...route, localPort });

@@ -89,10 +89,8 @@ export class Transport {
     const { udp, family } = this.sockets;
     const to = parseAddress(addr);
     if (!to?.port) return;
-    this.#names.first(
-      to.host,
-      (ip) => ip && udp.send(bytes, to.port, family === 6 && isIPv4(ip) ? `::ffff:${ip}` : ip),
-    );
+    const mapped = (ip: string): string => (family === 6 && isIPv4(ip) ? `::ffff:${ip}` : ip);
+    this.#names.first(to.host, (ip) => ip && udp.send(bytes, to.port, mapped(ip)));
   }
 
   #receiveDatagram(bytes: Buffer, addr: string): void {

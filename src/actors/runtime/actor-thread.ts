@@ -1,11 +1,10 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { MessageChannel, type MessagePort, Worker } from 'node:worker_threads';
 import { type Endpoint, type Remote, transfer, wrap } from 'comlink';
 import { failureOf, messageOf } from '../../protocol/core/errors.js';
 import type { Reply } from '../../protocol/core/operations.js';
 import type { ActorServer } from './actor-server.js';
 import { Channel } from './channel.js';
-import { systemClock } from './clocks.js';
+import { systemClock, within } from './clocks.js';
 import { GuardedWorker } from './guarded-worker.js';
 import type { ActorClient, ActorDefinition, ActorListener, Platform, Port } from './platform.js';
 import { ENTRY, THREAD_OPTIONS } from './thread-options.js';
@@ -78,11 +77,9 @@ export class ActorThread implements ActorClient {
   }
 
   end(done: () => void): void {
-    const within = (ms: number, work: unknown): Promise<unknown> =>
-      Promise.race([work, this.#death, sleep(ms, undefined, { ref: false })]).catch(() => undefined);
     // A start may be loading an addon, and ending its thread just then would abort the process.
-    this.#ending ??= within(MAX_START_MS, this.#starting)
-      .then(() => within(MAX_CLOSE_MS, this.#starting && this.#remote.close()))
+    this.#ending ??= within(MAX_START_MS, this.#starting, this.#death)
+      .then(() => within(MAX_CLOSE_MS, this.#starting && this.#remote.close(), this.#death))
       .then(() => this.worker.terminate());
     void this.#ending.then(done);
   }

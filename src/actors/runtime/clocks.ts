@@ -1,4 +1,5 @@
 import { uptime } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Clock } from './platform.js';
 
 /** How coarsely the system counts its uptime. */
@@ -33,3 +34,8 @@ export const leaseClock = clockOf(() => {
   if (gainedMs > suspendedMs + GRAIN_MS) suspendedMs = gainedMs + GRAIN_MS;
   return performance.now() + suspendedMs;
 });
+
+/** Waits for the first of these to end, well or badly, but no longer than this. */
+export function within(limitMs: number, ...work: unknown[]): Promise<unknown> {
+  return Promise.race([...work, sleep(limitMs, undefined, { ref: false })]).catch(() => undefined);
+}

@@ -1,13 +1,14 @@
 import type { Reply } from '../../protocol/core/operations.js';
 import type { Answer, Asked, Machine, Tick } from '../../protocol/core/runtime.js';
-import type { Cancellable, Clock } from './platform.js';
+import type { Cancellable } from '../../protocol/core/timers.js';
+import type { Clock } from './platform.js';
 
 /** Runs a protocol machine on a clock. Every step is synchronous, so no state is ever held across I/O. */
 export class Driver<Input, Effect extends { readonly type: string }> {
   readonly #replies = new Map<number, Reply>();
   #lastCallId = 0;
   #timer: Cancellable | undefined;
-  #wakeAtMs = Number.POSITIVE_INFINITY;
+  #wakeAtMs = Infinity;
 
   constructor(
     private readonly clock: Clock,
@@ -41,9 +42,9 @@ export class Driver<Input, Effect extends { readonly type: string }> {
     if (wakeAtMs === this.#wakeAtMs) return;
     this.#timer?.cancel();
     this.#wakeAtMs = wakeAtMs;
-    if (wakeAtMs === Number.POSITIVE_INFINITY) return;
+    if (wakeAtMs === Infinity) return;
     this.#timer = this.clock.at(wakeAtMs, () => {
-      this.#wakeAtMs = Number.POSITIVE_INFINITY;
+      this.#wakeAtMs = Infinity;
       this.step({ type: 'tick' });
     });
   }

@@ -4,10 +4,7 @@
 import { type Failure, type Outcome, unwrap } from '../../protocol/core/errors.js';
 import type { Reply } from '../../protocol/core/operations.js';
 import type { Random } from '../../protocol/core/random.js';
-
-export interface Cancellable {
-  cancel(): void;
-}
+import type { Cancellable } from '../../protocol/core/timers.js';
 
 export interface Clock {
   readonly nowMs: number;

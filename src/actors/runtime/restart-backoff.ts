@@ -8,15 +8,11 @@ const STABLE_MS = 10_000;
 
 /** Paces the restarts of one actor: the first at once, and then ever more slowly, so that a shortage can pass. */
 export class RestartBackoff {
-  #failures = 0;
+  failures = 0;
   #firstFailureMs = 0;
   #runningSinceMs: number | undefined;
 
   constructor(private readonly platform: Pick<Platform, 'clock' | 'random'>) {}
-
-  get failures(): number {
-    return this.#failures;
-  }
 
   /** Since the first of the failures that it has not recovered from. */
   get failingForMs(): number {
@@ -30,10 +26,9 @@ export class RestartBackoff {
   /** Returns how long to wait before the next attempt. */
   failed(): number {
     const nowMs = this.platform.clock.nowMs;
-    if (nowMs - (this.#runningSinceMs ?? nowMs) >= STABLE_MS) this.#failures = 0;
+    if (nowMs - (this.#runningSinceMs ?? nowMs) >= STABLE_MS) this.failures = 0;
     this.#runningSinceMs = undefined;
-    if (this.#failures++ > 0)
-      return jitter(this.platform.random, Math.min(CAP_MS, BASE_MS * 2 ** (this.#failures - 2)));
+    if (this.failures++ > 0) return jitter(this.platform.random, Math.min(CAP_MS, BASE_MS * 2 ** (this.failures - 2)));
     this.#firstFailureMs = nowMs;
     return 0;
   }

@@ -1,6 +1,7 @@
 import { type Failure, messageOf } from '../../protocol/core/errors.js';
 import type { Reply } from '../../protocol/core/operations.js';
-import { type ActorClient, type ActorDefinition, type Cancellable, deadlineAfter, type Platform } from './platform.js';
+import type { Cancellable } from '../../protocol/core/timers.js';
+import { type ActorClient, type ActorDefinition, deadlineAfter, type Platform } from './platform.js';
 import { RestartBackoff } from './restart-backoff.js';
 
 /** An actor that has kept failing for this long will not be cured by one more restart. */
@@ -37,14 +38,12 @@ interface Peer {
  * has started, every death leads to a restart, whatever state it strikes in.
  */
 export class Supervisor<Options extends object, Report> implements Peer {
-  /** Those of its next run. */
-  options: Options;
   readonly role: string;
   readonly #backoff: RestartBackoff;
   readonly #openCalls = new Set<Reply>();
+  client: ActorClient;
   /** Calls wait out a restart that is under way, but not a backoff. */
   #waiting: (() => void)[] = [];
-  #client: ActorClient;
   #state: 'starting' | 'running' | 'failed' | 'stopped' = 'starting';
   #hasRun = false;
   #outage: Failure | undefined;
@@ -53,18 +52,14 @@ export class Supervisor<Options extends object, Report> implements Peer {
   /** The actor's code begins to load at once. */
   constructor(
     private readonly platform: Platform,
-    options: Options,
+    /** Those of its next run. */
+    public options: Options,
     private readonly supervision: Supervision<Report>,
   ) {
-    this.options = options;
     this.role = supervision.role;
     this.#backoff = new RestartBackoff(platform);
-    this.#client = this.#spawn();
+    this.client = this.#spawn();
     supervision.peers.add(this);
-  }
-
-  get client(): ActorClient {
-    return this.#client;
   }
 
   get isRunning(): boolean {
@@ -79,7 +74,7 @@ export class Supervisor<Options extends object, Report> implements Peer {
       reply(outcome);
     });
     if (this.#outage) started({ failure: this.#outage });
-    else this.#client.start(this.options, started);
+    else this.client.start(this.options, started);
   }
 
   call(call: object, reply: Reply): void {
@@ -88,8 +83,8 @@ export class Supervisor<Options extends object, Report> implements Peer {
       this.#outage ?? (this.#openCalls.size >= MAX_OPEN_CALLS && ({ code: 'LIMIT_EXCEEDED', message } as const));
     const answer = failure ? reply : this.#open(reply);
     if (failure) answer({ failure });
-    else if (this.isRunning) this.#client.call(call, answer);
-    else this.#waiting.push(() => this.#openCalls.has(answer) && this.#client.call(call, answer));
+    else if (this.isRunning) this.client.call(call, answer);
+    else this.#waiting.push(() => this.#openCalls.has(answer) && this.client.call(call, answer));
   }
 
   stop(reason: Failure, done: () => void): void {
@@ -97,13 +92,13 @@ export class Supervisor<Options extends object, Report> implements Peer {
     this.#outage = reason;
     this.#restartTimer?.cancel();
     this.#failCalls(reason);
-    this.#client.end(done);
+    this.client.end(done);
   }
 
   #spawn(): ActorClient {
     const client: ActorClient = this.platform.spawn<Report | Checkpoint<Options>>(this.supervision.definition, {
-      report: (report) => client === this.#client && this.#take(report),
-      died: (failure) => client === this.#client && this.#failed(failure),
+      report: (report) => client === this.client && this.#take(report),
+      died: (failure) => client === this.client && this.#failed(failure),
     });
     return client;
   }
@@ -126,15 +121,11 @@ export class Supervisor<Options extends object, Report> implements Peer {
       reply(outcome);
     };
     const deadline = deadlineAfter(this.platform.clock, CALL_DEADLINE_MS, () => {
-      const message = `The ${this.#name} actor did not answer, so the outcome is unknown. Look for a starved CPU, check, and try again.`;
+      const message = `The ${this.supervision.definition.name} actor did not answer, so the outcome is unknown. Look for a starved CPU, check, and try again.`;
       settle({ failure: { code: 'TIMEOUT', message } });
     });
     this.#openCalls.add(settle);
     return settle;
-  }
-
-  get #name(): string {
-    return this.supervision.definition.name;
   }
 
   /** Whichever of two actors starts last links them. If one dies meanwhile, its restart does so again. */
@@ -142,7 +133,7 @@ export class Supervisor<Options extends object, Report> implements Peer {
     for (const peer of this.supervision.peers) {
       if (!peer.isRunning) continue;
       const [here, there] = this.platform.link();
-      this.#client.attach(peer.role, here);
+      this.client.attach(peer.role, here);
       peer.client.attach(this.role, there);
     }
     if (this.#state !== 'starting') return;
@@ -154,9 +145,9 @@ export class Supervisor<Options extends object, Report> implements Peer {
 
   #failed(cause: Failure): void {
     if (this.#state === 'failed' || this.#state === 'stopped') return;
+    const { name } = this.supervision.definition;
     // Callers try again on this code. They would take another, such as `STORAGE_FAILED`, as final.
-    const message =
-      cause.code === 'ACTOR_FAILED' ? cause.message : `The ${this.#name} actor did not start. ${cause.message}`;
+    const message = cause.code === 'ACTOR_FAILED' ? cause.message : `The ${name} actor did not start. ${cause.message}`;
     const failure = { code: 'ACTOR_FAILED', message } as const;
     const delayMs = this.#backoff.failed();
     const isHopeless = this.#backoff.failingForMs > GIVE_UP_MINUTES * 60_000;
@@ -165,7 +156,7 @@ export class Supervisor<Options extends object, Report> implements Peer {
     this.#failCalls(failure);
     if (!this.#hasRun) return;
     if (isHopeless) {
-      const summary = `The ${this.#name} actor kept failing for ${GIVE_UP_MINUTES} minutes. The last time: ${message}`;
+      const summary = `The ${name} actor kept failing for ${GIVE_UP_MINUTES} minutes. The last time: ${message}`;
       this.supervision.gaveUp({ ...failure, message: summary });
     } else {
       this.supervision.crashed(failure);
@@ -174,17 +165,17 @@ export class Supervisor<Options extends object, Report> implements Peer {
   }
 
   #restartAt(atMs: number): void {
-    this.#client.end(() => {
+    this.client.end(() => {
       if (this.#state === 'stopped') return;
       this.#restartTimer = this.platform.clock.at(atMs, () => {
         this.#state = 'starting';
         this.#outage = undefined;
         try {
-          this.#client = this.#spawn();
+          this.client = this.#spawn();
           this.start();
         } catch (error) {
           // No thread can be made while descriptors are short.
-          this.#failed({ code: 'ACTOR_FAILED', message: `The ${this.#name} actor did not start. ${messageOf(error)}` });
+          this.#failed({ code: 'INTERNAL', message: messageOf(error) });
         }
       });
     });

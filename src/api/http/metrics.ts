@@ -1,7 +1,7 @@
 import { Counter, Gauge, Registry } from 'prom-client';
 import type { Config } from '../../config/config.js';
 import type { TrafficCounts } from '../../protocol/core/network.js';
-import { STATUSES } from '../../protocol/membership/view/record.js';
+import { STATUSES, type Status } from '../../protocol/membership/view/record.js';
 import type { NodeEvent, NodeService } from '../service.js';
 import type { Observer } from './observer.js';
 
@@ -18,12 +18,7 @@ type Series = [labels: Record<string, string>, value: number];
 export class Metrics {
   /** What is counted as it happens. All else is read afresh for each scrape. */
   readonly #counted = new Registry();
-  readonly #transitions = this.#counter(
-    'member_transitions',
-    'Changes of status, by the new one.',
-    'status',
-    'planned',
-  );
+  readonly #changes = this.#counter('member_transitions', 'Changes of status, by the new one.', 'status', 'planned');
   readonly #warnings = this.#counter('warnings', 'Warnings logged.', 'code');
   readonly #leaderChanges: Counter | undefined;
 
@@ -34,8 +29,8 @@ export class Metrics {
   ) {
     this.#leaderChanges = config.quorum && this.#counter('quorum_leader_changes', 'New leaders seen.');
     // increase() misses the first rise of a series that did not exist before it.
-    for (const status of STATUSES) this.#transitions.inc({ status, planned: 'false' }, 0);
-    for (const status of ['SUSPECT', 'DEAD']) this.#transitions.inc({ status, planned: 'true' }, 0);
+    for (const status of STATUSES) this.#changes.inc({ status, planned: 'false' }, 0);
+    for (const status of ['SUSPECT', 'DEAD']) this.#changes.inc({ status, planned: 'true' }, 0);
     node.subscribe({ event: (event) => this.#count(event) });
   }
 
@@ -54,14 +49,11 @@ export class Metrics {
   async #readMembership(scrape: Scrape): Promise<void> {
     const [members, obstacles] = await Promise.all([this.observer.members(), this.observer.obstacles()]);
     const { id, cluster } = await this.node.call('about');
-    const byStatus = STATUSES.flatMap((status) =>
-      [false, true].map(
-        (cordoned): Series => [
-          { status, cordoned: String(cordoned) },
-          members.filter((member) => member.status === status && member.cordoned === cordoned).length,
-        ],
-      ),
-    );
+    const seriesOf = (status: Status, cordoned: boolean): Series => {
+      const { length } = members.filter((member) => member.status === status && member.cordoned === cordoned);
+      return [{ status, cordoned: String(cordoned) }, length];
+    };
+    const byStatus = STATUSES.flatMap((status) => [seriesOf(status, false), seriesOf(status, true)]);
     const notReady = members.filter(({ status, ready }) => status !== 'DEAD' && !ready);
     const self = members.find((member) => member.id === id);
     scrape.gauge('forge_node_info', 'The names of this node and its cluster.', [[{ id, cluster }, 1]]);
@@ -88,11 +80,8 @@ export class Metrics {
     scrape.gauge('forge_quorum_is_leader', '1 while this node leads.', Number(status.role === 'leader'));
     scrape.gauge('forge_quorum_term', 'The latest term that this node knows.', status.term);
     scrape.gauge('forge_quorum_voters', 'Voters in the quorum.', status.voters.length);
-    scrape.gauge(
-      'forge_members_missing',
-      'Voters and roster members that this node has no word of.',
-      status.missing.length,
-    );
+    const { length: missing } = status.missing;
+    scrape.gauge('forge_members_missing', 'Voters and roster members that this node has no word of.', missing);
     scrape.gauge('forge_roster_epoch', 'The epoch of the latest roster that this node knows.', roster.epoch);
     scrape.gauge('forge_roster_members', 'Members on that roster.', roster.members.length);
   }
@@ -101,7 +90,7 @@ export class Metrics {
     if (event.event === 'warning') this.#warnings.inc({ code: event.code });
     if (event.event === 'leader' && event.leader !== null) this.#leaderChanges?.inc();
     if (event.event === 'member' && event.previous !== null && event.previous !== event.status) {
-      this.#transitions.inc({ status: event.status, planned: String(event.planned) });
+      this.#changes.inc({ status: event.status, planned: String(event.planned) });
     }
   }
 
@@ -115,11 +104,8 @@ function addTraffic(scrape: Scrape, traffic: TrafficCounts): void {
     const series = (unit: 'messages' | 'bytes'): Series[] =>
       TRANSPORTS.map(([transport, via]) => [{ transport }, traffic[direction][via][unit]]);
     scrape.counter(`forge_${direction}_messages_total`, `Messages ${direction}.`, series('messages'));
-    scrape.counter(
-      `forge_${direction}_bytes_total`,
-      `Bytes ${direction}, without encryption or framing.`,
-      series('bytes'),
-    );
+    const help = `Bytes ${direction}, without encryption or framing.`;
+    scrape.counter(`forge_${direction}_bytes_total`, help, series('bytes'));
   }
   const dropped = Object.entries(traffic.dropped).map(([cause, count]): Series => [{ cause }, count]);
   scrape.counter('forge_refused_total', 'Packets and connections refused.', dropped);
@@ -129,14 +115,8 @@ function addTraffic(scrape: Scrape, traffic: TrafficCounts): void {
 /** The values of one scrape, in a registry of their own: several nodes may share a process. */
 class Scrape {
   readonly registry = new Registry();
-
-  gauge(name: string, help: string, values: number | Series[]): void {
-    this.#add(Gauge, name, help, values);
-  }
-
-  counter(name: string, help: string, values: number | Series[]): void {
-    this.#add(Counter, name, help, values);
-  }
+  readonly gauge = this.#add.bind(this, Gauge);
+  readonly counter = this.#add.bind(this, Counter);
 
   #add(Kind: typeof Gauge | typeof Counter, name: string, help: string, values: number | Series[]): void {
     const series: Series[] = typeof values === 'number' ? [[{}, values]] : values;

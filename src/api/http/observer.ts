@@ -9,8 +9,6 @@ import { type Obstacle, obstaclesTo } from './readiness.js';
 import { type Reading, shared } from './shared-reading.js';
 import { Timeline, type TimelineEntry } from './timeline.js';
 
-const SAMPLE_EVERY_MS = 500;
-
 /** What the dashboard draws. It asks for the leases apart, since they wait on the leader. */
 export interface Overview {
   readonly node: Pick<About, 'id' | 'addr' | 'cluster'> & { readonly obstacles: readonly Obstacle[] };
@@ -32,8 +30,6 @@ export class Observer {
   readonly #hearsRefusals = this.#reading(() => this.node.call('hearsRefusals'));
   readonly #timeline = new Timeline();
   readonly #phiHistory: PhiHistory;
-  readonly #sampler = setInterval(() => void this.#sample(), SAMPLE_EVERY_MS).unref();
-  readonly #unsubscribe: () => void;
   #lastSampled: unknown;
 
   constructor(
@@ -41,7 +37,7 @@ export class Observer {
     private readonly config: Config,
   ) {
     this.#phiHistory = new PhiHistory(config.membership.detector.threshold);
-    this.#unsubscribe = node.subscribe({ event: (event) => this.#timeline.record(event, Date.now()) });
+    node.subscribe({ event: (event) => this.#timeline.record(event, Date.now()) });
   }
 
   /** Rejects unless every actor answers. */
@@ -50,11 +46,8 @@ export class Observer {
   }
 
   async obstacles(): Promise<Obstacle[]> {
-    const [members, hearsRefusals, quorum] = await Promise.all([
-      this.members(),
-      this.#hearsRefusals(),
-      this.config.quorum && this.quorum(),
-    ]);
+    const status = this.config.quorum && this.quorum();
+    const [members, hearsRefusals, quorum] = await Promise.all([this.members(), this.#hearsRefusals(), status]);
     const about = await this.node.call('about');
     return obstaclesTo({
       isInCluster: about.joined || about.alone,
@@ -79,18 +72,9 @@ export class Observer {
       nowMs: Date.now(),
       members: members.map((member) => (this.#timeline.isPlanned(member.id) ? { ...member, planned: true } : member)),
       quorum: quorum && roster && { ...quorum, epoch: roster.epoch, rosterSize: roster.members.length },
-      phi: {
-        threshold: this.config.membership.detector.threshold,
-        spanMs: PHI_SPAN_MS,
-        traces: this.#phiHistory.traces,
-      },
+      phi: { threshold: this.#phiHistory.threshold, spanMs: PHI_SPAN_MS, traces: this.#phiHistory.traces },
       timeline: this.#timeline.entries,
     };
-  }
-
-  close(): void {
-    clearInterval(this.#sampler);
-    this.#unsubscribe();
   }
 
   #reading<Value>(read: Reading<Value>): Reading<Value> {
@@ -103,7 +87,7 @@ export class Observer {
   }
 
   /** A reading that fails leaves a gap in the chart, and /healthz says why. */
-  async #sample(): Promise<void> {
+  async sample(): Promise<void> {
     const figures = await this.figures().catch(() => undefined);
     if (figures && figures !== this.#lastSampled) this.#phiHistory.record(figures, Date.now());
     this.#lastSampled = figures;

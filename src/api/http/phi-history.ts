@@ -14,7 +14,7 @@ export interface Trace {
 export class PhiHistory {
   readonly #traces = new Map<string, Trace>();
 
-  constructor(private readonly threshold: number) {}
+  constructor(readonly threshold: number) {}
 
   get traces(): Trace[] {
     return [...this.#traces.values()];

@@ -25,21 +25,15 @@ interface Circumstances {
 export function obstaclesTo(circumstances: Circumstances): Obstacle[] {
   const { isInCluster, self, expectedPeers, lacksQuorum } = circumstances;
   const reason = self?.cordonReason ? ` (${quote(self.cordonReason)})` : '';
-  const obstacles: (Obstacle | false)[] = [
-    !isInCluster && { code: 'NOT_JOINED', message: 'No peer has answered yet. Check "seeds", and see the log.' },
-    isInCluster &&
-      isCutOff(circumstances) && {
-        code: 'CUT_OFF',
-        message: `This node hears none of its ${expectedPeers.length} peers. Check its network, or forget them if they are gone for good.`,
-      },
-    self?.cordoned === true && {
-      code: 'CORDONED',
-      message: `This node is cordoned${reason}. Uncordon it when the work is done.`,
-    },
-    self?.ready === false && { code: 'NOT_READY', message: 'Its application is not ready for work. Wait for it.' },
-    lacksQuorum && { code: 'NO_QUORUM', message: 'This node is not quorate. Run "forge-cli quorum status".' },
+  const cutOff = `This node hears none of its ${expectedPeers.length} peers. Check its network, or forget them if they are gone for good.`;
+  const checks: [boolean | undefined, Obstacle['code'], string][] = [
+    [!isInCluster, 'NOT_JOINED', 'No peer has answered yet. Check "seeds", and see the log.'],
+    [isInCluster && isCutOff(circumstances), 'CUT_OFF', cutOff],
+    [self?.cordoned, 'CORDONED', `This node is cordoned${reason}. Uncordon it when the work is done.`],
+    [self?.ready === false, 'NOT_READY', 'Its application is not ready for work. Wait for it.'],
+    [lacksQuorum, 'NO_QUORUM', 'This node is not quorate. Run "forge-cli quorum status".'],
   ];
-  return obstacles.filter((obstacle) => obstacle !== false);
+  return checks.flatMap(([applies, code, message]) => (applies ? { code, message } : []));
 }
 
 /** Statuses alone would be slow to tell: a cut-off node goes on holding ALIVE all the members that it does not watch. */

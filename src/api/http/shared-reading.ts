@@ -13,11 +13,11 @@ export type Reading<Value> = () => Promise<Value>;
 /** However many ask, one read is under way at a time, and a rest follows it. All of them get its value or its error. */
 export function shared<Value>(read: Reading<Value>): Reading<Value> {
   let answer: Promise<Value>;
-  let staleAtMs = Number.NEGATIVE_INFINITY;
+  let staleAtMs = -Infinity;
   return () => {
     const startedMs = performance.now();
     if (startedMs < staleAtMs) return answer;
-    staleAtMs = Number.POSITIVE_INFINITY;
+    staleAtMs = Infinity;
     answer = new Promise((resolve, reject) => {
       const deadline = deadlineAfter(systemClock, ANSWER_DEADLINE_MS, () => reject(tooSlow()));
       void read()

@@ -53,13 +53,6 @@ export function unknownMember(id: string): ForgeError {
   return new ForgeError('UNKNOWN_MEMBER', `No member has the id ${quote(id)}. "forge-cli node ls" lists them.`);
 }
 
-export function missingMember(id: string): ForgeError {
-  return new ForgeError(
-    'UNKNOWN_MEMBER',
-    `${quote(id)} is a voter or on the roster, but this node has no word of it, so it is down or cut off. Start it, or see "forge-cli quorum status".`,
-  );
-}
-
 export type Outcome<Value = unknown> = { readonly value: Value } | { readonly failure: Failure };
 
 export function messageOf(error: unknown): string {

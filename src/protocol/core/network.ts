@@ -46,6 +46,11 @@ export interface Message<Body> {
   readonly body: Body;
 }
 
+/** Who sent a message, and the way back. */
+export interface Inbound extends Pick<Message<unknown>, 'from' | 'boot' | 'to'> {
+  readonly route: Route;
+}
+
 export interface Send<Body> {
   readonly type: 'send';
   readonly route: Route;

@@ -51,6 +51,11 @@ export type AsyncHandlers<Table extends Operations, By> = {
   ) => Table[Name]['result'] | Promise<Table[Name]['result']>;
 };
 
+/** One handler for each kind of input or message, so that a new kind cannot be forgotten. */
+export type Cases<Union extends { readonly type: string }, Origin = void> = {
+  readonly [Type in Union['type']]: (value: Union & { readonly type: Type }, origin: Origin) => unknown;
+};
+
 /** The one cast that tables of handlers need: TypeScript cannot see that a call's type picks the handler for it. */
 export function handle<Call extends { readonly type: string }>(
   handlers: Record<Call['type'], unknown>,

@@ -87,14 +87,15 @@ export function check<Output>(
   schema: v.GenericSchema<unknown, Output>,
   value: unknown,
   refuse: Refuse,
-  whole = 'the value',
+  subjectOf = (path: string, _key: string): string => (path ? quote(path) : 'the value'),
 ): Output {
   const result = v.safeParse(schema, value, { abortEarly: true, message: phrase });
   if (result.success) return result.output;
   const [issue] = result.issues;
   const path = issue.path?.map(({ key }) => key) ?? [];
   const name = path.map((part) => (typeof part === 'number' ? `[${part}]` : `.${String(part)}`)).join('');
-  throw refuse(String(path[0] ?? ''), `${name ? quote(name.replace(/^\./, '')) : whole} ${issue.message}`);
+  const key = String(path[0] ?? '');
+  throw refuse(key, `${subjectOf(name.replace(/^\./, ''), key)} ${issue.message}`);
 }
 
 /**
@@ -107,15 +108,11 @@ export function argument<Output>(
   value: unknown,
   subjects?: ReadonlyMap<string, string>,
 ): Output {
-  const refuse: Refuse = (key, problem) => {
-    const subject = subjects?.get(key);
-    const isOfField = subject && problem.startsWith(quote(key));
-    const sentence = isOfField
-      ? subject + problem.slice(quote(key).length)
-      : `${key && `${subject ?? what}: `}${problem}`;
-    return new ForgeError('INVALID_ARGUMENT', `${sentence.replace(/(?<!\?)$/, '.')} Nothing was changed.`);
-  };
-  return check(schema, value, refuse, what);
+  const refuse: Refuse = (_, problem) =>
+    new ForgeError('INVALID_ARGUMENT', `${problem.replace(/(?<!\?)$/, '.')} Nothing was changed.`);
+  return check(schema, value, refuse, (path, key) =>
+    path ? (subjects?.get(path) ?? `${subjects?.get(key) ?? what}: ${quote(path)}`) : what,
+  );
 }
 
 /** Text that cannot be an id names no member, and must not be sent on. */

@@ -1,5 +1,9 @@
 import TinyQueue from 'tinyqueue';
 
+export interface Cancellable {
+  cancel(): void;
+}
+
 export class Timer {
   constructor(
     readonly atMs: number,
@@ -25,7 +29,7 @@ export class Timers {
 
   get nextMs(): number {
     while (this.#queue.length > 0 && !this.#queue.peek()?.action) this.#queue.pop();
-    return this.#queue.peek()?.atMs ?? Number.POSITIVE_INFINITY;
+    return this.#queue.peek()?.atMs ?? Infinity;
   }
 
   runDue(nowMs: number): void {

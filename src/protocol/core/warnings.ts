@@ -31,7 +31,7 @@ export class Throttle {
   readonly #passedAtMs = new Map<string, number>();
 
   admits(code: string, nowMs: number): boolean {
-    if (nowMs - (this.#passedAtMs.get(code) ?? Number.NEGATIVE_INFINITY) < GAP_MS) return false;
+    if (nowMs - (this.#passedAtMs.get(code) ?? -Infinity) < GAP_MS) return false;
     this.#passedAtMs.set(code, nowMs);
     return true;
   }

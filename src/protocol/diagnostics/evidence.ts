@@ -24,13 +24,10 @@ export interface Evidence {
   readonly watchers: readonly WatcherView[];
 }
 
+type Grounds = Omit<Evidence, 'summary'>;
+
 /** Is it dead, slow or cut off, and who says so? */
-export function summarise(
-  record: MemberRecord,
-  evidence: Omit<Evidence, 'summary'>,
-  selfId: string,
-  hearsNobody: boolean,
-): string {
+export function summarise(record: MemberRecord, evidence: Grounds, selfId: string, hearsNobody: boolean): string {
   const { member, watchers } = evidence;
   const others = watchers.filter(({ id }) => id !== selfId);
   const isUnconfirmed = others.length > 0 && others.every(({ sees }) => sees === null);
@@ -49,7 +46,7 @@ export function summarise(
     .join(' ');
 }
 
-function whyAlive({ watchers, threshold }: Omit<Evidence, 'summary'>): string {
+function whyAlive({ watchers, threshold }: Grounds): string {
   if (watchers.length === 0) return 'It is the only live member, so nobody watches it.';
   const content = watchers.filter(
     ({ sees }) => sees?.status === 'ALIVE' && sees.lastHeardMs !== null && (sees.phi ?? 0) <= threshold,
@@ -65,21 +62,13 @@ function whyAlive({ watchers, threshold }: Omit<Evidence, 'summary'>): string {
   return `It is running: ${content.length} of its ${watchers.length} watchers hear its heartbeats on time.${detour}`;
 }
 
-function whyDown(
-  { status, verdict, reports }: MemberRecord,
-  { watchers, majority }: Omit<Evidence, 'summary'>,
-): string {
+function whyDown({ status, verdict, reports }: MemberRecord, { watchers, majority }: Grounds): string {
   if (verdict === 'left') return 'It was stopped on purpose, and said goodbye.';
   const names = (refused: boolean): string =>
-    reports
-      .filter((report) => report.refused === refused)
-      .map(({ by }) => by)
-      .join(', ');
-  const hearers = watchers.filter(
-    ({ sees }) =>
-      // No member is suspected within half a gap of falling silent.
-      (sees?.lastHeardMs ?? Number.POSITIVE_INFINITY) < (status === 'DEAD' ? 2 : 0.5) * (sees?.meanMs ?? 1000),
-  );
+    reports.flatMap((report) => (report.refused === refused ? report.by : [])).join(', ');
+  // No member is suspected within half a gap of falling silent.
+  const gaps = status === 'DEAD' ? 2 : 0.5;
+  const hearers = watchers.filter(({ sees }) => (sees?.lastHeardMs ?? Infinity) < gaps * (sees?.meanMs ?? 1000));
   const next =
     status === 'SUSPECT'
       ? ` It has ${reports.length} ${reports.length === 1 ? 'report' : 'reports'} against it, where ${majority} make a majority, and is DEAD soon unless it answers.`

@@ -111,27 +111,20 @@ export class LinkChecks {
   }
 
   #end(check: Check): void {
-    const { runtime, contacts } = this.context;
     this.#open.delete(check);
-    check.report(
-      check.tallies.map(
-        ({
-          target: { id },
-          roundTripsMs,
-          awakeRoundTripMs,
-          streamAnswered,
-          largeAnswered,
-          largeSentAtMs = runtime.nowMs,
-        }) => ({
-          to: id,
-          datagramAnswers: roundTripsMs.length,
-          streamAnswered,
-          losesLargePackets: !largeAnswered && runtime.nowMs - largeSentAtMs > STREAM_DEADLINE_MS / 2,
-          datagramHeard: (contacts.get(id)?.lastDatagramMs ?? Number.NEGATIVE_INFINITY) >= check.startMs,
-          roundTripMs:
-            awakeRoundTripMs === undefined ? null : Math.min(awakeRoundTripMs, median(roundTripsMs) as number),
-        }),
-      ),
-    );
+    check.report(check.tallies.map((tally) => this.#linkOf(tally, check.startMs)));
+  }
+
+  #linkOf(tally: Tally, startMs: number): Link {
+    const { runtime, contacts } = this.context;
+    const { target, roundTripsMs, awakeRoundTripMs, largeSentAtMs = runtime.nowMs } = tally;
+    return {
+      to: target.id,
+      datagramAnswers: roundTripsMs.length,
+      streamAnswered: tally.streamAnswered,
+      losesLargePackets: !tally.largeAnswered && runtime.nowMs - largeSentAtMs > STREAM_DEADLINE_MS / 2,
+      datagramHeard: (contacts.get(target.id)?.lastDatagramMs ?? -Infinity) >= startMs,
+      roundTripMs: awakeRoundTripMs === undefined ? null : Math.min(awakeRoundTripMs, median(roundTripsMs) as number),
+    };
   }
 }

@@ -1,7 +1,7 @@
 import { listed, shellWord } from '../core/text.js';
 import { hasCrashed, type MemberRecord } from '../membership/view/record.js';
 import { type Finding, groupBy } from './finding.js';
-import { CHECK_PINGS, type Checkup, type Link } from './messages.js';
+import { CHECK_PINGS, type Checkup, type Checkups, type Link } from './messages.js';
 
 /** Of round trips, each of which risks two packets. */
 const TOLERATED_LOSS = 0.12;
@@ -48,27 +48,20 @@ const WORDING: Record<Kind, { isMutual: boolean; problem(from: string, to: strin
 const works = (link: Link): boolean => link.datagramAnswers > 0 || link.streamAnswered;
 
 /** Reads the checks of each member's links to each other one. */
-export function linkFindings(
-  selfId: string,
-  tried: readonly MemberRecord[],
-  checkups: ReadonlyMap<string, Checkup>,
-): Finding[] {
-  const linksTo = (id: string): Link[] =>
-    [...checkups.values()].flatMap(({ links }) => links.filter(({ to }) => to === id));
-  const own =
-    checkups.get(selfId)?.links.filter(({ to }) => !tried.some((record) => record.id === to && hasCrashed(record))) ??
-    [];
-  const lossAllOver = loss([...checkups.values()].flatMap(({ links }) => links));
+export function linkFindings(selfId: string, tried: readonly MemberRecord[], checkups: Checkups): Finding[] {
+  const allLinks = [...checkups.values()].flatMap(({ links }) => links);
+  const linksTo = (id: string): Link[] => allLinks.filter(({ to }) => to === id);
+  const crashed = tried.filter(hasCrashed).map(({ id }) => id);
+  const own = checkups.get(selfId)?.links.filter(({ to }) => !crashed.includes(to)) ?? [];
+  const lossAllOver = loss(allLinks);
   if (own.length > 0 && !own.some(works)) return [cutOff(selfId, own)];
 
   const unreached = tried.filter(({ id }) => linksTo(id).length > 0 && !linksTo(id).some(works));
   const broken = new Map<Kind, Pair[]>();
   for (const [from, { links }] of checkups) {
     for (const link of links) {
-      const kind = kindOf(
-        link,
-        checkups.get(link.to)?.links.find(({ to }) => to === from),
-      );
+      const reverse = checkups.get(link.to)?.links.find(({ to }) => to === from);
+      const kind = kindOf(link, reverse);
       const isExplained =
         unreached.some(({ id }) => id === link.to) ||
         ((kind === 'PACKET_LOSS' || kind === 'MTU_TOO_SMALL') && lossAllOver.length > 0) ||
@@ -76,12 +69,9 @@ export function linkFindings(
       if (kind && !isExplained) broken.set(kind, [...(broken.get(kind) ?? []), [from, link.to]]);
     }
   }
+  const isRunning = (id: string): boolean => id === selfId || linksTo(id).some((link) => link.datagramHeard);
   return [
-    ...unreached.flatMap((record) =>
-      linksTo(record.id).some((link) => link.datagramHeard) || record.id === selfId
-        ? unreachable(record)
-        : silent(record),
-    ),
+    ...unreached.flatMap((record) => (isRunning(record.id) ? unreachable(record) : silent(record))),
     ...[...broken].flatMap(([kind, pairs]) => gather(kind, pairs)),
     ...lossAllOver,
   ];
@@ -120,13 +110,8 @@ function gather(kind: Kind, pairs: readonly Pair[]): Finding[] {
   const found = isMutual
     ? finding([hub], [...new Set([...outward, ...inward])].sort())
     : [...finding([hub], outward), ...finding(inward, [hub])];
-  return [
-    ...found,
-    ...gather(
-      kind,
-      pairs.filter((pair) => !pair.includes(hub)),
-    ),
-  ];
+  const rest = pairs.filter((pair) => !pair.includes(hub));
+  return [...found, ...gather(kind, rest)];
 }
 
 function cutOff(selfId: string, links: readonly Link[]): Finding {
@@ -153,15 +138,9 @@ function unreachable({ id, addr }: MemberRecord): Finding {
 
 /** One that gossip holds SUSPECT or DEAD is reported as such. */
 function silent({ id, addr, status }: MemberRecord): Finding[] {
-  if (status !== 'ALIVE') return [];
-  return [
-    {
-      code: 'MEMBER_DOWN',
-      members: [id],
-      problem: `${id} has just stopped answering at ${addr}.`,
-      mend: `Run "forge-cli node explain ${shellWord(id)}".`,
-    },
-  ];
+  const problem = `${id} has just stopped answering at ${addr}.`;
+  const mend = `Run "forge-cli node explain ${shellWord(id)}".`;
+  return status === 'ALIVE' ? [{ code: 'MEMBER_DOWN', members: [id], problem, mend }] : [];
 }
 
 function loss(links: readonly Link[]): Finding[] {

@@ -51,6 +51,8 @@ export interface Checkup extends Facts {
   readonly unknownKeyAddr: string;
 }
 
+export type Checkups = ReadonlyMap<string, Checkup>;
+
 export type Statement = { readonly type: 'keys'; readonly fingerprints: readonly string[] } | Observation | Checkup;
 
 export interface Query {

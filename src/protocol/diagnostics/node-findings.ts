@@ -1,7 +1,7 @@
 import { listed, shellWord } from '../core/text.js';
 import { hasCrashed, isLive, type MemberRecord } from '../membership/view/record.js';
 import { type Finding, groupBy } from './finding.js';
-import type { Checkup } from './messages.js';
+import type { Checkup, Checkups } from './messages.js';
 import { STALL_MEMORY_MS } from './query-handler.js';
 
 /** How many round trips each of these should hold. */
@@ -12,16 +12,19 @@ const ROUND_TRIPS = {
   'quorum.electionTimeoutMs': 5,
 };
 
-type Checkups = ReadonlyMap<string, Checkup>;
-
 /** Reads what the members say of themselves. */
 export function nodeFindings(selfId: string, checkups: Checkups): Finding[] {
   return [
-    ...stalls(checkups),
-    ...differingKeys(checkups),
-    ...differingSettings(checkups),
-    ...tightTimings(selfId, checkups),
-  ];
+    stalls(checkups),
+    differingKeys(checkups),
+    differingSettings(checkups),
+    tightTimings(selfId, checkups),
+  ].flat();
+}
+
+export function notJoined(selfId: string, why: string): Finding[] {
+  const problem = `This node has not joined: ${why}.`;
+  return why ? [{ code: 'NOT_JOINED', members: [selfId], problem, mend: 'Fix that, or correct "seeds".' }] : [];
 }
 
 /** A node that sees half the cluster or more as down may well be on the small side of a partition. */
@@ -45,36 +48,19 @@ function stalls(checkups: Checkups): Finding[] {
     if (stallsMs.length === 0) return [];
     const times = stallsMs.length === 1 ? 'once' : `${stallsMs.length} times`;
     const problem = `${id} stood still ${times} in the last ${STALL_MEMORY_MS / 60_000} minutes, for up to ${Math.max(...stallsMs)} ms.`;
-    return [
-      { code: 'STALLS', members: [id], problem, mend: 'Look on its host for swapping, a CPU limit or stolen time.' },
-    ];
+    const mend = 'Look on its host for swapping, a CPU limit or stolen time.';
+    return [{ code: 'STALLS', members: [id], problem, mend }];
   });
 }
 
 function differingKeys(checkups: Checkups): Finding[] {
   const unknownKeys = [...checkups].flatMap(([id, { unknownKeyAddr }]): Finding[] => {
     const problem = `${id} is refusing traffic from ${unknownKeyAddr}, which is under none of its keys.`;
-    return unknownKeyAddr
-      ? [
-          {
-            code: 'KEYS_DIFFER',
-            members: [id],
-            problem,
-            mend: 'If that is a member, give it the keys that "forge-cli keys ls" shows.',
-          },
-        ]
-      : [];
+    const mend = 'If that is a member, give it the keys that "forge-cli keys ls" shows.';
+    return unknownKeyAddr ? [{ code: 'KEYS_DIFFER', members: [id], problem, mend }] : [];
   });
-  const groups = groupBy(
-    [...checkups].map(
-      ([
-        id,
-        {
-          fingerprints: [encrypting, ...others],
-        },
-      ]) => [id, [encrypting, ...others.sort()].join(' + ')],
-    ),
-  );
+  const keysText = ([encrypting, ...others]: readonly string[]): string => [encrypting, ...others.sort()].join(' + ');
+  const groups = groupBy([...checkups].map(([id, { fingerprints }]) => [id, keysText(fingerprints)]));
   const mend = 'Finish the rotation: give every node the same keys in the same order, and reload it.';
   return [...unknownKeys, ...disagreement('KEYS_DIFFER', 'The keys differ', groups, mend)];
 }
@@ -87,12 +73,8 @@ function differingSettings(checkups: Checkups): Finding[] {
       // A node with no quorum differs in "quorum" already.
       return value === undefined ? [] : [[id, value] as const];
     });
-    return disagreement(
-      'SETTINGS_DIFFER',
-      `"${name}" differs`,
-      groupBy(values),
-      'Set it alike on every node, and restart those that change.',
-    );
+    const mend = 'Set it alike on every node, and restart those that change.';
+    return disagreement('SETTINGS_DIFFER', `"${name}" differs`, groupBy(values), mend);
   });
 }
 

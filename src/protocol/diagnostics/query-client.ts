@@ -1,4 +1,5 @@
-import { datagramTo, type Route, STREAM_DEADLINE_MS, streamTo } from '../core/network.js';
+import { datagramTo, type Inbound, STREAM_DEADLINE_MS, streamTo } from '../core/network.js';
+import type { Cases } from '../core/operations.js';
 import { PendingRequests } from '../core/pending-requests.js';
 import type { Peer } from '../membership/view/record.js';
 import type { DiagnosticsBody, DiagnosticsContext, Query, Question, Statement } from './messages.js';
@@ -15,6 +16,10 @@ type StatementTo<Asked extends Question> = Extract<Statement, { type: Asked['typ
 
 /** Puts a question to other members, around a cut link if need be. */
 export class QueryClient {
+  readonly readers: Cases<DiagnosticsBody, Inbound> = {
+    query: (query, source) => this.#onQuery(query, source),
+    queryReply: ({ nonce, statement }) => this.#pending.take(nonce)?.(statement),
+  };
   readonly #pending: PendingRequests<(statement?: Statement) => void>;
 
   constructor(
@@ -46,12 +51,7 @@ export class QueryClient {
     for (let opened = 0; opened < WINDOW; opened++) askNext();
   }
 
-  receive(body: DiagnosticsBody, from: string, route: Route): void {
-    if (body.type === 'query') this.#onQuery(body, from, route);
-    else this.#pending.take(body.nonce)?.(body.statement);
-  }
-
-  #onQuery({ nonce, of, question }: Query, from: string, route: Route): void {
+  #onQuery({ nonce, of, question }: Query, { from, route }: Inbound): void {
     const { runtime, table } = this.context;
     const reply = (statement?: Statement): void =>
       statement && runtime.send(route, from, { type: 'queryReply', nonce, statement });

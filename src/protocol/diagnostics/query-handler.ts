@@ -11,19 +11,17 @@ const MAX_STALLS = 32;
 
 /** Answers questions about what this node is and sees. */
 export class QueryHandler {
-  facts: Facts;
   readonly #linkChecks: LinkChecks;
   #stalls: { readonly atMs: number; readonly lateMs: number }[] = [];
-  #unknownKey = { addr: '', atMs: Number.NEGATIVE_INFINITY };
+  #unknownKey = { addr: '', atMs: -Infinity };
 
   constructor(
     private readonly context: Context,
     prober: Prober,
     private readonly watches: Watches,
-    facts: Facts,
+    public facts: Facts,
   ) {
     this.#linkChecks = new LinkChecks(context, prober);
-    this.facts = facts;
   }
 
   stalled(lateMs: number): void {
@@ -39,11 +37,8 @@ export class QueryHandler {
     if (question.type === 'keys') {
       state({ type: 'keys', fingerprints: this.facts.fingerprints });
     } else if (question.type === 'observation') {
-      const { id, ...figures } = describeFigures(
-        this.context,
-        question.about,
-        this.watches.get(question.about) !== undefined,
-      );
+      const isWatched = this.watches.get(question.about) !== undefined;
+      const { id, ...figures } = describeFigures(this.context, question.about, isWatched);
       const heardAtMs = contacts.get(id)?.lastHeardMs;
       const lastHeardMs = heardAtMs === undefined ? null : Math.round(runtime.nowMs - heardAtMs);
       state({ type: 'observation', status: table.visible(id)?.status ?? 'unknown', lastHeardMs, ...figures });

@@ -9,10 +9,7 @@ export interface DatedReport extends Report {
 
 /** The reports of each member's latest suspicion, kept after it is refuted. */
 export class SuspicionHistory {
-  readonly #suspicions = new Map<
-    string,
-    { readonly incarnation: number; readonly reports: (Report & { atMs: number })[] }
-  >();
+  readonly #suspicions = new Map<string, { incarnation: number; reports: (Report & { atMs: number })[] }>();
 
   recordChanged(id: string, after: MemberRecord | undefined, nowMs: number): void {
     if (!after) this.#suspicions.delete(id);

@@ -12,7 +12,6 @@ const REVIEW_INTERVAL_MS = 200;
 
 /** Keeps the embargo long enough, and ends it when it has passed. */
 export class EmbargoManager {
-  readonly #maxLeaseTtlMs: number;
   readonly #embargoEndsAtMs: number;
   /** The table's wait was written at or before this index. */
   #writtenAt: number;
@@ -20,11 +19,10 @@ export class EmbargoManager {
   constructor(
     private readonly term: Term<Embargo>,
     private readonly table: LeaseTable,
-    { maxLeaseTtlMs, maxClockDrift }: LeaseLimits,
+    private readonly limits: LeaseLimits,
   ) {
-    const waitMs = Math.max(maxLeaseTtlMs, table.embargo.waitMs);
-    this.#maxLeaseTtlMs = maxLeaseTtlMs;
-    this.#embargoEndsAtMs = term.nowMs + waitMs / lessDrift(1, maxClockDrift);
+    const waitMs = Math.max(limits.maxLeaseTtlMs, table.embargo.waitMs);
+    this.#embargoEndsAtMs = term.nowMs + waitMs / lessDrift(1, limits.maxClockDrift);
     this.#writtenAt = term.commitIndex;
     term.after(0, () => this.#review());
   }
@@ -37,7 +35,7 @@ export class EmbargoManager {
   #review(): void {
     const term = this.term;
     const { embargo } = this.table;
-    const maxLeaseTtlMs = this.#maxLeaseTtlMs;
+    const { maxLeaseTtlMs } = this.limits;
     if (!embargo.isOn && embargo.waitMs === maxLeaseTtlMs && embargo.maxTtlMs === maxLeaseTtlMs) return;
     const next = this.#next(embargo);
     if (!next) {
@@ -52,7 +50,7 @@ export class EmbargoManager {
 
   #next({ isOn, waitMs, maxTtlMs }: Embargo): Partial<Embargo> | undefined {
     if (isOn) return this.term.nowMs >= this.#embargoEndsAtMs ? { isOn: false } : undefined;
-    const wantedMs = Math.max(this.#maxLeaseTtlMs, longestTtlMs(this.table.grants.values()));
+    const wantedMs = Math.max(this.limits.maxLeaseTtlMs, longestTtlMs(this.table.grants.values()));
     if (wantedMs !== waitMs) return { waitMs: wantedMs, maxTtlMs: Math.min(maxTtlMs, wantedMs) };
     return maxTtlMs < waitMs && this.term.isStoredByAll(this.#writtenAt) ? { maxTtlMs: waitMs } : undefined;
   }

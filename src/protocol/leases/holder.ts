@@ -38,7 +38,7 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
   #nowMs: number;
   #state: 'acquiring' | 'held' | 'ended' = 'acquiring';
   #token = 0;
-  #validUntilMs = Number.NEGATIVE_INFINITY;
+  #validUntilMs = -Infinity;
   #asked = { serial: 0, atMs: 0 };
   #failures = 0;
   #lateGrants = 0;
@@ -135,7 +135,7 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
   #endWith(failure: Failure): void {
     if (this.#state === 'ended') return;
     this.#state = 'ended';
-    this.#validUntilMs = Number.NEGATIVE_INFINITY;
+    this.#validUntilMs = -Infinity;
     this.#nextCall?.cancel();
     this.#expiry?.cancel();
     this.#effects.push({ type: 'ended', failure });

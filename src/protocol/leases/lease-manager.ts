@@ -111,7 +111,7 @@ export class LeaseManager {
   }
 
   #open(grant: Grant): LeaseState {
-    const lease: LeaseState = { grant, phase: 'granting', expiresAtMs: Number.POSITIVE_INFINITY };
+    const lease: LeaseState = { grant, phase: 'granting', expiresAtMs: Infinity };
     this.#leases.set(grant.name, lease);
     return lease;
   }

@@ -9,7 +9,7 @@ import type { MEMBERSHIP_OPERATIONS } from './operations.js';
 import { type DetectorFigures, describeFigures, listMembers, type Member } from './view/listing.js';
 import { declaredDead, isLive } from './view/record.js';
 
-export type MembershipHandlers = Handlers<typeof MEMBERSHIP_OPERATIONS, 'membership'>;
+type MembershipHandlers = Handlers<typeof MEMBERSHIP_OPERATIONS, 'membership'>;
 
 /** Carries out the membership actor's operations. A call that fails has changed nothing. */
 export function membershipHandlers(context: FullContext, components: Components): MembershipHandlers {
@@ -59,10 +59,10 @@ export function membershipHandlers(context: FullContext, components: Components)
       runtime.perform({ type: 'checkpoint', options: { ready } });
     },
 
-    reconfigure({ seeds, facts }) {
+    reconfigure({ seeds, facts, tags }) {
+      if (tags) setTags(tags);
       if (seeds) joiner.setSeeds(seeds);
       if (facts) diagnostics.queryHandler.facts = facts;
-      runtime.perform({ type: 'checkpoint', options: { ...(seeds && { seeds }), ...(facts && { facts }) } });
     },
 
     cordon({ id, reason = table.cordon(id)?.reason ?? '' }) {

@@ -1,14 +1,15 @@
-import { dispatch } from '../core/operations.js';
+import { type Cases, dispatch, handle } from '../core/operations.js';
 import type { Random } from '../core/random.js';
 import { type Machine, Runtime, STALL_MS, type Tick } from '../core/runtime.js';
 import { Components } from './components.js';
-import { type MembershipHandlers, membershipHandlers } from './handlers.js';
-import { Inbox, warnOfDrop } from './inbox.js';
+import { membershipHandlers } from './handlers.js';
+import { inboxOf, warnOfDrop } from './inbox.js';
 import type { FullContext, MembershipBody, MembershipEffect, MembershipInput, MembershipOptions } from './io.js';
 import { Contacts } from './view/contacts.js';
 import { SYNC_MS, type ViewUpdate } from './view/feed.js';
 import { listMembers, type Member } from './view/listing.js';
-import { type Cordon, isLive, type MemberRecord, NO_REPORTS } from './view/record.js';
+import { withDefaults } from './view/merge.js';
+import { type Cordon, isLive, type MemberRecord } from './view/record.js';
 import { describeChange, isVisibleChange } from './view/status.js';
 import { Table } from './view/table.js';
 
@@ -19,8 +20,7 @@ const FIRST_ROUND_MS = 150;
 export class Membership implements Machine<MembershipInput, MembershipEffect> {
   readonly #context: FullContext & { readonly runtime: Runtime<MembershipBody, never, MembershipEffect> };
   readonly #components: Components;
-  readonly #inbox: Inbox;
-  readonly #handlers: MembershipHandlers;
+  readonly #inputs: Cases<MembershipInput | Tick>;
   #isUnsaved = false;
   #haveCordonsChanged = false;
   #isSynced = false;
@@ -34,26 +34,21 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
       recordChanged: (changedId, before, after) => this.#recordChanged(changedId, before, after),
       cordonChanged: (before, after) => this.#cordonChanged(before, after),
     });
-    this.#context = {
-      runtime: new Runtime({ cluster, id, boot }, random, nowMs),
-      settings,
-      table,
-      contacts: new Contacts(),
-    };
+    const runtime = new Runtime<MembershipBody, never, MembershipEffect>({ cluster, id, boot }, random, nowMs);
+    this.#context = { runtime, settings, table, contacts: new Contacts() };
     this.#components = new Components(this.#context, options);
-    this.#handlers = membershipHandlers(this.#context, this.#components);
-    this.#context.runtime.after(SYNC_MS, () => {
+    this.#inputs = this.#wireInputs();
+    runtime.after(SYNC_MS, () => {
       this.#isSynced = true;
       this.#publish({ event: 'synced' });
     });
-    this.#inbox = new Inbox(this.#context, this.#components);
     for (const cordon of saved.cordons) table.mergeCordon(cordon);
     const incarnation = Math.min(saved.incarnation + 1, Number.MAX_SAFE_INTEGER);
-    table.merge({ id, addr, incarnation, status: 'ALIVE', boot, ready, tags, reports: NO_REPORTS, verdict: undefined });
+    table.merge(withDefaults({ id, addr, incarnation, status: 'ALIVE', boot, ready, tags }));
   }
 
   get wakeAtMs(): number {
-    return this.#hasLeft ? Number.POSITIVE_INFINITY : this.#context.runtime.timers.nextMs;
+    return this.#hasLeft ? Infinity : this.#context.runtime.timers.nextMs;
   }
 
   /** For reading only. */
@@ -65,10 +60,9 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
   snapshotOfView(): ViewUpdate[] {
     const { table } = this.#context;
     const { joiner, watches } = this.#components;
-    const visible = table.records().filter(({ verdict }) => verdict !== 'forgotten');
     return [
       { event: 'reset' },
-      ...visible.map((record) => describeChange(undefined, record, table.isCordoned(record.id))),
+      ...table.visibleRecords().map((record) => describeChange(undefined, record, table.isCordoned(record.id))),
       this.#cordonedIds(),
       { event: 'neighbours', addrs: watches.all().map(({ target }) => target.addr) },
       joiner.hasJoined ? { event: 'joined' } : { event: 'alone', isAlone: this.#isAlone },
@@ -86,7 +80,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
     runtime.nowMs = nowMs;
     if (!this.#hasLeft && lateMs > STALL_MS) this.#stalled(lateMs);
     if (this.#hasLeft) this.#handleAfterLeaving(input);
-    else this.#handle(input);
+    else handle(this.#inputs, input);
     if (!this.#hasLeft) {
       runtime.timers.runDue(nowMs);
       this.#settle();
@@ -98,51 +92,39 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
   #handleAfterLeaving(input: MembershipInput | Tick): void {
     if (input.type !== 'call') return;
     const failure = { code: 'STOPPED', message: 'This node has left the cluster. Start a new one.' } as const;
-    if (input.call.type === 'members') this.#handle(input);
+    if (input.call.type === 'members') handle(this.#inputs, input);
     else this.#context.runtime.replyTo(input.callId)({ failure });
   }
 
-  #handle(input: MembershipInput | Tick): void {
-    const { watches, joiner, phiScheduler } = this.#components;
-    switch (input.type) {
-      case 'received':
-        this.#inbox.receive(input.message, input.route);
-        break;
-      case 'streamEnded':
-        if (input.route.traffic === 'watch') watches.streamEnded(input.route.addr, input.end);
-        if ((input.route.traffic ?? 'gossip') === 'gossip')
-          joiner.note((seeds) => seeds.streamEnded(input.route.addr, input.end));
-        if (input.end === 'refused') this.#components.health.refused(input.route.addr);
-        break;
-      case 'dropped':
-        warnOfDrop(this.#context.runtime, input.cause, input.addr);
-        if (input.cause === 'unauthenticated')
-          this.#components.diagnostics.queryHandler.droppedUnauthenticated(input.addr);
-        break;
-      case 'hostSeen':
-        this.#components.readiness.hostSeen(input.beats);
-        break;
-      case 'resolved':
-        joiner.resolved(input.seed, input.addrs);
-        break;
-      case 'assessed':
-        phiScheduler.assessed(input.tick, input.phis);
-        break;
-      case 'networkReset':
-        this.#startAfresh();
-        break;
-      case 'call':
-        dispatch(this.#handlers, input.call, this.#context.runtime.replyTo(input.callId));
-    }
+  #wireInputs(): Cases<MembershipInput | Tick> {
+    const { runtime } = this.#context;
+    const { watches, joiner, phiScheduler, health, readiness, diagnostics } = this.#components;
+    const handlers = membershipHandlers(this.#context, this.#components);
+    return {
+      tick: () => undefined,
+      received: inboxOf(this.#context, this.#components),
+      call: ({ call, callId }) => dispatch(handlers, call, runtime.replyTo(callId)),
+      hostSeen: ({ beats }) => readiness.hostSeen(beats),
+      resolved: ({ seed, addrs }) => joiner.resolved(seed, addrs),
+      assessed: ({ tick, phis }) => phiScheduler.assessed(tick, phis),
+      networkReset: () => this.#startAfresh(),
+      streamEnded({ route: { addr, traffic = 'gossip' }, end }) {
+        if (traffic === 'watch') watches.streamEnded(addr, end);
+        if (traffic === 'gossip') joiner.note((seeds) => seeds.streamEnded(addr, end));
+        if (end === 'refused') health.refused(addr);
+      },
+      dropped({ cause, addr }) {
+        warnOfDrop(runtime, cause, addr);
+        if (cause === 'unauthenticated') diagnostics.queryHandler.droppedUnauthenticated(addr);
+      },
+    };
   }
 
   /** After a pause, timers fire before the queued packets are read. What this node missed is no evidence. */
   #stalled(lateMs: number): void {
     const { runtime, settings } = this.#context;
-    runtime.warn(
-      'OWN_STALL',
-      `This node stood still for at least ${Math.round(lateMs)} ms. Look for a pause, swapping or a starved CPU.`,
-    );
+    const advice = 'Look for a pause, swapping or a starved CPU.';
+    runtime.warn('OWN_STALL', `This node stood still for at least ${Math.round(lateMs)} ms. ${advice}`);
     this.#components.diagnostics.queryHandler.stalled(lateMs);
     // What it was about to pass on, and what waits in its sockets, may have been reaped elsewhere by now.
     if (lateMs > settings.reapAfterMs) {
@@ -169,7 +151,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
     unverified.probeWaiting();
     broadcasts.flush();
     if (!joiner.hasJoined && refuter.isAnnounced && mergePolicy.hasReadView && table.liveCount > 1) {
-      joiner.joined();
+      joiner.hasJoined = true;
       this.#publish({ event: 'joined' });
       runtime.afterAbout(FIRST_ROUND_MS, () => antiEntropy.run());
     }
@@ -181,13 +163,11 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
     this.#haveCordonsChanged = false;
     if (this.#isUnsaved) {
       this.#isUnsaved = false;
-      const state = {
-        incarnation: table.self.incarnation,
-        cordons: table.cordons(),
-        peers: remembered.all(),
-        cordonedPeers: this.#components.cordons.cordonedPeers(),
-      };
-      runtime.perform({ type: 'persist', state });
+      const state = { incarnation: table.self.incarnation, cordons: table.cordons(), peers: remembered.all() };
+      runtime.perform({
+        type: 'persist',
+        state: { ...state, cordonedPeers: this.#components.cordons.cordonedPeers() },
+      });
     }
   }
 

@@ -39,7 +39,11 @@ export const MEMBERSHIP_OPERATIONS = {
     result: returns<JoinResult>(),
   },
   forgetMember: { owner, input: internal<{ id: string }>(), result: returns(), isDurable: true },
-  reconfigure: { owner, input: internal<{ seeds?: readonly string[]; facts?: Facts }>(), result: returns() },
+  reconfigure: {
+    owner,
+    input: internal<{ seeds?: readonly string[]; facts?: Facts; tags?: Tags }>(),
+    result: returns(),
+  },
   hearsRefusals: { owner, input: internal(), result: returns<boolean>() },
   sayGoodbye: { owner, input: internal(), result: returns() },
   ...DIAGNOSTICS_OPERATIONS,

@@ -3,7 +3,6 @@ import type { Context } from './view/context.js';
 
 /** This node is ready while its program says so, and that program's event loop is turning. */
 export class Readiness {
-  #isWanted: boolean;
   #isStuck = false;
   #beats = 0;
   #beatAtMs: number;
@@ -11,15 +10,14 @@ export class Readiness {
   constructor(
     private readonly context: Context,
     private readonly refuter: Refuter,
-    isWanted: boolean,
+    private isWanted: boolean,
     private readonly stuckAfterMs: number,
   ) {
-    this.#isWanted = isWanted;
     this.#beatAtMs = context.runtime.nowMs;
   }
 
   want(isWanted: boolean): void {
-    this.#isWanted = isWanted;
+    this.isWanted = isWanted;
     this.#announce();
   }
 
@@ -43,6 +41,6 @@ export class Readiness {
   }
 
   #announce(): void {
-    this.refuter.update({ ready: this.#isWanted && !this.#isStuck });
+    this.refuter.update({ ready: this.isWanted && !this.#isStuck });
   }
 }

@@ -1,11 +1,12 @@
-import { ANYONE, type Route, streamTo } from '../core/network.js';
+import { ANYONE, type Inbound, type Route, streamTo } from '../core/network.js';
+import type { Cases } from '../core/operations.js';
 import { choose } from '../core/random.js';
 import { quote } from '../core/text.js';
 import type { Lineage } from '../raft/stored.js';
 import { KnownRoster } from '../roster/known-roster.js';
 import { IDS_PER_CHANGE } from '../roster/roster-table.js';
 import type { QuorumContext } from './io.js';
-import type { Announcement, LeaderBeat, Notice, RosterPage, RosterRequest } from './messages.js';
+import type { Announcement, LeaderBeat, Notice, NoticeRequest, RosterPage, RosterRequest } from './messages.js';
 
 const REPAIR_INTERVAL_MS = 2000;
 /** A fetch that has been silent this long is given up for another source. */
@@ -18,11 +19,21 @@ function compareAnnouncements(a: Announcement, b: Announcement): number {
 
 /** Spreads the leader's announcement and the committed roster between ring neighbours, so that members put no steady load on the leader. */
 export class LeaderAnnouncements {
+  readonly readers: Cases<Notice | NoticeRequest | RosterRequest | RosterPage, Inbound> = {
+    notice: (notice, source) => this.#onNotice(notice, source),
+    noticeRequest: (_, { from, route }) => this.latest && this.#tell(route, from),
+    rosterPage: (page, source) => this.#onRosterPage(page, source),
+    rosterRequest: ({ offset }, { from, route }) => {
+      const ids = this.roster.ids.slice(offset, offset + IDS_PER_CHANGE);
+      const isLast = offset + IDS_PER_CHANGE >= this.roster.ids.length;
+      this.context.runtime.send(route, from, { type: 'rosterPage', epoch: this.roster.epoch, offset, ids, isLast });
+    },
+  };
   readonly roster: KnownRoster;
-  #latest: Announcement | undefined;
-  #conflict: { readonly atMs: number; readonly problem: string } | undefined;
+  latest: Announcement | undefined;
+  #conflict = { atMs: -Infinity, problem: '' };
   #isNews = false;
-  #isCurrentUntilMs = Number.NEGATIVE_INFINITY;
+  #isCurrentUntilMs = -Infinity;
   #told: readonly string[] = [];
   #fetch: { readonly from: string; heardAtMs: number; epoch: number; ids: string[] } | undefined;
 
@@ -32,24 +43,19 @@ export class LeaderAnnouncements {
     runtime.every(REPAIR_INTERVAL_MS, () => {
       const addr = choose(runtime.random, view.neighbours);
       if (addr && (runtime.nowMs > this.#isCurrentUntilMs || this.conflict))
-        this.tell(streamTo(addr, 'consensus'), ANYONE);
+        this.#tell(streamTo(addr, 'consensus'), ANYONE);
     });
-  }
-
-  get latest(): Announcement | undefined {
-    return this.#latest;
   }
 
   /** Set while a second quorum is being heard in this cluster. */
   get conflict(): string | undefined {
-    return this.#conflict && this.context.runtime.nowMs - this.#conflict.atMs < CONFLICT_MEMORY_MS
-      ? this.#conflict.problem
-      : undefined;
+    const { atMs, problem } = this.#conflict;
+    return this.context.runtime.nowMs - atMs < CONFLICT_MEMORY_MS ? problem : undefined;
   }
 
   post(announcement: Announcement): void {
-    if (this.#latest && compareAnnouncements(announcement, this.#latest) <= 0) return;
-    this.#latest = announcement;
+    if (this.latest && compareAnnouncements(announcement, this.latest) <= 0) return;
+    this.latest = announcement;
     this.#isNews = true;
   }
 
@@ -59,47 +65,28 @@ export class LeaderAnnouncements {
 
   /** Returns false for one from a rival quorum. While beats show that nothing was missed here, they stand in for the repair. */
   onBeat(beat: LeaderBeat, from: string): boolean {
-    const { group, term, serial } = this.#latest ?? {};
+    const { group, term, serial } = this.latest ?? {};
     if (this.#isConflict(beat, from)) return false;
-    if (
-      group === beat.group &&
-      term === beat.term &&
-      serial === beat.announcementSerial &&
-      this.roster.epoch === beat.epoch
-    )
+    const hasLatest = group === beat.group && term === beat.term && serial === beat.announcementSerial;
+    if (hasLatest && this.roster.epoch === beat.epoch)
       this.#isCurrentUntilMs = this.context.runtime.nowMs + 1.5 * REPAIR_INTERVAL_MS;
-    else if (group !== beat.group) this.#isCurrentUntilMs = Number.NEGATIVE_INFINITY;
+    else if (group !== beat.group) this.#isCurrentUntilMs = -Infinity;
     return true;
   }
 
-  onNotice({ announcement, epoch }: Notice, from: string, route: Route): void {
+  #onNotice({ announcement, epoch }: Notice, { from, route }: Inbound): void {
     const { runtime } = this.context;
     if (this.#isConflict(announcement, from)) return;
     this.post(announcement);
-    if (compareAnnouncements(announcement, this.#latest as Announcement) < 0 || epoch < this.roster.epoch)
-      this.tell(route, from);
-    if (
-      epoch <= this.roster.epoch ||
-      runtime.nowMs - (this.#fetch?.heardAtMs ?? Number.NEGATIVE_INFINITY) < FETCH_PATIENCE_MS
-    )
-      return;
+    if (compareAnnouncements(announcement, this.latest as Announcement) < 0 || epoch < this.roster.epoch)
+      this.#tell(route, from);
+    const isFetching = this.#fetch && runtime.nowMs - this.#fetch.heardAtMs < FETCH_PATIENCE_MS;
+    if (epoch <= this.roster.epoch || isFetching) return;
     this.#fetch = { from, heardAtMs: runtime.nowMs, epoch, ids: [] };
     runtime.send(route, from, { type: 'rosterRequest', offset: 0 });
   }
 
-  onRosterRequest({ offset }: RosterRequest, from: string, route: Route): void {
-    const { epoch, ids } = this.roster;
-    const end = offset + IDS_PER_CHANGE;
-    this.context.runtime.send(route, from, {
-      type: 'rosterPage',
-      epoch,
-      offset,
-      ids: ids.slice(offset, end),
-      isLast: end >= ids.length,
-    });
-  }
-
-  onRosterPage({ epoch, offset, ids, isLast }: RosterPage, from: string, route: Route): void {
+  #onRosterPage({ epoch, offset, ids, isLast }: RosterPage, { from, route }: Inbound): void {
     const { runtime } = this.context;
     const fetch = this.#fetch;
     if (fetch?.from !== from || offset !== fetch.ids.length) return;
@@ -119,31 +106,23 @@ export class LeaderAnnouncements {
     const { neighbours, hasJoined } = this.context.view;
     if (!hasJoined || (!this.#isNews && neighbours === this.#told)) return;
     for (const addr of neighbours)
-      if (this.#isNews || !this.#told.includes(addr)) this.tell(streamTo(addr, 'consensus'), ANYONE);
+      if (this.#isNews || !this.#told.includes(addr)) this.#tell(streamTo(addr, 'consensus'), ANYONE);
     this.#isNews = false;
     this.#told = neighbours;
   }
 
   /** With nothing to tell, it asks. */
-  tell(route: Route, to: string): void {
-    const announcement = this.#latest;
-    this.context.runtime.send(
-      route,
-      to,
-      announcement ? { type: 'notice', announcement, epoch: this.roster.epoch } : { type: 'noticeRequest' },
-    );
+  #tell(route: Route, to: string): void {
+    const notice = this.latest && ({ type: 'notice', announcement: this.latest, epoch: this.roster.epoch } as const);
+    this.context.runtime.send(route, to, notice ?? { type: 'noticeRequest' });
   }
 
   #isConflict({ generation, group }: Lineage, from: string): boolean {
     const { runtime } = this.context;
-    if (generation !== this.#latest?.generation || group === this.#latest.group) return false;
-    const remedy =
-      'No lease is granted or renewed until one side is stopped, and its nodes restarted with empty data directories.';
-    this.#conflict = {
-      atMs: runtime.nowMs,
-      problem: `${quote(from)} follows another quorum, bootstrapped or recovered apart from this one. ${remedy}`,
-    };
-    runtime.warn('QUORUM_CONFLICT', this.#conflict.problem);
+    if (generation !== this.latest?.generation || group === this.latest.group) return false;
+    const problem = `${quote(from)} follows another quorum, bootstrapped or recovered apart from this one. No lease is granted or renewed until one side is stopped, and its nodes restarted with empty data directories.`;
+    this.#conflict = { atMs: runtime.nowMs, problem };
+    runtime.warn('QUORUM_CONFLICT', problem);
     return true;
   }
 }

@@ -40,12 +40,8 @@ export class Bootstrap {
   ) {
     const { runtime, settings } = context;
     this.#listed = settings.voters.toSorted();
-    this.#replies.set(runtime.self.id, {
-      store,
-      knowsOfQuorum: false,
-      listedVoters: settings.voters,
-      featureLevel: settings.featureLevel,
-    });
+    const { voters: listedVoters, featureLevel } = settings;
+    this.#replies.set(runtime.self.id, { store, knowsOfQuorum: false, listedVoters, featureLevel });
     if (this.#listed.includes(runtime.self.id)) this.#round();
   }
 

@@ -71,11 +71,8 @@ export class ConfigurationChanges {
       return;
     }
     this.#requireNoChange();
-    if (!context.view.statusOf(id))
-      throw new ForgeError(
-        'UNKNOWN_MEMBER',
-        `No member has the id ${quote(id)}. Start it first, with the same "quorum".`,
-      );
+    const unknown = `No member has the id ${quote(id)}. Start it first, with the same "quorum".`;
+    if (!context.view.statusOf(id)) throw new ForgeError('UNKNOWN_MEMBER', unknown);
     if (!context.view.isAlive(id)) throw refused(`${quote(id)} is not ALIVE. Start it first.`);
     if (replica.log.voters.length >= MAX_VOTERS)
       throw refused(`There are ${MAX_VOTERS} voters, which is the limit. Remove one first.`);
@@ -139,12 +136,11 @@ export class ConfigurationChanges {
     const { id, learner } = addition;
     const follower = learner && leadership.follower(id);
     if (this.#addition !== addition) return;
-    if ((follower?.featureLevel ?? Number.POSITIVE_INFINITY) < replica.log.configuration.featureLevel) {
+    if ((follower?.featureLevel ?? Infinity) < replica.log.configuration.featureLevel) {
       this.#conclude(`${quote(id)} runs an older version than the voters. Upgrade it first.`);
     } else if (follower?.isResponsive && follower.isCaughtUp) {
-      this.term.propose({ ...replica.log.configuration, voters: [...replica.log.voters, follower.voter] }, () =>
-        this.#conclude(),
-      );
+      const voters = [...replica.log.voters, follower.voter];
+      this.term.propose({ ...replica.log.configuration, voters }, () => this.#conclude());
     } else if (nowMs > addition.deadlineMs) {
       this.#conclude(
         `${quote(id)} did not ${learner ? 'catch up' : 'answer'} in time. See that it has the same "quorum", and try again.`,

@@ -35,7 +35,7 @@ export class EtcdStatus {
   readonly #leader: KnownLeader;
   readonly #warnings = new Throttle();
   #reading: EtcdReading = { problem: NOT_READ_YET };
-  #rival = { id: '', atMs: Number.NEGATIVE_INFINITY };
+  #rival = { id: '', atMs: -Infinity };
   #isRetired = false;
 
   constructor(

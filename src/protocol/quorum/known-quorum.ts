@@ -109,27 +109,20 @@ export class KnownQuorum {
     const { isOn, waitMs, maxTtlMs } = this.context.state.leases.embargo;
     const down = voters.filter((id) => !view.isAlive(id));
     const lost = this.announcements.latest?.lostVoters.filter((id) => id !== runtime.self.id) ?? [];
+    const isLeaderless = this.knowsOfQuorum && !this.leader && down.length > 0;
+    const awaitsVoter = !isOn && maxTtlMs > 0 && maxTtlMs < waitMs && down.length + lost.length > 0;
+    const embargoMs = waitMs || settings.maxLeaseTtlMs;
     const problems = [
       this.lostStore ?? (this.knowsOfQuorum ? undefined : bootstrap.obstacle()),
       ...lost.map(storeLost),
-      this.knowsOfQuorum &&
-        !this.leader &&
-        down.length > 0 &&
-        `No majority of the voters can be reached. Bring back ${down.map(quote).join(' or ')}.`,
+      isLeaderless && `No majority of the voters can be reached. Bring back ${down.map(quote).join(' or ')}.`,
       ...(this.leader ? down.filter((id) => !view.isCordoned(id)).map(voterDown) : []),
       this.announcements.conflict,
       replica.storageProblem,
       outdated.length > 0 && upgradeNeeded(outdated),
       ...rosterProblems(this.announcements.roster.members, view, settings.evictAfterMs),
-      this.isVoter &&
-        isOn &&
-        `After a recovery no lease is granted for ${waitMs || settings.maxLeaseTtlMs} ms. Wait for that.`,
-      this.isVoter &&
-        !isOn &&
-        maxTtlMs > 0 &&
-        maxTtlMs < waitMs &&
-        down.length + lost.length > 0 &&
-        ttlNotAgreed(maxTtlMs),
+      this.isVoter && isOn && `After a recovery no lease is granted for ${embargoMs} ms. Wait for that.`,
+      this.isVoter && awaitsVoter && ttlNotAgreed(maxTtlMs),
     ];
     return problems.filter((problem) => typeof problem === 'string');
   }

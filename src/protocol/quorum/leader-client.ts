@@ -1,4 +1,4 @@
-import type { ErrorCode, Failure, Outcome } from '../core/errors.js';
+import type { Failure, Outcome } from '../core/errors.js';
 import type { Reply } from '../core/operations.js';
 import { PendingRequests } from '../core/pending-requests.js';
 import { drawId } from '../core/random.js';
@@ -65,7 +65,10 @@ export class LeaderClient {
       this.#pending.retryAfter(serial, this.context.settings.heartbeatMs / 5, () => this.#attempt(serial));
     } else {
       this.#pending.take(serial);
-      this.#settle(open, result.type === 'failed' ? { failure: failureIn(result) } : { value: result });
+      this.#settle(
+        open,
+        result.type === 'failed' ? { failure: { code: result.code, message: result.message } } : { value: result },
+      );
     }
   }
 
@@ -92,18 +95,11 @@ export class LeaderClient {
 
 const claimOf = ({ name, claim }: Release): string => `${name}\n${claim}`;
 
-const failureIn = ({ code, message }: { code: string; message: string }): Failure => ({
-  code: code as ErrorCode,
-  message,
-});
-
 function failureAfter({ call, attemptsInDoubt }: OpenCall): Failure {
   const remedy = '"forge-cli quorum status" shows the voters: bring a majority back';
-  if (attemptsInDoubt <= 0 || call.type === 'listLeases')
-    return {
-      code: 'NO_QUORUM',
-      message: `No leader can be reached, and nothing was changed. ${remedy}, then try again.`,
-    };
-  const message = `The leader was lost before it answered, so the outcome is unknown. ${remedy}, then check.`;
-  return { code: 'OUTCOME_UNKNOWN', message };
+  const isUntouched = attemptsInDoubt <= 0 || call.type === 'listLeases';
+  const message = isUntouched
+    ? `No leader can be reached, and nothing was changed. ${remedy}, then try again.`
+    : `The leader was lost before it answered, so the outcome is unknown. ${remedy}, then check.`;
+  return { code: isUntouched ? 'NO_QUORUM' : 'OUTCOME_UNKNOWN', message };
 }

@@ -22,8 +22,8 @@ const PROBE = { type: 'renew', name: '', claim: '', token: 0 } as const;
  */
 export class LeaderContact {
   #latest: LeaderBeat | undefined;
-  #lastHeard = { group: 0, atMs: Number.NEGATIVE_INFINITY };
-  #doubtedAtMs = Number.NEGATIVE_INFINITY;
+  #lastHeard = { group: 0, atMs: -Infinity };
+  #doubtedAtMs = -Infinity;
   #isAsking = false;
   #timer: Timer | undefined;
 

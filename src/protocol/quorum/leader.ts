@@ -7,14 +7,14 @@ import type { HelloClient } from './hello.js';
 import type { QuorumContext } from './io.js';
 import { LEADER_BEAT_MS, type LeaderContact } from './leader-contact.js';
 import { LeaderService, type Respond } from './leader-service.js';
-import type { Announcement, LeaderRequest } from './messages.js';
+import type { Announcement, LeaderRequest, LeaderResponse } from './messages.js';
 import { RaftTerm } from './term.js';
 
 /** Serves exactly while this node holds the leader's lease, and hands over if it is cordoned, stopping or unable to write. */
 export class Leader {
-  #service: LeaderService | undefined;
+  service: LeaderService | undefined;
+  isRetired = false;
   #serials = 0;
-  #isRetired = false;
   #onSucceeded: (() => void) | undefined;
 
   constructor(
@@ -25,27 +25,24 @@ export class Leader {
     private readonly hellos: HelloClient,
   ) {}
 
-  get service(): LeaderService | undefined {
-    return this.#service;
-  }
-
-  get isRetired(): boolean {
-    return this.#isRetired;
-  }
-
-  serve(request: LeaderRequest, { from, boot }: Omit<CallOrigin, 'isRetry'>, respond: Respond): void {
+  serve(
+    request: LeaderRequest,
+    { from, boot }: Omit<CallOrigin, 'isRetry'>,
+    send: (response: LeaderResponse) => void,
+  ): void {
+    const respond: Respond = (result) =>
+      send({ type: 'response', caller: request.caller, serial: request.serial, result });
     const { conflict } = this.announcements;
     if (conflict && ['acquire', 'renew'].includes(request.call.type))
       respond({ type: 'failed', code: 'NO_QUORUM', message: conflict });
-    else if (this.#service?.term.isValid)
-      this.#service.serve(request, { from, boot, isRetry: request.isRetry }, respond);
+    else if (this.service?.term.isValid) this.service.serve(request, { from, boot, isRetry: request.isRetry }, respond);
     else respond({ type: 'notLeader', mayHaveActed: false });
   }
 
   /** A leader answers once its successor has been heard, so that it stays to vote for it. */
   retire(reply: Reply<void>): void {
     const { runtime, settings } = this.context;
-    this.#isRetired = true;
+    this.isRetired = true;
     if (!this.raft.leadership || this.#onSucceeded) {
       reply({ value: undefined });
       return;
@@ -65,18 +62,18 @@ export class Leader {
   review(): void {
     const { runtime, view } = this.context;
     const { leadership, replica } = this.raft;
-    if (this.#service?.term.isValid && (this.#isRetired || view.isCordoned(runtime.self.id) || replica.storageProblem))
-      this.#service.configuration.transferToFittest();
-    if (this.#service && !this.#service.term.isValid) {
-      this.#service.close();
-      this.#service = undefined;
+    if (this.service?.term.isValid && (this.isRetired || view.isCordoned(runtime.self.id) || replica.storageProblem))
+      this.service.configuration.transferToFittest();
+    if (this.service && !this.service.term.isValid) {
+      this.service.close();
+      this.service = undefined;
     }
     // A service starts from the state machine, so nothing that an earlier one proposed may still be open.
-    if (!leadership?.isServing || (!this.#service && replica.commitIndex < replica.log.lastIndex)) return;
-    const isNew = !this.#service;
-    this.#service ??= new LeaderService(new RaftTerm(this.context, replica, leadership), this.hellos);
-    this.#post(this.#service.term);
-    if (isNew) this.#beat(this.#service.term);
+    if (!leadership?.isServing || (!this.service && replica.commitIndex < replica.log.lastIndex)) return;
+    const isNew = !this.service;
+    this.service ??= new LeaderService(new RaftTerm(this.context, replica, leadership), this.hellos);
+    this.#post(this.service.term);
+    if (isNew) this.#beat(this.service.term);
   }
 
   #post({ replica, leadership }: RaftTerm): void {
@@ -87,30 +84,16 @@ export class Leader {
     const posted = this.announcements.latest;
     const isSame = posted?.term === term && posted.voters === voters && posted.embargoMs === embargo.waitMs;
     if (isSame && posted.lostVoters.join('\n') === lostVoters.join('\n')) return;
-    this.announcements.post({
-      generation,
-      group,
-      term,
-      index: replica.commitIndex,
-      serial: ++this.#serials,
-      leader: this.context.runtime.self.id,
-      voters,
-      lostVoters,
-      embargoMs: embargo.waitMs,
-    });
+    const position = { generation, group, term, index: replica.commitIndex, serial: ++this.#serials };
+    const leader = this.context.runtime.self.id;
+    this.announcements.post({ ...position, leader, voters, lostVoters, embargoMs: embargo.waitMs });
   }
 
   #beat(own: RaftTerm): void {
     const { generation, group, term } = own.replica.hard;
-    const beat = {
-      type: 'leaderBeat',
-      generation,
-      group,
-      term,
-      serial: ++this.#serials,
-      announcementSerial: (this.announcements.latest as Announcement).serial,
-      epoch: this.context.state.roster.epoch,
-    } as const;
+    const announcementSerial = (this.announcements.latest as Announcement).serial;
+    const news = { serial: ++this.#serials, announcementSerial, epoch: this.context.state.roster.epoch };
+    const beat = { type: 'leaderBeat', generation, group, term, ...news } as const;
     this.contact.onBeat(beat);
     this.announcements.onBeat(beat, this.context.runtime.self.id);
     own.afterAbout(LEADER_BEAT_MS, () => this.#beat(own));

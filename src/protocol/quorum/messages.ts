@@ -1,3 +1,4 @@
+import type { Failure } from '../core/errors.js';
 import type { RaftMessage } from '../raft/messages.js';
 import type { Lineage, Voter } from '../raft/stored.js';
 import type { LogCommand } from './commands.js';
@@ -5,7 +6,7 @@ import type { LeaderCall, LeaderResult } from './operations.js';
 
 export type CallResult =
   | LeaderResult
-  | { readonly type: 'failed'; readonly code: string; readonly message: string }
+  | ({ readonly type: 'failed' } & Failure)
   | { readonly type: 'notLeader'; readonly mayHaveActed: boolean };
 
 export interface LeaderRequest {

@@ -1,11 +1,12 @@
 import { ForgeError } from '../core/errors.js';
 import { bootstrapGeneration } from '../core/fencing.js';
-import { ANYONE, type Message, type Route } from '../core/network.js';
-import { type CallOf, dispatch, type Handlers, type Reply } from '../core/operations.js';
+import { ANYONE, type Inbound, type Received } from '../core/network.js';
+import { type CallOf, type Cases, dispatch, type Handlers, handle, type Reply } from '../core/operations.js';
 import type { Random } from '../core/random.js';
 import { type Asked, type Identity, type Machine, Runtime, type Tick } from '../core/runtime.js';
 import type { Done } from '../core/term.js';
 import { ViewReplica } from '../membership/view/feed.js';
+import type { RaftHost } from '../raft/host.js';
 import { Raft } from '../raft/raft.js';
 import { BLANK, type Stored } from '../raft/stored.js';
 import type { Roster } from '../roster/operations.js';
@@ -39,19 +40,20 @@ const BOOTSTRAP_PATIENCE_MS = 5000;
 export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   readonly raft: Raft<LogCommand>;
   readonly state = new ClusterState();
+  readonly view = new ViewReplica();
   readonly #context: QuorumContext;
   readonly #hasDisk: boolean;
   readonly #startedAtMs: number;
   readonly #announcements: LeaderAnnouncements;
   readonly #known: KnownQuorum;
   readonly #bootstrap: Bootstrap;
-  readonly #hellos: HelloClient;
   readonly #client: LeaderClient;
   readonly #contact: LeaderContact;
   readonly #leader: Leader;
   readonly #knownLeader = new KnownLeader((event) => this.#context.runtime.emit(event));
   readonly #presumedLeader = new KnownLeader(() => undefined);
   readonly #handlers: Handlers<typeof QUORUM_OPERATIONS, 'quorum'>;
+  readonly #readers: Cases<QuorumPayload, Inbound>;
   #group = BLANK;
   #rosterEpoch = 0;
 
@@ -67,40 +69,33 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     const context: QuorumContext = {
       runtime: new Runtime({ cluster, id, boot }, random, nowMs),
       settings,
-      view: new ViewReplica(),
+      view: this.view,
       state: this.state,
+    };
+    const { runtime } = context;
+    const host: RaftHost<LogCommand> = {
+      runtime,
+      settings,
+      stateMachine: this.state,
+      send: (to, message) => sendTo(context, to, message),
+      persist: (write) => runtime.perform({ type: 'store', write }),
+      mayCampaign: () => this.#isAwake && !this.#leader.isRetired && this.#known.isVoter,
+      isReluctant: () => this.view.isCordoned(id),
     };
     this.#context = context;
     this.#hasDisk = hasDisk;
     this.#startedAtMs = nowMs;
-    this.raft = new Raft<LogCommand>(
-      {
-        runtime: context.runtime,
-        settings,
-        stateMachine: this.state,
-        send: (to, message) => sendTo(context, to, message),
-        persist: (write) => context.runtime.perform({ type: 'store', write }),
-        mayCampaign: () => this.#isAwake && !this.#leader.isRetired && this.#known.isVoter,
-        isReluctant: () => context.view.isCordoned(id),
-      },
-      stored,
-    );
+    this.raft = new Raft(host, stored);
     const { raft } = this;
     const hellos = new HelloClient(context);
     const announcements = new LeaderAnnouncements(context);
-    this.#hellos = hellos;
     this.#announcements = announcements;
     this.#client = new LeaderClient(context, (leader, request) => this.#sendRequest(leader, request));
     this.#contact = new LeaderContact(context, this.#client);
     this.#leader = new Leader(context, raft, announcements, this.#contact, hellos);
     this.#known = new KnownQuorum(context, raft, announcements, this.#contact);
-    const recoverer = new Recoverer(context, {
-      raft,
-      known: this.#known,
-      announcements,
-      contact: this.#contact,
-      hellos,
-    });
+    const [known, contact] = [this.#known, this.#contact];
+    const recoverer = new Recoverer(context, { raft, known, announcements, contact, hellos });
     const generation = bootstrapGeneration(settings.generation, options.wallClockMs);
     this.#bootstrap = new Bootstrap(context, hellos, raft.replica.hard.store, {
       isBlank: () => this.#isAwake && !this.#known.knowsOfQuorum,
@@ -111,29 +106,32 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
       quorumStatus: () => this.status(),
       roster: () => this.roster(),
       retire: () => (reply) => this.#leader.retire(reply),
-      transfer:
-        ({ id: to = '' }) =>
-        (reply: Reply<Done>) =>
-          this.#client.call(
-            { type: 'transferLeadership', id: to, awayFrom: this.#presumedLeader.id ?? '' },
-            reply as Reply,
-          ),
+      transfer: (input) => (reply: Reply<Done>) => {
+        const awayFrom = this.#presumedLeader.id ?? '';
+        this.#client.call({ type: 'transferLeadership', id: input.id ?? '', awayFrom }, reply as Reply);
+      },
       startRecovery: (request) => (reply) => {
         const message = 'This node has no "dataDir", which a voter needs. Run this on one that has.';
         if (hasDisk) recoverer.recover(request, reply);
         else reply({ failure: { code: 'VOTER_CHANGE_REFUSED', message } });
       },
     };
-    context.runtime.every(settings.electionTimeoutMs, () => this.#warnIfStuck());
+    this.#readers = {
+      ...announcements.readers,
+      raft: (message, { from, route }) =>
+        hasDisk && raft.receive(message, from, (answer) => runtime.send(route, from, answer)),
+      request: (request, source) =>
+        this.#leader.serve(request, source, (response) => runtime.send(source.route, source.from, response)),
+      response: (response) => this.#client.onResponse(response),
+      hello: (hello, source) => this.#answerHello(hello, source),
+      helloReply: (reply) => hellos.onReply(reply),
+      leaderBeat: (beat, { from, route }) => announcements.onBeat(beat, from) && contact.onBeat(beat, route),
+    };
+    runtime.every(settings.electionTimeoutMs, () => this.#warnIfStuck());
   }
 
   get wakeAtMs(): number {
     return this.#context.runtime.timers.nextMs;
-  }
-
-  /** For reading only. */
-  get view(): ViewReplica {
-    return this.#context.view;
   }
 
   status(): QuorumStatus {
@@ -160,66 +158,20 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   }
 
   #handle(input: QuorumInput | Tick): void {
-    const { runtime, view } = this.#context;
-    switch (input.type) {
-      case 'received':
-        this.#receive(input.message, input.route);
-        break;
-      case 'view':
-        view.update(input.update, runtime.nowMs);
-        this.#leader.service?.features.viewChanged();
-        break;
-      case 'stored':
-        this.raft.replica.stored();
-        break;
-      case 'storeFailed':
-        this.raft.replica.storeFailed(input.problem);
-        break;
-      case 'call':
-        this.#serve(input);
+    if (input.type === 'received') this.#receive(input);
+    else if (input.type === 'call') this.#serve(input);
+    else if (input.type === 'stored') this.raft.replica.stored();
+    else if (input.type === 'storeFailed') this.raft.replica.storeFailed(input.problem);
+    else if (input.type === 'view') {
+      this.view.update(input.update, this.#context.runtime.nowMs);
+      this.#leader.service?.features.viewChanged();
     }
   }
 
-  #receive({ cluster, from, boot, to, body }: Message<QuorumPayload>, route: Route): void {
-    const { runtime, view } = this.#context;
-    const { self } = runtime;
-    if (!view.hasJoined || cluster !== self.cluster || from === self.id || (to !== self.id && to !== ANYONE)) return;
-    switch (body.type) {
-      case 'raft':
-        if (this.#hasDisk) this.raft.receive(body, from, (answer) => runtime.send(route, from, answer));
-        break;
-      case 'request':
-        this.#leader.serve(body, { from, boot }, (result) =>
-          runtime.send(route, from, { type: 'response', caller: body.caller, serial: body.serial, result }),
-        );
-        break;
-      case 'response':
-        this.#client.onResponse(body);
-        break;
-      case 'hello':
-        this.#answerHello(body, from, route);
-        break;
-      case 'helloReply':
-        this.#hellos.onReply(body);
-        break;
-      case 'notice':
-        this.#announcements.onNotice(body, from, route);
-        break;
-      case 'leaderBeat':
-        if (this.#announcements.onBeat(body, from)) this.#contact.onBeat(body, route);
-        break;
-      case 'noticeRequest':
-        if (this.#announcements.latest) this.#announcements.tell(route, from);
-        break;
-      case 'rosterRequest':
-        this.#announcements.onRosterRequest(body, from, route);
-        break;
-      case 'rosterPage':
-        this.#announcements.onRosterPage(body, from, route);
-        break;
-      default:
-        body satisfies never;
-    }
+  #receive({ message: { cluster, from, boot, to, body }, route }: Received<QuorumPayload>): void {
+    const { self } = this.#context.runtime;
+    const isForUs = cluster === self.cluster && from !== self.id && (to === self.id || to === ANYONE);
+    if (isForUs && this.view.hasJoined) handle(this.#readers, body, { from, boot, to, route });
   }
 
   /** What this node has no handler for is the leader's. */
@@ -231,16 +183,12 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   }
 
   #sendRequest(leader: string, request: LeaderRequest): void {
-    const { runtime } = this.#context;
-    const { caller, serial } = request;
-    if (leader === runtime.self.id)
-      this.#leader.serve(request, { from: leader, boot: runtime.self.boot }, (result) =>
-        this.#client.onResponse({ type: 'response', caller, serial, result }),
-      );
+    const { id, boot } = this.#context.runtime.self;
+    if (leader === id) this.#leader.serve(request, { from: id, boot }, (response) => this.#client.onResponse(response));
     else sendTo(this.#context, leader, request);
   }
 
-  #answerHello({ nonce, needsStore }: Hello, from: string, route: Route): void {
+  #answerHello({ nonce, needsStore }: Hello, { from, route }: Inbound): void {
     const { runtime, settings } = this.#context;
     const { replica } = this.raft;
     const offersStore = needsStore && this.#hasDisk;
@@ -280,12 +228,8 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   }
 
   #followLeader(): void {
-    const {
-      presumedLeader,
-      isVoter,
-      term,
-      lineage: { group, generation },
-    } = this.#known;
+    const { presumedLeader, isVoter, term, lineage } = this.#known;
+    const { group, generation } = lineage;
     // A superseded quorum hands out nothing more.
     if (group !== this.#group && generation === this.#known.generation)
       this.#context.runtime.perform({ type: 'tokenSource', origin: `raft ${group}`, generation });

@@ -51,7 +51,7 @@ export interface RecovererComponents {
 /** Makes this node the only voter of a new generation, but never while a leader serves or a majority of the old one answers. */
 export class Recoverer {
   readonly #answers = new Map<string, { readonly store: number; readonly atMs: number }>();
-  #leaderVouchedAtMs = Number.NEGATIVE_INFINITY;
+  #leaderVouchedAtMs = -Infinity;
 
   constructor(
     private readonly context: QuorumContext,
@@ -81,11 +81,8 @@ export class Recoverer {
     call(0);
   }
 
-  #conclude(
-    { isConfirmed, wallClockMs, lastGeneration = 0, generation: chosen }: RecoveryRequest,
-    objection: string | undefined,
-    reply: Reply<Recovery>,
-  ): void {
+  #conclude(request: RecoveryRequest, objection: string | undefined, reply: Reply<Recovery>): void {
+    const { isConfirmed, wallClockMs, lastGeneration = 0, generation: chosen } = request;
     const { runtime, settings, state } = this.context;
     const { raft, known, announcements } = this.components;
     const { log, hard } = raft.replica;
@@ -99,26 +96,15 @@ export class Recoverer {
       embargoMs: Math.max(settings.maxLeaseTtlMs, longestTtlMs(log.changes()), announcements.latest?.embargoMs ?? 0),
     };
     const isHighEnough = outranks(generation, last, count) && generation >= settings.generation;
-    const message =
-      objection ??
-      (isHighEnough
-        ? undefined
-        : `The tokens of generation ${generation} would not be above those of generation ${last}. Choose a higher one, up to ${MAX_GENERATION}, or start a new cluster.`);
+    const tooLow = `The tokens of generation ${generation} would not be above those of generation ${last}. Choose a higher one, up to ${MAX_GENERATION}, or start a new cluster.`;
+    const message = objection ?? (isHighEnough ? undefined : tooLow);
     if (!message && isConfirmed) {
-      const self = { id: runtime.self.id, store: hard.store };
-      raft.bootstrap(
-        generation,
-        firstSnapshot(
-          generation,
-          plan.embargoMs,
-          { type: 'voters', voters: [self], featureLevel: settings.featureLevel },
-          announcements.roster.ids,
-        ),
-      );
+      const voters = [{ id: runtime.self.id, store: hard.store }];
+      const configuration = { type: 'voters', voters, featureLevel: settings.featureLevel } as const;
+      raft.bootstrap(generation, firstSnapshot(generation, plan.embargoMs, configuration, announcements.roster.ids));
     }
-    raft.replica.whenDurable(() =>
-      reply(message ? { failure: { code: 'VOTER_CHANGE_REFUSED', message } } : { value: plan }),
-    );
+    const outcome = message ? ({ failure: { code: 'VOTER_CHANGE_REFUSED', message } } as const) : { value: plan };
+    raft.replica.whenDurable(() => reply(outcome));
   }
 
   /** From the leader itself, through other members, or from a voter that hears it. */

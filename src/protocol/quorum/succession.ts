@@ -9,12 +9,8 @@ export interface TokenSource {
 
 /** Why tokens from `next` could be lower than those that this node's users have seen, if they could. */
 export function successionProblem(last: TokenSource | undefined, next: TokenSource): string | undefined {
-  if (
-    !last ||
-    outranks(next.generation, last.generation, 0) ||
-    (next.origin === last.origin && next.generation === last.generation)
-  )
-    return undefined;
+  const isSame = next.origin === last?.origin && next.generation === last.generation;
+  if (!last || isSame || outranks(next.generation, last.generation, 0)) return undefined;
   const was = `This node's tokens came from another quorum (${last.origin}, generation ${last.generation}), and this one's could be lower.`;
   return `${was} Stop every node, set "quorum.generation" to ${last.generation + 1} on all of them, and start them again.`;
 }

@@ -49,11 +49,11 @@ export class RaftTerm implements Term<LogCommand> {
   }
 
   propose(change: Change<LogCommand>, onApplied: () => void): void {
-    const outdated = isCommand(change)
-      ? this.leadership.votersBelow(this.context.settings.commandLevels[change.type])
-      : [];
+    const level = isCommand(change) ? this.context.settings.commandLevels[change.type] : 0;
+    const outdated = level > 0 ? this.leadership.votersBelow(level) : [];
     if (outdated.length > 0) throw new ForgeError('NOT_SUPPORTED', upgradeNeeded(outdated));
-    if (isCommand(change)) this.leadership.raiseFeatureLevel();
+    // The last answer that it waited for may have come in this very step.
+    if (level > 0) this.leadership.raiseFeatureLevel();
     this.leadership.propose(change, () => this.#ifValid(onApplied));
   }
 

@@ -28,11 +28,8 @@ export class Follower<Command> {
     const { log } = replica;
     // The consistency check. What is committed matches every leader's log, even where it has been compacted away.
     if (prevLogIndex > replica.commitIndex && log.termAt(prevLogIndex) !== prevLogTerm) {
-      return {
-        success: false,
-        index: prevLogIndex > log.lastIndex ? log.lastIndex : replica.commitIndex,
-        snapshotOffset: 0,
-      };
+      const index = prevLogIndex > log.lastIndex ? log.lastIndex : replica.commitIndex;
+      return { success: false, index, snapshotOffset: 0 };
     }
     for (const [offset, entry] of entries.entries()) {
       const index = prevLogIndex + 1 + offset;

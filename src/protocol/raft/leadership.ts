@@ -39,7 +39,7 @@ export class Leadership<Command> {
 
   /** No other leader can be elected before this. A transfer gives it up for the rest of the term. */
   get leaseUntilMs(): number {
-    return this.#isOver || this.#transfer ? Number.NEGATIVE_INFINITY : this.#promisedUntilMs;
+    return this.#isOver || this.#transfer ? -Infinity : this.#promisedUntilMs;
   }
 
   /** It holds the lease, and its state machine has all that earlier leaders decided. */
@@ -132,7 +132,7 @@ export class Leadership<Command> {
   }
 
   get #promisedUntilMs(): number {
-    return this.#majorityValue(Number.POSITIVE_INFINITY, (follower) => follower.promisedUntilMs);
+    return this.#majorityValue(Infinity, (follower) => follower.promisedUntilMs);
   }
 
   #levelOf(voter: Voter): number | undefined {
@@ -168,10 +168,11 @@ export class Leadership<Command> {
     for (const follower of this.#followers.values()) follower.heartbeat();
     const roundTripMs = -this.#majorityValue(0, (follower) => -(follower.roundTripMs ?? 0));
     if (electionTimeoutMs >= BEATS_PER_TIMEOUT * roundTripMs) return;
-    const advice = `Set "quorum.electionTimeoutMs" to ${Math.ceil((2 * BEATS_PER_TIMEOUT * roundTripMs) / 100) * 100} or more on every node.`;
+    const advisedMs = Math.ceil((2 * BEATS_PER_TIMEOUT * roundTripMs) / 100) * 100;
+    const problem = `A majority takes ${Math.round(roundTripMs)} ms to answer, over a fifth of the election timeout.`;
     runtime.warn(
       'TIMEOUT_TOO_TIGHT',
-      `A majority takes ${Math.round(roundTripMs)} ms to answer, over a fifth of the election timeout. ${advice}`,
+      `${problem} Set "quorum.electionTimeoutMs" to ${advisedMs} or more on every node.`,
     );
   }
 
@@ -184,9 +185,7 @@ export class Leadership<Command> {
 
   #followVoters(): void {
     const replica = this.replica;
-    const wanted = [...replica.log.voters, ...(this.#learner ? [this.#learner] : [])].filter(
-      (voter) => !replica.isSelf(voter),
-    );
+    const wanted = replica.log.voters.concat(this.#learner ?? []).filter((voter) => !replica.isSelf(voter));
     for (const [id, { voter }] of this.#followers) {
       if (!wanted.some((other) => other.id === id && other.store === voter.store)) this.#followers.delete(id);
     }

@@ -97,7 +97,7 @@ export class Log<Command> {
 
   takeWrite(): Omit<StoreWrite<Command>, 'hard'> {
     const start = this.#snapshot.index + 1;
-    const firstIndex = Math.max(start, Math.min(this.#unwrittenFrom ?? Number.POSITIVE_INFINITY, this.lastIndex + 1));
+    const firstIndex = Math.max(start, Math.min(this.#unwrittenFrom ?? Infinity, this.lastIndex + 1));
     const snapshot = this.#isSnapshotUnwritten ? this.#snapshot : undefined;
     this.#unwrittenFrom = undefined;
     this.#isSnapshotUnwritten = false;

@@ -18,27 +18,29 @@ export interface RequestVoteResponse {
   readonly isPreVote: boolean;
 }
 
-export interface AppendEntries<Command> {
-  readonly type: 'appendEntries';
-  readonly prevLogIndex: number;
-  readonly prevLogTerm: number;
-  readonly entries: readonly Entry<Command>[];
-  readonly leaderCommit: number;
+/** What a leader adds to all that it sends a follower. */
+export interface Stamp {
   /** On the leader's clock, and echoed: its lease counts from here. */
   readonly sentAtMs: number;
   /** How far the recipient's store has told this leader that their logs match. */
   readonly acknowledged: number;
 }
 
-export interface InstallSnapshot<Command> {
+export interface AppendEntries<Command> extends Stamp {
+  readonly type: 'appendEntries';
+  readonly prevLogIndex: number;
+  readonly prevLogTerm: number;
+  readonly entries: readonly Entry<Command>[];
+  readonly leaderCommit: number;
+}
+
+export interface InstallSnapshot<Command> extends Stamp {
   readonly type: 'installSnapshot';
   readonly lastIncludedIndex: number;
   readonly lastIncludedTerm: number;
   readonly offset: number;
   readonly changes: readonly Change<Command>[];
   readonly done: boolean;
-  readonly sentAtMs: number;
-  readonly acknowledged: number;
 }
 
 /** Answers AppendEntries and InstallSnapshot, and promises to vote for nobody for `promiseMs`. */

@@ -2,7 +2,7 @@ import { lessDrift } from '../core/fencing.js';
 import { pageFrom } from '../core/limits.js';
 import { median } from '../core/statistics.js';
 import type { RaftHost } from './host.js';
-import type { AppendEntriesResponse } from './messages.js';
+import type { AppendEntries, AppendEntriesResponse, InstallSnapshot, Stamp } from './messages.js';
 import type { Replica } from './replica.js';
 import type { Snapshot, Voter } from './stored.js';
 
@@ -13,27 +13,25 @@ const ROUND_TRIP_SAMPLES = 21;
 
 /** The leader's side of one follower: what it has, what is on its way, and what it has promised. */
 export class Progress<Command> {
-  readonly voter: Voter;
   /** Its node's last answer came from another store. */
   isLost = false;
   /** Unknown until it has answered. */
   featureLevel: number | undefined;
   #matchIndex = 0;
   #nextIndex: number;
-  #promisedUntilMs = Number.NEGATIVE_INFINITY;
-  #answeredAtMs = Number.NEGATIVE_INFINITY;
+  #promisedUntilMs = -Infinity;
+  #answeredAtMs = -Infinity;
   /** The last index of each append in flight. */
   #inFlight: number[] = [];
-  #rewoundAtMs = Number.NEGATIVE_INFINITY;
+  #rewoundAtMs = -Infinity;
   #transfer: { readonly snapshot: Snapshot<Command>; offset: number; isPartOut: boolean } | undefined;
   #roundTripsMs: number[] = [];
 
   constructor(
     private readonly host: RaftHost<Command>,
     private readonly replica: Replica<Command>,
-    voter: Voter,
+    readonly voter: Voter,
   ) {
-    this.voter = voter;
     this.#nextIndex = replica.log.lastIndex + 1;
   }
 
@@ -112,15 +110,7 @@ export class Progress<Command> {
     const entries = withEntries ? log.pageFrom(this.#nextIndex) : [];
     this.#nextIndex += entries.length;
     if (withEntries) this.#inFlight.push(this.#nextIndex - 1);
-    this.replica.send(this.voter, {
-      type: 'appendEntries',
-      prevLogIndex,
-      prevLogTerm,
-      entries,
-      leaderCommit,
-      sentAtMs: this.host.runtime.nowMs,
-      acknowledged: this.#matchIndex,
-    });
+    this.#send({ type: 'appendEntries', prevLogIndex, prevLogTerm, entries, leaderCommit });
   }
 
   #sendInstallSnapshot(withChanges: boolean): void {
@@ -132,15 +122,10 @@ export class Progress<Command> {
     const done = withChanges && offset + changes.length === snapshot.changes.length;
     this.#transfer.isPartOut ||= withChanges;
     const { index: lastIncludedIndex, term: lastIncludedTerm } = snapshot;
-    this.replica.send(this.voter, {
-      type: 'installSnapshot',
-      lastIncludedIndex,
-      lastIncludedTerm,
-      offset,
-      changes,
-      done,
-      sentAtMs: this.host.runtime.nowMs,
-      acknowledged: this.#matchIndex,
-    });
+    this.#send({ type: 'installSnapshot', lastIncludedIndex, lastIncludedTerm, offset, changes, done });
+  }
+
+  #send(request: Omit<AppendEntries<Command>, keyof Stamp> | Omit<InstallSnapshot<Command>, keyof Stamp>): void {
+    this.replica.send(this.voter, { sentAtMs: this.host.runtime.nowMs, acknowledged: this.#matchIndex, ...request });
   }
 }

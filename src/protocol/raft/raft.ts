@@ -9,12 +9,13 @@
 // - A voter is a store, named by a random id. An emptied disk has another id, so it is no voter.
 // - A store that lacks what it acknowledged, or contradicts a committed entry, takes a new id.
 
+import { type Cases, handle } from '../core/operations.js';
 import { drawId } from '../core/random.js';
 import { Election } from './election.js';
 import { Follower } from './follower.js';
 import type { RaftHost } from './host.js';
 import { Leadership } from './leadership.js';
-import type { AppendEntries, InstallSnapshot, RaftMessage } from './messages.js';
+import type { AppendEntries, InstallSnapshot, RaftMessage, RaftPayload } from './messages.js';
 import { Replica, type Sender } from './replica.js';
 import { BLANK, type Change, NO_SNAPSHOT, type Stored } from './stored.js';
 
@@ -23,10 +24,21 @@ export class Raft<Command> {
   readonly replica: Replica<Command>;
   readonly #follower: Follower<Command>;
   readonly #election: Election<Command>;
+  /** The last Raft message for this node's id was meant for another store. */
+  isMisnamed = false;
   readonly #mayCampaign: () => boolean;
+  readonly #readers: Cases<RaftPayload<Command>, Sender<Command> & { readonly term: number }> = {
+    requestVote: (request, from) => this.#election.onRequest(request, from.term, from, this.#leadership !== undefined),
+    requestVoteResponse: (response, from) => this.#election.onResponse(response, from.term, from),
+    appendEntries: (request, from) => this.#follow(request, from),
+    installSnapshot: (request, from) => this.#follow(request, from),
+    appendEntriesResponse: (response, from) => this.#leadership?.onResponse(response, from),
+    storeLost: ({ store }, { id }) => this.#leadership?.onStoreLost({ id, store }),
+    timeoutNow: () => this.#mayCampaign() && this.#election.campaignAtOnce(),
+    staleTerm: () => undefined,
+  };
   #leadership: Leadership<Command> | undefined;
   #heardLeader: string | undefined;
-  #isMisnamed = false;
 
   constructor(
     private readonly host: RaftHost<Command>,
@@ -57,11 +69,6 @@ export class Raft<Command> {
     return this.#election.isCampaigning;
   }
 
-  /** The last Raft message for this node's id was meant for another store. */
-  get isMisnamed(): boolean {
-    return this.#isMisnamed;
-  }
-
   /** Begins a history whose first entry is these changes. */
   bootstrap(generation: number, changes: readonly Change<Command>[]): void {
     this.#stepDown();
@@ -77,41 +84,19 @@ export class Raft<Command> {
   receive(message: RaftMessage<Command>, fromId: string, reply: Sender<Command>['reply']): void {
     const { replica } = this;
     const { term, payload } = message;
-    const from = { id: fromId, store: message.fromStore, reply };
+    const from = { id: fromId, store: message.fromStore, term, reply };
     if (!this.#admits(message, from)) return;
 
     // A pre-vote speaks of a term that nobody has entered yet.
     const isPreVote = 'isPreVote' in payload && payload.isPreVote;
     const isStale = term < replica.hard.term || (isPreVote && term === replica.hard.term);
     if (isStale) {
-      const expectsAnswer =
-        payload.type === 'requestVote' || payload.type === 'appendEntries' || payload.type === 'installSnapshot';
-      if (expectsAnswer) replica.send(from, { type: 'staleTerm' });
+      if (payload.type === 'requestVote' || 'acknowledged' in payload) replica.send(from, { type: 'staleTerm' });
       return;
     }
     if (term > replica.hard.term && !isPreVote && payload.type !== 'requestVote') this.#enterTerm(term);
 
-    switch (payload.type) {
-      case 'requestVote':
-        this.#election.onRequest(payload, term, from, this.#leadership !== undefined);
-        break;
-      case 'requestVoteResponse':
-        this.#election.onResponse(payload, term, from);
-        break;
-      case 'appendEntries':
-      case 'installSnapshot':
-        this.#follow(payload, from);
-        break;
-      case 'appendEntriesResponse':
-        this.#leadership?.onResponse(payload, from);
-        break;
-      case 'storeLost':
-        this.#leadership?.onStoreLost({ id: fromId, store: payload.store });
-        break;
-      case 'timeoutNow':
-        if (this.#mayCampaign()) this.#election.campaignAtOnce();
-        break;
-    }
+    handle(this.#readers, payload, from);
   }
 
   /** Call it at the end of each step: all that the step did shares one write, and one message to each follower. */
@@ -128,8 +113,8 @@ export class Raft<Command> {
   #admits(message: RaftMessage<Command>, from: Sender<Command>): boolean {
     const { replica } = this;
     const { store, group, generation, isSuperseded, isDisowned } = replica.hard;
-    this.#isMisnamed = message.toStore !== store;
-    if (this.#isMisnamed) {
+    this.isMisnamed = message.toStore !== store;
+    if (this.isMisnamed) {
       const payload = { type: 'storeLost', store: message.toStore } as const;
       if ('acknowledged' in message.payload)
         from.reply?.({ ...message, fromStore: store, toStore: from.store, payload });
@@ -157,13 +142,8 @@ export class Raft<Command> {
         ? this.#follower.appendEntries(payload)
         : this.#follower.installSnapshot(payload, replica.hard.term);
     const { electionTimeoutMs: promiseMs, featureLevel } = this.host.settings;
-    replica.sendWhenDurable(leader, {
-      type: 'appendEntriesResponse',
-      ...position,
-      sentAtMs: payload.sentAtMs,
-      promiseMs,
-      featureLevel,
-    });
+    const promise = { sentAtMs: payload.sentAtMs, promiseMs, featureLevel };
+    replica.sendWhenDurable(leader, { type: 'appendEntriesResponse', ...position, ...promise });
   }
 
   #enterTerm(term: number): void {

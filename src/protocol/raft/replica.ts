@@ -81,7 +81,7 @@ export class Replica<Command> {
 
   /** The highest value that a majority of the voters have reached. */
   majorityValue(measure: (voter: Voter) => number, voters = this.log.voters): number {
-    return voters.map(measure).sort((a, b) => b - a)[voters.length >> 1] ?? Number.NEGATIVE_INFINITY;
+    return voters.map(measure).sort((a, b) => b - a)[voters.length >> 1] ?? -Infinity;
   }
 
   update(change: Partial<HardState>): void {
@@ -173,11 +173,8 @@ export class Replica<Command> {
     const term = this.log.termAt(this.#commitIndex);
     const limit = this.host.settings.compactAfterEntries * (isLogNeeded ? 10 : 1);
     if (term === undefined || this.#commitIndex - this.log.snapshot.index < limit) return;
-    this.log.install({
-      index: this.#commitIndex,
-      term,
-      changes: [this.#committedConfiguration, ...this.host.stateMachine.snapshot()],
-    });
+    const changes = [this.#committedConfiguration, ...this.host.stateMachine.snapshot()];
+    this.log.install({ index: this.#commitIndex, term, changes });
   }
 
   #applySnapshot(): void {

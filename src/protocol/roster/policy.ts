@@ -21,7 +21,7 @@ export function rosterProblems(roster: ReadonlySet<string>, view: ViewReplica, e
   const [first] = missing;
   const problems = [
     first !== undefined &&
-      `The roster lists ${listed(missing.map(quote))}, of which this node has no lastHeard. Start what is down, or run "forge-cli node forget ${shellWord(first)}" if it is gone for good.`,
+      `The roster lists ${listed(missing.map(quote))}, of which this node has no word. Start what is down, or run "forge-cli node forget ${shellWord(first)}" if it is gone for good.`,
     evictionPause(roster, view, evictAfterMs),
   ];
   return problems.filter((problem) => typeof problem === 'string');
@@ -37,17 +37,11 @@ function evictionPause(roster: ReadonlySet<string>, view: ViewReplica, evictAfte
 
 /** An ALIVE member would be admitted again at once. */
 export function requireEvictable(id: string, roster: ReadonlySet<string>, view: ViewReplica): void {
-  if (!roster.has(id))
-    throw new ForgeError(
-      'UNKNOWN_MEMBER',
-      `${quote(id)} is not on the roster. "forge-cli roster ls" lists those that are.`,
-    );
+  const absent = `${quote(id)} is not on the roster. "forge-cli roster ls" lists those that are.`;
+  if (!roster.has(id)) throw new ForgeError('UNKNOWN_MEMBER', absent);
   const status = view.statusOf(id) ?? 'DEAD';
-  if (status === 'DEAD') return;
-  throw new ForgeError(
-    'MEMBER_NOT_DEAD',
-    `${quote(id)} is ${status}, and only a DEAD member can be evicted. Run "forge-cli leave" on it.`,
-  );
+  const alive = `${quote(id)} is ${status}, and only a DEAD member can be evicted. Run "forge-cli leave" on it.`;
+  if (status !== 'DEAD') throw new ForgeError('MEMBER_NOT_DEAD', alive);
 }
 
 /** Who should enter and leave the roster. Whichever node keeps the roster makes one of these for as long as it does. */

@@ -3,7 +3,7 @@ import type { Cluster } from '../cluster.js';
 import { Disk } from '../disk.js';
 import type { SimNode } from '../node.js';
 import { between } from '../seeded.js';
-import { cutting, type Fault, isolating } from './faults.js';
+import { type Fault, isolating, separating } from './faults.js';
 import type { QuorumCheckers } from './quorum-checkers.js';
 import { onLeader } from './quorum-faults.js';
 
@@ -19,11 +19,8 @@ function once(strike: (cluster: Cluster, leader: SimNode, voters: SimNode[]) => 
   return onLeader((cluster, leader) => {
     const voters = leader.quorum.machine.raft.replica.log.voters.map(({ id }) => cluster.node(id));
     if (hasStruck || !voters.every(({ spec }) => spec.disk.raft?.snapshot.index)) return undefined;
-    const struck = strike(
-      cluster,
-      leader,
-      voters.filter(({ process }) => process.state === 'running'),
-    );
+    const running = voters.filter(({ process }) => process.state === 'running');
+    const struck = strike(cluster, leader, running);
     hasStruck = struck !== undefined;
     return struck;
   });
@@ -57,17 +54,14 @@ export function restoringDisk(checkers: QuorumCheckers): Fault {
   const copies = new Map<string, Disk['raft']>();
   return once((cluster, leader, voters) => {
     for (const { host, spec } of voters) if (!copies.has(host)) copies.set(host, spec.disk.raft);
-    const { host = '', spec } =
-      choose(
-        cluster.random,
-        voters.filter((voter) => voter !== leader),
-      ) ?? {};
+    const followers = voters.filter((voter) => voter !== leader);
+    const { host = '', spec } = choose(cluster.random, followers) ?? {};
     const copy = copies.get(host);
     const acknowledged = leader.quorum.machine.raft.leadership?.follower(host)?.matchIndex ?? 0;
     if (!spec || !copy || copy.snapshot.index + copy.entries.length >= acknowledged) return undefined;
     const [hosts, others] = [new Set([host]), new Set(cluster.nodes.map((node) => node.host))];
     others.delete(leader.host);
-    const cut = cutting('', cluster, { from: hosts, to: others }, { from: others, to: hosts });
+    const cut = separating('', cluster, hosts, others);
     cluster.kill(host);
     spec.disk.raft = copy;
     cluster.start(host);

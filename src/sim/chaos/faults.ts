@@ -25,10 +25,7 @@ const RESTART_LIMIT_MS = 10_000;
 
 export function onOneNode(strike: (cluster: Cluster, node: SimNode) => ReturnType<Fault>): Fault {
   return (cluster) => {
-    const node = choose(
-      cluster.random,
-      cluster.up.filter(({ process }) => process.state === 'running'),
-    );
+    const node = choose(cluster.random, cluster.running);
     return node && strike(cluster, node);
   };
 }
@@ -39,8 +36,12 @@ export function cutting(what: string, cluster: Cluster, ...cuts: Cut[]): ReturnT
   return { what, undo: () => cuts.forEach((cut) => void links.cuts.delete(cut)) };
 }
 
+export function separating(what: string, cluster: Cluster, a: Cut['from'], b: Cut['to']): ReturnType<Fault> {
+  return cutting(what, cluster, { from: a, to: b }, { from: b, to: a });
+}
+
 export function isolating(cluster: Cluster, host: string): ReturnType<Fault> {
-  return cutting(`isolate ${host}`, cluster, { from: new Set([host]) }, { to: new Set([host]) });
+  return separating(`isolate ${host}`, cluster, new Set([host]), undefined);
 }
 
 export function pausing(_: Cluster, { host, process }: SimNode): ReturnType<Fault> {
@@ -49,12 +50,7 @@ export function pausing(_: Cluster, { host, process }: SimNode): ReturnType<Faul
 }
 
 function twoSides(cluster: Cluster): [Set<string>, Set<string>] {
-  const hosts = [
-    ...shuffled(
-      cluster.random,
-      cluster.nodes.map(({ host }) => host),
-    ),
-  ];
+  const hosts = [...shuffled(cluster.random, cluster.nodes)].map(({ host }) => host);
   const size = 1 + Math.floor(cluster.random() * (hosts.length - 1));
   return [new Set(hosts.slice(0, size)), new Set(hosts.slice(size))];
 }
@@ -89,7 +85,7 @@ const names = (hosts: ReadonlySet<string>): string => [...hosts].join(' ');
 function splitting(atLeastMs: number): Fault {
   return (cluster) => {
     const [a, b] = twoSides(cluster);
-    const cut = cutting(`split ${names(a)} | ${names(b)}`, cluster, { from: a, to: b }, { from: b, to: a });
+    const cut = separating(`split ${names(a)} | ${names(b)}`, cluster, a, b);
     return cut && { ...cut, atLeastMs };
   };
 }
@@ -114,12 +110,8 @@ export const FAULTS = {
   },
   udpBlock: onOneNode((cluster, { host }) => {
     const hosts = cluster.random() < 0.7 ? new Set([host]) : undefined;
-    return cutting(
-      `block UDP of ${hosts ? host : 'all'}`,
-      cluster,
-      { from: hosts, via: 'datagram' },
-      { to: hosts, via: 'datagram' },
-    );
+    const what = `block UDP of ${hosts ? host : 'all'}`;
+    return cutting(what, cluster, { from: hosts, via: 'datagram' }, { to: hosts, via: 'datagram' });
   }),
   crash: ending('kill', 'same'),
   crashAndMove: ending('kill', 'moved'),

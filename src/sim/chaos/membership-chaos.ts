@@ -1,4 +1,3 @@
-import { DEFAULT_SETTINGS } from '../../protocol/membership/view/settings.js';
 import { Cluster } from '../cluster.js';
 import { between } from '../seeded.js';
 import { FAULTS, Violation } from './faults.js';
@@ -13,10 +12,7 @@ const MAX_DRIFT = 0.02;
 /** Strikes a small cluster with a seeded mix of faults while checkers watch, then heals it and demands one view. */
 export function membershipChaos(seed: number, keepsTrace = false): ChaosResult {
   // One run in four reaps within its faults.
-  const cluster = new Cluster({
-    seed,
-    settings: { reapAfterMs: seed % 4 === 0 ? 8000 : DEFAULT_SETTINGS.reapAfterMs },
-  });
+  const cluster = new Cluster({ seed, settings: seed % 4 === 0 ? { reapAfterMs: 8000 } : {} });
   const { random } = cluster;
   const run = new ChaosRun(cluster, keepsTrace);
   const checkers = new MembershipCheckers(cluster);
@@ -30,9 +26,9 @@ export function membershipChaos(seed: number, keepsTrace = false): ChaosResult {
       checkers.checkEventsAddUp();
     });
 
-    let agreedSinceMs = Number.POSITIVE_INFINITY;
+    let agreedSinceMs = Infinity;
     const staysAgreed = (): boolean => {
-      agreedSinceMs = checkers.disagreement() ? Number.POSITIVE_INFINITY : Math.min(agreedSinceMs, cluster.clock.nowMs);
+      agreedSinceMs = checkers.disagreement() ? Infinity : Math.min(agreedSinceMs, cluster.clock.nowMs);
       return cluster.clock.nowMs - agreedSinceMs >= QUIET_MS;
     };
     cluster.timeUntil(staysAgreed, CONVERGENCE_LIMIT_MS, 500);

@@ -70,7 +70,7 @@ export class MembershipCheckers {
   }
 
   #isUnwell(node: SimNode): boolean {
-    const crashedAtMs = this.#crashedAtMs.get(node) ?? Number.NEGATIVE_INFINITY;
+    const crashedAtMs = this.#crashedAtMs.get(node) ?? -Infinity;
     return !node.isWell || this.cluster.clock.nowMs - crashedAtMs < RELEARN_MS;
   }
 
@@ -108,8 +108,7 @@ export class MembershipCheckers {
     const hasLeft = accused.membership.table.get(id)?.status === 'DEAD';
     // A newcomer takes its first view as it finds it.
     if (!accused.isUp || isEarlierBoot || hasLeft || previous === null) return;
-    const calmMs =
-      this.cluster.clock.nowMs - (this.#troubledAtMs.get(`${judge.host} ${accused.host}`) ?? Number.NEGATIVE_INFINITY);
+    const calmMs = this.cluster.clock.nowMs - (this.#troubledAtMs.get(`${judge.host} ${accused.host}`) ?? -Infinity);
     // A port is closed while its actor is restarted.
     const isFounded = reason === 'silent' || this.#crashedAtMs.has(accused) || !accused.isWell;
     if (isFounded && (this.#isTroubled(judge, accused) || calmMs < RECOVERY_MS)) return;
@@ -127,18 +126,9 @@ export class MembershipCheckers {
 type Listed = Pick<MemberChange, 'id' | 'addr' | 'status' | 'incarnation' | 'ready' | 'cordoned' | 'tags'>;
 
 function essence(members: readonly Listed[], withIncarnation = true): string {
-  const lines = members.map(({ id, addr, status, incarnation, ready, cordoned, tags }) =>
-    [
-      id,
-      addr,
-      status,
-      withIncarnation && incarnation,
-      !ready && 'unready',
-      cordoned && 'cordoned',
-      Object.entries(tags).join(),
-    ]
-      .filter(Boolean)
-      .join(' '),
-  );
+  const lines = members.map(({ id, addr, status, incarnation, ready, cordoned, tags }) => {
+    const notes = [withIncarnation && incarnation, !ready && 'unready', cordoned && 'cordoned'];
+    return [id, addr, status, ...notes, Object.entries(tags).join()].filter(Boolean).join(' ');
+  });
   return `[${lines.sort().join('; ')}]`;
 }

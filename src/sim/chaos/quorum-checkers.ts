@@ -44,15 +44,11 @@ export class QuorumCheckers {
   /** Call whenever a holder is told that it has a lease. */
   granted(lease: SimLease): void {
     const last = this.#lastLeases.get(lease.name);
-    if (last?.isValid) {
-      throw new Violation(
-        'no two leases on a name overlap',
-        `${last.node.host} and ${lease.node.host} both hold ${lease.name}`,
-      );
-    }
-    if ((last?.token ?? 0) >= (lease.token ?? 0)) {
-      throw new Violation('tokens only rise', `${lease.name} went from ${last?.token} to ${lease.token}`);
-    }
+    const { name, node, token = 0 } = lease;
+    if (last?.isValid)
+      throw new Violation('no two leases on a name overlap', `${last.node.host} and ${node.host} both hold ${name}`);
+    if ((last?.token ?? 0) >= token)
+      throw new Violation('tokens only rise', `${name} went from ${last?.token} to ${token}`);
     this.#lastLeases.set(lease.name, lease);
   }
 
@@ -81,12 +77,8 @@ export class QuorumCheckers {
     if (!('isPreVote' in payload) || payload.isPreVote) return;
     const candidate = payload.type === 'requestVoteResponse' ? to : node.id;
     const onDisk = node.spec.disk.raft?.hard;
-    agree(
-      this.#votes,
-      `the vote of store ${fromStore} in term ${term} of ${group}`,
-      candidate,
-      'no vote is cast twice',
-    );
+    const vote = `the vote of store ${fromStore} in term ${term} of ${group}`;
+    agree(this.#votes, vote, candidate, 'no vote is cast twice');
     if (!onDisk || onDisk.term < term || (onDisk.term === term && onDisk.votedFor !== candidate)) {
       throw new Violation('a vote survives a power cut', `${node.host} voted in term ${term} before its disk said so`);
     }
@@ -153,12 +145,11 @@ export class QuorumCheckers {
     if (rival) throw new Violation('no two leader leases overlap', `${node.host} and ${rival.host} both hold one`);
     const { log, hard } = node.quorum.machine.raft.replica;
     const committed = this.#highestCommits.get(hard.group) ?? 0;
-    if (log.lastIndex < committed) {
+    if (log.lastIndex < committed)
       throw new Violation(
         'nothing committed is lost',
         `${node.host} leads with ${log.lastIndex} of ${committed} entries`,
       );
-    }
     if (this.#leaderTerm?.node === node && this.#leaderTerm.term === hard.term) return;
     const highestTerm = Math.max(...this.cluster.nodes.map(({ quorum }) => quorum.machine.raft.replica.hard.term));
     this.#leaderTerm = { node, term: hard.term, highestTerm, calmSinceMs: this.cluster.clock.nowMs };
@@ -169,20 +160,14 @@ export class QuorumCheckers {
     const leaderTerm = this.#leaderTerm;
     if (!leaderTerm) return;
     const { nowMs } = this.cluster.clock;
-    if (!this.#isCalm(leaderTerm.node)) leaderTerm.calmSinceMs = nowMs;
-    if (leaderTerm.node.quorum.holdsLease) return;
+    const { node, term, highestTerm } = leaderTerm;
+    if (!this.#isCalm(node)) leaderTerm.calmSinceMs = nowMs;
+    if (node.quorum.holdsLease) return;
     this.#leaderTerm = undefined;
-    if (
-      nowMs - leaderTerm.calmSinceMs < CALM_MS ||
-      leaderTerm.node.quorum.machine.raft.replica.hard.term === leaderTerm.term
-    )
-      return;
+    if (nowMs - leaderTerm.calmSinceMs < CALM_MS || node.quorum.machine.raft.replica.hard.term === term) return;
     // A campaign that won its pre-vote before this term began, and was cut off halfway, is within the rules.
-    if (leaderTerm.highestTerm > leaderTerm.term) return;
-    throw new Violation(
-      'a healthy leader is not unseated',
-      `${leaderTerm.node.host} lost term ${leaderTerm.term} with a majority beside it`,
-    );
+    if (highestTerm > term) return;
+    throw new Violation('a healthy leader is not unseated', `${node.host} lost term ${term} with a majority beside it`);
   }
 
   #isCalm(leader: SimNode): boolean {

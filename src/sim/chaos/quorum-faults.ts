@@ -7,18 +7,21 @@ import { pack } from '../../wire/quorum-codec.js';
 import type { Cluster } from '../cluster.js';
 import type { SimNode } from '../node.js';
 import { between } from '../seeded.js';
-import { cutting, FAULTS, type Fault, isolating, onOneNode, pausing, Violation } from './faults.js';
+import { cutting, FAULTS, type Fault, isolating, onOneNode, pausing, separating, Violation } from './faults.js';
 
 export function onLeader(strike: (cluster: Cluster, leader: SimNode) => ReturnType<Fault>): Fault {
   return (cluster) => {
-    const leader = cluster.up.find(({ quorum, process }) => quorum.holdsLease && process.state === 'running');
+    const leader = cluster.running.find(({ quorum }) => quorum.holdsLease);
     return leader && strike(cluster, leader);
   };
 }
 
-function commanding(commandsFor: (id: string) => QuorumCall[], beforehand: () => void): Fault {
+/** A command with no `id` of its own is given that of any member. */
+function commanding(commands: readonly { type: QuorumCall['type']; id?: string }[], beforehand: () => void): Fault {
   return onOneNode(({ random, nodes }, node) => {
-    const command = choose(random, commandsFor((choose(random, nodes) as SimNode).id)) as QuorumCall;
+    const { id } = choose(random, nodes) as SimNode;
+    const chosen = choose(random, commands);
+    const command = { ...chosen, id: chosen?.id ?? id } as QuorumCall;
     beforehand();
     node.ask(command, beforehand);
     return { what: `${node.host}: ${JSON.stringify(command)}` };
@@ -36,13 +39,7 @@ export function varied(random: Random, settings: VoterSettings): VoterSettings {
 }
 
 export function changingVoters(excuseLeader: () => void): Fault {
-  return commanding(
-    (id) => [
-      { type: 'addVoter', id },
-      { type: 'removeVoter', id },
-    ],
-    excuseLeader,
-  );
+  return commanding([{ type: 'addVoter' }, { type: 'removeVoter' }], excuseLeader);
 }
 
 const KEPT_PER_KIND = 8;
@@ -56,10 +53,8 @@ function replaying(cluster: Cluster, excuseLeader: () => void): Fault {
     const { body } = message;
     const kind = `${body.type} ${body.type === 'raft' ? body.payload.type : body.type === 'request' && body.call.type}`;
     const messages = kept.get(kind) ?? [];
-    messages[messages.length < KEPT_PER_KIND ? messages.length : Math.floor(random() * KEPT_PER_KIND)] = [
-      sender,
-      message,
-    ];
+    const slot = messages.length < KEPT_PER_KIND ? messages.length : Math.floor(random() * KEPT_PER_KIND);
+    messages[slot] = [sender, message];
     kept.set(kind, messages);
   });
   return () => {
@@ -79,10 +74,7 @@ function replaying(cluster: Cluster, excuseLeader: () => void): Fault {
 const hastyRecovery = onLeader((cluster, leader) => {
   const { clock, network, random } = cluster;
   const node = cluster.node('member');
-  const others = new Set(
-    cluster.nodes.map(({ host }) => host).filter((host) => ![leader.host, node.host].includes(host)),
-  );
-  const hosts = new Set([node.host]);
+  const others = new Set(cluster.nodes.filter((other) => other !== leader && other !== node).map(({ host }) => host));
   const canTalk = (): boolean =>
     leader.quorum.holdsLease &&
     [node, leader].every(({ isWell, spec }) => isWell && spec.disk.isSound) &&
@@ -103,12 +95,8 @@ const hastyRecovery = onLeader((cluster, leader) => {
     }),
   );
   watch();
-  const cut = cutting(
-    `cut ${node.host} from all but ${leader.host}, and try a recovery`,
-    cluster,
-    { from: hosts, to: others },
-    { from: others, to: hosts },
-  );
+  const what = `cut ${node.host} from all but ${leader.host}, and try a recovery`;
+  const cut = separating(what, cluster, new Set([node.host]), others);
   return cut && { ...cut, atLeastMs: 8000 };
 });
 
@@ -125,29 +113,19 @@ export function quorumFaults(cluster: Cluster, excuseLeader: () => void): Fault[
       cluster.start(host, { quorum });
       return { what: `restart ${host} with ${JSON.stringify(quorum)}` };
     }),
-    commanding(
-      (id) => [
-        { type: 'transfer', id },
-        { type: 'transfer', id: '' },
-        { type: 'evict', id },
-      ],
-      excuseLeader,
-    ),
+    commanding([{ type: 'transfer' }, { type: 'transfer', id: '' }, { type: 'evict' }], excuseLeader),
     onOneNode((cluster, { host }) => isolating(cluster, host)),
     onLeader((cluster, { host }) => isolating(cluster, host)),
     onLeader((cluster, { host }) => {
       // Within a lease, so that the followers' promises are all that keeps a second leader out.
       const cut = isolating(cluster, host);
-      for (const other of cluster.up)
-        if (other.host !== host && other.process.state === 'running') cluster.start(other.host);
+      for (const other of cluster.running) if (other.host !== host) cluster.start(other.host);
       return cut && { ...cut, what: `${cut.what}, and restart the others` };
     }),
-    onLeader((cluster, { host }) =>
-      cutting(`delay what reaches ${host}`, cluster, {
-        to: new Set([host]),
-        delayMs: between(cluster.random, 50, 1500),
-      }),
-    ),
+    onLeader((cluster, { host }) => {
+      const delayMs = between(cluster.random, 50, 1500);
+      return cutting(`delay what reaches ${host}`, cluster, { to: new Set([host]), delayMs });
+    }),
     onLeader(pausing),
     onLeader((cluster, { host }) => {
       cluster.powerOff(host);

@@ -50,7 +50,7 @@ export class ChaosRun {
     this.cluster.setLinkProfile({});
   }
 
-  /** Plays the plot, and turns what a checker or the code under test throws into the ending. */
+  /** Runs the scenario, and turns what a checker or the code under test throws into the result. */
   play(seed: number, scenario: () => void): ChaosResult {
     let violation: string | undefined;
     try {
@@ -59,13 +59,8 @@ export class ChaosRun {
       violation = error instanceof Violation ? error.message : `crash: ${(error as Error).stack}`;
       this.note(violation);
     }
-    return {
-      seed,
-      traceHash: (this.#hash >>> 0).toString(16).padStart(8, '0'),
-      faults: this.#faults,
-      violation,
-      trace: this.#trace,
-    };
+    const traceHash = (this.#hash >>> 0).toString(16).padStart(8, '0');
+    return { seed, traceHash, faults: this.#faults, violation, trace: this.#trace };
   }
 
   #strike(fault: Fault, afterEach: () => void): void {

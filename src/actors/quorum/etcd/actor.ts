@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { EtcdConfig } from '../../../config/quorum-settings.js';
 import { ForgeError, outcomeOf } from '../../../protocol/core/errors.js';
 import { stamp } from '../../../protocol/core/fencing.js';
-import type { Received } from '../../../protocol/core/network.js';
+import type { Message, Received } from '../../../protocol/core/network.js';
 import { type AsyncHandlers, handle, type Reply } from '../../../protocol/core/operations.js';
 import { DONE, type Done } from '../../../protocol/core/term.js';
 import type { LEASE_OPERATIONS, LeaseCall, LeaseResult } from '../../../protocol/leases/operations.js';
@@ -49,10 +49,7 @@ class EtcdActor implements Actor<QuorumCall> {
     const changed = (): void => this.#reviewSoon();
     this.#status = new EtcdStatus(id, config, (event) => tellHost(host, { type: 'emit', event }), leaseClock.nowMs);
     const { view } = this.#status;
-    this.#network = new Channel(
-      systemClock,
-      ({ message }) => message.cluster === cluster && this.#heardRival(message.from),
-    );
+    this.#network = new Channel(systemClock, ({ message }) => message.cluster === cluster && this.#heardRival(message));
     this.#keyspace = keyspace;
     this.#mirror = new Mirror(keyspace, config, () => this.#mirrorChanged());
     this.#leases = new EtcdLeases(keyspace, id, boot);
@@ -100,7 +97,7 @@ class EtcdActor implements Actor<QuorumCall> {
   }
 
   /** Only a node with embedded voters sends quorum messages. */
-  #heardRival(id: string): void {
+  #heardRival({ from: id }: Message<unknown>): void {
     if (!this.#status.heardRival(id, leaseClock.nowMs)) return;
     // If it fails, the rival is heard again.
     void this.#keyspace
@@ -112,10 +109,8 @@ class EtcdActor implements Actor<QuorumCall> {
   get #origin(): Item<Origin> {
     const origin = this.#mirror.get<Origin>(KEYS.origin);
     if (origin) return origin;
-    throw new ForgeError(
-      'NO_QUORUM',
-      this.#mirror.problem ?? 'This cluster’s keys have just gone from etcd. Try again.',
-    );
+    const gone = 'This cluster’s keys have just gone from etcd. Try again.';
+    throw new ForgeError('NO_QUORUM', this.#mirror.problem ?? gone);
   }
 
   async #serveLease<Call extends LeaseCall>(call: Call): Promise<(typeof LEASE_OPERATIONS)[Call['type']]['result']> {

@@ -95,10 +95,8 @@ export class Keyspace {
         : { request_delete_range: this.#span(write.delete) },
     );
     // A lease that has just run out fails the whole transaction.
-    const answer = await this.#unless(
-      GRPC.notFound,
-      this.#call<{ header: Header; succeeded?: boolean }>('kv/txn', { compare, success }),
-    );
+    const transaction = this.#call<{ header: Header; succeeded?: boolean }>('kv/txn', { compare, success });
+    const answer = await this.#unless(GRPC.notFound, transaction);
     return answer?.succeeded ? Number(answer.header.revision) : undefined;
   }
 
@@ -113,11 +111,8 @@ export class Keyspace {
 
   /** Starts an etcd lease, or restarts its time. etcd counts whole seconds, and raises a TTL that is under its own least. */
   async grant(id: string, ttlMs: number): Promise<boolean> {
-    const granted = await this.#unless(
-      GRPC.failedPrecondition,
-      this.gateway.call('lease/grant', { ID: id, TTL: Math.ceil(ttlMs / 1000) }),
-    );
-    return granted !== undefined || this.keepAlive(id);
+    const granting = this.gateway.call('lease/grant', { ID: id, TTL: Math.ceil(ttlMs / 1000) });
+    return (await this.#unless(GRPC.failedPrecondition, granting)) !== undefined || this.keepAlive(id);
   }
 
   /** A write of a key that goes by itself, after at least this long. */
@@ -129,11 +124,8 @@ export class Keyspace {
 
   /** For a lease that has run out, etcd answers with no TTL rather than an error. */
   async keepAlive(id: string): Promise<boolean> {
-    const answer = await this.#unless(
-      GRPC.notFound,
-      this.gateway.call<{ TTL?: string }>('lease/keepalive', { ID: id }),
-    );
-    return Number(answer?.TTL) > 0;
+    const renewing = this.gateway.call<{ TTL?: string }>('lease/keepalive', { ID: id });
+    return Number((await this.#unless(GRPC.notFound, renewing))?.TTL) > 0;
   }
 
   /** Its keys go with it. */
@@ -165,11 +157,8 @@ export class Keyspace {
   }
 
   #item<Value>({ key, value, create_revision = '0', mod_revision = '0' }: WireKeyValue): Item<Value> {
-    const item = {
-      key: utf8(key).slice(this.#prefix.length),
-      created: Number(create_revision),
-      modified: Number(mod_revision),
-    };
+    const name = utf8(key).slice(this.#prefix.length);
+    const item = { key: name, created: Number(create_revision), modified: Number(mod_revision) };
     try {
       return { ...item, value: value === undefined ? undefined : JSON.parse(utf8(value)) };
     } catch {

@@ -3,7 +3,7 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stamp } from '../../../protocol/core/fencing.js';
-import type { Done } from '../../../protocol/core/term.js';
+import { DONE, type Done } from '../../../protocol/core/term.js';
 import { compareText } from '../../../protocol/core/text.js';
 import type { Acquire, LeaseCall, LeaseInfo, LeaseResult, Renew } from '../../../protocol/leases/operations.js';
 import type { Condition, Item, Keyspace } from './keyspace.js';
@@ -46,7 +46,7 @@ export class EtcdLeases {
     if (call.type === 'release') {
       await Promise.allSettled([this.#attempts.get(lease)]);
       await this.keyspace.revoke(lease);
-      return { type: 'done' };
+      return DONE;
     }
     if (this.#attempts.size >= MAX_ATTEMPTS) return this.#askLater();
     const attempt = this.#attempt(call, key, origin, conditions);
@@ -72,10 +72,8 @@ export class EtcdLeases {
     origin: Item<Origin>,
     conditions: readonly Condition[],
   ): Promise<LeaseResult | { takenAt: number }> {
-    const {
-      items: [held],
-      revision,
-    } = await this.keyspace.read<HolderRecord>(key);
+    const { items, revision } = await this.keyspace.read<HolderRecord>(key);
+    const [held] = items;
     const isRepeat = held && this.#isOwn(held, claim) && held.value.boot === this.boot && held.value.ttlMs === ttlMs;
     if (isRepeat) return this.#renew({ claim, token: tokenOf(held) }, key);
     if (held) return { takenAt: revision };

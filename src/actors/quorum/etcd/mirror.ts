@@ -15,21 +15,17 @@ const RETRY_CAP_MS = 1000;
 
 /** This node's copy of the shared state in etcd: read whole, then kept current by a watch, and read again when that breaks. */
 export class Mirror {
+  /** Why the copy may be stale, if it may. */
+  problem: string | undefined = NOT_READ_YET;
   #items = new Map<string, Item>();
   #clusterId = '';
   #disownedGroup: number | undefined;
-  #problem: string | undefined = NOT_READ_YET;
 
   constructor(
     private readonly keyspace: Keyspace,
     private readonly config: EtcdConfig,
     private readonly onChange: () => void,
   ) {}
-
-  /** Why the copy may be stale, if it may. */
-  get problem(): string | undefined {
-    return this.#problem;
-  }
 
   /** It differs wherever tokens are not comparable. */
   nameOf({ group }: Origin): string {
@@ -59,7 +55,7 @@ export class Mirror {
         // A watch that always breaks at once must not have the whole state read in a tight loop.
         if (performance.now() - loadedAtMs > RETRY_CAP_MS) failures = 0;
       } catch (error) {
-        this.#problem = messageOf(error);
+        this.problem = messageOf(error);
         this.onChange();
       }
     }
@@ -79,7 +75,7 @@ export class Mirror {
     }
     this.#items = new Map(items.map((item) => [item.key, item]));
     this.#clusterId = clusterId;
-    this.#problem = undefined;
+    this.problem = undefined;
     this.onChange();
     return revision;
   }

@@ -27,17 +27,15 @@ export interface VoterStore {
 /** Owns the Raft log, on a thread of its own, so that the quorum's work never delays gossip. */
 export class RaftActor implements Actor<QuorumCall> {
   readonly #driver: Driver<QuorumInput, QuorumEffect>;
-  readonly #host: QuorumHost;
   readonly #membership: Channel<ViewChanged, never>;
   readonly #network: Channel<Received<QuorumBody>, Send<QuorumBody>>;
 
   constructor(
     clock: Clock,
     quorum: Machine<QuorumInput, QuorumEffect>,
-    host: QuorumHost,
+    private readonly host: QuorumHost,
     private readonly store: VoterStore | undefined,
   ) {
-    this.#host = host;
     this.#membership = new Channel(clock, (change) => this.#driver.step(change));
     this.#network = new Channel(clock, (received) => {
       const message = unpack(received.message);
@@ -70,7 +68,7 @@ export class RaftActor implements Actor<QuorumCall> {
         ),
       );
     } else {
-      tellHost(this.#host, effect);
+      tellHost(this.host, effect);
     }
   }
 }

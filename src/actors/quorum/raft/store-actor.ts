@@ -16,11 +16,7 @@ export default async function start({ dataDir }: { dataDir: string }): Promise<A
     throw lmdbMissing(error);
   });
   const store = new RaftStore(dataDir);
-  return {
-    handle: (call, reply) =>
-      void outcomeOf(() => (call.type === 'load' ? store.load() : uninterrupted(() => store.write(call.write)))).then(
-        reply,
-      ),
-    close: () => store.close(),
-  };
+  const serve = (call: StoreCall): unknown =>
+    call.type === 'load' ? store.load() : uninterrupted(() => store.write(call.write));
+  return { handle: (call, reply) => void outcomeOf(() => serve(call)).then(reply), close: () => store.close() };
 }

@@ -1,18 +1,20 @@
 import * as v from 'valibot';
 import { ForgeError } from '../../../protocol/core/errors.js';
+import { wholeNumber } from '../../../protocol/core/schemas.js';
 import type { LogCommand } from '../../../protocol/quorum/commands.js';
 import { BUILT_IN_SETTINGS } from '../../../protocol/quorum/settings.js';
 import { NO_SNAPSHOT, type Stored } from '../../../protocol/raft/stored.js';
 import { checksumOf } from '../../../storage/checksum.js';
 import { otherFormatError } from '../../../storage/storage-error.js';
 
-/** Format 1 has no `checksum` or `lastWrite`, and lacks the fields that are optional below. */
+/** Format 1 has no `checksum` or `lastWrite`, and lacks the fields that are `added` or optional below. */
 export const FORMAT_VERSION = 2;
 
 export type Key = number | 'format' | 'hard' | 'snapshot' | 'lastWrite' | 'checksum';
 export type Records = readonly (readonly [key: Key, value: unknown])[];
 
-const count = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
+const count = wholeNumber;
+const added = v.optional(count, 0);
 const ids = v.array(v.string());
 
 const change = v.variant('type', [
@@ -21,7 +23,7 @@ const change = v.variant('type', [
     type: v.literal('grant'),
     name: v.string(),
     holder: v.string(),
-    boot: v.optional(count, 0),
+    boot: added,
     claim: v.string(),
     ttlMs: count,
     token: count,
@@ -31,14 +33,9 @@ const change = v.variant('type', [
   v.object({
     type: v.literal('voters'),
     voters: v.array(v.object({ id: v.string(), store: count })),
-    featureLevel: v.optional(count, 0),
+    featureLevel: added,
   }),
-  v.object({
-    type: v.literal('embargo'),
-    isOn: v.boolean(),
-    waitMs: v.optional(count, 0),
-    maxTtlMs: v.optional(count, 0),
-  }),
+  v.object({ type: v.literal('embargo'), isOn: v.boolean(), waitMs: added, maxTtlMs: added }),
 ]);
 
 /** A command that is missing above does not compile, since it could be written and not read back. */
@@ -74,10 +71,8 @@ export function decode(records: Records, path: string): Stored<StoredCommand> | 
   if (format !== 1 && format !== FORMAT_VERSION) throw otherFormatError(path, format, FORMAT_VERSION);
   if (format === 1 && records.length === 1) return undefined;
 
-  const sum = records.reduce(
-    (total, [key, value]) => total + (key === 'checksum' ? 0 : checksumOfRecord(key, value)),
-    0,
-  );
+  const covered = records.filter(([key]) => key !== 'checksum');
+  const sum = covered.reduce((total, [key, value]) => total + checksumOfRecord(key, value), 0);
   if (byKey.get('checksum') !== (format === 1 ? undefined : sum)) throw new Error('its checksum differs');
 
   const rows = records.filter(([key]) => typeof key === 'number');
@@ -86,11 +81,8 @@ export function decode(records: Records, path: string): Stored<StoredCommand> | 
     snapshot: byKey.get('snapshot') ?? NO_SNAPSHOT,
     entries: rows.map(([, entry]) => entry),
   });
-  if (!success && levelOf(records) > BUILT_IN_SETTINGS.featureLevel)
-    throw new ForgeError(
-      'STATE_DAMAGED',
-      `${path} holds entries of a later version. Run the forge-cluster that wrote it.`,
-    );
+  const later = `${path} holds entries of a later version. Run the forge-cluster that wrote it.`;
+  if (!success && levelOf(records) > BUILT_IN_SETTINGS.featureLevel) throw new ForgeError('STATE_DAMAGED', later);
   if (!success) throw new Error('a record has the wrong shape');
   const { hard, snapshot, entries } = stored;
   const hasGap = rows.some(([key], offset) => key !== snapshot.index + 1 + offset);
@@ -100,8 +92,6 @@ export function decode(records: Records, path: string): Stored<StoredCommand> | 
 
 /** The highest feature level that the voters have agreed on, in records of any shape. */
 function levelOf(records: Records): number {
-  return Math.max(
-    0,
-    ...Array.from(JSON.stringify(records).matchAll(/"featureLevel":(\d+)/g), ([, level]) => Number(level)),
-  );
+  const levels = JSON.stringify(records).matchAll(/"featureLevel":(\d+)/g);
+  return Math.max(0, ...Array.from(levels, ([, level]) => Number(level)));
 }

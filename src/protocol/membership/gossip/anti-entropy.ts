@@ -1,4 +1,4 @@
-import { ANYONE, datagramTo, type Message, type Route, streamTo } from '../../core/network.js';
+import { ANYONE, datagramTo, type Inbound, type Route, streamTo } from '../../core/network.js';
 import { choose } from '../../core/random.js';
 import type { Watches } from '../probing/watches.js';
 import type { Context } from '../view/context.js';
@@ -41,10 +41,8 @@ export class AntiEntropy {
     this.#credit = Math.min(RECORDS_PER_ROUND, this.#credit + RECORDS_PER_ROUND);
     for (const { id, addr } of table.sampleAlive(runtime.random, settings.gossip.fanout))
       this.offer(datagramTo(addr), id);
-    const blocked = choose(
-      runtime.random,
-      this.components.watches.all().filter(({ route }) => route.via === 'stream'),
-    );
+    const byStream = this.components.watches.all().filter(({ route }) => route.via === 'stream');
+    const blocked = choose(runtime.random, byStream);
     if (blocked) this.offer(blocked.route, blocked.target.id);
     this.#repeatTombstone();
   }
@@ -52,20 +50,18 @@ export class AntiEntropy {
   /** Digests leave out the DEAD, so nothing else would reach a node that has missed a `forget`. */
   #repeatTombstone(): void {
     const { runtime, table } = this.context;
-    const tombstone = choose(
-      runtime.random,
-      this.components.reaper.records().filter(({ verdict }) => verdict === 'forgotten'),
-    );
+    const { reaper, broadcasts } = this.components;
+    const tombstones = reaper.records().filter(({ verdict }) => verdict === 'forgotten');
+    const tombstone = choose(runtime.random, tombstones);
     if (!tombstone) return;
-    for (const { id, addr } of table.sampleAlive(runtime.random, 1))
-      this.components.broadcasts.tell(datagramTo(addr), id, tombstone);
+    for (const { id, addr } of table.sampleAlive(runtime.random, 1)) broadcasts.tell(datagramTo(addr), id, tombstone);
   }
 
   offer(route: Route, to: string, isReply = false): void {
     this.context.runtime.send(route, to, { type: 'digest', hash: this.context.table.digest, isReply });
   }
 
-  onDigest({ hash, isReply }: Digest, { from, to, boot }: Message<unknown>, route: Route): void {
+  onDigest({ hash, isReply }: Digest, { from, to, boot, route }: Inbound): void {
     const { runtime, table, contacts, settings } = this.context;
     const sender = table.get(from);
     const isKnown = isLive(sender) && sender.boot === boot;

@@ -28,8 +28,9 @@ export class BroadcastQueue {
   /** Ids only, so that a record that changes again is sent once, and the queue never outgrows the table. */
   readonly #records = new Set<string>();
   readonly #cordons = new Set<string>();
-  readonly #withheld = new Set<string>();
-  #spentUntilMs = Number.NEGATIVE_INFINITY;
+  /** Members of which this node says nothing to others, as updates or in a view, until they refute or are enqueued. */
+  readonly withheld = new Set<string>();
+  #spentUntilMs = -Infinity;
   #timer: Timer | undefined;
   #isDue = false;
 
@@ -42,18 +43,13 @@ export class BroadcastQueue {
     this.#pageBytes = SAFE_DATAGRAM_BYTES - HEADER_BYTES - byteLength(cluster) - byteLength(id);
   }
 
-  /** Members of which this node says nothing to others, as updates or in a view, until they refute or are enqueued. */
-  get withheld(): ReadonlySet<string> {
-    return this.#withheld;
-  }
-
   withhold(id: string): void {
-    this.#withheld.add(id);
+    this.withheld.add(id);
     this.#records.delete(id);
   }
 
   recordChanged(id: string, before: MemberRecord | undefined, after: MemberRecord | undefined): void {
-    if (!after || after.incarnation !== before?.incarnation || hasCrashed(after)) this.#withheld.delete(id);
+    if (!after || after.incarnation !== before?.incarnation || hasCrashed(after)) this.withheld.delete(id);
   }
 
   /** Merges a record and, if it was new here, passes it on. */
@@ -61,7 +57,7 @@ export class BroadcastQueue {
     const { table } = this.context;
     const before = table.get(record.id);
     if (!table.merge(record)) return false;
-    if (this.#withheld.has(record.id)) return true;
+    if (this.withheld.has(record.id)) return true;
     // One more report on a member that is DEAD already is not worth a flood.
     if (before?.status === 'DEAD' && compareRecords(before, record) === 0) return true;
     this.#records.add(record.id);
@@ -76,7 +72,7 @@ export class BroadcastQueue {
   }
 
   enqueue(id: string): void {
-    this.#withheld.delete(id);
+    this.withheld.delete(id);
     this.#records.add(id);
     this.#isDue = true;
   }

@@ -1,6 +1,7 @@
 import { MAX_MEMBERS } from '../../core/limits.js';
 import type { Context } from '../view/context.js';
-import { type Cordon, NO_REPORTS, NO_TAGS, type Peer } from '../view/record.js';
+import { withDefaults } from '../view/merge.js';
+import type { Cordon, Peer } from '../view/record.js';
 import type { BroadcastQueue } from './broadcast-queue.js';
 
 /** Lifted cordons outlive their members, or an old disk could bring back a cordon that an operator has lifted. */
@@ -10,22 +11,19 @@ const ABSENCE_TIMEOUT_MS = 3000;
 
 /** Sets, lifts and takes in cordons, and keeps their number bounded. */
 export class Cordons {
-  #saved: readonly Peer[];
-
   /** `saved` has the addresses of the members that were cordoned when this node last ran. */
   constructor(
     private readonly context: Context,
     private readonly broadcasts: BroadcastQueue,
-    saved: readonly Peer[],
+    private saved: readonly Peer[],
   ) {
-    this.#saved = saved;
     if (saved.length > 0) context.runtime.afterAbout(ABSENCE_TIMEOUT_MS, () => this.#listAbsentees());
   }
 
   cordonedPeers(): Peer[] {
     const { table } = this.context;
     return table.cordons().flatMap(({ id, cordoned }) => {
-      const peer = cordoned && (table.get(id) ?? this.#saved.find((saved) => saved.id === id));
+      const peer = cordoned && (table.get(id) ?? this.saved.find((saved) => saved.id === id));
       return peer ? { id, addr: peer.addr } : [];
     });
   }
@@ -54,19 +52,8 @@ export class Cordons {
   /** After a restart of the whole cluster, a member that is still down for maintenance must not vanish from view. */
   #listAbsentees(): void {
     const { table } = this.context;
-    for (const { id, addr } of this.#saved.filter((peer) => table.isCordoned(peer.id) && !table.get(peer.id))) {
-      table.merge({
-        id,
-        addr,
-        incarnation: 0,
-        status: 'DEAD',
-        verdict: 'silent',
-        boot: 0,
-        ready: true,
-        tags: NO_TAGS,
-        reports: NO_REPORTS,
-      });
-    }
-    this.#saved = [];
+    for (const { id, addr } of this.saved.filter((peer) => table.isCordoned(peer.id) && !table.get(peer.id)))
+      table.merge(withDefaults({ id, addr, incarnation: 0, status: 'DEAD', verdict: 'silent' }));
+    this.saved = [];
   }
 }

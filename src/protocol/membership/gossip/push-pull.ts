@@ -1,4 +1,4 @@
-import type { Route } from '../../core/network.js';
+import type { Inbound, Route } from '../../core/network.js';
 import type { Context } from '../view/context.js';
 import { compareRecords } from '../view/merge.js';
 import type { ViewPage } from '../view/messages.js';
@@ -29,7 +29,7 @@ export class PushPull {
   }
 
   /** Called once the page has been merged. The response leaves out what the request has shown that the caller holds. */
-  onRequest({ view, isLast }: ViewPage, route: Route, from: string): void {
+  onRequest({ view, isLast }: ViewPage, { route, from }: Inbound): void {
     const shared = this.#sharedWith.get(from) ?? new Set();
     for (const { record } of view) {
       const held = this.context.table.get(record.id);
@@ -51,11 +51,8 @@ export class PushPull {
       .records()
       .filter((record) => !shared.has(record) && !this.broadcasts.withheld.has(record.id))
       .filter(({ id }) => id !== runtime.self.id || this.isAnnounced());
-    const pages = paginate(
-      records.map((record) => this.reaper.rumourOf(record)),
-      table.cordons(),
-      PAGE_BYTES,
-    );
+    const rumours = records.map((record) => this.reaper.rumourOf(record));
+    const pages = paginate(rumours, table.cordons(), PAGE_BYTES);
     const send = ({ view, cordons }: WeighedPage): void => {
       const next = pages.next();
       runtime.send(route, to, { type, view, cordons, isLast: next.done === true });

@@ -37,10 +37,10 @@ export interface JoinerComponents {
 /** Calls the nodes that are not in this node's cluster: eagerly until it has joined, then slowly for ever, so that islands merge. */
 export class Joiner {
   readonly #joins = new Map<Seeds, Reply<JoinResult>>();
+  hasJoined = false;
   #seeds: Seeds;
-  #hasJoined = false;
   #dials = 0;
-  #pageReadAtMs = Number.NEGATIVE_INFINITY;
+  #pageReadAtMs = -Infinity;
 
   constructor(
     private readonly context: Context,
@@ -54,10 +54,6 @@ export class Joiner {
     runtime.every(RESOLVE_INTERVAL_MS, () => this.#seeds.resolve());
   }
 
-  get hasJoined(): boolean {
-    return this.#hasJoined;
-  }
-
   /** It has no seed but itself. */
   get isAlone(): boolean {
     return this.#seeds.isSettled && this.#seeds.reached().length === 0 && this.#seeds.problems().length === 0;
@@ -65,11 +61,7 @@ export class Joiner {
 
   /** Why it has not joined, if it should have. */
   get joinProblem(): string {
-    return this.#hasJoined ? '' : summarise(this.#seeds.problems());
-  }
-
-  joined(): void {
-    this.#hasJoined = true;
+    return this.hasJoined ? '' : summarise(this.#seeds.problems());
   }
 
   /** A large view takes seconds, and asking for more meanwhile would only slow it. */
@@ -95,7 +87,7 @@ export class Joiner {
     this.note((list) => {
       const added = list.resolved(seed, addrs);
       if (list !== this.#seeds) for (const addr of added) this.components.pushPull.begin(streamTo(addr), ANYONE);
-      else if (!this.#hasJoined) this.#exchangeWithSome(added);
+      else if (!this.hasJoined) this.#exchangeWithSome(added);
     });
   }
 
@@ -109,18 +101,16 @@ export class Joiner {
   }
 
   #endJoin(list: Seeds): void {
-    const result: JoinResult = { reached: list.reached(), problems: list.problems() };
-    const why = summarise(result.problems) || 'that address is this node itself, or another with its id (name another)';
-    const message = `Could not join: ${why}.`;
-    this.#joins.get(list)?.(
-      result.reached.length > 0 ? { value: result } : { failure: { code: 'JOIN_FAILED', message } },
-    );
+    const [reached, problems] = [list.reached(), list.problems()];
+    const why = summarise(problems) || 'that address is this node itself, or another with its id (name another)';
+    const failure = { code: 'JOIN_FAILED', message: `Could not join: ${why}.` } as const;
+    this.#joins.get(list)?.(reached.length > 0 ? { value: { reached, problems } } : { failure });
     this.#joins.delete(list);
   }
 
   #dialEagerly(failures: number, sinceMs: number): void {
     const { runtime } = this.context;
-    if (this.#hasJoined) return;
+    if (this.hasJoined) return;
     const delayMs = backoff(runtime.random, failures, EAGER_BASE_MS, DIAL_INTERVAL_MS);
     runtime.after(delayMs, () => this.#dialEagerly(failures + 1, sinceMs));
     if (runtime.nowMs - this.#pageReadAtMs < STREAM_DEADLINE_MS) return;
@@ -142,18 +132,15 @@ export class Joiner {
   #dialSlowly(): void {
     const { runtime, table } = this.context;
     const { reaper, remembered, antiEntropy } = this.components;
-    if (!this.#hasJoined) return;
+    if (!this.hasJoined) return;
     const dead = reaper.records().filter(({ verdict }) => verdict !== 'forgotten');
     const reaped = remembered.lost.filter(({ id }) => !table.get(id));
     const lost = [...dead.map(({ addr, verdict }) => ({ addr, wasSilent: verdict === 'silent' })), ...reaped];
     const [silent, gone] = [lost.filter(({ wasSilent }) => wasSilent), lost.filter(({ wasSilent }) => !wasSilent)];
     const via = ++this.#dials % STREAM_DIAL_EVERY === 0 ? 'stream' : 'datagram';
-    const addrs = [
-      choose(runtime.random, this.#seeds.outsiders()),
-      choose(runtime.random, silent)?.addr,
-      choose(runtime.random, gone)?.addr,
-    ];
-    for (const addr of new Set(addrs)) if (addr) antiEntropy.offer({ via, addr }, ANYONE);
+    const pools = [this.#seeds.outsiders(), silent.map(({ addr }) => addr), gone.map(({ addr }) => addr)];
+    for (const addr of new Set(pools.map((pool) => choose(runtime.random, pool))))
+      if (addr) antiEntropy.offer({ via, addr }, ANYONE);
   }
 }
 

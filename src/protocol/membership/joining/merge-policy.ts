@@ -1,5 +1,5 @@
 import { MAX_MEMBERS } from '../../core/limits.js';
-import type { Route } from '../../core/network.js';
+import type { Inbound } from '../../core/network.js';
 import type { BroadcastQueue } from '../gossip/broadcast-queue.js';
 import type { Cordons } from '../gossip/cordons.js';
 import type { Refuter } from '../suspicion/refuter.js';
@@ -27,7 +27,7 @@ export interface MergePolicyComponents {
 /** Decides when what other nodes say is merged: at once, after a refutation window, after a probe, or never. */
 export class MergePolicy {
   #firstViewAtMs: number | undefined;
-  #backlogUntilMs = Number.NEGATIVE_INFINITY;
+  #backlogUntilMs = -Infinity;
 
   constructor(
     private readonly context: Context,
@@ -47,12 +47,12 @@ export class MergePolicy {
     this.#backlogUntilMs = this.context.runtime.nowMs + BACKLOG_MS;
   }
 
-  read(page: Updates | ViewPage, route: Route, from: string): void {
+  read(page: Updates | ViewPage, { route, from }: Inbound): void {
     const { runtime, table } = this.context;
     const { refuter, broadcasts, unverified } = this.components;
     const isFresh = page.type === 'updates' && runtime.nowMs >= this.#backlogUntilMs;
     if (page.type !== 'updates') this.#firstViewAtMs ??= runtime.nowMs;
-    const isNewcomer = runtime.nowMs - (this.#firstViewAtMs ?? Number.NEGATIVE_INFINITY) < NEWCOMER_MS;
+    const isNewcomer = runtime.nowMs - (this.#firstViewAtMs ?? -Infinity) < NEWCOMER_MS;
 
     for (const rumour of page.view) {
       const { record } = rumour;
@@ -82,11 +82,8 @@ export class MergePolicy {
   #update(rumour: Rumour, isFresh: boolean): void {
     const { broadcasts, reaper, suspicions } = this.components;
     const { record } = rumour;
-    if (
-      record.status === 'DEAD' &&
-      isLive(this.context.table.get(record.id)) &&
-      needsRefutationWindow(record, isFresh)
-    ) {
+    const isVerdict = record.status === 'DEAD' && isLive(this.context.table.get(record.id));
+    if (isVerdict && needsRefutationWindow(record, isFresh)) {
       suspicions.deferVerdict(rumour);
     } else if (record.status === 'SUSPECT' && !isFresh) {
       // Reports of unknown age may come from the far side of a partition, and must not shorten the wait.
@@ -105,10 +102,8 @@ export class MergePolicy {
 
   #hasRoom(): boolean {
     if (this.components.reaper.makeRoom()) return true;
-    this.context.runtime.warn(
-      'TABLE_FULL',
-      `The table holds ${MAX_MEMBERS} members, the limit, so new ones are turned away. Split the cluster.`,
-    );
+    const message = `The table holds ${MAX_MEMBERS} members, the limit, so new ones are turned away. Split the cluster.`;
+    this.context.runtime.warn('TABLE_FULL', message);
     return false;
   }
 }

@@ -14,24 +14,20 @@ export interface LostPeer extends Peer {
 /** A few peers' addresses, kept past reaping and restarts so that a cluster can form again without its seeds. */
 export class RememberedPeers {
   readonly #live = new Map<string, { readonly addr: string; readonly sinceMs: number }>();
-  #lost: LostPeer[];
+  lost: LostPeer[];
 
   constructor(
     private readonly context: Context,
     saved: readonly Peer[],
   ) {
-    this.#lost = saved
+    this.lost = saved
       .slice(0, MAX_LIVE + MAX_LOST)
       .map((peer) => ({ ...peer, wasSilent: false, worth: context.runtime.nowMs }));
   }
 
   all(): Peer[] {
     const live = Array.from(this.#live, ([id, { addr }]) => ({ id, addr }));
-    return [...live, ...this.#lost.map(({ id, addr }) => ({ id, addr }))].slice(0, MAX_LIVE + MAX_LOST);
-  }
-
-  get lost(): readonly LostPeer[] {
-    return this.#lost;
+    return [...live, ...this.lost.map(({ id, addr }) => ({ id, addr }))].slice(0, MAX_LIVE + MAX_LOST);
   }
 
   /** Returns whether there is something new to save. */
@@ -39,15 +35,15 @@ export class RememberedPeers {
     const { runtime, table } = this.context;
     const { id, verdict } = record;
     const held = this.#live.get(id);
-    const isFound = (isLive(record) || verdict === 'forgotten') && this.#lost.some((peer) => peer.id === id);
-    if (isFound) this.#lost = this.#lost.filter((peer) => peer.id !== id);
+    const isFound = (isLive(record) || verdict === 'forgotten') && this.lost.some((peer) => peer.id === id);
+    if (isFound) this.lost = this.lost.filter((peer) => peer.id !== id);
     if (isLive(record)) return this.#remember(record) || isFound;
     if (!held) return isFound;
 
     this.#live.delete(id);
     if (verdict !== 'forgotten') {
       const peer = { id, addr: held.addr, wasSilent: verdict === 'silent', worth: 2 * runtime.nowMs - held.sinceMs };
-      this.#lost = [...this.#lost, peer]
+      this.lost = [...this.lost, peer]
         .sort((a, b) => Number(b.wasSilent) - Number(a.wasSilent) || b.worth - a.worth)
         .slice(0, MAX_LOST);
     }

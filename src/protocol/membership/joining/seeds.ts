@@ -5,7 +5,10 @@ import type { Context } from '../view/context.js';
 import { isLive } from '../view/record.js';
 
 /** What came of the last call to an address. */
-export type Contacted = { readonly id: string } | { readonly problem: string };
+interface Contacted {
+  readonly id?: string;
+  readonly problem?: string;
+}
 
 const PROBLEMS: Record<StreamEnd, string | undefined> = {
   refused: 'refused the connection (is a node running there?)',
@@ -61,17 +64,14 @@ export class Seeds {
 
   /** The addresses that are not known to be this node, or a live member. */
   outsiders(): string[] {
-    const isInside = (contacted?: Contacted): boolean =>
-      contacted !== undefined && 'id' in contacted && isLive(this.context.table.get(contacted.id));
-    return [...this.#contacted].filter(([, contacted]) => !isInside(contacted)).map(([addr]) => addr);
+    const { table } = this.context;
+    return [...this.#contacted].flatMap(([addr, { id } = {}]) => (id && isLive(table.get(id)) ? [] : addr));
   }
 
   /** The other nodes that have answered. */
   reached(): string[] {
-    const ids = [...this.#contacted.values()].flatMap((contacted) =>
-      contacted && 'id' in contacted ? contacted.id : [],
-    );
-    return [...new Set(ids)].filter((id) => id !== this.context.runtime.self.id);
+    const ids = new Set([...this.#contacted.values()].flatMap((contacted) => contacted?.id ?? []));
+    return [...ids].filter((id) => id !== this.context.runtime.self.id);
   }
 
   /** Every name has been looked up, and every address has answered or failed. */
@@ -80,13 +80,11 @@ export class Seeds {
   }
 
   problems(): string[] {
-    const ofNames = [...this.#addrsBySeed].flatMap(([seed, addrs]) =>
-      addrs?.length ? [] : `${seed} does not resolve`,
+    const unresolved = [...this.#addrsBySeed].filter(([, addrs]) => !addrs?.length);
+    const ofAddrs = [...this.#contacted].flatMap(([addr, { problem } = { problem: PROBLEMS.unreachable }]) =>
+      problem ? `${addr} ${problem}` : [],
     );
-    const ofAddrs = [...this.#contacted].flatMap(([addr, contacted = { problem: PROBLEMS.unreachable }]) =>
-      'problem' in contacted ? `${addr} ${contacted.problem}` : [],
-    );
-    return [...ofNames, ...ofAddrs];
+    return [...unresolved.map(([seed]) => `${seed} does not resolve`), ...ofAddrs];
   }
 
   #note(addr: string, contacted: Contacted): void {

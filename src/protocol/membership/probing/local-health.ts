@@ -16,10 +16,10 @@ export class LocalHealth {
   /** The latest figure for each of the peers that answered last. */
   #delays: readonly { readonly id: string; readonly ms: number; readonly atMs: number }[] = [];
   #wereLate: readonly boolean[] = [];
-  #heardAtMs = Number.NEGATIVE_INFINITY;
-  #answeredAtMs = Number.NEGATIVE_INFINITY;
-  #promptAtMs = Number.NEGATIVE_INFINITY;
-  readonly #refusedAtMs = { here: Number.NEGATIVE_INFINITY, elsewhere: Number.NEGATIVE_INFINITY };
+  #heardAtMs = -Infinity;
+  #answeredAtMs = -Infinity;
+  #promptAtMs = -Infinity;
+  readonly #refusedAtMs = { here: -Infinity, elsewhere: -Infinity };
 
   constructor(private readonly context: Context) {}
 

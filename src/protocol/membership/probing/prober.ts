@@ -1,8 +1,8 @@
 import { parseAddress } from '../../core/address.js';
-import { datagramTo, type Route, type TrafficClass } from '../../core/network.js';
+import { datagramTo, type Inbound, type Route, type TrafficClass } from '../../core/network.js';
 import { PendingRequests } from '../../core/pending-requests.js';
 import { backoff } from '../../core/random.js';
-import type { Timer } from '../../core/timers.js';
+import type { Cancellable, Timer } from '../../core/timers.js';
 import type { Context } from '../view/context.js';
 import type { Ack, Ping, PingReq } from '../view/messages.js';
 import type { Peer } from '../view/record.js';
@@ -23,6 +23,8 @@ export interface Echo {
   readonly isProxied: boolean;
 }
 
+type OnEcho = (echo: Echo) => void;
+
 export interface ProbeListener {
   /** Called once, and ends the probe. */
   answered(echo: Echo): void;
@@ -32,10 +34,6 @@ export interface ProbeListener {
   unanswered(): void;
   /** Called for every answer, late ones too. */
   echoed?(echo: Echo): void;
-}
-
-export interface Probe {
-  cancel(): void;
 }
 
 interface Pending {
@@ -63,7 +61,7 @@ export class Prober {
   /** Each open probe, as the function that starts it over. */
   readonly #restarts = new Set<() => void>();
   readonly #escalated = new Set<() => void>();
-  #controlledAtMs = Number.NEGATIVE_INFINITY;
+  #controlledAtMs = -Infinity;
 
   constructor(
     private readonly context: Context,
@@ -77,19 +75,13 @@ export class Prober {
     return Math.floor(this.context.runtime.nowMs - this.startedAtMs);
   }
 
-  ping(
-    target: Target,
-    via: Route['via'],
-    onAck: (echo: Echo) => void,
-    traffic: TrafficClass = 'watch',
-    padding?: string,
-  ): void {
+  ping(target: Target, via: Route['via'], onAck: OnEcho, traffic: TrafficClass = 'watch', padding?: string): void {
     const nonce = this.#expect(target, via, onAck);
     this.context.runtime.send({ via, addr: target.addr, traffic }, target.id, { type: 'ping', nonce, padding });
   }
 
   /** Pings until answered: directly, then also through other members and over a stream. */
-  probe(target: Target, listener: ProbeListener): Probe {
+  probe(target: Target, listener: ProbeListener): Cancellable {
     const { runtime, contacts, settings } = this.context;
     const { heartbeatIntervalMs } = settings.detector;
     const aloneMs = Math.max(Math.min(MIN_RETRY_MS, heartbeatIntervalMs / 4), 2 * contacts.roundTripMs(target.id));
@@ -141,13 +133,13 @@ export class Prober {
     return { cancel };
   }
 
-  onPing({ nonce }: Ping, from: string, route: Route): void {
+  onPing({ nonce }: Ping, { from, route }: Inbound): void {
     const { runtime } = this.context;
     const seenPort = route.via === 'stream' ? parseAddress(route.addr)?.port : undefined;
     runtime.send(route, from, { type: 'ack', nonce, boot: runtime.self.boot, uptimeMs: this.uptimeMs, seenPort });
   }
 
-  onPingReq({ nonce, id, addr }: PingReq, from: string, route: Route): void {
+  onPingReq({ nonce, id, addr }: PingReq, { from, route }: Inbound): void {
     const { runtime } = this.context;
     const ownNonce = this.#expect(undefined, 'datagram', (_, ack) => runtime.send(route, from, { ...ack, nonce }));
     runtime.send(datagramTo(addr), id, { type: 'ping', nonce: ownNonce });
@@ -177,7 +169,7 @@ export class Prober {
     for (const other of table.sampleAlive(runtime.random, HELPERS, id)) this.ping(other, 'datagram', () => undefined);
   }
 
-  #pingThroughOthers(target: Target, onAck: (echo: Echo) => void): void {
+  #pingThroughOthers(target: Target, onAck: OnEcho): void {
     const { runtime, table } = this.context;
     const { id, addr } = target;
     const nonce = this.#expect(target, 'indirect', onAck);

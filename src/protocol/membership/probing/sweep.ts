@@ -15,7 +15,7 @@ const PING_GAP_MS = 200;
  */
 export class Sweep {
   #timer: Timer | undefined;
-  #restUntilMs = Number.NEGATIVE_INFINITY;
+  #restUntilMs = -Infinity;
 
   constructor(
     private readonly context: Context,

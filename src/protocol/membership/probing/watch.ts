@@ -1,10 +1,10 @@
-import type { Route, StreamEnd } from '../../core/network.js';
+import type { Route } from '../../core/network.js';
 import { quote } from '../../core/text.js';
-import type { Timer } from '../../core/timers.js';
+import type { Cancellable, Timer } from '../../core/timers.js';
 import type { Context } from '../view/context.js';
 import type { PhiDetector } from '../view/phi.js';
 import { CrashSignal } from './crash-signal.js';
-import type { Echo, Probe, Prober, Target } from './prober.js';
+import type { Echo, Prober, Target } from './prober.js';
 
 export interface WatchListener {
   /** A probe has had no answer to its first try of every path. */
@@ -19,48 +19,33 @@ const BLOCKED_AFTER_HEARTBEATS = 3;
 
 /** This node's watch over one boot instance of one subject. */
 export class Watch {
-  readonly target: Target;
   readonly arrivals: PhiDetector;
-  readonly #crashSignal: CrashSignal;
-  #probe: Probe | undefined;
+  readonly crashSignal: CrashSignal;
+  isLate = false;
+  /** When the probe that has gone unanswered began, if there is one. */
+  unansweredSinceMs: number | undefined;
+  #probe: Cancellable | undefined;
   #nextProbe: Timer | undefined;
-  #probeStartedMs = 0;
-  #isLate = false;
-  #isUnanswered = false;
   #streamOnlyHeartbeats = 0;
 
   constructor(
     private readonly context: Context,
     private readonly prober: Prober,
-    target: Target,
+    readonly target: Target,
     private readonly listener: WatchListener,
   ) {
     const { runtime, contacts, settings } = context;
-    this.target = target;
     this.arrivals = contacts.of(target.id).arrivalsOf('heartbeats', settings.detector);
     // This keeps a gap that reached DEAD out of the window: one of 60 s would slow suspicion from 1 s to 34 s.
     this.arrivals.resume(runtime.nowMs);
-    this.#crashSignal = new CrashSignal(context, prober, target, () => listener.crashed(target.id));
+    this.crashSignal = new CrashSignal(context, prober, target, () => listener.crashed(target.id));
     this.#beginProbe();
-  }
-
-  get isLate(): boolean {
-    return this.#isLate;
-  }
-
-  /** When the probe that has gone unanswered began, if there is one. */
-  get unansweredSinceMs(): number | undefined {
-    return this.#isUnanswered ? this.#probeStartedMs : undefined;
   }
 
   /** The way to the subject that works. */
   get route(): Route {
     const isBlocked = this.#streamOnlyHeartbeats >= BLOCKED_AFTER_HEARTBEATS;
     return { via: isBlocked ? 'stream' : 'datagram', addr: this.target.addr };
-  }
-
-  streamEnded(end: StreamEnd): void {
-    this.#crashSignal.streamEnded(end);
   }
 
   /** The subject has spoken since the open probe began, so that probe is no evidence against it. */
@@ -70,30 +55,30 @@ export class Watch {
 
   startAfresh(): void {
     this.arrivals.resume(this.context.runtime.nowMs);
-    this.#crashSignal.startAfresh();
+    this.crashSignal.startAfresh();
     this.#beginProbe();
   }
 
   stop(): void {
     this.#probe?.cancel();
     this.#nextProbe?.cancel();
-    this.#crashSignal.stop();
+    this.crashSignal.stop();
   }
 
   #beginProbe(): void {
     this.#probe?.cancel();
     this.#nextProbe?.cancel();
-    this.#probeStartedMs = this.context.runtime.nowMs;
-    this.#isLate = false;
-    this.#isUnanswered = false;
+    const startMs = this.context.runtime.nowMs;
+    this.isLate = false;
+    this.unansweredSinceMs = undefined;
     this.#probe = this.prober.probe(this.target, {
       answered: (echo) => this.#heartbeat(echo),
       late: () => {
-        this.#isLate = true;
+        this.isLate = true;
         this.listener.late();
       },
       unanswered: () => {
-        this.#isUnanswered = true;
+        this.unansweredSinceMs = startMs;
         this.listener.unanswered();
       },
       echoed: ({ path }) => {
@@ -106,8 +91,8 @@ export class Watch {
     const { runtime, contacts, settings } = this.context;
     const contact = contacts.of(this.target.id);
     this.#probe = undefined;
-    this.#isLate = false;
-    this.#isUnanswered = false;
+    this.isLate = false;
+    this.unansweredSinceMs = undefined;
     this.#nextProbe = runtime.afterPeriod(settings.detector.heartbeatIntervalMs, () => this.#beginProbe());
     contacts.heartbeat(this.target.id, 'heartbeats', settings.detector, runtime.nowMs);
     if (path !== 'indirect') contact.measured(roundTripMs);

@@ -31,7 +31,7 @@ export class Watches {
   }
 
   streamEnded(addr: string, end: StreamEnd): void {
-    for (const watch of this.#watches.values()) if (watch.target.addr === addr) watch.streamEnded(end);
+    for (const { target, crashSignal } of this.all()) if (target.addr === addr) crashSignal.streamEnded(end);
   }
 
   startAfresh(): void {

@@ -4,9 +4,9 @@
 
 import type { Route } from '../../core/network.js';
 import { quote } from '../../core/text.js';
-import type { Timer } from '../../core/timers.js';
+import type { Cancellable, Timer } from '../../core/timers.js';
 import type { BroadcastQueue } from '../gossip/broadcast-queue.js';
-import type { Echo, Probe, Prober } from '../probing/prober.js';
+import type { Echo, Prober } from '../probing/prober.js';
 import type { Context } from '../view/context.js';
 import { compareRecords } from '../view/merge.js';
 import { isLive, type MemberRecord } from '../view/record.js';
@@ -16,11 +16,13 @@ const RIVAL_PATIENCE_MS = 700;
 
 /** Keeps this node's own record true: it refutes rumours, supersedes its earlier boots, and gives way in an id conflict. */
 export class Refuter {
-  #isAnnounced = false;
-  #wasReached = false;
+  /** Until it knows that its id is free, a node keeps its record to itself, so that an id conflict disturbs nobody. */
+  isAnnounced = false;
+  /** Some node has called this one at its advertised address. */
+  wasReached = false;
   /** The strongest record of another boot instance that is being pinged. */
   #rival: MemberRecord | undefined;
-  #rivalProbe: Probe | undefined;
+  #rivalProbe: Cancellable | undefined;
   #patience: Timer | undefined;
 
   constructor(
@@ -28,20 +30,6 @@ export class Refuter {
     private readonly prober: Prober,
     private readonly broadcasts: BroadcastQueue,
   ) {}
-
-  /** Until it knows that its id is free, a node keeps its record to itself, so that an id conflict disturbs nobody. */
-  get isAnnounced(): boolean {
-    return this.#isAnnounced;
-  }
-
-  /** Some node has called this one at its advertised address. */
-  get wasReached(): boolean {
-    return this.#wasReached;
-  }
-
-  reached(): void {
-    this.#wasReached = true;
-  }
 
   update(change: Partial<Pick<MemberRecord, 'tags' | 'ready'>>): void {
     const { self } = this.context.table;
@@ -51,23 +39,18 @@ export class Refuter {
 
   /** A peer's whole view has been read, and any rival in it is being pinged. */
   viewRead(route: Route, from: string): void {
-    if (this.#isAnnounced || this.#rival) return;
+    if (this.isAnnounced || this.#rival) return;
     this.#announce();
     this.broadcasts.tell(route, from, this.context.table.self);
-  }
-
-  /** The ping to the rival's address came back to this node, so no other instance is there. */
-  heardOwnPing(): void {
-    this.#prevail();
   }
 
   hear(rumour: MemberRecord, route: Route, from: string): void {
     const { runtime, table } = this.context;
     const order = compareRecords(rumour, table.self);
     const isOtherBoot = rumour.boot !== runtime.self.boot;
-    if (isOtherBoot && (this.#rival || isLive(rumour)) && (order > 0 || !this.#isAnnounced)) {
+    if (isOtherBoot && (this.#rival || isLive(rumour)) && (order > 0 || !this.isAnnounced)) {
       this.#challenge(rumour);
-    } else if (!isOtherBoot && order > 0 && !this.#wasReached) {
+    } else if (!isOtherBoot && order > 0 && !this.wasReached) {
       // Refuting would only make it flap, and draw work to an address that nobody can dial.
       const { id, addr } = table.self;
       const other = table.records().find((record) => record.addr === addr && record.id !== id && isLive(record));
@@ -86,14 +69,15 @@ export class Refuter {
     if (!this.#rival || compareRecords(rival, this.#rival) > 0) this.#rival = rival;
     if (isUnderWay) return;
     this.#rivalProbe = this.prober.probe(rival, {
-      answered: (echo) => (this.#isYoungerThan(rival, echo) ? this.#giveWay(rival) : this.#prevail()),
+      answered: (echo) => (this.#isYoungerThan(rival, echo) ? this.#giveWay(rival) : this.prevail()),
       unanswered: () => {
-        this.#patience = this.context.runtime.afterAbout(RIVAL_PATIENCE_MS, () => this.#prevail());
+        this.#patience = this.context.runtime.afterAbout(RIVAL_PATIENCE_MS, () => this.prevail());
       },
     });
   }
 
-  #prevail(): void {
+  /** No other instance is at the rival's address: the ping to it went unanswered, or came back to this node. */
+  prevail(): void {
     if (!this.#rival) return;
     this.#rivalProbe?.cancel();
     this.#patience?.cancel();
@@ -117,16 +101,16 @@ export class Refuter {
   #refute(rumour: MemberRecord): void {
     const { self } = this.context.table;
     if (rumour.incarnation >= self.incarnation) this.#reissue(self, rumour.incarnation);
-    if (!this.#isAnnounced) this.#announce();
+    if (!this.isAnnounced) this.#announce();
   }
 
   #reissue(record: MemberRecord, above: number): void {
     this.context.table.merge({ ...record, incarnation: Math.min(above + 1, Number.MAX_SAFE_INTEGER) });
-    if (this.#isAnnounced) this.broadcasts.enqueue(record.id);
+    if (this.isAnnounced) this.broadcasts.enqueue(record.id);
   }
 
   #announce(): void {
-    this.#isAnnounced = true;
+    this.isAnnounced = true;
     this.broadcasts.enqueue(this.context.runtime.self.id);
   }
 }

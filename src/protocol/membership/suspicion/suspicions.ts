@@ -117,13 +117,11 @@ export class Suspicions {
     const waitMs = isHeldFirst ? REFUTATION_WINDOW_MS : afterMs;
 
     suspicion.verdictTimer?.cancel();
-    suspicion.verdictTimer = runtime.timers.at(
-      sinceMs + waitMs + (waitMs && runtime.random() * VERDICT_JITTER_MS),
-      () => {
-        if (!isHeldFirst) this.broadcasts.spread(declaredDead(record, verdict));
-        if (heldVerdict && this.broadcasts.spread(heldVerdict.record)) this.reaper.backdate(heldVerdict);
-      },
-    );
+    const dueAtMs = sinceMs + waitMs + (waitMs && runtime.random() * VERDICT_JITTER_MS);
+    suspicion.verdictTimer = runtime.timers.at(dueAtMs, () => {
+      if (!isHeldFirst) this.broadcasts.spread(declaredDead(record, verdict));
+      if (heldVerdict && this.broadcasts.spread(heldVerdict.record)) this.reaper.backdate(heldVerdict);
+    });
   }
 
   #notify(id: string, suspicion: Suspicion): void {

@@ -17,13 +17,9 @@ export class Contact {
   peakPhi = 0;
   /** The median, so that one answer from a paused member changes nothing. */
   roundTripMs: number | undefined;
-  #arrivals: PhiDetector | undefined;
+  arrivals: PhiDetector | undefined;
   #source: Source | undefined;
   #roundTripsMs: readonly number[] = [];
-
-  get arrivals(): PhiDetector | undefined {
-    return this.#arrivals;
-  }
 
   heard(via: Route['via'], nowMs: number): void {
     this.lastHeardMs = nowMs;
@@ -32,12 +28,12 @@ export class Contact {
 
   /** Heartbeats and chance gossip have unlike gaps, so a change of source starts a new window. */
   arrivalsOf(source: Source, settings: DetectorSettings): PhiDetector {
-    if (!this.#arrivals || source !== this.#source) {
-      this.#arrivals = new PhiDetector(settings);
+    if (!this.arrivals || source !== this.#source) {
+      this.arrivals = new PhiDetector(settings);
       this.#source = source;
       this.peakPhi = 0;
     }
-    return this.#arrivals;
+    return this.arrivals;
   }
 
   measured(roundTripMs: number): void {
@@ -64,12 +60,7 @@ export class Contacts extends Map<string, Contact> {
   }
 
   of(id: string): Contact {
-    let contact = this.get(id);
-    if (!contact) {
-      contact = new Contact();
-      this.set(id, contact);
-    }
-    return contact;
+    return this.get(id) ?? (this.set(id, new Contact()).get(id) as Contact);
   }
 
   roundTripMs(id: string): number {

@@ -47,66 +47,43 @@ interface Listing {
 /** The quorum's copy of the view: where members are, and who seems alive. No safety rests on it. */
 export class ViewReplica {
   readonly #listings = new Map<string, Listing>();
+  /** Until then this node's id may turn out to be taken, so it must not speak as a voter. */
+  hasJoined = false;
+  neighbours: readonly string[] = [];
   #unconfirmed = new Set<string>();
   #cordoned: ReadonlySet<string> = new Set();
-  #neighbours: readonly string[] = [];
-  #hasJoined = false;
   #isAlone = false;
-
-  /** Until then this node's id may turn out to be taken, so it must not speak as a voter. */
-  get hasJoined(): boolean {
-    return this.#hasJoined;
-  }
 
   /** It has seeds, and none has answered yet. */
   get isStillJoining(): boolean {
-    return !this.#hasJoined && !this.#isAlone;
-  }
-
-  get neighbours(): readonly string[] {
-    return this.#neighbours;
+    return !this.hasJoined && !this.#isAlone;
   }
 
   update(update: ViewUpdate, nowMs: number): void {
-    switch (update.event) {
-      case 'reset':
-        this.#unconfirmed = new Set(this.#listings.keys());
-        break;
-      case 'synced':
-        for (const id of this.#unconfirmed) this.#listings.delete(id);
-        this.#unconfirmed.clear();
-        break;
-      case 'member': {
-        const { id, addr, status, planned } = update;
-        this.#unconfirmed.delete(id);
-        const before = this.#listings.get(id);
-        this.#listings.set(id, { addr, status, planned, sinceMs: before?.status === status ? before.sinceMs : nowMs });
-        break;
-      }
-      case 'reaped':
-        this.#listings.delete(update.id);
-        break;
-      case 'cordons':
-        this.#cordoned = new Set(update.ids);
-        break;
-      case 'neighbours':
-        this.#neighbours = update.addrs;
-        break;
-      case 'alone':
-        this.#isAlone = update.isAlone;
-        break;
-      case 'joined':
-        this.#hasJoined = true;
-    }
+    if (update.event === 'reset') this.#unconfirmed = new Set(this.#listings.keys());
+    else if (update.event === 'synced') for (const id of this.#unconfirmed) this.update({ event: 'reaped', id }, nowMs);
+    else if (update.event === 'cordons') this.#cordoned = new Set(update.ids);
+    else if (update.event === 'neighbours') this.neighbours = update.addrs;
+    else if (update.event === 'alone') this.#isAlone = update.isAlone;
+    else if (update.event === 'joined') this.hasJoined = true;
+    else this.#relist(update, nowMs);
+  }
+
+  #relist(change: MemberChange | Reaped, nowMs: number): void {
+    this.#unconfirmed.delete(change.id);
+    if (change.event === 'reaped') return void this.#listings.delete(change.id);
+    const { id, addr, status, planned } = change;
+    const before = this.#listings.get(id);
+    this.#listings.set(id, { addr, status, planned, sinceMs: before?.status === status ? before.sinceMs : nowMs });
   }
 
   /** Whether a node that has run for so long may act: it has joined, or nobody has shown up. */
   isAwakeAfter(uptimeMs: number): boolean {
-    return this.#hasJoined || uptimeMs >= ALONE_MS;
+    return this.hasJoined || uptimeMs >= ALONE_MS;
   }
 
   addrOf(id: string): string | undefined {
-    return this.#hasJoined ? this.#listings.get(id)?.addr : undefined;
+    return this.hasJoined ? this.#listings.get(id)?.addr : undefined;
   }
 
   statusOf(id: string): Status | undefined {

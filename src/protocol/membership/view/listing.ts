@@ -33,7 +33,7 @@ export interface DetectorFigures {
 }
 
 export function listMembers(context: Context, nowMs: number): Member[] {
-  const visible = context.table.records().filter(({ verdict }) => verdict !== 'forgotten');
+  const visible = context.table.visibleRecords();
   return visible.sort(byId).map((record) => describeMember(context, record, nowMs));
 }
 

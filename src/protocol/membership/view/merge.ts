@@ -79,7 +79,7 @@ export function mergeViews(a: readonly ViewEntry[], b: readonly ViewEntry[]): Vi
   return [...merged.values()].sort(byId).map(withoutDefaults);
 }
 
-function withDefaults(entry: ViewEntry): MemberRecord {
+export function withDefaults(entry: ViewEntry): MemberRecord {
   const { id, addr, incarnation, status, boot = 0, ready = true, tags = NO_TAGS, reports = [], verdict } = entry;
   return { id, addr, incarnation, status, boot, ready, tags, reports: uniteReports(reports), verdict };
 }

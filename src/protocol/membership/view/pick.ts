@@ -33,7 +33,7 @@ export class Picker {
     const keyHash = hashText(key);
     const wanted = Object.entries(tags);
     let best: { score: number; owner: Owner }[] = [];
-    let floor = Number.NEGATIVE_INFINITY;
+    let floor = -Infinity;
     const keepBest = (): void => {
       best = best.sort((a, b) => b.score - a.score || compareText(a.owner.id, b.owner.id)).slice(0, count);
       floor = best[count - 1]?.score ?? floor;

@@ -31,10 +31,8 @@ export class Reaper {
 
   rumourOf(record: MemberRecord): Rumour {
     const { nowMs } = this.context.runtime;
-    return {
-      record,
-      deadForMs: record.status === 'DEAD' ? Math.floor(nowMs - (this.#diedAtMs.get(record.id) ?? nowMs)) : 0,
-    };
+    const deadForMs = record.status === 'DEAD' ? Math.floor(nowMs - (this.#diedAtMs.get(record.id) ?? nowMs)) : 0;
+    return { record, deadForMs };
   }
 
   /** Tombstones too. */

@@ -12,8 +12,8 @@ export interface RingEntry {
 const MAX_SUBJECTS_PER_WATCHER = 4;
 
 /**
- * Who watches whom, after Rapid (Suresh et al., 2018). The live members stand on one hash ring for each watcher that a member should have,
- * and on each ring in turn a member's watcher is its first successor not already chosen.
+ * Who watches whom, after Rapid (Suresh et al., 2018). The live members stand on one hash ring for each watcher that a
+ * member should have, and on each ring in turn a member's watcher is its first successor not already chosen.
  */
 export class Rings {
   readonly #rings: RingEntry[][];

@@ -20,8 +20,10 @@ export class Table {
   readonly #entries = new Map<string, Entry>();
   readonly #cordons = new Map<string, Cordon>();
   readonly #rings: Rings;
-  #digest = 0;
-  #ringVersion = 0;
+  /** Equal on two nodes when they agree on the live members and the cordons. */
+  digest = 0;
+  /** Rises whenever who watches whom may have changed. */
+  ringVersion = 0;
 
   constructor(
     private readonly selfId: string,
@@ -47,16 +49,6 @@ export class Table {
     return this.#cordons.size;
   }
 
-  /** Equal on two nodes when they agree on the live members and the cordons. */
-  get digest(): number {
-    return this.#digest;
-  }
-
-  /** Rises whenever who watches whom may have changed. */
-  get ringVersion(): number {
-    return this.#ringVersion;
-  }
-
   get(id: string): MemberRecord | undefined {
     return this.#entries.get(id)?.record;
   }
@@ -69,6 +61,10 @@ export class Table {
 
   records(): MemberRecord[] {
     return Array.from(this.#entries.values(), (entry) => entry.record);
+  }
+
+  visibleRecords(): MemberRecord[] {
+    return this.records().filter(({ verdict }) => verdict !== 'forgotten');
   }
 
   cordon(id: string): Cordon | undefined {
@@ -112,13 +108,13 @@ export class Table {
 
     const entry = held ?? { idHash: hashText(id), record: after };
     const cordon = this.#cordons.get(id);
-    this.#digest ^= digestOf(before, cordon) ^ digestOf(after, cordon);
+    this.digest ^= digestOf(before, cordon) ^ digestOf(after, cordon);
     entry.record = after;
     if (!held) this.#entries.set(id, entry);
 
     if (isLive(after) && !isLive(before)) this.#rings.add(entry);
     if (isLive(before) && !isLive(after)) this.#rings.remove(entry);
-    if (!before || isLive(before) !== isLive(after) || canWatch(before) !== canWatch(after)) this.#ringVersion++;
+    if (!before || isLive(before) !== isLive(after) || canWatch(before) !== canWatch(after)) this.ringVersion++;
     this.listener.recordChanged(id, before, after);
     return true;
   }
@@ -129,7 +125,7 @@ export class Table {
     const after = before ? mergeCordons(before, heard) : heard;
     if (after === before) return false;
     const record = this.get(heard.id);
-    this.#digest ^= digestOf(record, before) ^ digestOf(record, after);
+    this.digest ^= digestOf(record, before) ^ digestOf(record, after);
     this.#cordons.set(heard.id, after);
     this.listener.cordonChanged(before, after);
     return true;
