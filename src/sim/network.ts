@@ -1,5 +1,5 @@
 import { MAX_DATAGRAM_BYTES, MAX_FRAME_BYTES } from '../protocol/core/limits.js';
-import { type Message, type Route, streamKey } from '../protocol/core/network.js';
+import { datagramTo, type Message, type Route, streamKey } from '../protocol/core/network.js';
 import { compareRecords } from '../protocol/membership/view/merge.js';
 import type { Rumour } from '../protocol/membership/view/messages.js';
 import type { MemberRecord } from '../protocol/membership/view/record.js';
@@ -7,19 +7,20 @@ import { type Body, decode, encode } from '../wire/codec.js';
 import { CIPHER_OVERHEAD_BYTES } from '../wire/datagram-cipher.js';
 import type { VirtualClock } from './clock.js';
 import type { Links } from './links.js';
-import { BoundPort, type Endpoint, Stream } from './stream.js';
+import { BoundPort, type Endpoint, type Packet, Stream } from './stream.js';
 
 /** IPv4 and UDP. */
 const DATAGRAM_OVERHEAD_BYTES = 28;
 
-/** Sees every message as it is sent, and returns the bytes to carry instead, or nothing to drop it. */
-export type Tap = (bytes: Uint8Array, message: Message<Body>, route: Route) => Uint8Array | undefined;
+/** Sees every message as it is sent, and drops it by returning nothing. */
+export type Tap = (bytes: Uint8Array, message: Message<Body>, route: Route) => unknown;
 
-/** Carries encoded messages between ports, as datagrams or on streams. */
+/** Carries messages through the codec and between ports, as datagrams or on streams. */
 export class Network {
   tap: Tap | undefined;
   readonly #ports = new Map<string, BoundPort>();
-  readonly #records = new RecordPool();
+  readonly #records = new Map<string, MemberRecord>();
+  #lastPage: { readonly sent: Body; readonly decoded: Body } | undefined;
   #connections = 0;
 
   constructor(
@@ -46,54 +47,47 @@ export class Network {
   }
 
   send(port: BoundPort, route: Route, message: Message<Body>): void {
-    const encoded = encode(message);
+    const bytes = encode(message);
     const limit = route.via === 'datagram' ? MAX_DATAGRAM_BYTES - CIPHER_OVERHEAD_BYTES : MAX_FRAME_BYTES;
-    if (encoded.length > limit)
-      throw new Error(`A ${message.body.type} of ${encoded.length} bytes is too large for a ${route.via}`);
-    const bytes = this.tap ? this.tap(encoded, message, route) : encoded;
-    if (!bytes) return;
-    if (route.via === 'datagram') this.sendDatagram(port, route.addr, bytes);
-    else if (route.connection !== undefined) port.accepted.get(route.connection)?.write(bytes, true);
-    else (port.dialled.get(streamKey(route)) ?? new Stream(this, port, route, ++this.#connections)).write(bytes, false);
+    if (bytes.length > limit)
+      throw new Error(`A ${message.body.type} of ${bytes.length} bytes is too large for a ${route.via}`);
+    if (this.tap && !this.tap(bytes, message, route)) return;
+    const packet = { message: this.#decode(bytes, message), bytes: bytes.length };
+    if (route.via === 'datagram') this.#sendDatagram(port, route.addr, packet);
+    else if (route.connection !== undefined) port.accepted.get(route.connection)?.write(packet, true);
+    else
+      (port.dialled.get(streamKey(route)) ?? new Stream(this, port, route, ++this.#connections)).write(packet, false);
   }
 
-  sendDatagram(from: BoundPort, addr: string, bytes: Uint8Array): void {
+  #sendDatagram(from: BoundPort, addr: string, { message, bytes }: Packet): void {
     const host = this.portAt(addr)?.endpoint.host;
-    const packetBytes = bytes.length + CIPHER_OVERHEAD_BYTES + DATAGRAM_OVERHEAD_BYTES;
+    const packetBytes = bytes + CIPHER_OVERHEAD_BYTES + DATAGRAM_OVERHEAD_BYTES;
     from.count(1, packetBytes);
     if (host === undefined) return;
     for (let copies = this.links.duplicates() ? 2 : 1; copies > 0; copies--) {
       const transitMs = this.links.transitMs(from.endpoint.host, host, 'datagram', packetBytes);
       if (transitMs === undefined) continue;
-      this.clock.after(transitMs, () =>
-        this.deliver(this.portAt(addr), bytes, { via: 'datagram', addr: from.endpoint.addr }),
-      );
+      this.clock.after(transitMs, () => this.portAt(addr)?.deliver(message, datagramTo(from.endpoint.addr)));
     }
   }
 
-  deliver(to: BoundPort | undefined, bytes: Uint8Array, route: Route): void {
-    const message = to?.isOpen && decode(bytes);
-    if (message) to.endpoint.receive(this.#records.share(message), route);
-  }
-}
-
-/** Records never change, so a thousand nodes can share one decoded copy of each rather than hold a million. */
-class RecordPool {
-  readonly #latest = new Map<string, MemberRecord>();
-
-  share(message: Message<Body>): Message<Body> {
-    const { body } = message;
-    return 'view' in body
-      ? { ...message, body: { ...body, view: body.view.map((rumour) => this.#shared(rumour)) } }
-      : message;
+  /** A page that is broadcast to several peers in a row is decoded once. */
+  #decode(bytes: Uint8Array, sent: Message<Body>): Message<Body> {
+    if (sent.body === this.#lastPage?.sent) return { ...sent, body: this.#lastPage.decoded };
+    const message = decode(bytes) as Message<Body>;
+    if (!('view' in message.body)) return message;
+    const decoded = { ...message.body, view: message.body.view.map((rumour) => this.#shared(rumour)) };
+    this.#lastPage = { sent: sent.body, decoded };
+    return { ...message, body: decoded };
   }
 
+  /** Records never change, so a thousand nodes can share one decoded copy of each rather than hold a million. */
   #shared(rumour: Rumour): Rumour {
     const { record, deadForMs } = rumour;
     if (record.reports.length > 0) return rumour;
-    const latest = this.#latest.get(record.id);
+    const latest = this.#records.get(record.id);
     if (latest && compareRecords(latest, record) === 0) return { record: latest, deadForMs };
-    this.#latest.set(record.id, record);
+    this.#records.set(record.id, record);
     return rumour;
   }
 }

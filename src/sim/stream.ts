@@ -23,6 +23,12 @@ const ACK_BYTES = 52;
 /** TCP and TLS 1.3 together, for each side. */
 const HANDSHAKE = { packets: 4, bytes: 650 };
 
+/** A message as its recipient decodes it, and its size on the wire. */
+export interface Packet {
+  readonly message: Message<Body>;
+  readonly bytes: number;
+}
+
 /** A process, as the network sees it. */
 export interface Endpoint {
   /** The machine that it runs on, which is what cuts name. */
@@ -43,6 +49,10 @@ export class BoundPort {
 
   constructor(readonly endpoint: Endpoint) {}
 
+  deliver(message: Message<Body>, route: Route): void {
+    if (this.isOpen) this.endpoint.receive(message, route);
+  }
+
   count(packets: number, bytes: number): void {
     this.sentPackets += packets;
     this.sentBytes += bytes;
@@ -54,22 +64,19 @@ interface Medium {
   readonly clock: VirtualClock;
   readonly links: Links;
   portAt(addr: string): BoundPort | undefined;
-  deliver(to: BoundPort, bytes: Uint8Array, route: Route): void;
 }
 
 /** Frames arrive in order, and a lost one holds up those behind it. */
-interface Direction {
-  readonly frames: { readonly bytes: Uint8Array; hasArrived: boolean }[];
-}
+type Direction = { readonly message: Message<Body>; hasArrived: boolean }[];
 
 /** A TCP connection: a handshake, retransmission, a deadline, and each end learning of a close for itself. */
 export class Stream {
   readonly #route: Route;
   readonly #key: string;
-  readonly #up: Direction = { frames: [] };
-  readonly #down: Direction = { frames: [] };
+  readonly #up: Direction = [];
+  readonly #down: Direction = [];
   #server: BoundPort | undefined;
-  #waiting: Uint8Array[] | undefined = [];
+  #waiting: Packet[] | undefined = [];
   #lastUsedMs: number;
   #idleTimer: Timer | undefined;
 
@@ -90,20 +97,21 @@ export class Stream {
     this.#closeWhenIdle();
   }
 
-  write(bytes: Uint8Array, isReply: boolean): void {
+  write(packet: Packet, isReply: boolean): void {
+    const { message, bytes } = packet;
     const from = isReply ? (this.#server as BoundPort) : this.client;
     this.#lastUsedMs = this.network.clock.nowMs;
     if (this.#waiting) {
-      this.#waiting.push(bytes);
+      this.#waiting.push(packet);
       return;
     }
     const to = this.#peerOf(from) as BoundPort;
     const direction = isReply ? this.#down : this.#up;
-    const frame = { bytes, hasArrived: false };
-    const segments = Math.ceil(bytes.length / SEGMENT_BYTES);
+    const frame = { message, hasArrived: false };
+    const segments = Math.ceil(bytes / SEGMENT_BYTES);
     const deadline = this.network.clock.after(STREAM_DEADLINE_MS, () => this.#end(from, 'stalled'));
-    from.count(segments, bytes.length + segments * SEGMENT_OVERHEAD_BYTES);
-    direction.frames.push(frame);
+    from.count(segments, bytes + segments * SEGMENT_OVERHEAD_BYTES);
+    direction.push(frame);
     const arrive = (): void => {
       if (!this.#isOpenAt(to)) return void this.#end(from, 'reset');
       to.count(1, ACK_BYTES);
@@ -111,7 +119,7 @@ export class Stream {
       this.#deliverInOrder(direction, to);
       this.#transmit(to, SEGMENT_RETRY_MS, () => deadline.cancel());
     };
-    this.#transmit(from, SEGMENT_RETRY_MS, arrive, Math.min(bytes.length, SEGMENT_BYTES) + SEGMENT_OVERHEAD_BYTES);
+    this.#transmit(from, SEGMENT_RETRY_MS, arrive, Math.min(bytes, SEGMENT_BYTES) + SEGMENT_OVERHEAD_BYTES);
   }
 
   /** The close follows whatever was written before it. */
@@ -121,7 +129,7 @@ export class Stream {
     this.#forget(by);
     const transitMs = peer && this.network.links.transitMs(by.endpoint.host, peer.endpoint.host, 'stream');
     if (!transitMs) return;
-    const { frames } = by === this.client ? this.#up : this.#down;
+    const frames = by === this.client ? this.#up : this.#down;
     this.network.clock.after(Math.max(transitMs, delayMs + jitterMs), () =>
       this.#end(peer, frames.length > 0 ? 'stalled' : 'closed'),
     );
@@ -147,7 +155,7 @@ export class Stream {
       return this.#transmit(server, SEGMENT_RETRY_MS, () => {
         const waiting = this.#isOpenAt(this.client) ? this.#waiting : undefined;
         this.#waiting = undefined;
-        for (const bytes of waiting ?? []) this.write(bytes, false);
+        for (const packet of waiting ?? []) this.write(packet, false);
       });
     });
   }
@@ -172,9 +180,9 @@ export class Stream {
 
   #deliverInOrder(direction: Direction, to: BoundPort): void {
     const inbound: Route = { via: 'stream', addr: this.client.endpoint.addr, connection: this.id };
-    while (direction.frames[0]?.hasArrived) {
-      const { bytes } = direction.frames.shift() as Direction['frames'][number];
-      this.network.deliver(to, bytes, direction === this.#up ? inbound : this.#route);
+    while (direction[0]?.hasArrived) {
+      const { message } = direction.shift() as Direction[number];
+      to.deliver(message, direction === this.#up ? inbound : this.#route);
     }
   }
 

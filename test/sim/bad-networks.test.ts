@@ -154,13 +154,14 @@ describe('a half-and-half split', () => {
 test('a dead node’s replayed packets do not delay its verdict', () => {
   const cluster = simulate({ nodes: 5, seed: 1 });
   const captured = [];
-  cluster.network.tap = (bytes, { from }, route) => {
-    if (from === 'n2' && route.via === 'datagram') captured.push([route.addr, bytes]);
+  cluster.network.tap = (bytes, message, route) => {
+    if (message.from === 'n2' && route.via === 'datagram') captured.push([route, message]);
     return bytes;
   };
   const { port } = cluster.runFor('10s').powerOff('n2').node('n2');
+  cluster.network.tap = undefined;
   for (let step = 0; step < 24; step++) {
-    for (const [addr, bytes] of captured) cluster.network.sendDatagram(port, addr, bytes);
+    for (const [route, message] of captured) cluster.network.send(port, route, message);
     cluster.runFor('250ms');
   }
   expect(captured.length).toBeGreaterThan(50);

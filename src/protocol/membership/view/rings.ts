@@ -34,8 +34,8 @@ export class Rings {
     for (const [index, ring] of this.#rings.entries()) ring.splice(placeOf(entry, ring, index), 1);
   }
 
-  /** For a member that is not on the rings, those that would watch it. */
-  watchersOf(subject: RingEntry): RingEntry[] {
+  /** For a member that is not on the rings, those that would watch it. It stops once it has found `sought`. */
+  watchersOf(subject: RingEntry, sought?: RingEntry): RingEntry[] {
     const watchers: RingEntry[] = [];
     for (const [index, ring] of this.#rings.entries()) {
       const place = placeOf(subject, ring, index);
@@ -45,6 +45,7 @@ export class Rings {
         watchers.push(successor);
         break;
       }
+      if (sought && watchers.at(-1) === sought) break;
     }
     return watchers;
   }
@@ -62,7 +63,7 @@ export class Rings {
       }
     }
     return [...candidates]
-      .filter((candidate) => this.watchersOf(candidate).includes(watcher))
+      .filter((candidate) => this.watchersOf(candidate, watcher).includes(watcher))
       .sort((a, b) => a.record.reports.length - b.record.reports.length)
       .slice(0, limit);
   }
