@@ -45,7 +45,7 @@ test.for([
     file: 'protocol/membership/joining/merge-policy.js',
     change: ['suspicions.deferVerdict(rumour);', 'broadcasts.spread(record);'],
     caughtBy: /^no healthy neighbour is declared DEAD/,
-    from: 32,
+    from: 66,
   },
   {
     what: 'the restart of an actor that dies as it starts',
@@ -61,7 +61,7 @@ test.for([
     file: 'actors/actor-system.js',
     change: ['this.#unconfirmed.add(known)', ''],
     caughtBy: /^events add up/,
-    from: 18,
+    from: 26,
   },
   {
     what: 'the quorum’s reset of its view',
@@ -69,7 +69,7 @@ test.for([
     file: 'protocol/membership/view/feed.js',
     change: ['new Set(this.#listings.keys())', 'new Set()'],
     caughtBy: /^the quorum follows the view/,
-    from: 20,
+    from: 46,
   },
   {
     what: 'the feature level',
@@ -85,7 +85,7 @@ test.for([
     file: 'protocol/raft/election.js',
     change: ['this.#campaignFor(true, false);', 'this.#campaignFor(false, false);'],
     caughtBy: /^a healthy leader is not unseated/,
-    from: 31,
+    from: 50,
   },
   {
     what: 'the drift margin',
@@ -93,7 +93,7 @@ test.for([
     file: 'protocol/core/fencing.js',
     change: ['(promisedMs * (1 - maxClockDrift)) / (1 + maxClockDrift)', 'promisedMs'],
     caughtBy: /^no two .* overlap/,
-    from: 146,
+    from: 154,
   },
   {
     what: 'the vote’s flush',
@@ -109,7 +109,7 @@ test.for([
     file: 'protocol/raft/election.js',
     change: ['Math.max(settings.electionTimeoutMs, replica.hard.promiseMs)', '0'],
     caughtBy: /^no two leader leases overlap/,
-    from: 32,
+    from: 54,
   },
   {
     what: 'the agreed wait after a recovery',
@@ -117,7 +117,7 @@ test.for([
     file: 'protocol/quorum/recovery.js',
     change: [/Math.max\(settings.maxLeaseTtlMs, .*\),/, 'settings.maxLeaseTtlMs,'],
     caughtBy: /^no two leases on a name overlap/,
-    from: 312,
+    from: 1004,
   },
   {
     what: 'the date of a recovery',
@@ -125,7 +125,7 @@ test.for([
     file: 'protocol/core/fencing.js',
     change: ['Math.floor(wallClockMs / 1000)', '0'],
     caughtBy: /^tokens only rise/,
-    from: 30,
+    from: 31,
   },
   {
     what: 'the word of a leader',
@@ -133,7 +133,7 @@ test.for([
     file: 'protocol/quorum/recovery.js',
     change: ['this.#hasMajority(startMs) || this.#hasHeardLeader)\n', 'this.#hasMajority(startMs))\n'],
     caughtBy: /^no recovery while a leader serves/,
-    from: 92,
+    from: 107,
   },
   {
     what: 'the check of what a store acknowledged',
@@ -141,7 +141,7 @@ test.for([
     file: 'protocol/raft/raft.js',
     change: ['this.#follower.isDiscreditedBy(payload)', 'false'],
     caughtBy: /^a store that went back stops counting/,
-    from: 32,
+    from: 74,
   },
 ])('the checkers notice when $what is taken out', async ({ what, scenario, file, change, caughtBy, from }) => {
   const run = (await mutant(file, ...change))[scenario];
