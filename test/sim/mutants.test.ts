@@ -45,7 +45,7 @@ test.for([
     file: 'protocol/membership/joining/merge-policy.js',
     change: ['suspicions.deferVerdict(rumour);', 'broadcasts.spread(record);'],
     caughtBy: /^no healthy neighbour is declared DEAD/,
-    from: 66,
+    from: 13,
   },
   {
     what: 'the restart of an actor that dies as it starts',
@@ -61,7 +61,7 @@ test.for([
     file: 'actors/actor-system.js',
     change: ['this.#unconfirmed.add(known)', ''],
     caughtBy: /^events add up/,
-    from: 26,
+    from: 1,
   },
   {
     what: 'the quorum’s reset of its view',
@@ -69,7 +69,7 @@ test.for([
     file: 'protocol/membership/view/feed.js',
     change: ['new Set(this.#listings.keys())', 'new Set()'],
     caughtBy: /^the quorum follows the view/,
-    from: 46,
+    from: 6,
   },
   {
     what: 'the feature level',
@@ -85,7 +85,7 @@ test.for([
     file: 'protocol/raft/election.js',
     change: ['this.#campaignFor(true, false);', 'this.#campaignFor(false, false);'],
     caughtBy: /^a healthy leader is not unseated/,
-    from: 50,
+    from: 47,
   },
   {
     what: 'the drift margin',
@@ -93,7 +93,7 @@ test.for([
     file: 'protocol/core/fencing.js',
     change: ['(promisedMs * (1 - maxClockDrift)) / (1 + maxClockDrift)', 'promisedMs'],
     caughtBy: /^no two .* overlap/,
-    from: 154,
+    from: 85,
   },
   {
     what: 'the vote’s flush',
@@ -109,7 +109,7 @@ test.for([
     file: 'protocol/raft/election.js',
     change: ['Math.max(settings.electionTimeoutMs, replica.hard.promiseMs)', '0'],
     caughtBy: /^no two leader leases overlap/,
-    from: 54,
+    from: 13,
   },
   {
     what: 'the agreed wait after a recovery',
@@ -117,7 +117,7 @@ test.for([
     file: 'protocol/quorum/recovery.js',
     change: [/Math.max\(settings.maxLeaseTtlMs, .*\),/, 'settings.maxLeaseTtlMs,'],
     caughtBy: /^no two leases on a name overlap/,
-    from: 1004,
+    from: 24,
   },
   {
     what: 'the date of a recovery',
@@ -125,7 +125,7 @@ test.for([
     file: 'protocol/core/fencing.js',
     change: ['Math.floor(wallClockMs / 1000)', '0'],
     caughtBy: /^tokens only rise/,
-    from: 31,
+    from: 3,
   },
   {
     what: 'the word of a leader',
@@ -133,7 +133,7 @@ test.for([
     file: 'protocol/quorum/recovery.js',
     change: ['this.#hasMajority(startMs) || this.#hasHeardLeader)\n', 'this.#hasMajority(startMs))\n'],
     caughtBy: /^no recovery while a leader serves/,
-    from: 107,
+    from: 12,
   },
   {
     what: 'the check of what a store acknowledged',
@@ -141,7 +141,7 @@ test.for([
     file: 'protocol/raft/raft.js',
     change: ['this.#follower.isDiscreditedBy(payload)', 'false'],
     caughtBy: /^a store that went back stops counting/,
-    from: 74,
+    from: 61,
   },
 ])('the checkers notice when $what is taken out', async ({ what, scenario, file, change, caughtBy, from }) => {
   const run = (await mutant(file, ...change))[scenario];

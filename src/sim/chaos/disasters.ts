@@ -92,7 +92,7 @@ export function losingMajority(onLost: (host: string, disk: Disk) => void): Faul
     }
     // A holder that is cut off is not told that its lease has gone.
     if (random() < 0.7) clock.after(ISOLATED_MS, isolating(cluster, 'member')?.undo as () => void);
-    if (random() < 0.5) cluster.start(survivor.host, { quorum: cluster.quorumSettings });
+    if (random() < 0.8) cluster.start(survivor.host, { quorum: cluster.quorumSettings });
     clock.after(between(random, 0, 2000), () => recoverUntilDone(cluster, survivor.host));
     const undo = (): void => {
       for (const { id } of lost) cluster.start(id, { disk: new Disk() });

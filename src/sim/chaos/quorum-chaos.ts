@@ -63,12 +63,26 @@ export function quorumChaos(seed: number, keepsTrace = false): ChaosResult {
   return run.play(seed, () => {
     // Most clocks are at one limit or the other, which is where a missing margin shows.
     const drift = (): number => maxClockDrift * (choose(random, [-1, -1, 1, 1, between(random, -1, 1)]) as number);
-    const isVaried = random() < 0.5;
-    const settings = cluster.quorumSettings as VoterSettings;
-    for (const host of [...voters, 'member'])
-      cluster.start(host, { drift: drift(), quorum: isVaried ? varied(random, settings) : settings });
     // A voter that has lost its store would hold the upgrade back until it was removed, so these runs have no disaster.
     const isUpgrading = seed % 7 === 0;
+    const excuseLeader = (): void => checkers.excuseLeader();
+    let spare: { host: string; disk: Disk } | undefined;
+    const recovery = losingMajority((host, disk) => {
+      spare = { host, disk };
+    });
+    const disasters = [losingDisk(), restoringStore(), restoringDisk(checkers), recovery, recovery];
+    const upheaval =
+      voters.length >= 3 && !isUpgrading && random() < 0.6
+        ? (choose(random, disasters) as Fault)
+        : changingVoters(excuseLeader);
+    const isVaried = random() < 0.5;
+    // A recovery is most at risk when leases are longer than its survivor comes to allow.
+    const settings = {
+      ...(cluster.quorumSettings as VoterSettings),
+      ...(upheaval === recovery && { maxLeaseTtlMs: 12_000 }),
+    };
+    for (const host of [...voters, 'member'])
+      cluster.start(host, { drift: drift(), quorum: isVaried ? varied(random, settings) : settings });
     if (isUpgrading) {
       const { host, spec } = choose(random, cluster.up) as SimNode;
       cluster.start(host, { quorum: { ...(spec.quorum as VoterSettings), featureLevel: 0 } });
@@ -81,24 +95,19 @@ export function quorumChaos(seed: number, keepsTrace = false): ChaosResult {
     }
     cluster.runFor(between(random, 0, 3000));
     keepBusy(clock.nowMs + FAULTS_MS);
-    const watchViews = (): unknown => clock.after(500, () => [checkers.checkViews(), watchViews()]);
-    watchViews();
     // One lease is held for as long as can be, with rivals always waiting, so that any early grant shows.
-    const { quorum, spec } = cluster.node('member');
-    const steady = quorum.acquire('steady', spec.quorum?.maxLeaseTtlMs as number, (lease) => checkers.granted(lease));
+    const holdSteady = ({ quorum, spec } = cluster.node('member')): SimLease =>
+      quorum.acquire('steady', spec.quorum?.maxLeaseTtlMs as number, (lease) => checkers.granted(lease));
+    let steady = holdSteady();
+    const watch = (): void => {
+      checkers.checkViews();
+      if (steady.failure || !steady.node.isUp) steady = holdSteady();
+      clock.after(500, watch);
+    };
+    clock.after(500, watch);
     cluster.observers.add((node, { event }) => {
       if (event === 'leader' && steady.isValid) contend(node, 'steady');
     });
-    const excuseLeader = (): void => checkers.excuseLeader();
-    let spare: { host: string; disk: Disk } | undefined;
-    const recovery = losingMajority((host, disk) => {
-      spare = { host, disk };
-    });
-    const disasters = [losingDisk(), restoringStore(), restoringDisk(checkers), recovery, recovery];
-    const upheaval =
-      voters.length >= 3 && !isUpgrading && random() < 0.6
-        ? (choose(random, disasters) as Fault)
-        : changingVoters(excuseLeader);
     run.strikeFor(FAULTS_MS, quorumFaults(cluster, excuseLeader), () => undefined, upheaval);
 
     // The leader must first hear from a voter that was upgraded while it was down.
