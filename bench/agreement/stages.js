@@ -1,9 +1,9 @@
 // Real daemons and the simulator behind one interface, so that a single script puts both through the same faults.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Cluster as SimCluster } from '../../dist/sim/cluster.js';
 import { Cluster as LabCluster } from '../../lab/cluster.js';
 import { Network } from '../../lab/network.js';
 import { until } from '../../lab/until.js';
+import { Cluster as SimCluster } from '../kit/simulation.js';
 
 const LIMIT_MS = 90_000;
 

@@ -85,10 +85,16 @@ function exitCodeFor({ ending, survivors }: Result, name: string, [file = '']: s
     throw new ForgeError('COMMAND_FAILED', message);
   }
   if (ending.type === 'exited') return ending.exitCode;
-  const messages = {
-    unstartable: `Cannot run ${command} (${'reason' in ending && ending.reason}). Check its name and its permissions.`,
-    unwatched: `The lease-warden or descendant-reaper process died, so ${command} is not running. Check that /bin/sh exists and that nothing kills them, and run it again.`,
-    lost: `The lease ${lease} could not be renewed, so the command was stopped. See "forge-cli quorum status", and run it again.`,
-  };
-  throw new ForgeError(ending.type === 'lost' ? 'LEASE_LOST' : 'COMMAND_FAILED', messages[ending.type]);
+  if (ending.type === 'lost') {
+    const remedy = 'See "forge-cli quorum status", and run it again.';
+    throw new ForgeError(
+      'LEASE_LOST',
+      `The lease ${lease} could not be renewed, so the command was stopped. ${remedy}`,
+    );
+  }
+  const message =
+    ending.type === 'unstartable'
+      ? `Cannot run ${command} (${ending.reason}). Check its name and its permissions.`
+      : `The lease-warden or descendant-reaper process died, so ${command} is not running. Check that /bin/sh exists and that nothing kills them, and run it again.`;
+  throw new ForgeError('COMMAND_FAILED', message);
 }

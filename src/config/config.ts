@@ -77,6 +77,6 @@ function readKeyFile(baseDir: string, file: string): string[] {
   const keys = readSecretFile(baseDir, file, 'keyFile').replace(/#.*/g, '').split(/\s+/).filter(Boolean);
   const path = resolve(baseDir, file);
   if (keys.length === 0) throw configError(path, 'it holds no key. Make it with "forge-cli keygen > FILE".');
-  const subjectOf = (_: string, index: string): string => (index ? `key ${Number(index) + 1}` : 'the value');
+  const subjectOf = (_: unknown, index: string): string => (index ? `key ${Number(index) + 1}` : 'the value');
   return check(keysSchema, keys, (_, problem) => configError(path, `${problem}.`), subjectOf);
 }

@@ -120,17 +120,19 @@ export class Engine implements NodeService, NodeInternals {
     const { config, ...reloaded } = planReload(this.config, resolveConfig(this.readSource()));
     const { keys, tags, seeds, logLevel } = config;
     this.config = config;
-    // With no key set, the node keeps its default one. Tags set at run time stay, unless the file's have been edited.
-    const changes = {
-      ...(keys.length > 0 && { facts: factsOf(config) }),
-      ...(reloaded.changed.includes('tags') && { tags }),
-      ...(reloaded.changed.includes('seeds') && { seeds }),
-    };
+    // With none set, the node keeps the default key that it started with.
+    const facts = keys.length > 0 ? factsOf(config) : undefined;
+    // Tags that were set at run time stay, unless the file's have been edited.
+    const edits = Object.fromEntries(Object.entries({ tags, seeds }).filter(([key]) => reloaded.changed.includes(key)));
     // An actor that dies meanwhile must come back with these, and above all without a withdrawn key.
-    if (changes.facts) this.actors.network.amend({ keys });
-    this.actors.membership.amend(changes);
-    const rekeying = Promise.resolve(changes.facts && this.call('setKeys', { keys }));
-    await Promise.all([rekeying.finally(() => this.call('reconfigure', changes)), this.log.setLevel(logLevel)]);
+    if (facts) this.actors.network.amend({ keys });
+    this.actors.membership.amend({ ...edits, ...(facts && { facts }) });
+    await Promise.all([
+      // At once, so that a change of tags that is made after this call also lands after it.
+      Object.keys(edits).length > 0 && this.call('reconfigure', edits),
+      facts && this.call('setKeys', { keys }).finally(() => this.call('reconfigure', { facts })),
+      this.log.setLevel(logLevel),
+    ]);
     this.log.write('info', { event: 'reloaded', ...reloaded });
     return reloaded;
   }

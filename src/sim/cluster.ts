@@ -152,10 +152,6 @@ export class Cluster implements World {
     return this.cut({ from: side, to: otherSide }).cut({ from: otherSide, to: side });
   }
 
-  isolate(host: string): this {
-    return this.cut({ from: [host] }).cut({ to: [host] });
-  }
-
   heal(): this {
     this.network.links.cuts.clear();
     return this;

@@ -11,14 +11,18 @@ const schema = v.object({ origin: v.string(), generation: wholeNumber, maxLeaseT
 /** Remembers in tokens.json which quorum this node's tokens have come from, so that a change of quorum never lowers them unseen. */
 export class TokenGuard {
   readonly #file: JsonFile<v.InferOutput<typeof schema>> | undefined;
-  problem: string | undefined;
   #last: TokenSource | undefined;
   #maxLeaseTtlMs = 0;
   #isUnsaved = false;
+  #problem: string | undefined;
 
   constructor(dataDir: string | undefined) {
     const remedy = 'Copy it from another node, or move it away if this node’s quorum has not been replaced.';
     this.#file = dataDir ? new JsonFile(join(dataDir, 'tokens.json'), schema, remedy) : undefined;
+  }
+
+  get problem(): string | undefined {
+    return this.#problem;
   }
 
   get generation(): number | undefined {
@@ -42,8 +46,8 @@ export class TokenGuard {
   }
 
   observe(source: TokenSource): void {
-    this.problem = successionProblem(this.#last, source);
-    if (this.problem || source.generation === this.#last?.generation) return;
+    this.#problem = successionProblem(this.#last, source);
+    if (this.#problem || source.generation === this.#last?.generation) return;
     this.#last = source;
     this.#isUnsaved = true;
     try {
@@ -55,7 +59,7 @@ export class TokenGuard {
 
   /** Call before a token is handed out. */
   permit(): void {
-    if (this.problem) throw new ForgeError('TOKENS_WOULD_FALL', this.problem);
+    if (this.#problem) throw new ForgeError('TOKENS_WOULD_FALL', this.#problem);
     this.#save();
   }
 

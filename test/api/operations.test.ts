@@ -24,6 +24,7 @@ test.for([
   ['uncordon', {}, 'The member id is missing.'],
   ['uncordon', { id: undefined }, 'The member id must be text in quotes.'],
   ['recover', true, 'The options must be an object'],
+  ['recover', { '': true }, 'The options: "" is not a setting'],
   ['recover', { confrim: true }, 'The options: "confrim" is not a setting: did you mean "confirm"?'],
   ['join', { addrs: [1] }, 'The addresses: "addrs[0]" must be text in quotes.'],
 ])('a bad input to %s is refused in the caller’s words: case %#', async ([name, input, says]) => {

@@ -103,6 +103,7 @@ test.for([
   ['voters in place of the quorum', { quorum: ['n1'] }, '"quorum" must be an object'],
   ['an empty list as a group of settings', { gossip: [] }, '"gossip" must be an object'],
   ['a setting that is null', { gossip: null }, '"gossip" must be an object'],
+  ['an empty name', { '': 1 }, '"" is not a setting'],
   ['a name that every object has', { constructor: 1 }, '"constructor" is not a setting'],
   ['a fraction of a count', { gossip: { fanout: 1.5 } }, '"gossip.fanout" must be a whole number'],
   ['an object as the id', { id: { toString: 1 } }, '"id" must be'],

@@ -31,6 +31,18 @@ describe.concurrent('startNode', () => {
     expect(changes).toHaveLength(2 + steps.length);
   });
 
+  test('keeps a change of tags that is made while a reload is under way', async () => {
+    const options = { id: 'a', bind: '127.0.0.1:0', keys: [generateKey()], tags: { from: 'start' } };
+    const node = await startNode(options);
+    try {
+      options.tags = { from: 'reload' };
+      await Promise.all([node.reload(), node.editTags({ later: 'edit' })]);
+      expect((await node.members())[0].tags).toEqual({ from: 'reload', later: 'edit' });
+    } finally {
+      await node.stop();
+    }
+  });
+
   test('frees the port on dispose, and then refuses every call', async ({ sandbox }) => {
     const node = await sandbox.node({ id: 'a' });
     const stops = [];

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
+import { simulate } from '../../bench/kit/simulation.js';
 import { Disk } from '../../dist/sim/disk.js';
-import { simulate } from '../support/simulation.js';
 
 const cordon = { type: 'cordon', id: 'n2', reason: 'new disks' };
 const listed = (cluster, id) => cluster.up.map((node) => node.members().find((member) => member.id === id));

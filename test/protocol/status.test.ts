@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { simulate } from '../../bench/kit/simulation.js';
 import { DEFAULT_SETTINGS } from '../../dist/protocol/membership/view/settings.js';
 import { majorityOf, suspicionTimeout } from '../../dist/protocol/membership/view/status.js';
-import { simulate } from '../support/simulation.js';
 
 const story = (cluster, of, by = 'n1') =>
   cluster.changes({ by, of }).map(({ previous, status, reason }) => `${previous} > ${status} (${reason})`);

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { Cluster, simulate } from '../../bench/kit/simulation.js';
 import { streamTo } from '../../dist/protocol/core/network.js';
-import { Cluster, simulate } from '../support/simulation.js';
 
 const hosts = (from, to) => Array.from({ length: to - from + 1 }, (_, n) => `n${from + n}`);
 const suspicions = (cluster) =>

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { simulate } from '../../bench/kit/simulation.js';
 import { CHECK_PINGS } from '../../dist/protocol/diagnostics/messages.js';
 import { Disk } from '../../dist/sim/disk.js';
-import { simulate } from '../support/simulation.js';
 
 function ask(cluster, host, command) {
   const call = cluster.node(host).ask(command);

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { simulate } from '../support/simulation.js';
+import { simulate } from '../../bench/kit/simulation.js';
 
 /** Every message that is sent from now on. */
 function overhear(cluster) {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { Cluster, simulate } from '../../bench/kit/simulation.js';
 import { Disk } from '../../dist/sim/disk.js';
-import { Cluster, simulate } from '../support/simulation.js';
 
 const NAME = 'forge.test:7946';
 const hosts = ['n1', 'n2', 'n3', 'n4'];

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { simulate } from '../../bench/kit/simulation.js';
 import { sample } from '../../dist/protocol/core/random.js';
-import { simulate } from '../support/simulation.js';
 
 describe.each([1, 2, 3])('seed %i', (seed) => {
   test.each([[8, 24, 6500], [21, 24, 13_000], seed === 1 ? [99, 100, 13_000] : [16, 48, 6500]])(

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { simulate } from '../support/simulation.js';
+import { simulate } from '../../bench/kit/simulation.js';
 
 const accused = (cluster) => [
   ...new Set(

@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
+import { Cluster } from '../../bench/kit/simulation.js';
 import { QuorumCheckers } from '../../dist/sim/chaos/quorum-checkers.js';
-import { Cluster } from '../support/simulation.js';
 
 /** A formed quorum of n1, n2 and so on, with other members m1, m2 and so on, under the chaos runs' checkers. */
 export class QuorumCluster extends Cluster {

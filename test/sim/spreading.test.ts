@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { Cluster, simulate } from '../../bench/kit/simulation.js';
 import { DEFAULT_SETTINGS } from '../../dist/protocol/membership/view/settings.js';
 import { measure } from '../../dist/sim/experiments.js';
-import { Cluster, simulate } from '../support/simulation.js';
 
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 const allSee = (cluster, id, mark) => () =>

@@ -87,7 +87,7 @@ export function check<Output>(
   schema: v.GenericSchema<unknown, Output>,
   value: unknown,
   refuse: Refuse,
-  subjectOf = (path: string, _key: string): string => (path ? quote(path) : 'the value'),
+  subjectOf = (path: string | undefined, _key: string): string => (path === undefined ? 'the value' : quote(path)),
 ): Output {
   const result = v.safeParse(schema, value, { abortEarly: true, message: phrase });
   if (result.success) return result.output;
@@ -95,7 +95,7 @@ export function check<Output>(
   const path = issue.path?.map(({ key }) => key) ?? [];
   const name = path.map((part) => (typeof part === 'number' ? `[${part}]` : `.${String(part)}`)).join('');
   const key = String(path[0] ?? '');
-  throw refuse(key, `${subjectOf(name.replace(/^\./, ''), key)} ${issue.message}`);
+  throw refuse(key, `${subjectOf(issue.path && name.replace(/^\./, ''), key)} ${issue.message}`);
 }
 
 /**
@@ -111,7 +111,7 @@ export function argument<Output>(
   const refuse: Refuse = (_, problem) =>
     new ForgeError('INVALID_ARGUMENT', `${problem.replace(/(?<!\?)$/, '.')} Nothing was changed.`);
   return check(schema, value, refuse, (path, key) =>
-    path ? (subjects?.get(path) ?? `${subjects?.get(key) ?? what}: ${quote(path)}`) : what,
+    path === undefined ? what : (subjects?.get(path) ?? `${subjects?.get(key) ?? what}: ${quote(path)}`),
   );
 }
 

@@ -36,7 +36,10 @@ export interface Diagnosis {
 /** The keys that have each value, the most common value first. */
 export function groupBy<Value>(entries: Iterable<readonly [key: string, value: Value]>): [Value, string[]][] {
   const groups = new Map<Value, string[]>();
-  for (const [key, value] of entries) if (!groups.get(value)?.push(key)) groups.set(value, [key]);
+  for (const [key, value] of entries) {
+    if (!groups.has(value)) groups.set(value, []);
+    groups.get(value)?.push(key);
+  }
   return [...groups].sort(([, a], [, b]) => b.length - a.length);
 }
 

@@ -32,7 +32,7 @@ export class LeaderAnnouncements {
   readonly roster: KnownRoster;
   latest: Announcement | undefined;
   #conflict = { atMs: -Infinity, problem: '' };
-  #isNews = false;
+  #hasChanged = false;
   #isCurrentUntilMs = -Infinity;
   #told: readonly string[] = [];
   #fetch: { readonly from: string; heardAtMs: number; epoch: number; ids: string[] } | undefined;
@@ -56,11 +56,11 @@ export class LeaderAnnouncements {
   post(announcement: Announcement): void {
     if (this.latest && compareAnnouncements(announcement, this.latest) <= 0) return;
     this.latest = announcement;
-    this.#isNews = true;
+    this.#hasChanged = true;
   }
 
   learnRoster(epoch: number, ids: Iterable<string>): void {
-    if (this.roster.learn(epoch, ids)) this.#isNews = true;
+    if (this.roster.learn(epoch, ids)) this.#hasChanged = true;
   }
 
   /** Returns false for one from a rival quorum. While beats show that nothing was missed here, they stand in for the repair. */
@@ -104,10 +104,10 @@ export class LeaderAnnouncements {
   /** Tells every neighbour what is new here, and a new neighbour everything. */
   flush(): void {
     const { neighbours, hasJoined } = this.context.view;
-    if (!hasJoined || (!this.#isNews && neighbours === this.#told)) return;
+    if (!hasJoined || (!this.#hasChanged && neighbours === this.#told)) return;
     for (const addr of neighbours)
-      if (this.#isNews || !this.#told.includes(addr)) this.#tell(streamTo(addr, 'consensus'), ANYONE);
-    this.#isNews = false;
+      if (this.#hasChanged || !this.#told.includes(addr)) this.#tell(streamTo(addr, 'consensus'), ANYONE);
+    this.#hasChanged = false;
     this.#told = neighbours;
   }
 

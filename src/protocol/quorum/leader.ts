@@ -92,8 +92,8 @@ export class Leader {
   #beat(own: RaftTerm): void {
     const { generation, group, term } = own.replica.hard;
     const announcementSerial = (this.announcements.latest as Announcement).serial;
-    const news = { serial: ++this.#serials, announcementSerial, epoch: this.context.state.roster.epoch };
-    const beat = { type: 'leaderBeat', generation, group, term, ...news } as const;
+    const marks = { serial: ++this.#serials, announcementSerial, epoch: this.context.state.roster.epoch };
+    const beat = { type: 'leaderBeat', generation, group, term, ...marks } as const;
     this.contact.onBeat(beat);
     this.announcements.onBeat(beat, this.context.runtime.self.id);
     own.afterAbout(LEADER_BEAT_MS, () => this.#beat(own));

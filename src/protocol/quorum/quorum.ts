@@ -40,6 +40,7 @@ const BOOTSTRAP_PATIENCE_MS = 5000;
 export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   readonly raft: Raft<LogCommand>;
   readonly state = new ClusterState();
+  /** For reading only. */
   readonly view = new ViewReplica();
   readonly #context: QuorumContext;
   readonly #hasDisk: boolean;
@@ -54,6 +55,17 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   readonly #presumedLeader = new KnownLeader(() => undefined);
   readonly #handlers: Handlers<typeof QUORUM_OPERATIONS, 'quorum'>;
   readonly #readers: Cases<QuorumPayload, Inbound>;
+  readonly #inputs: Cases<QuorumInput | Tick> = {
+    tick: () => undefined,
+    received: (received) => this.#receive(received),
+    call: (asked) => this.#serve(asked),
+    stored: () => this.raft.replica.stored(),
+    storeFailed: ({ problem }) => this.raft.replica.storeFailed(problem),
+    view: ({ update }) => {
+      this.view.update(update, this.#context.runtime.nowMs);
+      this.#leader.service?.features.viewChanged();
+    },
+  };
   #group = BLANK;
   #rosterEpoch = 0;
 
@@ -147,7 +159,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     runtime.nowMs = nowMs;
     // Timers first: after a pause, a lease that has run out must end before anything is answered.
     runtime.timers.runDue(nowMs);
-    this.#handle(input);
+    handle(this.#inputs, input);
     this.#settle();
     return runtime.takeEffects();
   }
@@ -155,17 +167,6 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   get #isAwake(): boolean {
     const { runtime, view } = this.#context;
     return view.isAwakeAfter(runtime.nowMs - this.#startedAtMs);
-  }
-
-  #handle(input: QuorumInput | Tick): void {
-    if (input.type === 'received') this.#receive(input);
-    else if (input.type === 'call') this.#serve(input);
-    else if (input.type === 'stored') this.raft.replica.stored();
-    else if (input.type === 'storeFailed') this.raft.replica.storeFailed(input.problem);
-    else if (input.type === 'view') {
-      this.view.update(input.update, this.#context.runtime.nowMs);
-      this.#leader.service?.features.viewChanged();
-    }
   }
 
   #receive({ message: { cluster, from, boot, to, body }, route }: Received<QuorumPayload>): void {

@@ -91,7 +91,8 @@ export class Raft<Command> {
     const isPreVote = 'isPreVote' in payload && payload.isPreVote;
     const isStale = term < replica.hard.term || (isPreVote && term === replica.hard.term);
     if (isStale) {
-      if (payload.type === 'requestVote' || 'acknowledged' in payload) replica.send(from, { type: 'staleTerm' });
+      const expectsAnswer = ['requestVote', 'appendEntries', 'installSnapshot'].includes(payload.type);
+      if (expectsAnswer) replica.send(from, { type: 'staleTerm' });
       return;
     }
     if (term > replica.hard.term && !isPreVote && payload.type !== 'requestVote') this.#enterTerm(term);

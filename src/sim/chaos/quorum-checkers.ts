@@ -84,7 +84,7 @@ export class QuorumCheckers {
     }
   }
 
-  /** A voter by both logs: a removed one's own may still list it, and a founder's is blank until its first snapshot. */
+  /** A voter by both logs: a removed one's own may still list it, and a first voter's is blank until its first snapshot. */
   #checkKnown(leader: SimNode, to: string, changes: readonly { type: string }[]): void {
     const { spec, quorum } = this.cluster.node(to);
     const { commandLevels, featureLevel } = spec.quorum as VoterSettings;

@@ -16,20 +16,24 @@ const RIVAL_PATIENCE_MS = 700;
 
 /** Keeps this node's own record true: it refutes rumours, supersedes its earlier boots, and gives way in an id conflict. */
 export class Refuter {
-  /** Until it knows that its id is free, a node keeps its record to itself, so that an id conflict disturbs nobody. */
-  isAnnounced = false;
   /** Some node has called this one at its advertised address. */
   wasReached = false;
   /** The strongest record of another boot instance that is being pinged. */
   #rival: MemberRecord | undefined;
   #rivalProbe: Cancellable | undefined;
   #patience: Timer | undefined;
+  #isAnnounced = false;
 
   constructor(
     private readonly context: Context,
     private readonly prober: Prober,
     private readonly broadcasts: BroadcastQueue,
   ) {}
+
+  /** Until it knows that its id is free, a node keeps its record to itself, so that an id conflict disturbs nobody. */
+  get isAnnounced(): boolean {
+    return this.#isAnnounced;
+  }
 
   update(change: Partial<Pick<MemberRecord, 'tags' | 'ready'>>): void {
     const { self } = this.context.table;
@@ -39,7 +43,7 @@ export class Refuter {
 
   /** A peer's whole view has been read, and any rival in it is being pinged. */
   viewRead(route: Route, from: string): void {
-    if (this.isAnnounced || this.#rival) return;
+    if (this.#isAnnounced || this.#rival) return;
     this.#announce();
     this.broadcasts.tell(route, from, this.context.table.self);
   }
@@ -48,7 +52,7 @@ export class Refuter {
     const { runtime, table } = this.context;
     const order = compareRecords(rumour, table.self);
     const isOtherBoot = rumour.boot !== runtime.self.boot;
-    if (isOtherBoot && (this.#rival || isLive(rumour)) && (order > 0 || !this.isAnnounced)) {
+    if (isOtherBoot && (this.#rival || isLive(rumour)) && (order > 0 || !this.#isAnnounced)) {
       this.#challenge(rumour);
     } else if (!isOtherBoot && order > 0 && !this.wasReached) {
       // Refuting would only make it flap, and draw work to an address that nobody can dial.
@@ -101,16 +105,16 @@ export class Refuter {
   #refute(rumour: MemberRecord): void {
     const { self } = this.context.table;
     if (rumour.incarnation >= self.incarnation) this.#reissue(self, rumour.incarnation);
-    if (!this.isAnnounced) this.#announce();
+    if (!this.#isAnnounced) this.#announce();
   }
 
   #reissue(record: MemberRecord, above: number): void {
     this.context.table.merge({ ...record, incarnation: Math.min(above + 1, Number.MAX_SAFE_INTEGER) });
-    if (this.isAnnounced) this.broadcasts.enqueue(record.id);
+    if (this.#isAnnounced) this.broadcasts.enqueue(record.id);
   }
 
   #announce(): void {
-    this.isAnnounced = true;
+    this.#isAnnounced = true;
     this.broadcasts.enqueue(this.context.runtime.self.id);
   }
 }

@@ -60,7 +60,8 @@ export class Contacts extends Map<string, Contact> {
   }
 
   of(id: string): Contact {
-    return this.get(id) ?? (this.set(id, new Contact()).get(id) as Contact);
+    if (!this.has(id)) this.set(id, new Contact());
+    return this.get(id) as Contact;
   }
 
   roundTripMs(id: string): number {

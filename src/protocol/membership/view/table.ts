@@ -20,10 +20,9 @@ export class Table {
   readonly #entries = new Map<string, Entry>();
   readonly #cordons = new Map<string, Cordon>();
   readonly #rings: Rings;
-  /** Equal on two nodes when they agree on the live members and the cordons. */
-  digest = 0;
   /** Rises whenever who watches whom may have changed. */
   ringVersion = 0;
+  #digest = 0;
 
   constructor(
     private readonly selfId: string,
@@ -47,6 +46,11 @@ export class Table {
 
   get cordonCount(): number {
     return this.#cordons.size;
+  }
+
+  /** Equal on two nodes when they agree on the live members and the cordons. */
+  get digest(): number {
+    return this.#digest;
   }
 
   get(id: string): MemberRecord | undefined {
@@ -108,7 +112,7 @@ export class Table {
 
     const entry = held ?? { idHash: hashText(id), record: after };
     const cordon = this.#cordons.get(id);
-    this.digest ^= digestOf(before, cordon) ^ digestOf(after, cordon);
+    this.#digest ^= digestOf(before, cordon) ^ digestOf(after, cordon);
     entry.record = after;
     if (!held) this.#entries.set(id, entry);
 
@@ -125,7 +129,7 @@ export class Table {
     const after = before ? mergeCordons(before, heard) : heard;
     if (after === before) return false;
     const record = this.get(heard.id);
-    this.digest ^= digestOf(record, before) ^ digestOf(record, after);
+    this.#digest ^= digestOf(record, before) ^ digestOf(record, after);
     this.#cordons.set(heard.id, after);
     this.listener.cordonChanged(before, after);
     return true;

@@ -1,12 +1,16 @@
 import { Cluster as Unrecorded } from '../../dist/sim/cluster.js';
 
-/** A simulated cluster that can keep its nodes' events, for a test to ask about. */
+/** A simulated cluster that can keep its nodes' events, for a test or a benchmark to ask about. */
 export class Cluster extends Unrecorded {
   #sightings;
 
   observe(node, event) {
     this.#sightings?.push({ atMs: this.clock.nowMs, by: node.host, event });
     super.observe(node, event);
+  }
+
+  isolate(host) {
+    return this.cut({ from: [host] }).cut({ to: [host] });
   }
 
   /** Keeps the events from now on, and forgets the earlier ones. */
