@@ -2,6 +2,7 @@ import { createRequire } from 'node:module';
 import type { Piscina } from 'piscina';
 import { phiOfEach } from '../../protocol/membership/view/phi.js';
 import { systemClock } from '../runtime/clocks.js';
+import guard from '../runtime/guard.cjs';
 import { deadlineAfter } from '../runtime/platform.js';
 import { RestartBackoff } from '../runtime/restart-backoff.js';
 import { ENTRY, THREAD_OPTIONS } from '../runtime/thread-options.js';
@@ -55,7 +56,7 @@ export class DetectorPool {
   }
 
   #open(): Pool {
-    const piscina: typeof import('piscina') = require('piscina');
+    const piscina: typeof import('piscina') = guard.uninterrupted(() => require('piscina'));
     const pool: Pool = new piscina.Piscina({
       ...THREAD_OPTIONS,
       filename: ENTRY.href,

@@ -5,6 +5,7 @@ import type { MembershipInput } from '../../protocol/membership/io.js';
 import type { Body } from '../../wire/codec.js';
 import { Channel } from '../runtime/channel.js';
 import { systemClock } from '../runtime/clocks.js';
+import guard from '../runtime/guard.cjs';
 import type { Actor, Clock, Port } from '../runtime/platform.js';
 import type { Checkpoint } from '../runtime/supervisor.js';
 import type { NETWORK_OPERATIONS } from './operations.js';
@@ -81,7 +82,7 @@ export class NetworkActor implements Actor<NetworkCall> {
 }
 
 export default async function start({ bind, keys }: NetworkOptions, host: Host): Promise<NetworkActor> {
-  loadUserTimeout();
+  guard.uninterrupted(loadUserTimeout);
   const sockets = await bindSockets(bind);
   host.postLatest('bind', { type: 'checkpoint', options: { bind: { host: sockets.host, port: sockets.port } } });
   return new NetworkActor(systemClock, (listener) => new Transport(sockets, keys, listener));

@@ -6,10 +6,7 @@ const TCP_USER_TIMEOUT = 18;
 
 let setsockopt: ((...args: unknown[]) => number) | undefined;
 
-/**
- * Node has no call for this option. koffi is optional: without it, or off Linux, the stream's own deadline stands alone.
- * It is loaded on request, and not on import, because ending a thread while it loads an addon aborts the process.
- */
+/** Node has no call for this option. Without koffi, which is optional, or off Linux, the stream's deadline stands alone. */
 export function loadUserTimeout(): void {
   if (process.platform !== 'linux') return;
   try {

@@ -1,4 +1,4 @@
-import { MessageChannel, type MessagePort, Worker } from 'node:worker_threads';
+import { MessageChannel, type MessagePort, type Worker } from 'node:worker_threads';
 import { type Endpoint, type Remote, transfer, wrap } from 'comlink';
 import { failureOf, messageOf } from '../../protocol/core/errors.js';
 import type { Reply } from '../../protocol/core/operations.js';
@@ -40,10 +40,9 @@ export class ActorThread implements ActorClient {
     return thread;
   }
 
-  private constructor({ name, module, isGuarded }: ActorDefinition) {
+  private constructor({ name, module }: ActorDefinition) {
     const { port1, port2 } = new MessageChannel();
-    // A node with no guarded actor adds no listener to its host's process.
-    this.worker = new (isGuarded ? GuardedWorker : Worker)(ENTRY, {
+    this.worker = new GuardedWorker(ENTRY, {
       ...THREAD_OPTIONS,
       argv: [module],
       name: `forge-${name}`,
@@ -77,7 +76,7 @@ export class ActorThread implements ActorClient {
   }
 
   end(done: () => void): void {
-    // A start may be loading an addon, and ending its thread just then would abort the process.
+    // A start that is under way may open what only `close` frees.
     this.#ending ??= within(MAX_START_MS, this.#starting, this.#death)
       .then(() => within(MAX_CLOSE_MS, this.#starting && this.#remote.close(), this.#death))
       .then(() => this.worker.terminate());

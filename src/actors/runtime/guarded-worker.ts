@@ -1,12 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { getEnvironmentData, setEnvironmentData, Worker, type WorkerOptions } from 'node:worker_threads';
+import { setEnvironmentData, Worker, type WorkerOptions } from 'node:worker_threads';
+import guard from './guard.cjs';
 
-const KEY = 'forge-cluster.flags';
-const [IS_ENDING, IS_BUSY] = [0, 1];
+const { KEY, IS_ENDING, IS_BUSY, inherited } = guard;
 const MAX_WAIT_MS = 10_000;
 
-/** Ending a thread ends its own workers too, so they share its flags. */
-const inherited = getEnvironmentData(KEY) as Int32Array | undefined;
 const running = new Set<Int32Array>();
 
 /** `process.exit` ends every thread straight after its listeners. */
@@ -15,10 +13,7 @@ function awaitAll(): void {
   for (const flags of running) Atomics.wait(flags, IS_BUSY, 1, MAX_WAIT_MS);
 }
 
-/**
- * A worker that is never ended inside `uninterrupted`. A thread that ends in the middle of an LMDB transaction waits
- * for ever on a lock that it holds itself, and its process can then never exit.
- */
+/** A worker that is never ended inside `uninterrupted`. */
 export class GuardedWorker extends Worker {
   readonly #flags: Int32Array;
 
@@ -39,18 +34,4 @@ export class GuardedWorker extends Worker {
     for (let waitedMs = 0; Atomics.load(this.#flags, IS_BUSY) && waitedMs < MAX_WAIT_MS; waitedMs++) await sleep(1);
     return super.terminate();
   }
-}
-
-/** For use on such a worker. If it is about to be ended, it waits for that, and the work is never begun. */
-export function uninterrupted<Result>(work: () => Result): Result {
-  const flags = inherited as Int32Array;
-  // Each side raises its own flag before it reads the other's, so at least one sees both.
-  Atomics.store(flags, IS_BUSY, 1);
-  try {
-    if (!Atomics.load(flags, IS_ENDING)) return work();
-  } finally {
-    Atomics.store(flags, IS_BUSY, 0);
-    Atomics.notify(flags, IS_BUSY);
-  }
-  for (;;) Atomics.wait(flags, IS_ENDING, 1);
 }

@@ -32,8 +32,6 @@ export interface ActorDefinition {
   readonly name: string;
   /** Under `actors/`. Its default export takes the actor's options and its channel to the host, and starts it. */
   readonly module: string;
-  /** It, or a thread of its own, holds LMDB. */
-  readonly isGuarded?: boolean;
 }
 
 /** One run of an actor, from outside. The reports that a call caused arrive before its answer. */
