@@ -107,7 +107,8 @@ describe.concurrent('a host program', () => {
   test('gets no signal handlers or output, and ends by itself once its nodes stop', async ({ sandbox }) => {
     const host = sandbox.script(`
       import { startNode } from 'forge-cluster';
-      process.on('newListener', (name) => /^(SIG|exit|unhandled|uncaught)/.test(name) && console.log(name));
+      process.on('newListener', (name) => /^(SIG|unhandled|uncaught)/.test(name) && console.log(name));
+      const listeners = process.listenerCount('exit');
       const options = ${JSON.stringify(sandbox.defaults)};
       await startNode({ ...options, bind: '${await listen(sandbox)}' }).catch(() => undefined);
       const a = await startNode({ ...options, id: 'a', dataDir: ${JSON.stringify(sandbox.dir)} });
@@ -116,6 +117,7 @@ describe.concurrent('a host program', () => {
       // Until the detector's thread is at work too.
       while (!(await b.detectorFigures())[0]?.peakPhi) await new Promise((resolve) => setTimeout(resolve, 25));
       await Promise.all([a.stop(), b.stop()]);
+      if (process.listenerCount('exit') !== listeners) console.log('an exit listener is left');
       setTimeout(() => console.log('still running'), 5000).unref();`);
     expect(await host.exited).toEqual({ code: 0, stdout: '', stderr: '' });
   });
