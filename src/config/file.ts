@@ -1,8 +1,9 @@
 import { closeSync, openSync, readSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { hostname } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import { getSystemErrorMap } from 'node:util';
-import jsonc from 'jsonc-parser';
+import type { JSONVisitor } from 'jsonc-parser';
 import { ForgeError } from '../protocol/core/errors.js';
 import { quote } from '../protocol/core/text.js';
 
@@ -87,6 +88,8 @@ function readText(path: string, remedy: string, origin = path): string {
 
 function parseObject(path: string, text: string): Record<string, unknown> {
   if (!text.trim()) throw configError(path, 'it is empty. Write {} for the defaults.');
+  // Loaded here, since a library's start reads no file.
+  const jsonc: typeof import('jsonc-parser') = createRequire(import.meta.url)('jsonc-parser');
   const at = (offset: number): string => {
     const lines = text.slice(0, offset).split(/\r\n?|\n/);
     return `${path}:${lines.length}:${(lines.at(-1)?.length ?? 0) + 1}`;
@@ -98,7 +101,7 @@ function parseObject(path: string, text: string): Record<string, unknown> {
   };
   const ascend = (): void => void keysByDepth.pop();
   const options = { allowTrailingComma: true };
-  const visitor: jsonc.JSONVisitor = {
+  const visitor: JSONVisitor = {
     onObjectBegin: descend,
     onArrayBegin: descend,
     onObjectEnd: ascend,
