@@ -37,8 +37,10 @@ export function resolveConfig(source: Source): Config {
 
   if (keyFile && options.keys) throw refuse('keyFile', '"keys" and "keyFile" are both set. Keep one');
   const keys = keyFile ? readKeyFile(source.baseDir, keyFile) : (options.keys ?? []);
-  const exposed = `"bind" is ${options.bind}, which is not loopback, so it needs a key. Run "forge-cli keygen", and put the key in "keys" on every node`;
-  if (keys.length === 0 && !isLoopback(bind.host)) throw refuse('bind', exposed);
+  if (keys.length === 0 && !isLoopback(bind.host)) {
+    const problem = `"bind" is ${options.bind}, which is not loopback, so it needs a key. Run "forge-cli keygen", and put the key in "keys" on every node`;
+    throw refuse('bind', problem);
+  }
   if (isWildcard(advertise ? (parseAddress(advertise) as Address).host : bind.host)) {
     const remedy = 'Set "advertise" to the host:port at which they reach this node';
     throw refuse('advertise', `peers cannot dial a wildcard address. ${remedy}`);

@@ -32,8 +32,10 @@ export function nodeHandlers(node: NodeInternals): AsyncHandlers<typeof NODE_OPE
 
     async explain({ id }) {
       const past = history.of(id, performance.now());
-      const message = `${quote(id)} is a voter or on the roster, but this node has no word of it, so it is down or cut off. Start it, or see "forge-cli quorum status".`;
-      if (quorum && (await call('status')).missing.includes(id)) throw new ForgeError('UNKNOWN_MEMBER', message);
+      if (quorum && (await call('status')).missing.includes(id)) {
+        const message = `${quote(id)} is a voter or on the roster, but this node has no word of it, so it is down or cut off. Start it, or see "forge-cli quorum status".`;
+        throw new ForgeError('UNKNOWN_MEMBER', message);
+      }
       return { ...(await call('gatherEvidence', { id })), ...past };
     },
 

@@ -163,11 +163,10 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
     this.#haveCordonsChanged = false;
     if (this.#isUnsaved) {
       this.#isUnsaved = false;
-      const state = { incarnation: table.self.incarnation, cordons: table.cordons(), peers: remembered.all() };
-      runtime.perform({
-        type: 'persist',
-        state: { ...state, cordonedPeers: this.#components.cordons.cordonedPeers() },
-      });
+      const { incarnation } = table.self;
+      const cordonedPeers = this.#components.cordons.cordonedPeers();
+      const state = { incarnation, cordons: table.cordons(), peers: remembered.all(), cordonedPeers };
+      runtime.perform({ type: 'persist', state });
     }
   }
 

@@ -71,8 +71,10 @@ export class ConfigurationChanges {
       return;
     }
     this.#requireNoChange();
-    const unknown = `No member has the id ${quote(id)}. Start it first, with the same "quorum".`;
-    if (!context.view.statusOf(id)) throw new ForgeError('UNKNOWN_MEMBER', unknown);
+    if (!context.view.statusOf(id)) {
+      const message = `No member has the id ${quote(id)}. Start it first, with the same "quorum".`;
+      throw new ForgeError('UNKNOWN_MEMBER', message);
+    }
     if (!context.view.isAlive(id)) throw refused(`${quote(id)} is not ALIVE. Start it first.`);
     if (replica.log.voters.length >= MAX_VOTERS)
       throw refused(`There are ${MAX_VOTERS} voters, which is the limit. Remove one first.`);

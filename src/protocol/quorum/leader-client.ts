@@ -65,10 +65,8 @@ export class LeaderClient {
       this.#pending.retryAfter(serial, this.context.settings.heartbeatMs / 5, () => this.#attempt(serial));
     } else {
       this.#pending.take(serial);
-      this.#settle(
-        open,
-        result.type === 'failed' ? { failure: { code: result.code, message: result.message } } : { value: result },
-      );
+      if (result.type === 'failed') this.#settle(open, { failure: { code: result.code, message: result.message } });
+      else this.#settle(open, { value: result });
     }
   }
 

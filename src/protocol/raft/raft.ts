@@ -143,8 +143,8 @@ export class Raft<Command> {
         ? this.#follower.appendEntries(payload)
         : this.#follower.installSnapshot(payload, replica.hard.term);
     const { electionTimeoutMs: promiseMs, featureLevel } = this.host.settings;
-    const promise = { sentAtMs: payload.sentAtMs, promiseMs, featureLevel };
-    replica.sendWhenDurable(leader, { type: 'appendEntriesResponse', ...position, ...promise });
+    const { sentAtMs } = payload;
+    replica.sendWhenDurable(leader, { type: 'appendEntriesResponse', ...position, sentAtMs, promiseMs, featureLevel });
   }
 
   #enterTerm(term: number): void {

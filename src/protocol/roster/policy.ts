@@ -37,11 +37,14 @@ function evictionPause(roster: ReadonlySet<string>, view: ViewReplica, evictAfte
 
 /** An ALIVE member would be admitted again at once. */
 export function requireEvictable(id: string, roster: ReadonlySet<string>, view: ViewReplica): void {
-  const absent = `${quote(id)} is not on the roster. "forge-cli roster ls" lists those that are.`;
-  if (!roster.has(id)) throw new ForgeError('UNKNOWN_MEMBER', absent);
+  if (!roster.has(id)) {
+    const message = `${quote(id)} is not on the roster. "forge-cli roster ls" lists those that are.`;
+    throw new ForgeError('UNKNOWN_MEMBER', message);
+  }
   const status = view.statusOf(id) ?? 'DEAD';
-  const alive = `${quote(id)} is ${status}, and only a DEAD member can be evicted. Run "forge-cli leave" on it.`;
-  if (status !== 'DEAD') throw new ForgeError('MEMBER_NOT_DEAD', alive);
+  if (status === 'DEAD') return;
+  const message = `${quote(id)} is ${status}, and only a DEAD member can be evicted. Run "forge-cli leave" on it.`;
+  throw new ForgeError('MEMBER_NOT_DEAD', message);
 }
 
 /** Who should enter and leave the roster. Whichever node keeps the roster makes one of these for as long as it does. */

@@ -81,8 +81,10 @@ export function decode(records: Records, path: string): Stored<StoredCommand> | 
     snapshot: byKey.get('snapshot') ?? NO_SNAPSHOT,
     entries: rows.map(([, entry]) => entry),
   });
-  const later = `${path} holds entries of a later version. Run the forge-cluster that wrote it.`;
-  if (!success && levelOf(records) > BUILT_IN_SETTINGS.featureLevel) throw new ForgeError('STATE_DAMAGED', later);
+  if (!success && levelOf(records) > BUILT_IN_SETTINGS.featureLevel) {
+    const message = `${path} holds entries of a later version. Run the forge-cluster that wrote it.`;
+    throw new ForgeError('STATE_DAMAGED', message);
+  }
   if (!success) throw new Error('a record has the wrong shape');
   const { hard, snapshot, entries } = stored;
   const hasGap = rows.some(([key], offset) => key !== snapshot.index + 1 + offset);

@@ -60,8 +60,12 @@ export class Contacts extends Map<string, Contact> {
   }
 
   of(id: string): Contact {
-    if (!this.has(id)) this.set(id, new Contact());
-    return this.get(id) as Contact;
+    let contact = this.get(id);
+    if (!contact) {
+      contact = new Contact();
+      this.set(id, contact);
+    }
+    return contact;
   }
 
   roundTripMs(id: string): number {
