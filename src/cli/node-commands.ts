@@ -39,13 +39,8 @@ export function addNodeCommands(program: Command): void {
   )
     .argument('[key=value...]', 'tags to set', addPair)
     .option('--delete <key>', 'a tag to remove; may be repeated', (key: string, keys: string[] = []) => [...keys, key]);
-  nodeCommand(
-    group,
-    'forget <id>',
-    'drop a DEAD member from every table, and from the roster',
-    ['node forget n9'],
-    forget,
-  );
+  const forgets = 'drop a DEAD member from every table, and from the roster';
+  nodeCommand(group, 'forget <id>', forgets, ['node forget n9'], forget);
 }
 
 async function list(node: Client, flags: ListFlags): Promise<void> {

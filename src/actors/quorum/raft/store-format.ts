@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import { ForgeError } from '../../../protocol/core/errors.js';
-import { wholeNumber } from '../../../protocol/core/schemas.js';
+import { wholeNumber as count } from '../../../protocol/core/schemas.js';
 import type { LogCommand } from '../../../protocol/quorum/commands.js';
 import { BUILT_IN_SETTINGS } from '../../../protocol/quorum/settings.js';
 import { NO_SNAPSHOT, type Stored } from '../../../protocol/raft/stored.js';
@@ -13,7 +13,6 @@ export const FORMAT_VERSION = 2;
 export type Key = number | 'format' | 'hard' | 'snapshot' | 'lastWrite' | 'checksum';
 export type Records = readonly (readonly [key: Key, value: unknown])[];
 
-const count = wholeNumber;
 const added = v.optional(count, 0);
 const ids = v.array(v.string());
 
