@@ -109,7 +109,7 @@ export class Engine implements NodeService, NodeInternals {
   acquireLease(name: string, options: LeaseOptions): Promise<Lease> {
     this.#requireRunning();
     const limits = this.#handlers.leaseLimits({}) as LeaseLimits;
-    const claim = new Claim(name, options, limits, ({ type, ...input }) => this.call(type, input));
+    const claim = new Claim(name, options, limits, (call) => this.call(call.type, call));
     this.#claims.add(claim);
     void claim.closed.then(() => this.#claims.delete(claim));
     return claim.granted;

@@ -8,6 +8,7 @@ const GRAIN_MS = process.platform === 'linux' ? 20 : 1100;
 const lead = (): number => uptime() * 1000 - performance.now();
 const firstLeadMs = lead();
 let suspendedMs = 0;
+let checkedAtMs = 0;
 
 function clockOf(read: () => number): Clock {
   return {
@@ -30,7 +31,10 @@ export const systemClock = clockOf(() => performance.now());
  * a lease outlive its time, so this one adds whatever the system's uptime has gained on it.
  */
 export const leaseClock = clockOf(() => {
-  const gainedMs = lead() - firstLeadMs;
+  // Uptime is slow to read. A suspension moves the wall clock too, so none can hide within one of its milliseconds.
+  const wallMs = Date.now();
+  const gainedMs = wallMs === checkedAtMs ? 0 : lead() - firstLeadMs;
+  checkedAtMs = wallMs;
   if (gainedMs > suspendedMs + GRAIN_MS) suspendedMs = gainedMs + GRAIN_MS;
   return performance.now() + suspendedMs;
 });
