@@ -6,7 +6,7 @@ import { describeMachine } from './kit/figures.js';
 import { quickAndJson } from './kit/options.js';
 import { withProgress } from './kit/progress.js';
 import { repeat } from './kit/timing.js';
-import { releaseToRivalMs } from './quorum/measures.js';
+import { releaseToRivalMs } from './quorum/grants.js';
 import { targetTable, timeResult } from './quorum/targets.js';
 
 const TARGET_MS = 100;
@@ -28,7 +28,7 @@ async function measure(bar) {
     for (const id of ['a', 'b'])
       members.push(await startNode({ ...settings, id, seeds: members.map(({ addr }) => addr) }));
     bar.update({ step: 'releases' });
-    return await repeat(trials, () => releaseToRivalMs({ members }).finally(() => bar.increment()));
+    return await repeat(trials, () => releaseToRivalMs(members).finally(() => bar.increment()));
   } finally {
     await Promise.all(members.map((member) => member.stop()));
     await etcd.close();

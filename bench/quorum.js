@@ -1,22 +1,14 @@
-// The quorum's targets, on three real voters with default timings.
+// The quorum's targets that have no rival in `npm run bench`, on three real voters with default timings.
 import { describeMachine } from './kit/figures.js';
 import { quickAndJson } from './kit/options.js';
 import { withProgress } from './kit/progress.js';
 import { repeat } from './kit/timing.js';
-import {
-  failoverMs,
-  footprints,
-  handoverGapMs,
-  holdMany,
-  killedHolderExcessMs,
-  releaseToRivalMs,
-} from './quorum/measures.js';
+import { footprints, handoverGapMs, killedHolderExcessMs } from './quorum/measures.js';
 import { targetTable, timeResult } from './quorum/targets.js';
 import { Voters } from './quorum/voters.js';
 
-const FULL = { faults: 15, releases: 100, grants: 100_000, holdMs: 30_000 };
-const QUICK = { faults: 3, releases: 20, grants: 10_000, holdMs: 6000 };
-const HELD = 1000;
+const FULL = { faults: 15, grants: 100_000 };
+const QUICK = { faults: 3, grants: 10_000 };
 /** How much a footprint may grow after the first fifth of the grants, and still count as flat. */
 const FLAT_PERCENT = 20;
 
@@ -24,13 +16,10 @@ const { quick, json } = quickAndJson('bench:quorum', 'fewer trials, and a tenth 
 const plan = quick ? QUICK : FULL;
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
 
-const results = await withProgress(3 * plan.faults + plan.releases + 10 + 1, async (bar) => [
-  await time(bar, 'kill -9 of the leader, to a grant', failoverMs, plan.faults, 1200),
+const results = await withProgress(2 * plan.faults + 10, async (bar) => [
   await time(bar, 'SIGTERM of the leader, longest gap', handoverGapMs, plan.faults, 120),
-  await time(bar, 'release, to a waiting rival', releaseToRivalMs, plan.releases, 50),
   await time(bar, 'kill -9 of a holder, to a rival, less the ttl', killedHolderExcessMs, plan.faults, 300),
   ...(await weigh(bar)),
-  await hold(bar),
 ]);
 console.log(json ? JSON.stringify({ machine: describeMachine(), plan, results }) : targetTable(results));
 
@@ -52,12 +41,4 @@ async function weigh(bar) {
     const note = `${early.toFixed(1)} to ${last.toFixed(1)} MB, at ${Math.round(grantsPerSecond)} grants/s`;
     return { name, value: 100 * (last / early - 1), limit: FLAT_PERCENT, unit: '%', note, values };
   });
-}
-
-async function hold(bar) {
-  bar.update({ step: `${HELD} held leases` });
-  const { elections, lost } = await Voters.run((voters) => holdMany(voters, HELD, plan.holdMs));
-  const note = `in ${plan.holdMs / 1000} s, ${lost} leases lost`;
-  bar.increment();
-  return { name: `elections under ${HELD} held leases`, value: elections, limit: 0, unit: '', note, lost };
 }

@@ -30,4 +30,9 @@ export class Agent {
   signal(name) {
     this.#child.kill(name);
   }
+
+  async end(signal = 'SIGTERM') {
+    this.signal(signal);
+    await this.exited;
+  }
 }

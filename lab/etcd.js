@@ -1,14 +1,15 @@
 import { spawn } from 'node:child_process';
-import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { request as httpRequest } from 'node:http';
 import { request as httpsRequest } from 'node:https';
-import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
+import { freePorts, loopbackHost } from './loopback.js';
 import { until } from './until.js';
+
+export const ETCD_TOOLS = { etcd: 'etcd-server', setpriv: 'util-linux' };
 
 /** etcd 3.4 starts on arm64 only when told to. The caller's own ETCD_ variables would clash with the flags. */
 const env = { PATH: process.env.PATH, ...(process.arch === 'arm64' && { ETCD_UNSUPPORTED_ARCH: 'arm64' }) };
@@ -23,8 +24,7 @@ const env = { PATH: process.env.PATH, ...(process.arch === 'arm64' && { ETCD_UNS
  * await etcd.close();
  */
 export class Etcd {
-  /** An address of its own, so that nothing else is given a member's port while that member is down. */
-  host = `127.${randomInt(1, 255)}.${randomInt(256)}.${randomInt(1, 255)}`;
+  host = loopbackHost();
   dir = mkdtempSync(join(tmpdir(), 'forge-etcd-'));
   members = [];
 
@@ -32,18 +32,26 @@ export class Etcd {
     return this.members.map(({ url }) => url);
   }
 
-  /** With `tls`, which is `{ caFile, certFile, keyFile }`, it serves https and asks clients for a certificate. */
-  async start({ size = 3, flags = [], tls } = {}) {
+  /** Takes the options of `plan`. */
+  async start(options) {
+    await this.plan(options);
+    await Promise.all(this.members.map((member) => member.start()));
+    return this;
+  }
+
+  /**
+   * Makes the members, and starts none. With `tls`, which is `{ caFile, certFile, keyFile }`, they serve https and
+   * ask clients for a certificate. `wrapper` is a command that each runs under.
+   */
+  async plan({ size = 3, flags = [], tls, wrapper = [] } = {}) {
     const ports = await freePorts(this.host, 2 * size);
     const peers = Array.from({ length: size }, (_, index) => `e${index + 1}=http://${this.host}:${ports.pop()}`);
     const shared = [`--initial-cluster=${peers}`, ...(tls ? tlsFlags(tls) : []), ...flags];
     this.members = peers.map((peer) => {
       const [name, peerUrl] = peer.split('=');
       const url = `${tls ? 'https' : 'http'}://${this.host}:${ports.pop()}`;
-      return new Member({ name, url, peerUrl, dataDir: join(this.dir, name), tls }, shared);
+      return new Member({ name, url, peerUrl, dataDir: join(this.dir, name), tls, wrapper }, shared);
     });
-    await Promise.all(this.members.map((member) => member.start()));
-    return this;
   }
 
   /** Waits until one of these members says that it leads. */
@@ -63,12 +71,12 @@ export class Etcd {
 class Member {
   /** The end of what it has written to stderr. */
   log = '';
-  #args;
+  #command;
   #tls;
   #child;
   #exited;
 
-  constructor({ name, url, peerUrl, dataDir, tls }, flags) {
+  constructor({ name, url, peerUrl, dataDir, tls, wrapper }, flags) {
     this.url = url;
     this.dataDir = dataDir;
     this.#tls = tls && {
@@ -76,7 +84,9 @@ class Member {
       cert: readFileSync(tls.certFile),
       key: readFileSync(tls.keyFile),
     };
-    this.#args = [
+    this.#command = [
+      ...wrapper,
+      'etcd',
       `--name=${name}`,
       `--data-dir=${dataDir}`,
       `--listen-client-urls=${url}`,
@@ -98,7 +108,7 @@ class Member {
   /** Starts it, on its old disk if it has one. It serves clients only once a majority is up. */
   async start() {
     // The kernel kills it if this process dies first.
-    this.#child = spawn('setpriv', ['--pdeathsig', 'KILL', 'etcd', ...this.#args], {
+    this.#child = spawn('setpriv', ['--pdeathsig', 'KILL', ...this.#command], {
       env,
       stdio: ['ignore', 'ignore', 'pipe'],
     });
@@ -111,7 +121,7 @@ class Member {
   }
 
   signal(name) {
-    this.#child.kill(name);
+    this.#child?.kill(name);
   }
 
   async end(signal = 'SIGTERM') {
@@ -135,13 +145,4 @@ class Member {
 
 function tlsFlags({ caFile, certFile, keyFile }) {
   return ['--client-cert-auth', `--trusted-ca-file=${caFile}`, `--cert-file=${certFile}`, `--key-file=${keyFile}`];
-}
-
-/** etcd's members must know each other's ports before any of them starts. */
-async function freePorts(host, count) {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, host));
-  await Promise.all(servers.map((server) => once(server, 'listening')));
-  const ports = servers.map((server) => server.address().port);
-  await Promise.all(servers.map((server) => once(server.close(), 'close')));
-  return ports;
 }

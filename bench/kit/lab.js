@@ -1,11 +1,15 @@
 import { program } from 'commander';
 import { Network } from '../../lab/network.js';
-import { requireLab } from '../../lab/requirements.js';
+import { requireLab, requireTools } from '../../lab/requirements.js';
 
 /** Ends the program with one line, on a machine that cannot run the lab or these tools. */
-export function exitWithoutLab(moreTools) {
+export const exitWithoutLab = (moreTools) => exitUnless(() => requireLab(moreTools));
+
+export const exitWithoutTools = (tools) => exitUnless(() => requireTools(tools));
+
+function exitUnless(check) {
   try {
-    requireLab(moreTools);
+    check();
   } catch (error) {
     program.error(error.message);
   }

@@ -21,3 +21,15 @@ export async function nextEvent(emitter, event, what) {
   });
   return value;
 }
+
+/** Settles as `promise` does. The limit only ends a hang, and stopping the work is left to the caller. */
+export function within(promise, what, limitMs = 30_000) {
+  let timer;
+  const expired = new Promise((_, reject) => {
+    timer = setTimeout(() => reject(new Error(`Waited ${limitMs / 1000} s in vain for ${what}`)), limitMs);
+  });
+  return Promise.race([promise, expired]).finally(() => clearTimeout(timer));
+}
+
+/** Runs so many copies of `work` at once. */
+export const inLanes = (count, work) => Promise.all(Array.from({ length: count }, (_, lane) => work(lane)));

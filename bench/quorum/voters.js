@@ -1,35 +1,47 @@
 import { execFileSync, spawn } from 'node:child_process';
+import { randomBytes, randomUUID } from 'node:crypto';
 import { mkdirSync, mkdtempSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
-import { Client } from '../../dist/api/client.js';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { startNode } from '../../dist/index.js';
 import { Daemon } from '../../lab/daemon.js';
 import { until } from '../../lab/until.js';
+import { withRemote } from '../kit/remote.js';
+import { within } from '../kit/timing.js';
 
 const IDS = ['n1', 'n2', 'n3'];
+export const MEMBER_PROCESS = new URL('./member-process.js', import.meta.url);
 
-/** Three voters on loopback with default timings, and two `members` in this process that do not vote. */
+export const newKey = () => randomBytes(32).toString('base64');
+
+/** A restarted voter refuses votes for an election timeout. The random part varies where in a heartbeat a fault lands. */
+export const rest = () => sleep(1200 + 200 * Math.random());
+
+const lastEvent = (daemon, name) => daemon.events.findLast(({ event }) => event === name);
+
+/** Three voters on loopback with a key and default timings, and `members` in this process that do not vote. */
 export class Voters {
   members = [];
   #dir = mkdtempSync(join(tmpdir(), 'forge-bench-'));
-  #settings = { cluster: basename(this.#dir), bind: '127.0.0.1:0', quorum: { voters: IDS } };
+  #settings = { cluster: basename(this.#dir), bind: '127.0.0.1:0', keys: [newKey()], quorum: { voters: IDS } };
   #daemons = new Map();
+  #wrapper;
   #destroy = () => {
     for (const daemon of this.daemons) daemon.signal('SIGKILL');
     rmSync(this.#dir, { recursive: true, force: true, maxRetries: 5 });
   };
 
-  /** Runs `measure` on a fresh cluster, which is gone afterwards. `settings` go to every node. */
-  static async run(measure, settings = {}) {
+  /** Runs `measure` on a fresh cluster, which is gone afterwards. `wrapper` is a command that each voter runs under. */
+  static async run(measure, { memberIds = ['a', 'b'], wrapper = [] } = {}) {
     const voters = new Voters();
-    Object.assign(voters.#settings, settings);
+    voters.#wrapper = wrapper;
     process.on('exit', voters.#destroy);
     try {
-      await voters.#begin();
+      await voters.#begin(memberIds);
       return await measure(voters);
     } finally {
-      await Promise.all(voters.members.map((member) => member.stop()));
+      await Promise.allSettled(voters.members.map((member) => member.stop()));
       process.off('exit', voters.#destroy);
       voters.#destroy();
     }
@@ -41,30 +53,34 @@ export class Voters {
 
   /** Starts a voter, on its old disk if it has one. */
   start(id) {
-    const host = { dir: join(this.#dir, id), spawn };
-    const config = { ...this.#settings, id, dataDir: 'data', seeds: [this.members[0].addr] };
+    const spawnWrapped = (program, args, options) => {
+      const [first, ...others] = [...this.#wrapper, program, ...args];
+      return spawn(first, others, options);
+    };
+    const host = { dir: join(this.#dir, id), spawn: spawnWrapped };
     mkdirSync(host.dir, { recursive: true });
-    this.#daemons.set(id, new Daemon(host, config, () => undefined));
+    this.#daemons.set(id, new Daemon(host, { ...this.#configOf(id), dataDir: 'data' }, () => undefined));
     return this.#daemons.get(id).ready();
   }
 
-  /** Waits until every node knows the same leader and holds all five ALIVE, and resolves with the leader. */
-  settled() {
-    return until(async () => {
-      const statuses = await this.statuses();
-      const leader = this.#daemons.get(statuses[0].leader);
-      const isWhole = this.daemons.every(
-        ({ view }) => [...view.values()].filter(({ status }) => status === 'ALIVE').length === 5,
-      );
-      return isWhole && statuses.every((status) => status.leader === leader?.id) && leader;
-    }, 'one leader');
+  /** Runs `work` with one more member that does not vote, in a process of its own. */
+  withRemoteMember(work) {
+    return withRemote(MEMBER_PROCESS, async (remote) => {
+      await within(remote.call('start', this.#configOf(randomUUID())), 'a node to start');
+      return work(remote);
+    });
   }
 
-  statuses() {
-    return Promise.all([
-      ...IDS.map((id) => new Client(join(this.#dir, id, 'data')).call('status')),
-      ...this.members.map((member) => member.quorum.status()),
-    ]);
+  /** Waits until the nodes that are up hold each other ALIVE and know the same leader, and resolves with it. */
+  leader() {
+    return until(async () => {
+      const daemons = this.daemons.filter(({ isUp }) => isUp);
+      const statuses = await Promise.all(this.members.map((member) => member.quorum.status()));
+      const known = [...statuses, ...daemons.map((daemon) => lastEvent(daemon, 'leader'))];
+      const ids = [...daemons, ...this.members].map(({ id }) => id);
+      const isWhole = daemons.every(({ view }) => ids.every((id) => view.get(id)?.status === 'ALIVE'));
+      return isWhole && daemons.find(({ id }) => known.every((word) => word?.leader === id));
+    }, 'one leader');
   }
 
   /** The largest store, and the most resident memory, of any voter. */
@@ -77,11 +93,14 @@ export class Voters {
     };
   }
 
-  async #begin() {
-    for (const id of ['a', 'b']) {
-      this.members.push(await startNode({ ...this.#settings, id, seeds: this.members.map(({ addr }) => addr) }));
-    }
-    await Promise.all(IDS.map((id) => this.start(id)));
-    await this.settled();
+  #configOf(id) {
+    const readies = this.daemons.filter(({ isUp }) => isUp).map((daemon) => lastEvent(daemon, 'ready'));
+    return { ...this.#settings, id, seeds: [...this.members, ...readies].map(({ addr }) => addr) };
+  }
+
+  async #begin(memberIds) {
+    for (const id of IDS) await this.start(id);
+    for (const id of memberIds) this.members.push(await startNode(this.#configOf(id)));
+    await this.leader();
   }
 }

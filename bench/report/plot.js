@@ -33,12 +33,11 @@ export function plot({ rows }) {
   let y = TOP;
   for (const name of new Set(compared.map((row) => row.name))) {
     const group = compared.filter((row) => row.name === name);
-    const [{ label, rival, judgedBy, unit }] = group;
+    const [{ label, rival, judgedBy, unit, isHigherBetter }] = group;
+    const notes = `${judgedBy === 'worst' ? ', worst trial' : ''}${isHigherBetter ? ', ratio inverted' : ''}`;
     marks.push(text(LABEL_X, y, label, 'bold'));
-    marks.push(
-      text(LABEL_X, y + LINE - 2, `beside ${rival}; ${unit}${judgedBy === 'worst' ? ', worst trial' : ''}`, 'faint'),
-    );
-    marks.push(...group.flatMap((row, index) => bar(row, y + index * LINE)));
+    marks.push(text(LABEL_X, y + LINE - 2, `beside ${rival}; ${unit}${notes}`, 'faint'));
+    marks.push(...group.flatMap((row, index) => bar(asCost(row), y + index * LINE)));
     y += Math.max(2, group.length) * LINE + GAP;
   }
   return [
@@ -51,6 +50,10 @@ export function plot({ rows }) {
     '</svg>\n',
   ].join('\n');
 }
+
+/** Turns a row over if more is better, so that better is always to the left. */
+const asCost = (row) =>
+  row.isHigherBetter ? { ...row, ratio: 1 / row.ratio, limit: row.limit && 1 / row.limit } : row;
 
 function axis(bottom) {
   const ratios = Array.from({ length: MAX_POWER - MIN_POWER + 1 }, (_, index) => 10 ** (MIN_POWER + index));
