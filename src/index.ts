@@ -3,7 +3,7 @@ import { Engine } from './node/engine.js';
 import type { ForgeNode } from './node/forge-node.js';
 import { handleOf } from './node/handle.js';
 
-export type { Lease, LeaseOptions } from './actors/claim.js';
+export type { Lease, LeaseOptions } from './actors/claims.js';
 export type { About, Explanation } from './api/operations.js';
 export type { NodeEvent } from './api/service.js';
 export type * from './config/gen/options.js';

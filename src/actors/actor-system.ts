@@ -2,6 +2,7 @@ import { formatAddress, parseAddress } from '../protocol/core/address.js';
 import { type Failure, QUORUM_OFF } from '../protocol/core/errors.js';
 import { type Cases, handle, type OperationOwner, type Reply } from '../protocol/core/operations.js';
 import type { Warning } from '../protocol/core/warnings.js';
+import type { LeaseNotice } from '../protocol/leases/operations.js';
 import { LEAVE_LINGER_MS, type SavedState } from '../protocol/membership/io.js';
 import type { MembershipCall } from '../protocol/membership/operations.js';
 import type { MembershipEvent, ViewUpdate } from '../protocol/membership/view/feed.js';
@@ -11,7 +12,7 @@ import type { TokenSource } from '../protocol/quorum/succession.js';
 import { ACTORS } from './definitions.js';
 import type { MembershipReport, MembershipStart } from './membership/actor.js';
 import type { NetworkOptions } from './network/actor.js';
-import type { QuorumReport, QuorumStart } from './quorum/options.js';
+import type { QuorumReport, QuorumStart } from './quorum/back-end.js';
 import type { ActorDefinition, Clock, Platform } from './runtime/platform.js';
 import { type Supervision, Supervisor } from './runtime/supervisor.js';
 
@@ -19,10 +20,10 @@ import { type Supervision, Supervisor } from './runtime/supervisor.js';
 export const STOP_STEP_MS = 600;
 
 export interface SystemOptions {
-  readonly network: NetworkOptions;
+  readonly network: Omit<NetworkOptions, 'quorum'>;
   /** In `addr`, a port of 0 stands for the one that is bound, and so does no address at all. */
   readonly membership: MembershipStart;
-  readonly quorum: Pick<QuorumStart, 'config' | 'dataDir'> | undefined;
+  readonly quorum: Pick<QuorumStart, 'config' | 'dataDir' | 'deadSession'> | undefined;
 }
 
 export interface SystemListener {
@@ -31,19 +32,20 @@ export interface SystemListener {
   /** The table went with its actor. Returns the members that have been announced and not reaped. */
   viewLost(): Iterable<string>;
   tokenSource(source: TokenSource): void;
+  leaseNotice(notice: LeaseNotice): void;
   halt(failure: Failure): void;
 }
 
 /** A node's actors: it starts and stops them in order, routes each call to its owner, and takes in their reports. */
 export class ActorSystem {
-  readonly network: Supervisor<NetworkOptions, never>;
+  readonly network: Supervisor<NetworkOptions, QuorumReport>;
   readonly membership: Supervisor<MembershipStart, MembershipReport>;
-  readonly quorum: Supervisor<QuorumStart, QuorumReport> | undefined;
   readonly #reports: Cases<MembershipReport | QuorumReport> = {
     view: ({ update }) => this.#read(update),
     emit: ({ event }) => this.listener.event(event),
     halt: ({ failure }) => this.listener.halt(failure),
     tokenSource: ({ origin, generation }) => this.listener.tokenSource({ origin, generation }),
+    leaseNotice: ({ notice }) => this.listener.leaseNotice(notice),
     persist: ({ state }) => {
       this.membership.amend({ saved: state });
       this.listener.persist(state);
@@ -73,11 +75,14 @@ export class ActorSystem {
       gaveUp: (failure) => listener.halt(failure),
     });
     this.#clock = platform.clock;
-    this.network = new Supervisor(platform, network, supervision('network', ACTORS.network));
-    this.membership = new Supervisor(platform, membership, supervision('membership', ACTORS.membership));
-    this.quorum =
-      quorum &&
-      new Supervisor(platform, { cluster, id, boot, ...quorum }, supervision('quorum', ACTORS[quorum.config.backEnd]));
+    const start = quorum && { cluster, id, boot, hasNewAddress: network.bind.port === 0, ...quorum };
+    const hasQuorum = quorum !== undefined;
+    this.network = new Supervisor(platform, { ...network, quorum: start }, supervision('network', ACTORS.network));
+    this.membership = new Supervisor(
+      platform,
+      { ...membership, hasQuorum },
+      supervision('membership', ACTORS.membership),
+    );
   }
 
   /** Where peers dial this node. */
@@ -89,7 +94,7 @@ export class ActorSystem {
 
   /** Starts all that can fail for a reason outside the node. No peer hears of it yet. */
   prepare(reply: Reply): void {
-    this.network.start((outcome) => ('value' in outcome && this.quorum ? this.quorum.start(reply) : reply(outcome)));
+    this.network.start(reply);
   }
 
   begin(reply: Reply): void {
@@ -98,8 +103,8 @@ export class ActorSystem {
   }
 
   route(owner: Exclude<OperationOwner, 'node'>, call: object, reply: Reply): void {
-    const actor = this[owner === 'leader' ? 'quorum' : owner];
-    if (actor) actor.call(call, reply);
+    if (owner === 'membership') this.membership.call(call, reply);
+    else if (owner === 'network' || this.network.options.quorum) this.network.call(call, reply);
     else reply({ failure: QUORUM_OFF });
   }
 
@@ -113,7 +118,7 @@ export class ActorSystem {
   }
 
   stop(reason: Failure, done: () => void): void {
-    const actors = [this.membership, this.network, ...(this.quorum ? [this.quorum] : [])];
+    const actors = [this.membership, this.network];
     let running = actors.length;
     for (const actor of actors) actor.stop(reason, () => --running === 0 && done());
   }

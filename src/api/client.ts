@@ -2,6 +2,7 @@ import { type IncomingMessage, request } from 'node:http';
 import { createInterface } from 'node:readline';
 import { json } from 'node:stream/consumers';
 import { ForgeError, messageOf, type Outcome, unwrap } from '../protocol/core/errors.js';
+import type { LeaseNotice } from '../protocol/leases/operations.js';
 import { connectTo, controlSocketOf } from '../storage/unix-sockets.js';
 import type { Caller } from './operations.js';
 import type { NodeEvent } from './service.js';
@@ -16,8 +17,17 @@ export class Client {
     this.#valueOf<never>(await this.#request('POST', `/${name}`, JSON.stringify(input)));
 
   /** Ends when the node stops, and throws if it is lost. */
-  async *events(): AsyncGenerator<NodeEvent> {
-    const response = await this.#request('GET', '/events');
+  events(): AsyncGenerator<NodeEvent> {
+    return this.#stream('/events');
+  }
+
+  /** The notices for all of the node's waiters. It throws when the node is lost, or `signal` aborts. */
+  leaseNotices(signal: AbortSignal): AsyncGenerator<LeaseNotice> {
+    return this.#stream('/waiting', signal);
+  }
+
+  async *#stream<Item>(path: string, signal?: AbortSignal): AsyncGenerator<Item> {
+    const response = await this.#request('GET', path, undefined, signal);
     if (response.statusCode !== 200) return this.#valueOf(response);
     response.socket.setTimeout(0);
     try {
@@ -37,7 +47,7 @@ export class Client {
     return unwrap(outcome as Outcome<Value>);
   }
 
-  async #request(method: string, path: string, body?: string): Promise<IncomingMessage> {
+  async #request(method: string, path: string, body?: string, signal?: AbortSignal): Promise<IncomingMessage> {
     const socket = await connectTo(controlSocketOf(this.dataDir)).catch((error: NodeJS.ErrnoException) => {
       if (error.code === 'EAGAIN') {
         throw new ForgeError(
@@ -56,7 +66,7 @@ export class Client {
         const message = `The node in ${this.dataDir} did not answer in ${ANSWER_DEADLINE_MS / 1000} s, and may still carry the command out. See whether it is paused, or its main thread blocked.`;
         socket.destroy(new ForgeError('TIMEOUT', message));
       });
-      request({ createConnection: () => socket, method, path }, resolve)
+      request({ createConnection: () => socket, method, path, signal }, resolve)
         .on('error', (error) => reject(this.#lost(error)))
         .end(body);
     });

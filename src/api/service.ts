@@ -1,5 +1,6 @@
 import type { ForgeError } from '../protocol/core/errors.js';
 import type { Warning } from '../protocol/core/warnings.js';
+import type { LeaseNotice } from '../protocol/leases/operations.js';
 import type { MembershipEvent } from '../protocol/membership/view/feed.js';
 import type { QuorumEvent } from '../protocol/quorum/io.js';
 import type { Caller } from './operations.js';
@@ -18,6 +19,8 @@ export interface NodeService {
   readonly call: Caller;
   /** Returns how to end the subscription. */
   subscribe(subscriber: Subscriber): () => void;
+  /** Each hears every notice for this node's waiters. */
+  readonly noticeReaders: Set<(notice: LeaseNotice) => void>;
   /** False while it starts, and while its membership actor is being restarted. */
   readonly isRunning: boolean;
   readonly stopReason: ForgeError | undefined;

@@ -6,18 +6,21 @@
  * A descendant cannot leave that tree, and any one of the three can kill it all. The warden does so when the command
  * ends, forge-cli dies or the lease is nearly over; the guard when the warden dies; forge-cli when either dies or is
  * late. The kernel undoes a SIGSTOP of each in time, and kills the command's process group even if all three die.
+ *
+ * The lease ends early only on the word of one that has seen every descendant gone: forge-cli, or the warden after it.
  */
 
-import { Claim } from '../actors/claim.js';
+import type { Claim } from '../actors/claims.js';
 import type { Client } from '../api/client.js';
+import { claimThrough } from '../api/remote-claim.js';
 import { ForgeError } from '../protocol/core/errors.js';
 import { quote } from '../protocol/core/text.js';
 import { OVERDUE_AT, type Result, tickMs } from './warden/channel.js';
 import { WardenClient } from './warden/client.js';
 import { ENDING, exitCodeOf, forwardedSignals } from './warden/signals.js';
 
-/** The command is stopped well before the lease ends. Renewing early leaves it over half the ttl to outlast an election. */
-const RENEW_AT = 0.1;
+/** The command is stopped well before the lease ends. Renewing early leaves it over half the ttl to outlast a restart of the node. */
+const RENEW_AT = 0.04;
 
 /** Returns the exit code to pass on. This process holds the lease, so the lease ends with it, whatever the node does. */
 export async function runUnderLease(
@@ -27,16 +30,13 @@ export async function runUnderLease(
   command: string[],
 ): Promise<number> {
   let running: Promise<Result> | undefined;
-  const limits = await node.call('leaseLimits');
-  const claim = new Claim(name, { ttlMs, renewAt: RENEW_AT }, limits, async ({ type, ...input }) => {
-    // A release lets a rival start at once, and a claim also sends one by itself when it runs out.
-    if (type === 'release' && (await running)?.survivors.length) return undefined;
-    return node.call(type, input).catch(expectRestart);
-  });
+  // A release lets a rival start at once, and a claim also sends one by itself when it runs out.
+  const mayRelease = async (): Promise<boolean> => !(await running)?.survivors.length;
+  const claim = await claimThrough(node, name, { ttlMs, renewAt: RENEW_AT, mayRelease });
   let warden: WardenClient | undefined;
   try {
     // Started during the wait, so that a takeover is not delayed by it.
-    warden = new WardenClient();
+    warden = new WardenClient({ dataDir: node.dataDir, name, claim: claim.id });
     claim.onRenewal = () => warden?.renew(claim);
     for (const signal of forwardedSignals(warden.hasTerminal))
       process.on(signal, () => {
@@ -59,11 +59,6 @@ export async function runUnderLease(
     warden?.close();
     await claim.release();
   }
-}
-
-/** A stop ends a claim inside the node. This one outlives the node, which may be back in time. */
-function expectRestart(error: ForgeError): never {
-  throw error.code === 'STOPPED' ? new ForgeError('NOT_RUNNING', error.message) : error;
 }
 
 function supervise(warden: WardenClient, claim: Claim, command: string[]): Promise<Result> {

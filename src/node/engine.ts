@@ -1,11 +1,11 @@
 import { randomInt } from 'node:crypto';
 import { ActorSystem, STOP_STEP_MS } from '../actors/actor-system.js';
-import { Claim, type Lease, type LeaseOptions } from '../actors/claim.js';
+import { Claims, type Lease, type LeaseOptions } from '../actors/claims.js';
 import { startHostPulse } from '../actors/membership/host-pulse.js';
 import { threads } from '../actors/runtime/actor-thread.js';
 import { within } from '../actors/runtime/clocks.js';
 import { promised } from '../actors/runtime/platform.js';
-import { type About, type Caller, type NODE_OPERATIONS, OPERATIONS } from '../api/operations.js';
+import { type About, type Caller, type NODE_OPERATIONS, OPERATIONS, type OperationName } from '../api/operations.js';
 import type { NodeEvent, NodeService, Subscriber } from '../api/service.js';
 import { type Config, resolveConfig } from '../config/config.js';
 import { factsOf } from '../config/facts.js';
@@ -13,13 +13,14 @@ import type { Source } from '../config/file.js';
 import { planReload, type Reloaded } from '../config/reload.js';
 import { withUserKey } from '../config/user-key.js';
 import { ForgeError, messageOf } from '../protocol/core/errors.js';
-import { type CallOf, handle, type Operation } from '../protocol/core/operations.js';
+import { type CallOf, handle, type Operation, type Reply } from '../protocol/core/operations.js';
 import { Throttle } from '../protocol/core/warnings.js';
 import { History } from '../protocol/diagnostics/history.js';
+import type { LeaseNotice } from '../protocol/leases/operations.js';
 import type { LeaseLimits } from '../protocol/leases/settings.js';
 import { BLANK_STATE, type SavedState } from '../protocol/membership/io.js';
 import { Picker } from '../protocol/membership/view/pick.js';
-import { claimDataDir } from '../storage/data-dir.js';
+import { claimDataDir, type DataDirClaim } from '../storage/data-dir.js';
 import { StateFile } from '../storage/state-file.js';
 import { TokenGuard } from '../storage/token-guard.js';
 import { EventBus } from './events.js';
@@ -39,7 +40,9 @@ export class Engine implements NodeService, NodeInternals {
   readonly #stateFile: StateFile | undefined;
   readonly #handlers: ReturnType<typeof nodeHandlers>;
   readonly #warnings = new Throttle();
-  readonly #claims = new Set<Claim>();
+  readonly noticeReaders = new Set<(notice: LeaseNotice) => void>();
+  #claims: Claims | undefined;
+  #dataDir: DataDirClaim | undefined;
   config: Config;
   httpAddr: string | undefined;
   stopReason: ForgeError | undefined;
@@ -80,13 +83,12 @@ export class Engine implements NodeService, NodeInternals {
 
   /** Routes a call by its row. The input is not checked: that is done where it enters. */
   readonly call: Caller = async (name, ...[input]) => {
-    const { owner, isDurable, grantsToken }: Operation = OPERATIONS[name];
+    const { owner, isDurable }: Operation = OPERATIONS[name];
     const call = { ...input, type: name };
     if (owner === 'node') return handle(this.#handlers, call as CallOf<typeof NODE_OPERATIONS>) as never;
     // While the node stops, its leases are still released, and its listeners may still read the view.
     if (this.#phase !== 'running' || (owner === 'membership' && name !== 'members')) this.#requireRunning();
-    const result = await promised((reply) => this.actors.route(owner, call, reply));
-    if (grantsToken) this.guard.permit();
+    const result = await promised((reply) => this.#route(call, reply));
     if (isDurable) await this.#stateFile?.flush().catch(notSaved);
     return result as never;
   };
@@ -108,11 +110,14 @@ export class Engine implements NodeService, NodeInternals {
 
   acquireLease(name: string, options: LeaseOptions): Promise<Lease> {
     this.#requireRunning();
-    const limits = this.#handlers.leaseLimits({}) as LeaseLimits;
-    const claim = new Claim(name, options, limits, (call) => this.call(call.type, call));
-    this.#claims.add(claim);
-    void claim.closed.then(() => this.#claims.delete(claim));
-    return claim.granted;
+    this.#claims ??= new Claims(
+      this.#handlers.leaseLimits({}) as LeaseLimits,
+      (call, reply) => this.#route(call, reply),
+      {
+        session: this.#dataDir?.session,
+      },
+    );
+    return this.#claims.open(name, options).granted;
   }
 
   async reload(): Promise<Reloaded> {
@@ -141,7 +146,7 @@ export class Engine implements NodeService, NodeInternals {
     const reason = error ?? stoppedError();
     this.stopReason ??= reason;
     this.#stopping ??= (async () => {
-      await within(STOP_STEP_MS, Promise.all([...this.#claims].map((claim) => claim.end(reason))));
+      await within(STOP_STEP_MS, this.#claims?.endAll(reason));
       // A node that must stop says no goodbye: under a taken id, it would have the rightful holder declared DEAD.
       if (!error) await new Promise<void>((resolve) => this.actors.sayGoodbye(resolve));
       await this.#tearDown(reason);
@@ -156,7 +161,8 @@ export class Engine implements NodeService, NodeInternals {
     const config = withUserKey(this.config);
     const { dataDir, quorum, http } = config;
     requirePermissions(config);
-    if (dataDir) this.#closers.push(await claimDataDir(dataDir));
+    this.#dataDir = dataDir ? await claimDataDir(dataDir) : undefined;
+    if (this.#dataDir) this.#closers.push(this.#dataDir.release);
     const saved = (await this.#stateFile?.load()) ?? BLANK_STATE;
     if (quorum) await this.guard.load(quorum);
     this.actors = this.#spawn(config, saved);
@@ -179,7 +185,8 @@ export class Engine implements NodeService, NodeInternals {
     const settings = { settings: config.membership, facts: factsOf(config), seeds, stuckAfterMs };
     const membership = { ...self, ...settings, startedAtMs: performance.now(), saved, pulse };
     this.#closers.push(stop);
-    const options = { network: { bind, keys }, membership, quorum: quorum && { config: quorum, dataDir } };
+    const deadSession = this.#dataDir?.deadSession;
+    const options = { network: { bind, keys }, membership, quorum: quorum && { config: quorum, dataDir, deadSession } };
     return new ActorSystem(threads, options, {
       event: (event) => this.#take(event),
       persist: (state) => this.#stateFile?.save(state).catch((error) => this.#warnOfStorage(error)),
@@ -188,8 +195,24 @@ export class Engine implements NodeService, NodeInternals {
         return this.history.ids;
       },
       tokenSource: (source) => this.guard.observe(source),
+      leaseNotice: (notice) => this.#notify(notice),
       halt: (failure) => void this.stop(ForgeError.from(failure)),
     });
+  }
+
+  #route(call: { readonly type: OperationName }, reply: Reply): void {
+    const { owner, grantsToken }: Operation = OPERATIONS[call.type];
+    this.actors.route(owner as Exclude<typeof owner, 'node'>, call, (outcome) => {
+      const failure = grantsToken && 'value' in outcome && this.guard.refusal();
+      reply(failure ? { failure } : outcome);
+    });
+  }
+
+  /** A grant that may not be handed out is asked for again, and that call is refused. */
+  #notify(given: LeaseNotice): void {
+    const notice = given.type === 'granted' && this.guard.refusal() ? ({ type: 'askAgain' } as const) : given;
+    this.#claims?.notify(notice);
+    for (const read of this.noticeReaders) read(notice);
   }
 
   #take(event: NodeEvent): void {

@@ -1,5 +1,5 @@
 import type { EventEmitter } from 'node:events';
-import type { Lease, LeaseOptions } from '../actors/claim.js';
+import type { Lease, LeaseOptions } from '../actors/claims.js';
 import type { About, Explanation } from '../api/operations.js';
 import type { NodeEvent } from '../api/service.js';
 import type { Reloaded } from '../config/reload.js';

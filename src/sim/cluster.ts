@@ -96,7 +96,9 @@ export class Cluster implements World {
     };
     const blank = { ...names, ...settings, drift: 0, disk: new Disk() };
     earlier?.end(false);
-    const node = new SimNode(this, { ...blank, ...earlier?.spec, addr, advertise: addr, ...changes });
+    const spec = { ...blank, ...earlier?.spec, addr, advertise: addr, ...changes };
+    const isProvedDead = earlier?.spec.quorum && !earlier.isHostLost && earlier.spec.disk === spec.disk;
+    const node = new SimNode(this, spec, isProvedDead ? earlier.quorum.holder.session : undefined);
     this.#nodes.set(host, node);
     node.begin();
     return this;

@@ -1,6 +1,6 @@
 import { ActorSystem } from '../actors/actor-system.js';
-import { MembershipActor } from '../actors/membership/actor.js';
-import { NetworkActor } from '../actors/network/actor.js';
+import { type Assess, MembershipActor } from '../actors/membership/actor.js';
+import { NetworkActor, type NetworkOptions } from '../actors/network/actor.js';
 import type { Transport, TransportListener } from '../actors/network/transport.js';
 import type { ActorListener } from '../actors/runtime/platform.js';
 import { OPERATIONS } from '../api/operations.js';
@@ -56,7 +56,7 @@ export interface World {
   stepped(node: SimNode, effects: readonly QuorumEffect[]): void;
 }
 
-export type Role = 'network' | 'membership' | 'quorum';
+export type Role = 'network' | 'membership';
 
 /** One boot instance: the production actors and their supervision, on the virtual clock, network and disk. */
 export class SimNode {
@@ -70,12 +70,16 @@ export class SimNode {
   membership!: Membership;
   /** Why it stopped itself, if it did. */
   failure: Failure | undefined;
+  /** Its kernel went with it, so the next process on its host can prove nothing about it. */
+  isHostLost = false;
   readonly #actors: ActorSystem;
   readonly #quorum: SimQuorum | undefined;
 
   constructor(
     private readonly world: World,
     readonly spec: NodeSpec,
+    /** That of the process before it, if that was killed and its host stayed up. */
+    deadSession?: string,
   ) {
     const { clock, random } = world;
     this.host = spec.host;
@@ -89,13 +93,14 @@ export class SimNode {
       {
         network: { bind: parseAddress(spec.addr) as Address, keys: [] },
         membership: { ...self, stuckAfterMs: Infinity, saved: spec.disk.state },
-        quorum: spec.quorum && { config: { ...spec.quorum, backEnd: 'raft' }, dataDir: undefined },
+        quorum: spec.quorum && { config: { ...spec.quorum, backEnd: 'raft' }, dataDir: undefined, deadSession },
       },
       {
         event: (event) => world.observe(this, event),
         persist: (state) => Object.assign(spec.disk, { state }),
         viewLost: () => this.members().map(({ id }) => id),
         tokenSource: () => undefined,
+        leaseNotice: (notice) => this.quorum.holder.notify(notice),
         halt: (failure) => Object.assign(this, { failure }).end(false),
       },
     );
@@ -151,25 +156,28 @@ export class SimNode {
 
   end(isHostLost: boolean): void {
     if (!this.isUp) return;
+    this.isHostLost = isHostLost;
     this.process.end();
     this.world.network.unbind(this.port, isHostLost);
   }
 
   #spawn(name: string, listener: ActorListener<never>): SimThread {
-    const role = name === 'raft' ? 'quorum' : (name as Role);
+    const role = name as Role;
     const creators: Record<Role, ThreadSetup['create']> = {
-      network: (_, thread) => new NetworkActor(thread, (events) => this.#bind(thread, events)),
+      network: ({ quorum }: NetworkOptions, thread, host) => {
+        const actor = new NetworkActor(thread, (events) => this.#bind(thread, events));
+        actor.quorum = quorum && this.quorum.createActor(quorum as never, thread, host, actor.send);
+        return actor;
+      },
       membership: (options, thread, host) => {
         this.membership = new Membership(options, this.world.random, thread.nowMs);
-        return new MembershipActor(thread, this.membership, host as never, (figures, done) =>
-          thread.hop(() => done(phiOfEach(figures))),
-        );
+        const assess: Assess = (figures, done) => thread.hop(() => done(phiOfEach(figures)));
+        return new MembershipActor(thread, this.membership, host as never, assess, this.#quorum !== undefined);
       },
-      quorum: (options, thread, host) => this.quorum.createActor(options, thread, host as never),
     };
     // A node's first start is left out of what is measured.
     const loadMs = this.threads.has(role) ? between(this.world.random, 20, 150) : 0;
-    const hasHops = role === 'quorum';
+    const hasHops = role === 'network' && this.#quorum !== undefined;
     const thread = new SimThread({ process: this.process, listener, loadMs, hasHops, create: creators[role] });
     this.threads.set(role, thread);
     return thread;

@@ -1,17 +1,15 @@
-import type { QuorumHost, QuorumStart } from '../actors/quorum/options.js';
+import type { QuorumHost, QuorumStart, SendToPeer } from '../actors/quorum/back-end.js';
 import { RaftActor, type VoterStore } from '../actors/quorum/raft/actor.js';
-import { Driver } from '../actors/runtime/driver.js';
 import type { RaftConfig } from '../config/quorum-settings.js';
-import type { Failure } from '../protocol/core/errors.js';
 import type { Reply } from '../protocol/core/operations.js';
 import type { Random } from '../protocol/core/random.js';
 import type { Machine } from '../protocol/core/runtime.js';
-import { Holder, type HolderEffect, type HolderInput } from '../protocol/leases/holder.js';
 import type { QuorumEffect, QuorumInput } from '../protocol/quorum/io.js';
 import type { QuorumCall, QuorumStatus } from '../protocol/quorum/operations.js';
 import { Quorum } from '../protocol/quorum/quorum.js';
 import type { VoterSettings } from '../protocol/quorum/settings.js';
 import type { Disk } from './disk.js';
+import { SimHolder, type SimLease } from './holder.js';
 import type { Process } from './process.js';
 import type { SimThread } from './thread.js';
 
@@ -33,21 +31,30 @@ export type StepObserver = (effects: readonly QuorumEffect[]) => void;
 export class SimQuorum {
   /** That of the actor's latest run. */
   machine!: Quorum;
+  readonly holder: SimHolder;
   #thread!: SimThread;
-  #claims = 0;
 
   constructor(
     private readonly node: QuorumHostNode,
     private readonly random: Random,
     private readonly onStep: StepObserver,
-  ) {}
-
-  /** Whether it would serve as leader if asked now, by its own clock. */
-  get holdsLease(): boolean {
-    return this.#thread.isAlive && this.#thread.nowMs < (this.machine.raft.leadership?.leaseUntilMs ?? 0);
+  ) {
+    this.holder = new SimHolder(node, node.spec.quorum?.maxClockDrift as number, random);
   }
 
-  createActor({ config, ...identity }: QuorumStart<RaftConfig>, thread: SimThread, host: QuorumHost): RaftActor {
+  /** Whether it would say `leader` if asked now, by its own clock. */
+  get holdsLease(): boolean {
+    const { isAlive, nowMs } = this.#thread;
+    const { leadership } = this.machine.raft;
+    return isAlive && leadership !== undefined && nowMs >= leadership.soleFromMs && nowMs < leadership.leaseUntilMs;
+  }
+
+  createActor(
+    { config, ...identity }: QuorumStart<RaftConfig>,
+    thread: SimThread,
+    host: QuorumHost,
+    send: SendToPeer,
+  ): RaftActor {
     const { disk } = this.node.spec;
     const { wallClockMs } = this.node;
     const options = { ...identity, settings: config, hasDisk: true, stored: disk.raft, wallClockMs };
@@ -72,7 +79,7 @@ export class SimQuorum {
       });
     this.machine = machine;
     this.#thread = thread;
-    return new RaftActor(thread, observed, host, { write });
+    return new RaftActor(thread, observed, host, send, { write });
   }
 
   status(): QuorumStatus {
@@ -83,42 +90,6 @@ export class SimQuorum {
   }
 
   acquire(name: string, ttlMs: number, onGranted?: (lease: SimLease) => void): SimLease {
-    const { boot, process, spec } = this.node;
-    const terms = { name, ttlMs, claim: `${boot}-${++this.#claims}` };
-    const holder = new Holder(terms, spec.quorum?.maxClockDrift as number, this.random, process.nowMs);
-    return new SimLease(this.node, name, holder, onGranted);
-  }
-}
-
-/** An application's claim on a lease. */
-export class SimLease {
-  token: number | undefined;
-  failure: Failure | undefined;
-  readonly #driver: Driver<HolderInput, HolderEffect>;
-
-  constructor(
-    readonly node: QuorumHostNode,
-    readonly name: string,
-    private readonly holder: Holder,
-    onGranted?: (lease: SimLease) => void,
-  ) {
-    this.#driver = new Driver(node.process, holder, (effect) => {
-      if (effect.type === 'call')
-        node.ask(effect.call, (outcome) => this.#driver.step({ type: 'answered', serial: effect.serial, outcome }));
-      if (effect.type === 'ended') this.failure = effect.failure;
-      if (effect.type !== 'granted') return;
-      this.token = effect.token;
-      onGranted?.(this);
-    });
-    node.process.run(() => this.#driver.step({ type: 'tick' }));
-  }
-
-  /** What `isValid()` would say now, even in a process that is paused. */
-  get isValid(): boolean {
-    return this.node.isUp && this.node.process.nowMs < this.holder.validUntilMs;
-  }
-
-  release(): void {
-    this.node.process.run(() => this.#driver.step({ type: 'release' }));
+    return this.holder.acquire(name, ttlMs, onGranted);
   }
 }

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import * as v from 'valibot';
-import { ForgeError } from '../protocol/core/errors.js';
+import { type Failure, ForgeError, failureOf } from '../protocol/core/errors.js';
 import { wholeNumber } from '../protocol/core/schemas.js';
 import type { QuorumSettings } from '../protocol/quorum/settings.js';
 import { successionProblem, type TokenSource } from '../protocol/quorum/succession.js';
@@ -50,17 +50,18 @@ export class TokenGuard {
     if (this.#problem || source.generation === this.#last?.generation) return;
     this.#last = source;
     this.#isUnsaved = true;
-    try {
-      this.#save();
-    } catch {
-      // It is tried again, and reported, by the next `permit`.
-    }
+    // If it cannot be saved, that is tried again, and reported, before the next token.
+    this.refusal();
   }
 
-  /** Call before a token is handed out. */
-  permit(): void {
-    if (this.#problem) throw new ForgeError('TOKENS_WOULD_FALL', this.#problem);
-    this.#save();
+  /** Call before a token is handed out. It gives the reason not to, if there is one. */
+  refusal(): Failure | undefined {
+    if (this.#problem) return { code: 'TOKENS_WOULD_FALL', message: this.#problem };
+    try {
+      return void this.#save();
+    } catch (error) {
+      return failureOf(error);
+    }
   }
 
   #save(): void {

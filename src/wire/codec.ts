@@ -8,43 +8,52 @@ import { QueryReplySchema, QuerySchema } from './gen/diagnostics_pb.js';
 import { type Envelope, EnvelopeSchema } from './gen/envelope_pb.js';
 import { pageFromWire, pageToWire } from './pages.js';
 import { fromWire, toWire } from './plain.js';
+import { type Header, type QuorumBody, QuorumEnvelope } from './quorum-envelope.js';
 
 export const WIRE_VERSION = 1;
 
 const DIAGNOSTICS = { query: QuerySchema, queryReply: QueryReplySchema };
 
-export interface QuorumBody {
-  readonly type: 'quorum';
-  readonly bytes: Uint8Array;
-}
-
-export type Body = MembershipBody | QuorumBody;
+export type Body = MembershipBody | QuorumBody | { readonly type: 'outdatedQuorum' };
 
 const VERSION_BYTE = Uint8Array.of(WIRE_VERSION);
-const NO_HEADER = { cluster: '', from: '', boot: 0, to: '' };
+const NO_HEADER: Header = { cluster: '', from: '', boot: 0, to: '' };
+
+const quorumEnvelope = new QuorumEnvelope(WIRE_VERSION, {
+  encode: (header) => envelope(header, { case: undefined }),
+  decode: (bytes) => headerOf(parse(bytes)),
+});
 
 /** The broadcast queue sends one page to several peers in a row. */
 let lastUpdates: { readonly body: Body; readonly bytes: Uint8Array } | undefined;
 
 export function encode(message: Message<Body>): Uint8Array {
   const { body } = message;
+  if (body.type === 'quorum') return quorumEnvelope.encode(message, body.json);
   if (body.type !== 'updates') return Buffer.concat([VERSION_BYTE, envelope(message, bodyToWire(body))]);
   if (lastUpdates?.body !== body) lastUpdates = { body, bytes: envelope(NO_HEADER, bodyToWire(body)) };
   // Protobuf reads two encodings in a row as one message with the fields of both.
   return Buffer.concat([VERSION_BYTE, envelope(message, { case: undefined }), lastUpdates.bytes]);
 }
 
-function envelope({ cluster, from, boot, to }: typeof NO_HEADER, body: Envelope['body']): Uint8Array {
+function envelope({ cluster, from, boot, to }: Header, body: Envelope['body']): Uint8Array {
   return toBinary(EnvelopeSchema, { $typeName: 'forge.v1.Envelope', cluster, from, boot, to, body });
 }
 
 /** Returns nothing for a kind of message that a later version has added. Throws a `BadTraffic`, and nothing else. */
 export function decode(bytes: Uint8Array): Message<Body> | undefined {
   if (bytes[0] !== WIRE_VERSION) throw new BadTraffic('version');
-  const { cluster, from, boot, to, body: wireBody } = parse(bytes.subarray(1));
-  demand(!nameProblem(cluster) && !nameProblem(from) && (to === ANYONE || !nameProblem(to)));
-  const body = bodyFromWire(wireBody);
+  const quorum = quorumEnvelope.decode(bytes);
+  if (quorum) return quorum;
+  const parsed = parse(bytes.subarray(1));
+  const { cluster, from, boot, to } = headerOf(parsed);
+  const body = bodyFromWire(parsed.body);
   return body && { cluster, from, boot, to, body };
+}
+
+function headerOf({ cluster, from, boot, to }: Envelope): Header {
+  demand(!nameProblem(cluster) && !nameProblem(from) && (to === ANYONE || !nameProblem(to)));
+  return { cluster, from, boot, to };
 }
 
 function parse(bytes: Uint8Array): Envelope {
@@ -55,8 +64,8 @@ function parse(bytes: Uint8Array): Envelope {
   }
 }
 
-function bodyToWire(body: Body): Envelope['body'] {
-  if (body.type === 'quorum') return { case: body.type, value: body.bytes };
+function bodyToWire(body: Exclude<Body, QuorumBody>): Envelope['body'] {
+  if (body.type === 'outdatedQuorum') return { case: body.type, value: new Uint8Array() };
   if (body.type === 'query' || body.type === 'queryReply')
     return { case: body.type, value: toWire(DIAGNOSTICS[body.type], body) } as Envelope['body'];
   const $typeName = EnvelopeSchema.field[body.type].message?.typeName;
@@ -84,13 +93,13 @@ function bodyFromWire({ case: type, value }: Envelope['body']): Body | undefined
     case 'gossipResponse':
       return { type, ...pageFromWire(value), isLast: value.isLast };
     case 'wrongCluster':
+    case 'outdatedQuorum':
       return { type };
     case 'query':
     case 'queryReply':
       return diagnosticsFromWire(type, value);
     case 'quorum':
-      // A copy: a view would drag its whole buffer along to the next thread.
-      return { type, bytes: Uint8Array.from(value) };
+      return { type, json: value };
     default:
       return undefined;
   }

@@ -1,22 +1,123 @@
-import { fromBinary, toBinary } from '@bufbuild/protobuf';
+// The quorum's messages are JSON inside the envelope. Its codec is native, so it is quick from the first message on,
+// where protobuf's takes thousands to be compiled. A node drops a message with a case that it does not know, so it never
+// stores an entry that it cannot apply, and skips a field that it does not know.
+
+import * as v from 'valibot';
+import type { ErrorCode } from '../protocol/core/errors.js';
 import type { Message } from '../protocol/core/network.js';
-import type { QuorumPayload } from '../protocol/quorum/messages.js';
-import type { QuorumBody } from './codec.js';
-import { QuorumPayloadSchema, type QuorumPayload as WirePayload } from './gen/quorum_pb.js';
-import { fromWire, toWire } from './plain.js';
+import { MAX_CLAIMS_PER_CALL, type Verdict } from '../protocol/leases/operations.js';
+import type { LogCommand } from '../protocol/quorum/commands.js';
+import type { CallResult, QuorumPayload, Relayable } from '../protocol/quorum/messages.js';
+import type { LeaderCall } from '../protocol/quorum/operations.js';
+import type { RaftPayload } from '../protocol/raft/messages.js';
+import { change, count, entries, type FieldsOfEach, flag, tagged, text, voters } from './changes.js';
+import type { QuorumBody } from './quorum-envelope.js';
 
-// The envelope carries these as bytes, so that a node with no quorum never loads their schema.
+const ms = v.custom<number>(Number.isFinite);
+const ids = v.array(text);
+const lineage = { generation: count, group: count };
+const stamp = { sentAtMs: ms, acknowledged: count };
+const failure = { code: text as v.GenericSchema<unknown, ErrorCode>, message: text };
+const claim = { name: text, claim: text };
 
-export function pack(message: Message<QuorumPayload>): Message<QuorumBody> {
-  const bytes = toBinary(QuorumPayloadSchema, toWire(QuorumPayloadSchema, message.body) as WirePayload);
-  return { ...message, body: { type: 'quorum', bytes } };
+const batchOf = <Item>(item: v.GenericSchema<unknown, Item>): v.GenericSchema<unknown, Item[]> =>
+  v.pipe(v.array(item), v.maxLength(MAX_CLAIMS_PER_CALL));
+
+const raftPayload = tagged<RaftPayload<LogCommand>>({
+  requestVote: { isPreVote: flag, isTransfer: flag, lastLogIndex: count, lastLogTerm: count },
+  requestVoteResponse: { isPreVote: flag, promisedMs: ms },
+  appendEntries: { ...stamp, prevLogIndex: count, prevLogTerm: count, entries, leaderCommit: count },
+  installSnapshot: {
+    ...stamp,
+    lastIncludedIndex: count,
+    lastIncludedTerm: count,
+    offset: count,
+    changes: v.array(change),
+    done: flag,
+  },
+  appendEntriesResponse: {
+    success: flag,
+    index: count,
+    snapshotOffset: count,
+    sentAtMs: ms,
+    promiseMs: count,
+    featureLevel: count,
+  },
+  timeoutNow: {},
+  staleTerm: {},
+  storeLost: { store: count },
+});
+
+const call = tagged<LeaderCall>({
+  acquire: { claims: batchOf(v.object({ ...claim, ttlMs: count })), sentAtMs: ms },
+  renew: { claims: batchOf(v.object({ ...claim, token: count })) },
+  release: { claims: batchOf(v.object(claim)) },
+  releaseSession: { session: text },
+  listLeases: { after: text },
+  evict: { id: text },
+  leaveRoster: {},
+  transferLeadership: { id: text, awayFrom: text },
+  addVoter: { id: text },
+  removeVoter: { id: text },
+});
+
+const result = tagged<CallResult>({
+  done: {},
+  verdicts: {
+    verdicts: batchOf(tagged<Verdict>({ held: { token: count }, queued: {}, notHeld: {}, failed: failure })),
+  },
+  leases: { leases: v.array(v.object({ name: text, holder: text, token: count, ttlMs: count })) },
+  failed: failure,
+  notLeader: { mayHaveActed: flag },
+});
+
+const relayable: FieldsOfEach<Relayable> = {
+  request: { caller: count, serial: count, isRetry: flag, call },
+  response: { caller: count, serial: count, result },
+  granted: { grants: batchOf(v.object({ claim: text, token: count, sentAtMs: ms })) },
+};
+
+const announcement = v.object({
+  ...lineage,
+  term: count,
+  index: count,
+  leader: text,
+  voters,
+  serial: count,
+  lostVoters: ids,
+  embargoMs: count,
+});
+
+const payload = tagged<QuorumPayload>({
+  ...relayable,
+  relay: { from: text, boot: count, to: text, body: tagged<Relayable>(relayable) },
+  raft: { ...lineage, fromStore: count, toStore: count, term: count, payload: raftPayload },
+  handover: { group: count, term: count, deadlines: v.array(v.tuple([count, ms])) },
+  hello: { nonce: count, needsStore: flag },
+  helloReply: {
+    ...lineage,
+    nonce: count,
+    store: count,
+    knowsOfQuorum: flag,
+    listedVoters: ids,
+    leader: text,
+    featureLevel: count,
+  },
+  notice: { announcement, epoch: count },
+  noticeRequest: {},
+  rosterRequest: { offset: count },
+  rosterPage: { epoch: count, offset: count, ids, isLast: flag },
+  leaderBeat: { ...lineage, term: count, serial: count, announcementSerial: count, epoch: count },
+});
+
+export function pack({ cluster, from, boot, to, body }: Message<QuorumPayload>): Message<QuorumBody> {
+  return { cluster, from, boot, to, body: { type: 'quorum', json: JSON.stringify(body) } };
 }
 
 /** Nothing for a payload that is malformed, or from a later version. */
-export function unpack(message: Message<QuorumBody>): Message<QuorumPayload> | undefined {
+export function unpack({ cluster, from, boot, to, body }: Message<QuorumBody>): Message<QuorumPayload> | undefined {
   try {
-    const wire = fromBinary(QuorumPayloadSchema, message.body.bytes, { readUnknownFields: false });
-    return { ...message, body: fromWire(QuorumPayloadSchema, wire) as unknown as QuorumPayload };
+    return { cluster, from, boot, to, body: v.parse(payload, JSON.parse(body.json), { abortEarly: true }) };
   } catch {
     return undefined;
   }

@@ -53,13 +53,13 @@ describe('while the host keeps libuv’s pool full', () => {
   test.for([
     ['a voter', { voters: ['app'] }],
     ['a client of etcd', { etcd: ['http://127.0.0.1:1'] }],
-  ])('the quorum actor of %s is restarted', async ([, quorum], { sandbox }) => {
+  ])('the network actor of %s is restarted', async ([, quorum], { sandbox }) => {
     const app = host(
       sandbox,
       `const engine = await startEngine({ ...defaults, ...${JSON.stringify({ quorum, dataDir: join(sandbox.dir, 'data') })} });
       const node = handleOf(engine);
       fillPool();
-      await engine.actors.quorum.client.worker.terminate();
+      await engine.actors.network.client.worker.terminate();
       await node.quorum.status();
       console.log('restarted');`,
     );

@@ -3,6 +3,7 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, vi } from 'vitest';
 import { Client } from '../../dist/api/client.js';
+import { claimThrough } from '../../dist/api/remote-claim.js';
 import { controlSocketOf } from '../../dist/storage/unix-sockets.js';
 import { eventually } from '../support/eventually.js';
 import { ask, HTTP } from '../support/http.js';
@@ -21,12 +22,12 @@ async function busyNode(sandbox: Sandbox) {
   const node = await sandbox.node({ ...HTTP, id: 'n1', dataDir, quorum: { voters: ['n1'] } });
   const control = new Client(dataDir);
   const { token } = await eventually(async () => {
-    const result = await control.call('acquire', { ...JOB, ttlMs: 60_000 });
+    const [result] = (await control.call('acquire', { claims: [{ ...JOB, ttlMs: 60_000 }], sentAtMs: 0 })).verdicts;
     expect(result.type).toBe('held');
     return result;
   });
   const expectOthersServed = async () => {
-    expect(await control.call('renew', { ...JOB, token })).toMatchObject({ type: 'held', token });
+    expect((await control.call('renew', { claims: [{ ...JOB, token }] })).verdicts).toEqual([{ type: 'held', token }]);
     await control.call('cordon', { id: 'n1' });
     expect((await ask(node.httpAddr, '/healthz')).status).toBe(200);
   };
@@ -88,16 +89,15 @@ describe('others are served, and what is past the limit is told so, beside', () 
   test('claims that wait for a lease', async ({ sandbox }) => {
     const { control, expectOthersServed } = await busyNode(sandbox);
     const refusals = [];
-    let isOver = false;
-    sandbox.defer(() => (isOver = true));
-    const wait = async (claim: string) => {
-      while (!isOver) await control.call('acquire', { name: 'job', claim, ttlMs: 5000 });
-    };
-    for (let count = 0; count < LIMIT + 50; count++) wait(`rival ${count}`).catch((error) => refusals.push(error));
+    for (let count = 0; count < LIMIT + 50; count++) {
+      const claim = await claimThrough(control, 'job', { ttlMs: 60_000 });
+      sandbox.defer(() => claim.release());
+      claim.granted.catch((error) => refusals.push(error));
+    }
     await expect.poll(() => refusals.length).toBeGreaterThan(0);
 
     await expectOthersServed();
-    await control.call('release', { ...JOB });
+    await control.call('release', { claims: [JOB] });
     expect(new Set(refusals.map(({ code }) => code))).toEqual(new Set([REFUSED.code]));
   });
 

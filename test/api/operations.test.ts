@@ -5,18 +5,12 @@ import { NETWORK_OPERATIONS } from '../../dist/actors/network/operations.js';
 import { checking, NODE_OPERATIONS, OPERATIONS } from '../../dist/api/operations.js';
 import { MEMBERSHIP_OPERATIONS } from '../../dist/protocol/membership/operations.js';
 import { QUORUM_OPERATIONS } from '../../dist/protocol/quorum/operations.js';
-import { CallSchema } from '../../dist/wire/gen/quorum_pb.js';
 import { ROOT } from '../support/program.js';
 import { test } from '../support/sandbox.js';
 
 test('no two owners have an operation of one name', () => {
   const tables = [NODE_OPERATIONS, MEMBERSHIP_OPERATIONS, NETWORK_OPERATIONS, QUORUM_OPERATIONS];
   expect(tables.flatMap(Object.keys)).toEqual(Object.keys(OPERATIONS));
-});
-
-test('each call for the leader can cross the wire', () => {
-  const forLeader = Object.keys(OPERATIONS).filter((name) => OPERATIONS[name].owner === 'leader');
-  expect(forLeader.sort()).toEqual(Object.keys(CallSchema.field).sort());
 });
 
 test.for([
@@ -31,7 +25,7 @@ test.for([
   await expect(checking(async () => 'called')(name, input)).rejects.toThrow(says);
 });
 
-test('a row that has no handler does not compile, whoever owns it', async ({ sandbox }) => {
+test('a row that has no handler, or cannot cross the wire, does not compile, whoever owns it', async ({ sandbox }) => {
   for (const path of ['src', 'tsconfig.json', 'package.json'])
     cpSync(join(ROOT, path), join(sandbox.dir, path), { recursive: true });
   symlinkSync(join(ROOT, 'node_modules'), join(sandbox.dir, 'node_modules'));
@@ -40,7 +34,7 @@ test('a row that has no handler does not compile, whoever owns it', async ({ san
     ['membership', 'protocol/membership', 'MEMBERSHIP', 'protocol/membership/handlers.ts'],
     ['network', 'actors/network', 'NETWORK', 'actors/network/actor.ts'],
     ['quorum', 'protocol/quorum', 'QUORUM', 'protocol/quorum/quorum.ts', 'actors/quorum/etcd/actor.ts'],
-    ['leader', 'protocol/leases', 'LEASE', 'protocol/leases/lease-manager.ts'],
+    ['leader', 'protocol/leases', 'LEASE', 'protocol/leases/lease-manager.ts', 'wire/quorum-codec.ts'],
   ];
   for (const [owner, folder, table] of rows) {
     const path = `src/${folder}/operations.ts`;

@@ -204,7 +204,7 @@ describe.concurrent('the quorum', () => {
     for (const round of [1, 2]) {
       const burst = Array.from({ length: 100 }, (_, index) => node.acquireLease(`${round} ${index}`, LONG));
       await Promise.race(burst);
-      await engineOf(node).actors.quorum.client.worker.terminate();
+      await engineOf(node).actors.network.client.worker.terminate();
       leases.push(...(await Promise.all(burst)));
     }
 

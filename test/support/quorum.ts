@@ -1,7 +1,6 @@
 // Questions to the quorum, through a daemon or an embedded node alike.
 import { expect } from 'vitest';
-import { Claim } from '../../dist/actors/claim.js';
-import type { Client } from '../../dist/api/client.js';
+import { claimThrough } from '../../dist/api/remote-claim.js';
 import type { ForgeNode } from '../../dist/index.js';
 import type { Daemon } from './daemon.js';
 import { eventually } from './eventually.js';
@@ -34,11 +33,6 @@ export function hasRoster(node: Node, ids: string[]) {
 /** Asks until a leader answers, since a busy machine may bring on an election at any time. */
 export function leasesOf(node: Node) {
   return eventually(() => ask(node, 'leases'));
-}
-
-/** Claims a lease through a control socket, as `lease run` does. */
-export async function claimThrough(control: Client, name: string, options = {}) {
-  return new Claim(name, options, await control.call('leaseLimits'), ({ type, ...input }) => control.call(type, input));
 }
 
 export async function acquireThrough({ control, sandbox }: Daemon, name: string, options = {}) {

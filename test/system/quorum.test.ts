@@ -2,11 +2,11 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Client } from '../../dist/api/client.js';
+import { claimThrough } from '../../dist/api/remote-claim.js';
 import { names } from '../../lab/cluster.js';
 import { until } from '../../lab/until.js';
 import { faultLasts } from '../support/eventually.js';
 import { ROOT } from '../support/program.js';
-import { claimThrough } from '../support/quorum.js';
 import { steadyCluster } from './fixtures.js';
 
 /** Long enough for several elections, and for gossip to give its verdict. */

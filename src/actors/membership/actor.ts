@@ -4,7 +4,7 @@ import type { Answer } from '../../protocol/core/runtime.js';
 import type { MembershipEffect, MembershipInput, MembershipOptions } from '../../protocol/membership/io.js';
 import { Membership } from '../../protocol/membership/membership.js';
 import type { MembershipCall } from '../../protocol/membership/operations.js';
-import { keyOf, type ViewChanged } from '../../protocol/membership/view/feed.js';
+import { keyOf } from '../../protocol/membership/view/feed.js';
 import { DetectorPool } from '../detector/pool.js';
 import { type NetworkOrder, queueOf } from '../network/routing.js';
 import { Channel } from '../runtime/channel.js';
@@ -16,12 +16,13 @@ import type { HostPulse } from './host-pulse.js';
 
 export interface MembershipStart extends MembershipOptions {
   readonly pulse?: HostPulse;
+  readonly hasQuorum?: boolean;
 }
 
 export type MembershipReport = Extract<MembershipEffect, { type: 'view' | 'emit' | 'persist' | 'halt' }>;
 
 type Host = Channel<never, MembershipReport | Checkpoint<MembershipOptions>>;
-type Assess = (figures: Float64Array, done: (phis: Float64Array) => void) => void;
+export type Assess = (figures: Float64Array, done: (phis: Float64Array) => void) => void;
 
 /** About what a record takes on the wire. */
 const RECORD_BYTES = 64;
@@ -40,7 +41,7 @@ export class MembershipActor implements Actor<MembershipCall> {
     assess: ({ tick, figures }) => this.assess(figures, (phis) => this.driver.step({ type: 'assessed', tick, phis })),
     view: (change) => {
       const key = keyOf(change.update);
-      this.#quorum?.postLatest(key, change);
+      if (this.#isQuorumReading) this.#network.postLatest(key, change);
       this.#report(key, change);
     },
     emit: (report) => this.#report(report.event.code, report),
@@ -48,13 +49,16 @@ export class MembershipActor implements Actor<MembershipCall> {
     persist: (report) => this.host.postLatest(report.type, report),
     halt: (report) => this.host.postLatest(report.type, report),
   };
-  #quorum: Channel<never, ViewChanged> | undefined;
+  /** It has had its snapshot, which no change may come before. */
+  #isQuorumReading = false;
 
   constructor(
-    private readonly clock: Clock,
+    clock: Clock,
     private readonly membership: Membership,
     private readonly host: Host,
     private readonly assess: Assess,
+    /** It is on the network actor's thread, and reads the view. */
+    private readonly hasQuorum = false,
   ) {
     this.#network = new Channel(clock, (input) => this.driver.step(input));
     this.driver = new Driver(clock, membership, (effect) => handle(this.#effects, effect));
@@ -65,16 +69,13 @@ export class MembershipActor implements Actor<MembershipCall> {
     this.driver.call(call, reply);
   }
 
-  attach(peer: string, port: Port): void {
-    if (peer === 'network') {
-      this.#network.attach(port);
-      this.driver.step({ type: 'networkReset' });
-    } else {
-      this.#quorum ??= new Channel(this.clock);
-      this.#quorum.attach(port);
+  attach(_: string, port: Port): void {
+    this.#network.attach(port);
+    this.#isQuorumReading = this.hasQuorum;
+    if (this.hasQuorum)
       for (const update of this.membership.snapshotOfView())
-        this.#quorum.postLatest(keyOf(update), { type: 'view', update });
-    }
+        this.#network.postLatest(keyOf(update), { type: 'view', update });
+    this.driver.step({ type: 'networkReset' });
   }
 
   /** If the host is too far behind, the last word on each member still gets through, so the events add up to the table. */
@@ -86,15 +87,14 @@ export class MembershipActor implements Actor<MembershipCall> {
   }
 }
 
-export default function start({ pulse, ...options }: MembershipStart, host: Host): MembershipActor {
+export default function start({ pulse, hasQuorum, ...options }: MembershipStart, host: Host): MembershipActor {
   const detector = new DetectorPool((error) => {
     const message = `The detector actor stopped (${messageOf(error)}). The membership actor computes phi until it is back.`;
     host.post({ type: 'emit', event: { event: 'warning', code: 'ACTOR_RESTARTED', message } });
   });
   const membership = new Membership(options, Math.random, systemClock.nowMs);
-  const actor = new MembershipActor(systemClock, membership, host, (figures, done) =>
-    detector.assess(figures).then(done),
-  );
+  const assess: Assess = (figures, done) => detector.assess(figures).then(done);
+  const actor = new MembershipActor(systemClock, membership, host, assess, hasQuorum);
   if (pulse)
     setInterval(() => actor.driver.step({ type: 'hostSeen', beats: Atomics.load(pulse.beats, 0) }), pulse.intervalMs);
   return actor;

@@ -1,15 +1,19 @@
 import type { Address } from '../../protocol/core/address.js';
-import type { Received } from '../../protocol/core/network.js';
+import type { Message, Received, Route } from '../../protocol/core/network.js';
 import { type CallOf, dispatch, type Handlers, type Reply } from '../../protocol/core/operations.js';
 import type { MembershipInput } from '../../protocol/membership/io.js';
+import type { QuorumCall } from '../../protocol/quorum/operations.js';
 import type { Body } from '../../wire/codec.js';
+import type { QuorumBody } from '../../wire/quorum-envelope.js';
+import type { BackEnd, QuorumReport, QuorumStart, SendToPeer, StartBackEnd } from '../quorum/back-end.js';
 import { Channel } from '../runtime/channel.js';
 import { systemClock } from '../runtime/clocks.js';
 import guard from '../runtime/guard.cjs';
+import load from '../runtime/load.cjs';
 import type { Actor, Clock, Port } from '../runtime/platform.js';
 import type { Checkpoint } from '../runtime/supervisor.js';
 import type { NETWORK_OPERATIONS } from './operations.js';
-import { type NetworkOrder, queueOf, readerOf } from './routing.js';
+import { type NetworkOrder, queueOf } from './routing.js';
 import { bindSockets } from './sockets.js';
 import { Transport, type TransportListener } from './transport.js';
 import { loadUserTimeout } from './user-timeout.js';
@@ -17,34 +21,33 @@ import { loadUserTimeout } from './user-timeout.js';
 export interface NetworkOptions {
   readonly bind: Address;
   readonly keys: readonly string[];
+  readonly quorum?: QuorumStart;
 }
 
 type NetworkCall = CallOf<typeof NETWORK_OPERATIONS>;
-type Host = Channel<never, Checkpoint<NetworkOptions>>;
-type Link = Channel<NetworkOrder, Received<Body> | MembershipInput>;
+type Host = Channel<never, Checkpoint<NetworkOptions> | QuorumReport>;
 type Open = (listener: TransportListener) => Pick<Transport, keyof Transport>;
 
-/** Owns the port and the keys. It decodes, checks and hands on, and holds no table. */
-export class NetworkActor implements Actor<NetworkCall> {
+/** Owns the port and the keys. It decodes, checks and hands on: gossip to the membership actor, and the rest to its quorum. */
+export class NetworkActor implements Actor<NetworkCall | QuorumCall> {
+  quorum: BackEnd | undefined;
+  readonly send: SendToPeer = (route, message) => this.#transport.send(route, message);
   readonly #transport: ReturnType<Open>;
   readonly #handlers: Handlers<typeof NETWORK_OPERATIONS, 'network'>;
-  readonly #links = new Map<string, Link>();
   /** Made at once, so that what arrives before that actor has started waits for it. */
-  readonly #membership: Link;
+  readonly #membership: Channel<NetworkOrder, Received<Body> | MembershipInput>;
   readonly #resolving = new Set<string>();
 
-  constructor(
-    private readonly clock: Clock,
-    open: Open,
-  ) {
-    this.#membership = this.#linkTo('membership');
+  constructor(clock: Clock, open: Open) {
+    this.#membership = new Channel(clock, (order) => this.#carryOut(order));
     this.#transport = open({
-      received: (message, route, bytes) =>
-        this.#links
-          .get(readerOf(message.body))
-          ?.post({ type: 'received', message, route }, bytes, queueOf(message.body)) ?? true,
+      received: (message, route, bytes) => this.#handOn(message, route, bytes),
       dropped: (cause, addr) => this.#membership.postLatest(cause, { type: 'dropped', cause, addr }),
-      streamEnded: (route, end) => this.#membership.post({ type: 'streamEnded', route, end }),
+      streamEnded: (route, end) => {
+        this.#membership.post({ type: 'streamEnded', route, end });
+        // Later, since a stream can end in the midst of a step that writes to it.
+        if (route.traffic === 'consensus') clock.soon(() => this.quorum?.observe({ type: 'streamEnded', route, end }));
+      },
     });
     this.#handlers = {
       traffic: () => this.#transport.traffic,
@@ -52,22 +55,31 @@ export class NetworkActor implements Actor<NetworkCall> {
     };
   }
 
-  handle(call: NetworkCall, reply: Reply): void {
-    dispatch(this.#handlers, call, reply);
+  handle(call: NetworkCall | QuorumCall, reply: Reply): void {
+    if (call.type in this.#handlers) dispatch(this.#handlers, call as NetworkCall, reply);
+    else this.quorum?.handle(call as QuorumCall, reply);
   }
 
-  attach(peer: string, port: Port): void {
-    this.#linkTo(peer).attach(port);
+  attach(_: string, port: Port): void {
+    this.#membership.attach(port);
   }
 
-  #linkTo(peer: string): Link {
-    const link = this.#links.get(peer) ?? new Channel(this.clock, (order: NetworkOrder) => this.#carryOut(order));
-    this.#links.set(peer, link);
-    return link;
+  async close(): Promise<void> {
+    await this.quorum?.close?.();
+  }
+
+  #handOn(message: Message<Body>, route: Route, bytes: number): boolean {
+    const { cluster, from: id, body } = message;
+    if (body.type === 'quorum')
+      this.quorum?.receive({ type: 'received', message: message as Message<QuorumBody>, route });
+    else if (body.type === 'outdatedQuorum') this.quorum?.observe({ type: 'outdatedPeer', cluster, id });
+    else return this.#membership.post({ type: 'received', message, route }, bytes, queueOf(body));
+    return true;
   }
 
   #carryOut(order: NetworkOrder): void {
     if (order.type === 'send') this.#transport.send(order.route, order.message);
+    else if (order.type === 'view') this.quorum?.observe(order);
     else if (order.type === 'keep') this.#transport.keep(order.addrs);
     else if (!this.#resolving.has(order.seed)) this.#resolve(order.seed);
   }
@@ -81,9 +93,15 @@ export class NetworkActor implements Actor<NetworkCall> {
   }
 }
 
-export default async function start({ bind, keys }: NetworkOptions, host: Host): Promise<NetworkActor> {
+export default async function start({ bind, keys, quorum }: NetworkOptions, host: Host): Promise<NetworkActor> {
   guard.uninterrupted(loadUserTimeout);
   const sockets = await bindSockets(bind);
   host.postLatest('bind', { type: 'checkpoint', options: { bind: { host: sockets.host, port: sockets.port } } });
-  return new NetworkActor(systemClock, (listener) => new Transport(sockets, keys, listener));
+  const actor = new NetworkActor(systemClock, (listener) => new Transport(sockets, keys, listener));
+  if (quorum) {
+    // Only a node with a quorum loads its code.
+    const backEnd = await load<{ default: StartBackEnd }>(`../quorum/${quorum.config.backEnd}/actor.js`);
+    actor.quorum = await backEnd.default(quorum, host, actor.send);
+  }
+  return actor;
 }

@@ -2,6 +2,7 @@ import type { Socket } from 'node:net';
 import { type DropCause, STREAM_DEADLINE_MS, type StreamEnd } from '../../protocol/core/network.js';
 import { BadTraffic } from '../../wire/bad-traffic.js';
 import { FrameReader, frame } from '../../wire/frames.js';
+import { Deadline } from './deadline.js';
 import type { Psk } from './psk.js';
 import { setUserTimeout } from './user-timeout.js';
 
@@ -31,9 +32,9 @@ export class Connection {
   #heldBytes = 0;
   #hasHeard = false;
   #isOver = false;
-  #answerDeadline: NodeJS.Timeout | undefined;
-  #frameDeadline: NodeJS.Timeout | undefined;
-  #receiptTimer: NodeJS.Timeout | undefined;
+  readonly #answer = new Deadline(STREAM_DEADLINE_MS, () => this.#end(this.#silence));
+  readonly #frame = new Deadline(STREAM_DEADLINE_MS, () => this.#drop('slow'));
+  readonly #receipt = new Deadline(RECEIPT_DELAY_MS, () => this.#send(RECEIPT));
 
   constructor(
     private socket: Socket,
@@ -43,12 +44,12 @@ export class Connection {
   ) {
     this.#watch(socket);
     if (side === 'server') {
-      this.#awaitFrame();
+      this.#frame.start();
       this.#open((raw) => psk.server(raw));
       return;
     }
     this.#held = [];
-    this.#awaitAnswer();
+    this.#answer.start();
     socket.once('connect', () => {
       this.#open((raw) => psk.client(raw));
       this.socket.once('secureConnect', () => this.#release());
@@ -58,7 +59,7 @@ export class Connection {
   write(payload: Uint8Array): void {
     const framed = frame(payload);
     if (this.#isOver) return;
-    this.#awaitAnswer();
+    this.#answer.start();
     if (this.#heldBytes + this.socket.writableLength > MAX_UNSENT_BYTES) {
       this.#end('unreachable');
     } else if (this.#held) {
@@ -71,7 +72,7 @@ export class Connection {
 
   close(): void {
     this.#isOver = true;
-    for (const timer of [this.#answerDeadline, this.#frameDeadline, this.#receiptTimer]) clearTimeout(timer);
+    for (const deadline of [this.#answer, this.#frame, this.#receipt]) deadline.dispose();
     this.socket.destroy();
   }
 
@@ -112,17 +113,15 @@ export class Connection {
   }
 
   #send(bytes: Buffer): void {
-    clearTimeout(this.#receiptTimer);
-    this.#receiptTimer = undefined;
+    this.#receipt.stop();
     this.socket.write(bytes);
   }
 
   #read(chunk: Buffer): void {
-    clearTimeout(this.#answerDeadline);
-    this.#answerDeadline = undefined;
+    this.#answer.stop();
     try {
       for (const payload of this.#reader.read(chunk)) this.#take(payload);
-      if (this.#reader.isMidFrame) this.#awaitFrame();
+      if (this.#reader.isMidFrame) this.#frame.start();
     } catch (error) {
       if (!(error instanceof BadTraffic)) throw error;
       this.#drop(error.cause);
@@ -132,20 +131,11 @@ export class Connection {
   #take(payload: Buffer): void {
     if (this.#isOver) return;
     if (payload.length > 0) {
+      this.#receipt.start();
       this.listener.received(payload);
-      this.#receiptTimer ??= setTimeout(() => this.#send(RECEIPT), RECEIPT_DELAY_MS);
     }
     this.#hasHeard = true;
-    clearTimeout(this.#frameDeadline);
-    this.#frameDeadline = undefined;
-  }
-
-  #awaitAnswer(): void {
-    this.#answerDeadline ??= setTimeout(() => this.#end(this.#silence), STREAM_DEADLINE_MS);
-  }
-
-  #awaitFrame(): void {
-    this.#frameDeadline ??= setTimeout(() => this.#drop('slow'), STREAM_DEADLINE_MS);
+    this.#frame.stop();
   }
 
   #drop(cause: DropCause): void {

@@ -2,14 +2,15 @@ import { type Send, TRAFFIC_CLASSES, type TrafficClass } from '../../protocol/co
 import type { MembershipEffect } from '../../protocol/membership/io.js';
 import type { Body } from '../../wire/codec.js';
 
-export type NetworkOrder = Send<Body> | Extract<MembershipEffect, { type: 'keep' | 'resolve' }>;
+export type NetworkOrder = Send<Body> | Extract<MembershipEffect, { type: 'keep' | 'resolve' | 'view' }>;
 
-/** The class of every kind of message. It picks the message's queue between threads, and the actor that reads it. */
+/** The class of every kind of message. It picks the message's queue between threads. */
 const CLASS_OF: Record<Body['type'], TrafficClass> = {
   ping: 'watch',
   pingReq: 'watch',
   ack: 'watch',
   quorum: 'consensus',
+  outdatedQuorum: 'consensus',
   digest: 'gossip',
   updates: 'gossip',
   gossipRequest: 'gossip',
@@ -19,12 +20,4 @@ const CLASS_OF: Record<Body['type'], TrafficClass> = {
   queryReply: 'diagnostics',
 };
 
-const READER_OF = {
-  watch: 'membership',
-  consensus: 'quorum',
-  gossip: 'membership',
-  diagnostics: 'membership',
-} as const satisfies Record<TrafficClass, string>;
-
 export const queueOf = ({ type }: Body): number => TRAFFIC_CLASSES.indexOf(CLASS_OF[type]);
-export const readerOf = ({ type }: Body): string => READER_OF[CLASS_OF[type]];

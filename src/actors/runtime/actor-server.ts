@@ -1,8 +1,9 @@
-import { type Endpoint, expose } from 'comlink';
+import { expose } from 'comlink';
 import { type Outcome, outcomeOf } from '../../protocol/core/errors.js';
 import type { Reply } from '../../protocol/core/operations.js';
 import { Channel } from './channel.js';
 import { systemClock } from './clocks.js';
+import { endpointOf } from './endpoint.js';
 import type { Actor, Port } from './platform.js';
 
 /** About 65,000 events. */
@@ -36,5 +37,5 @@ export function serve(start: Start, port: Port): void {
     close: async () => actor?.close?.(),
   };
   host.attach(port);
-  expose(server, port as unknown as Endpoint);
+  expose(server, endpointOf(port));
 }

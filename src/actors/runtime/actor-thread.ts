@@ -1,10 +1,11 @@
 import { MessageChannel, type MessagePort, type Worker } from 'node:worker_threads';
-import { type Endpoint, type Remote, transfer, wrap } from 'comlink';
+import { type Remote, transfer, wrap } from 'comlink';
 import { failureOf, messageOf } from '../../protocol/core/errors.js';
 import type { Reply } from '../../protocol/core/operations.js';
 import type { ActorServer } from './actor-server.js';
 import { Channel } from './channel.js';
 import { systemClock, within } from './clocks.js';
+import { endpointOf } from './endpoint.js';
 import { GuardedWorker } from './guarded-worker.js';
 import type { ActorClient, ActorDefinition, ActorListener, Platform, Port } from './platform.js';
 import { ENTRY, THREAD_OPTIONS } from './thread-options.js';
@@ -18,6 +19,8 @@ const preloaded = new Map<ActorDefinition, ActorThread>();
 export class ActorThread implements ActorClient {
   readonly worker: Worker;
   readonly #remote: Remote<ActorServer>;
+  /** Kept, since each look at the remote makes a new proxy. */
+  readonly #call: ActorServer['call'];
   readonly #death: Promise<unknown>;
   #listener: ActorListener<never> | undefined;
   #starting: Promise<unknown> | undefined;
@@ -49,7 +52,8 @@ export class ActorThread implements ActorClient {
       workerData: port2,
       transferList: [port2],
     });
-    this.#remote = wrap(port1 as unknown as Endpoint);
+    this.#remote = wrap(endpointOf(port1));
+    this.#call = this.#remote.call;
     new Channel<never, never>(systemClock, (report) => this.#listener?.report(report)).attach(port1);
     // The worker alone decides whether this keeps the process alive.
     port1.unref();
@@ -68,7 +72,7 @@ export class ActorThread implements ActorClient {
   }
 
   call(call: object, reply: Reply): void {
-    this.#remote.call(call).then(reply, (error) => reply({ failure: failureOf(error) }));
+    this.#call(call).then(reply, (error) => reply({ failure: failureOf(error) }));
   }
 
   attach(peer: string, port: Port): void {

@@ -5,10 +5,13 @@ import type { Clock } from './platform.js';
 /** How coarsely the system counts its uptime. */
 const GRAIN_MS = process.platform === 'linux' ? 20 : 1100;
 
+/** Between readings of the uptime, while the wall clock shows no reason for one. */
+const CHECK_MS = 1000;
+
 const lead = (): number => uptime() * 1000 - performance.now();
 const firstLeadMs = lead();
 let suspendedMs = 0;
-let checkedAtMs = 0;
+let checked = { wallLeadMs: 0, atMs: 0 };
 
 function clockOf(read: () => number): Clock {
   return {
@@ -31,12 +34,15 @@ export const systemClock = clockOf(() => performance.now());
  * a lease outlive its time, so this one adds whatever the system's uptime has gained on it.
  */
 export const leaseClock = clockOf(() => {
-  // Uptime is slow to read. A suspension moves the wall clock too, so none can hide within one of its milliseconds.
-  const wallMs = Date.now();
-  const gainedMs = wallMs === checkedAtMs ? 0 : lead() - firstLeadMs;
-  checkedAtMs = wallMs;
-  if (gainedMs > suspendedMs + GRAIN_MS) suspendedMs = gainedMs + GRAIN_MS;
-  return performance.now() + suspendedMs;
+  const nowMs = performance.now();
+  const wallLeadMs = Date.now() - nowMs;
+  // Uptime is slow to read. A suspension moves the wall clock too, which is quick to.
+  if (Math.abs(wallLeadMs - checked.wallLeadMs) > 2 || nowMs - checked.atMs > CHECK_MS) {
+    const gainedMs = lead() - firstLeadMs;
+    checked = { wallLeadMs, atMs: nowMs };
+    if (gainedMs > suspendedMs + GRAIN_MS) suspendedMs = gainedMs + GRAIN_MS;
+  }
+  return nowMs + suspendedMs;
 });
 
 /** Waits for the first of these to end, well or badly, but no longer than this. */

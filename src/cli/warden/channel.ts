@@ -17,7 +17,16 @@ export interface Job {
   readonly hasTerminal: boolean;
 }
 
+/** How the warden releases the lease, if forge-cli has died. */
+export interface Release {
+  readonly dataDir: string;
+  readonly name: string;
+  readonly claim: string;
+}
+
 export type Request =
+  /** With none, forge-cli sees to the release itself. */
+  | { readonly type: 'release'; readonly release?: Release }
   /** On `sharedClockMs`, so that time spent on the way, or stopped, is not added to the lease. */
   | { readonly type: 'expiry'; readonly atMs: number }
   | { readonly type: 'run'; readonly job: Job }

@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { closeSync, constants, openSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { fileURLToPath } from 'node:url';
-import type { Claim } from '../../actors/claim.js';
+import type { Claim } from '../../actors/claims.js';
 import { hostFlags, PNP_LOADER } from '../../actors/runtime/thread-options.js';
 import {
   CHANNEL_FD,
@@ -12,6 +12,7 @@ import {
   type Notice,
   OVERDUE_AT,
   openChannel,
+  type Release,
   type Request,
   type Result,
   sharedClockMs,
@@ -46,7 +47,7 @@ export class WardenClient {
   #command: number | undefined;
   #resolveEnded: ((result: Result | Promise<Result>) => void) | undefined;
 
-  constructor() {
+  constructor(release: Release) {
     const linux = Linux.load();
     this.hasTerminal = linux !== undefined && hasControllingTerminal();
     this.#feedWatchdog = linux?.watchdog();
@@ -80,6 +81,7 @@ export class WardenClient {
       } else if (notice.type === 'started') this.#command = notice.pid;
       else this.#end(() => notice.result);
     });
+    this.#send({ type: 'release', release });
     this.#child.on('error', onDeath).on('exit', onDeath);
     this.#socket.on('close', onDeath);
     const startTimer = setTimeout(onDeath, START_TIMEOUT_MS).unref();
@@ -119,6 +121,7 @@ export class WardenClient {
   /** Has the warden kill whatever is left, and exit. The guard follows it. */
   close(): void {
     this.#resolveEnded = undefined;
+    this.#send({ type: 'release' });
     this.#socket.destroy();
     this.#resume();
     setTimeout(() => this.#child.unref(), EXIT_GRACE_MS).unref();

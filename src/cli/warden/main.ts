@@ -2,6 +2,7 @@
 // own clock, so it needs no word from forge-cli to act: only a renewal puts the end off, and a closed channel brings it on.
 
 import { Socket } from 'node:net';
+import { Client } from '../../api/client.js';
 import {
   CHANNEL_FD,
   type Ending,
@@ -9,6 +10,7 @@ import {
   KILL_AT,
   type Notice,
   openChannel,
+  type Release,
   type Request,
   sharedClockMs,
   TERMINATE_AT,
@@ -25,11 +27,13 @@ class Warden {
   #expiresAtMs = 0;
   #command: Command | undefined;
   #isLost = false;
-  #ended: Promise<void> | undefined;
+  #release: Release | undefined;
+  /** Resolves with the descendants that could not be killed. */
+  #ended: Promise<number[]> | undefined;
 
   constructor(socket: Socket) {
     this.#send = openChannel<Request, Notice>(socket, (request) => this.#receive(request));
-    socket.on('close', () => this.#end({ type: 'unwatched' }).then(() => process.exit()));
+    socket.on('close', () => this.#takeOver().finally(() => process.exit()));
     // The guard takes over if this process dies, and may have been stopped.
     this.#linux?.signalOnExit(process.ppid, 'SIGCONT');
     this.#send({ type: 'ready', pid: process.pid });
@@ -37,6 +41,7 @@ class Warden {
 
   #receive(request: Request): void {
     if (request.type === 'expiry') this.#expiresAtMs = request.atMs;
+    else if (request.type === 'release') this.#release = request.release;
     else if (request.type === 'run') this.#run(request.job);
     else if (!this.#ended) void this.#command?.forward(request.signal);
   }
@@ -68,13 +73,22 @@ class Warden {
     this.#isLost = true;
   }
 
+  /** Only a subreaper can be sure that it has seen every descendant. */
+  async #takeOver(): Promise<void> {
+    const survivors = await this.#end({ type: 'unwatched' });
+    if (!this.#release || survivors.length > 0 || (this.#command && !this.#linux)) return;
+    const { dataDir, ...claim } = this.#release;
+    await new Client(dataDir).call('release', { claims: [claim] }).catch(() => undefined);
+  }
+
   /** Whatever the command left running has no lease either. */
-  #end(cause: Ending): Promise<void> {
+  #end(cause: Ending): Promise<number[]> {
     const ending: Ending = this.#isLost ? { type: 'lost' } : cause;
     // Deferred, since killing collects the command, whose exit comes back here as a second cause.
     this.#ended ??= Promise.resolve().then(async () => {
       const survivors = await killAll(this.#command?.descendants ?? (() => []));
       this.#send({ type: 'ended', result: { ending, survivors } });
+      return survivors;
     });
     return this.#ended;
   }

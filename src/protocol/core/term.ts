@@ -6,6 +6,8 @@ import type { Timer } from './timers.js';
  */
 export interface Term<Command> {
   readonly nowMs: number;
+  /** No earlier leader acts from then on. It is the present, unless this one was elected early. */
+  readonly soleSinceMs: number;
   readonly commitIndex: number;
   /** The fencing token of the next entry that is proposed. */
   readonly nextToken: number;
@@ -13,6 +15,8 @@ export interface Term<Command> {
   afterAbout(delayMs: number, action: () => void): Timer;
   /** Throws `NOT_SUPPORTED`, and appends nothing, while a voter does not know this kind of command. */
   propose(command: Command, onApplied: () => void): void;
+  /** For a command that nobody waits for. It goes with the next one that is proposed, or by itself in a moment. */
+  proposeLazily(command: Command): void;
   isStoredByAll(index: number): boolean;
 }
 

@@ -20,6 +20,7 @@ export class EmbargoManager {
     private readonly term: Term<Embargo>,
     private readonly table: LeaseTable,
     private readonly limits: LeaseLimits,
+    private readonly onChange: () => void,
   ) {
     const waitMs = Math.max(limits.maxLeaseTtlMs, table.embargo.waitMs);
     this.#embargoEndsAtMs = term.nowMs + waitMs / lessDrift(1, limits.maxClockDrift);
@@ -44,6 +45,7 @@ export class EmbargoManager {
     }
     term.propose({ ...embargo, ...next }, () => {
       this.#writtenAt = term.commitIndex;
+      this.onChange();
       this.#review();
     });
   }

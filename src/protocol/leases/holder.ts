@@ -5,140 +5,270 @@
 
 import type { ErrorCode, Failure, Outcome } from '../core/errors.js';
 import { lessDrift } from '../core/fencing.js';
+import { type Cases, handle } from '../core/operations.js';
 import { backoff, jitter, type Random } from '../core/random.js';
 import type { Machine, Tick } from '../core/runtime.js';
 import { quote } from '../core/text.js';
-import { type Timer, Timers } from '../core/timers.js';
-import type { Acquire, LeaseCall, LeaseResult } from './operations.js';
+import { type Acquire, type LeaseCall, type LeaseNotice, MAX_CLAIMS_PER_CALL, type Verdicts } from './operations.js';
 
 export type HolderInput =
-  { readonly type: 'answered'; readonly serial: number; readonly outcome: Outcome } | { readonly type: 'release' };
+  | { readonly type: 'acquire'; readonly terms: Acquire }
+  | { readonly type: 'release'; readonly claim: string }
+  | { readonly type: 'answered'; readonly serial: number; readonly outcome: Outcome }
+  | { readonly type: 'send' }
+  | LeaseNotice;
 
 export type HolderEffect =
+  /** There are calls to make. Answer with `send`, once this turn has had the chance to add to them. */
+  | { readonly type: 'gather' }
   | { readonly type: 'call'; readonly serial: number; readonly call: LeaseCall }
-  | { readonly type: 'granted'; readonly token: number }
-  /** It was refused, has run out, or was released. Nothing may be done under it from here on. */
-  | { readonly type: 'ended'; readonly failure: Failure }
+  /** At the grant, and at each renewal. */
+  | { readonly type: 'held'; readonly claim: string; readonly token: number; readonly validUntilMs: number }
+  /** Nothing may be done under it from here on. With no failure, it was released. */
+  | { readonly type: 'ended'; readonly claim: string; readonly failure: Failure | undefined }
   /** The quorum has been told of the end, or could not be. */
-  | { readonly type: 'closed' };
+  | { readonly type: 'closed'; readonly claim: string };
 
 /** A quarter of the time is spent before each renewal, so that the rest outlasts a change of leader. */
 const RENEW_AT = 0.25;
+/** How long a waiter may miss its turn for, if the notice was lost. */
+const MAX_WAITER_GAP_MS = 2000;
 /** Each asking extends the grant, so a claim that is always too late would keep its rivals out for ever. */
 const MAX_LATE_GRANTS = 10;
+/** Further claims wait here, so that a burst of them never stands in front of a renewal. */
+const MAX_OPEN_CALLS = { release: 8, renew: Infinity, acquire: 4 };
 const RETRY_BASE_MS = 20;
-const RETRY_CAP_MS = 250;
+const RETRY_CAP_MS = 100;
 const PASSING: readonly ErrorCode[] = ['NO_QUORUM', 'OUTCOME_UNKNOWN', 'TIMEOUT', 'ACTOR_FAILED', 'NOT_RUNNING'];
 
-/** One claim on a lease, from the asking to the end, whichever back end grants it. */
+type Kind = LeaseCall['type'];
+
+interface Claim extends Acquire {
+  readonly reliableMs: number;
+  /** What it asks for next: `acquire` until it is granted, `renew` while it is held, and `release` once it has ended. */
+  next: Kind;
+  token: number;
+  validUntilMs: number;
+  /** It asks at `dueAtMs`, or from `ripeAtMs` on if others do. */
+  ripeAtMs: number;
+  dueAtMs: number;
+  isAcquiring: boolean;
+  /** It was told to ask again while its `acquire` was out. */
+  isTold: boolean;
+  lateGrants: number;
+}
+
+interface OpenCall {
+  readonly kind: Kind;
+  readonly claims: readonly Claim[];
+  readonly sentAtMs: number;
+}
+
+/** All the claims of one thread, from the asking to the end, whichever back end grants them. They share their calls. */
 export class Holder implements Machine<HolderInput, HolderEffect> {
-  readonly #reliableMs: number;
-  readonly #timers = new Timers();
+  readonly #claims = new Map<string, Claim>();
+  /** In the order of sending: a release may make room for an acquire. */
+  readonly #unsent: Record<Kind, Set<Claim>> = { release: new Set(), renew: new Set(), acquire: new Set() };
+  readonly #calls = new Map<number, OpenCall>();
+  readonly #openCalls: Record<Kind, number> = { release: 0, renew: 0, acquire: 0 };
+  readonly #inputs: Cases<HolderInput | Tick> = {
+    tick: () => undefined,
+    acquire: ({ terms }) => this.#open(terms),
+    release: ({ claim }) => this.#end(this.#claims.get(claim), undefined),
+    answered: ({ serial, outcome }) => this.#answered(serial, outcome as Outcome<Verdicts>),
+    send: () => this.#send(),
+    granted: ({ grants }) => {
+      for (const { claim, token, sentAtMs } of grants) {
+        const waiter = this.#claims.get(claim);
+        if (waiter?.next === 'acquire') this.#confirm(waiter, token, sentAtMs);
+      }
+    },
+    askAgain: ({ claim }) => {
+      for (const waiter of claim ? [this.#claims.get(claim)] : this.#claims.values())
+        if (waiter?.next === 'acquire') this.#ask(waiter);
+    },
+  };
   #effects: HolderEffect[] = [];
-  #nowMs: number;
-  #state: 'acquiring' | 'held' | 'ended' = 'acquiring';
-  #token = 0;
-  #validUntilMs = -Infinity;
-  #asked = { serial: 0, atMs: 0 };
+  #nowMs = 0;
+  /** No claim needs a look before this. */
+  #reviewAtMs = Infinity;
+  #isGathering = false;
+  #serials = 0;
   #failures = 0;
-  #lateGrants = 0;
-  #nextCall: Timer | undefined;
-  #expiry: Timer | undefined;
 
   constructor(
-    private readonly terms: Acquire,
-    maxClockDrift: number,
+    private readonly maxClockDrift: number,
     private readonly random: Random,
-    nowMs: number,
     private readonly renewAt = RENEW_AT,
-  ) {
-    this.#reliableMs = lessDrift(terms.ttlMs, maxClockDrift);
-    this.#nowMs = nowMs;
-    this.#ask();
-  }
+  ) {}
 
   get wakeAtMs(): number {
-    return this.#timers.nextMs;
-  }
-
-  /** Compare it with the clock at each use: after a pause, no timer has fired yet. */
-  get validUntilMs(): number {
-    return this.#validUntilMs;
+    return this.#claims.size > 0 ? this.#reviewAtMs : Infinity;
   }
 
   step(input: HolderInput | Tick, nowMs: number): HolderEffect[] {
     this.#nowMs = nowMs;
-    // Timers first, so that a late answer never revives a lease that has been seen to run out.
-    this.#timers.runDue(nowMs);
-    if (input.type === 'release') this.#end('LEASE_RELEASED', 'was released');
-    if (input.type === 'answered' && input.serial === this.#asked.serial)
-      this.#answered(input.outcome as Outcome<LeaseResult>);
-    return this.#effects.splice(0);
+    // First, so that a late answer never revives a lease that has been seen to run out.
+    if (nowMs >= this.#reviewAtMs) this.#review();
+    handle(this.#inputs, input);
+    const effects = this.#effects;
+    this.#effects = [];
+    return effects;
   }
 
-  #answered(outcome: Outcome<LeaseResult>): void {
-    if (this.#state === 'ended') {
-      this.#effects.push({ type: 'closed' });
-    } else if ('failure' in outcome) {
-      if (this.#state === 'acquiring' && !PASSING.includes(outcome.failure.code)) this.#endWith(outcome.failure);
-      else this.#askAfter(backoff(this.random, this.#failures++, RETRY_BASE_MS, RETRY_CAP_MS));
-    } else if (outcome.value.type === 'held') {
-      this.#confirmed(outcome.value.token);
-    } else if (this.#state === 'held') {
-      this.#end('LEASE_LOST', 'is no longer this holder’s. Stop the work, and acquire it again');
+  #open({ name, claim: id, ttlMs }: Acquire): void {
+    const claim: Claim = {
+      name,
+      claim: id,
+      ttlMs,
+      reliableMs: lessDrift(ttlMs, this.maxClockDrift),
+      next: 'acquire',
+      token: 0,
+      validUntilMs: Infinity,
+      ripeAtMs: Infinity,
+      dueAtMs: Infinity,
+      isAcquiring: false,
+      isTold: false,
+      lateGrants: 0,
+    };
+    this.#claims.set(id, claim);
+    this.#ask(claim);
+  }
+
+  #review(): void {
+    let nextMs = Infinity;
+    for (const claim of this.#claims.values()) {
+      if (claim.validUntilMs <= this.#nowMs)
+        this.#lose(claim, 'ran out before it could be renewed. Stop the work, and acquire it again');
+      else if (claim.ripeAtMs <= this.#nowMs) this.#ask(claim);
+      nextMs = Math.min(nextMs, claim.dueAtMs, claim.validUntilMs);
+    }
+    this.#reviewAtMs = nextMs;
+  }
+
+  #askAt(claim: Claim, ripeAtMs: number, dueAtMs = ripeAtMs): void {
+    claim.ripeAtMs = ripeAtMs;
+    claim.dueAtMs = dueAtMs;
+    this.#reviewAtMs = Math.min(this.#reviewAtMs, dueAtMs, claim.validUntilMs);
+  }
+
+  /** Whatever is half-way to its time goes along, so claims that began apart come to share a call. */
+  #askAgainWithin(claim: Claim, sentAtMs: number, gapMs: number): void {
+    this.#askAt(claim, sentAtMs + gapMs / 2, sentAtMs + jitter(this.random, gapMs));
+  }
+
+  #ask(claim: Claim): void {
+    this.#askAt(claim, Infinity);
+    // An `acquire` may be sent again after a release has overtaken it, and be granted a lease that nobody holds.
+    if (claim.isAcquiring && claim.next !== 'renew') {
+      claim.isTold = true;
     } else {
-      this.#ask();
+      this.#unsent[claim.next].add(claim);
+      this.#gather();
     }
   }
 
-  #confirmed(token: number): void {
-    const validUntilMs = this.#asked.atMs + this.#reliableMs;
-    // A grant that was long in coming has little time left, so it is confirmed once more before it is handed out.
-    if (this.#state === 'acquiring' && validUntilMs - this.#nowMs < this.#reliableMs / 2) {
-      if (++this.#lateGrants < MAX_LATE_GRANTS) this.#ask();
-      else
-        this.#end('LEASE_LOST', 'is half over each time that its grant arrives. Give it a ttl of several round trips');
+  #gather(): void {
+    if (!this.#isGathering) this.#effects.push({ type: 'gather' });
+    this.#isGathering = true;
+  }
+
+  #send(): void {
+    this.#isGathering = false;
+    for (const kind of ['release', 'renew', 'acquire'] as const) {
+      const unsent = this.#unsent[kind];
+      while (unsent.size > 0 && this.#openCalls[kind] < MAX_OPEN_CALLS[kind]) {
+        const claims: Claim[] = [];
+        for (const claim of unsent) {
+          unsent.delete(claim);
+          claim.isAcquiring ||= kind === 'acquire';
+          if (claims.push(claim) === MAX_CLAIMS_PER_CALL) break;
+        }
+        const open = { kind, claims, sentAtMs: this.#nowMs };
+        this.#openCalls[kind]++;
+        this.#calls.set(++this.#serials, open);
+        this.#effects.push({ type: 'call', serial: this.#serials, call: callOf(open) });
+      }
+    }
+  }
+
+  #answered(serial: number, outcome: Outcome<Verdicts>): void {
+    const { kind, claims, sentAtMs } = this.#calls.get(serial) as OpenCall;
+    const retryAtMs = this.#nowMs + backoff(this.random, this.#failures, RETRY_BASE_MS, RETRY_CAP_MS);
+    this.#failures = 'failure' in outcome ? this.#failures + 1 : 0;
+    this.#calls.delete(serial);
+    this.#openCalls[kind]--;
+    if (this.#unsent[kind].size > 0) this.#gather();
+    if (kind === 'release') {
+      // With the quorum out of reach, the rest would only fail in their turn.
+      const abandoned = 'failure' in outcome ? [...this.#unsent.release] : [];
+      for (const claim of [...claims, ...abandoned]) this.#close(claim);
       return;
     }
-    if (this.#state === 'acquiring') this.#effects.push({ type: 'granted', token });
-    this.#state = 'held';
-    this.#token = token;
-    this.#failures = 0;
-    this.#validUntilMs = validUntilMs;
-    this.#expiry?.cancel();
-    this.#expiry = this.#timers.at(validUntilMs, () =>
-      this.#end('LEASE_LOST', 'ran out before it could be renewed. Stop the work, and acquire it again'),
-    );
-    this.#askAfter(this.#asked.atMs + jitter(this.random, this.renewAt * this.#reliableMs) - this.#nowMs);
+    for (const [index, claim] of claims.entries()) {
+      const verdict =
+        'failure' in outcome ? ({ type: 'failed', ...outcome.failure } as const) : outcome.value.verdicts[index];
+      const { isTold } = claim;
+      if (kind === 'acquire') claim.isAcquiring = claim.isTold = false;
+      if (claim.next !== kind) {
+        if (kind === 'renew' || claim.next === 'renew') continue;
+        if ('failure' in outcome && PASSING.includes(outcome.failure.code)) this.#close(claim);
+        else this.#ask(claim);
+      } else if (verdict?.type === 'held') {
+        this.#confirm(claim, verdict.token, sentAtMs);
+      } else if (verdict?.type === 'failed') {
+        const { code, message } = verdict;
+        if (kind === 'acquire' && !PASSING.includes(code)) this.#end(claim, { code, message });
+        else this.#askAt(claim, retryAtMs);
+      } else if (kind === 'renew') {
+        this.#lose(claim, 'is no longer this holder’s. Stop the work, and acquire it again');
+      } else if (verdict?.type === 'queued' && !isTold) {
+        this.#askAgainWithin(claim, sentAtMs, Math.min(MAX_WAITER_GAP_MS, RENEW_AT * claim.reliableMs));
+      } else {
+        this.#ask(claim);
+      }
+    }
   }
 
-  #askAfter(delayMs: number): void {
-    this.#nextCall = this.#timers.at(this.#nowMs + delayMs, () => this.#ask());
+  #confirm(claim: Claim, token: number, sentAtMs: number): void {
+    const validUntilMs = sentAtMs + claim.reliableMs;
+    // A grant that was long in coming has little time left, so it is confirmed once more before it is handed out.
+    if (claim.next === 'acquire' && validUntilMs - this.#nowMs < claim.reliableMs / 2) {
+      if (++claim.lateGrants < MAX_LATE_GRANTS) this.#ask(claim);
+      else this.#lose(claim, 'is half over each time that its grant arrives. Give it a ttl of several round trips');
+      return;
+    }
+    this.#unsent.acquire.delete(claim);
+    claim.next = 'renew';
+    claim.token = token;
+    claim.validUntilMs = validUntilMs;
+    this.#askAgainWithin(claim, sentAtMs, this.renewAt * claim.reliableMs);
+    this.#effects.push({ type: 'held', claim: claim.claim, token, validUntilMs });
   }
 
-  #ask(): void {
-    const { name, claim } = this.terms;
-    const calls: Record<'acquiring' | 'held' | 'ended', LeaseCall> = {
-      acquiring: { type: 'acquire', ...this.terms },
-      held: { type: 'renew', name, claim, token: this.#token },
-      ended: { type: 'release', name, claim },
-    };
-    this.#asked = { serial: this.#asked.serial + 1, atMs: this.#nowMs };
-    this.#effects.push({ type: 'call', serial: this.#asked.serial, call: calls[this.#state] });
-  }
-
-  #end(code: ErrorCode, what: string): void {
-    this.#endWith({ code, message: `The lease ${quote(this.terms.name)} ${what}.` });
+  #lose(claim: Claim, what: string): void {
+    this.#end(claim, { code: 'LEASE_LOST', message: `The lease ${quote(claim.name)} ${what}.` });
   }
 
   /** However it ends, the quorum is told, so that a rival need not wait out the ttl. */
-  #endWith(failure: Failure): void {
-    if (this.#state === 'ended') return;
-    this.#state = 'ended';
-    this.#validUntilMs = -Infinity;
-    this.#nextCall?.cancel();
-    this.#expiry?.cancel();
-    this.#effects.push({ type: 'ended', failure });
-    this.#ask();
+  #end(claim: Claim | undefined, failure: Failure | undefined): void {
+    if (!claim || claim.next === 'release') return;
+    this.#unsent[claim.next].delete(claim);
+    claim.next = 'release';
+    claim.validUntilMs = Infinity;
+    this.#effects.push({ type: 'ended', claim: claim.claim, failure });
+    this.#ask(claim);
   }
+
+  #close(claim: Claim): void {
+    this.#unsent.release.delete(claim);
+    this.#claims.delete(claim.claim);
+    this.#effects.push({ type: 'closed', claim: claim.claim });
+  }
+}
+
+function callOf({ kind: type, claims, sentAtMs }: OpenCall): LeaseCall {
+  if (type === 'renew') return { type, claims: claims.map(({ name, claim, token }) => ({ name, claim, token })) };
+  if (type === 'release') return { type, claims: claims.map(({ name, claim }) => ({ name, claim })) };
+  return { type, claims: claims.map(({ name, claim, ttlMs }) => ({ name, claim, ttlMs })), sentAtMs };
 }

@@ -1,158 +1,179 @@
-// Leases, after Gray and Cheriton (1989). No two on one name overlap, because:
-// - A grant is answered only once it is committed, so every later leader knows of it.
-// - The next grant follows the end of the last in the log. An end is proposed only on release, or a whole ttl after the
-//   last renewal was answered, by which time the holder has given up (holder.ts).
-// - A renewal is not written. It is answered only under the leader's lease, so before any successor serves, and each
-//   new leader gives every lease its full ttl again.
-//
-// A token is its grant's place in the log, so tokens rise. A claim belongs to one node, and its grant to one boot. A
+// Who gets a lease. open-leases.ts says why no two overlap. A claim belongs to one node, and its grant to one boot. A
 // later boot may only renew or release it, for a `lease run` that has outlived its daemon.
 
-import { ForgeError } from '../core/errors.js';
-import { pageFrom } from '../core/limits.js';
-import type { Handlers, Reply } from '../core/operations.js';
-import { type CallOrigin, DONE, type Done, type Term } from '../core/term.js';
+import { ForgeError, failureOf } from '../core/errors.js';
+import { chunksOf, pageFrom } from '../core/limits.js';
+import type { Deferred, Handlers } from '../core/operations.js';
+import { DONE, type Done, type Term } from '../core/term.js';
 import { compareText } from '../core/text.js';
-import type { Timer } from '../core/timers.js';
 import type { ViewReplica } from '../membership/view/feed.js';
 import { EmbargoManager } from './embargo.js';
-import type { Grant, LeaseCommand, LeaseTable } from './lease-table.js';
-import type { Acquire, LEASE_OPERATIONS, LeaseInfo, LeaseResult, Release, Renew } from './operations.js';
+import type { LeaseCommand, LeaseTable } from './lease-table.js';
+import { type Deadlines, type OpenLease, OpenLeases } from './open-leases.js';
+import {
+  type Acquire,
+  type ClaimId,
+  type Granted,
+  isInSession,
+  type LEASE_OPERATIONS,
+  type LeaseInfo,
+  MAX_CLAIMS_PER_CALL,
+  NOT_HELD,
+  QUEUED,
+  type Renew,
+  type Verdict,
+  type Verdicts,
+} from './operations.js';
 import { type LeaseSettings, MAX_LEASES, requireLeaseTerms } from './settings.js';
-import { NOT_HELD, WaitQueue } from './wait-queue.js';
+import { type LeaseOrigin, type Waiter, WaitQueue } from './wait-queue.js';
 
-interface LeaseState {
-  readonly grant: Grant;
-  phase: 'granting' | 'held' | 'ending';
-  expiresAtMs: number;
-  timer?: Timer;
-  /** Whoever waits for the change that is under way. */
-  onGranted?: Reply<LeaseResult>;
-  onEnded?: Reply<Done>;
-}
+/** Changes of the view that come together are looked at together. */
+const GATHER_MS = 20;
 
 /** Grants, renews and ends leases for one term. */
 export class LeaseManager {
-  readonly handlers: Handlers<typeof LEASE_OPERATIONS, 'leader', CallOrigin> = {
-    acquire: (input, origin) => (reply) => this.#acquire(input, origin, reply),
-    renew: (input, origin) => (reply) => this.#renew(input, origin.from, reply),
-    release: (input, origin) => (reply) => this.#release(input, origin.from, reply),
+  readonly handlers: Handlers<typeof LEASE_OPERATIONS, 'leader', LeaseOrigin> = {
+    acquire: ({ claims, sentAtMs }, origin) =>
+      this.#confirm(claims.map((terms) => orFailure(() => this.#acquire(terms, origin, sentAtMs)))),
+    renew: ({ claims }, { from }) => this.#confirm(claims.map((claim) => this.#renewable(from, claim) ?? NOT_HELD)),
+    release: ({ claims }, { from }) => this.#release(from, claims),
+    releaseSession: ({ session }, { from }) => {
+      const waiters = this.#queue.names.flatMap((name) => [...this.#queue.waitersFor(name)]);
+      const claims = [...waiters.map(({ terms }) => terms), ...this.#leases.all.map(({ grant }) => grant)];
+      const ofSession = claims.filter(({ claim }) => isInSession(claim, session));
+      return this.#release(from, ofSession);
+    },
     listLeases: ({ after }) => ({ type: 'leases', leases: this.#list(after) }),
   };
-  readonly #leases = new Map<string, LeaseState>();
-  readonly #waitQueue: WaitQueue;
+  readonly #leases: OpenLeases;
+  readonly #queue: WaitQueue;
   readonly #embargo: EmbargoManager;
+  readonly #untold = new Map<LeaseOrigin, Granted['grants'][number][]>();
+  #isOfferDue = false;
 
   constructor(
     private readonly term: Term<LeaseCommand>,
     private readonly table: LeaseTable,
     private readonly view: ViewReplica,
     private readonly settings: LeaseSettings,
+    handedOver: Deadlines,
   ) {
-    this.#waitQueue = new WaitQueue(term, settings, (name) => this.#isFree(name));
-    // The last leader may have renewed any of them at its last moment, so each gets its full time again.
-    for (const grant of table.grants.values()) this.#hold(this.#open(grant));
-    this.#embargo = new EmbargoManager(term, table, settings);
+    this.#queue = new WaitQueue(term);
+    this.#leases = new OpenLeases(term, table, handedOver, 2 * settings.electionTimeoutMs, (name) => this.#offer(name));
+    this.#embargo = new EmbargoManager(term, table, settings, () => this.reviewWaiters());
   }
 
-  #acquire({ name, claim, ttlMs }: Acquire, { from: holder, boot }: CallOrigin, reply: Reply<LeaseResult>): void {
-    requireLeaseTerms({ name, ttlMs }, this.settings.maxLeaseTtlMs);
-    const own = this.#ownedBy(holder, name, claim);
-    const waiter = waiterOf(holder, claim);
+  /** How long each lease has left, by token. One that is still being granted has no deadline yet. */
+  get timeLeft(): [token: number, leftMs: number][] {
+    const settled = this.#leases.all.filter(({ uncommitted }) => uncommitted === 0);
+    return settled.map(({ grant, expiresAtMs }) => [grant.token, expiresAtMs - this.term.nowMs]);
+  }
+
+  /** For when a waiter that was passed over may have become fit. */
+  reviewWaiters(): void {
+    if (this.#isOfferDue) return;
+    this.#isOfferDue = true;
+    this.term.afterAbout(GATHER_MS, () => {
+      this.#isOfferDue = false;
+      for (const name of this.#queue.names) this.#offer(name);
+    });
+  }
+
+  /** Called at the end of a step, so that waiters that asked together are told together. */
+  tellWaiters(): void {
+    if (this.#untold.size === 0) return;
+    for (const [origin, untold] of this.#untold)
+      for (const grants of chunksOf(untold, MAX_CLAIMS_PER_CALL)) origin.tell({ type: 'granted', grants });
+    this.#untold.clear();
+  }
+
+  #acquire(terms: Acquire, origin: LeaseOrigin, sentAtMs: number): OpenLease | Verdict {
+    const { name, claim, ttlMs } = terms;
+    const { from: holder, boot } = origin;
+    requireLeaseTerms(terms, this.settings.maxLeaseTtlMs);
+    const own = this.#ownedBy(holder, terms);
     // A holder counts on the ttl that it asks for.
-    if (own?.grant.boot === boot && own.grant.ttlMs === ttlMs && own.phase !== 'ending') {
-      this.#confirm(own, reply);
+    if (own?.grant.boot === boot && own.grant.ttlMs === ttlMs) return own;
+    this.#embargo.require(ttlMs);
+    if (this.#isFree(name) && this.#leases.size >= MAX_LEASES)
+      throw new ForgeError('LIMIT_EXCEEDED', `${MAX_LEASES} leases are held, which is the limit. Release some.`);
+    if (this.#isFree(name) && !this.#queue.has(name) && !this.view.isCordoned(holder))
+      return this.#leases.grant({ name, holder, boot, claim, ttlMs }, this.term.nowMs);
+    this.#queue.put(terms, origin, sentAtMs);
+    this.#offer(name);
+    return QUEUED;
+  }
+
+  /** Grants a free lease to its first waiter that is fit. One that is passed over keeps its place. */
+  #offer(name: string): void {
+    if (!this.#isFree(name) || this.#leases.size >= MAX_LEASES) return;
+    for (const waiter of this.#queue.waitersFor(name)) {
+      if (!this.#isFit(waiter)) continue;
+      const { terms, origin, sentAtMs, expiresAtMs } = waiter;
+      this.#leases.grant({ ...terms, holder: origin.from, boot: origin.boot }, expiresAtMs, ({ claim, token }) => {
+        const untold = this.#untold.get(origin) ?? [];
+        untold.push({ claim, token, sentAtMs });
+        this.#untold.set(origin, untold);
+      });
+      this.#queue.remove(origin.from, terms);
       return;
     }
-    this.#embargo.require(ttlMs);
-    if (this.view.isCordoned(holder)) {
-      this.#waitQueue.putOff(name, waiter, reply);
-    } else if (!this.#isFree(name) || !this.#waitQueue.isNext(name, waiter)) {
-      this.#waitQueue.enqueue(name, waiter, reply);
-    } else if (this.#leases.size >= MAX_LEASES) {
-      throw new ForgeError('LIMIT_EXCEEDED', `${MAX_LEASES} leases are held, which is the limit. Release some.`);
-    } else {
-      const grant: Grant = { type: 'grant', name, holder, boot, claim, ttlMs, token: this.term.nextToken };
-      this.term.propose(grant, () => granting.phase === 'granting' && this.#hold(granting));
-      const granting = this.#open(grant);
-      granting.onGranted = reply;
-      this.#waitQueue.remove(name, waiter);
+  }
+
+  /** One that has died would hold the lease up for the rest of its ttl. Gossip's word yields to a call just made. */
+  #isFit({ terms, origin: { from }, expiresAtMs }: Waiter): boolean {
+    const hasJustAsked = expiresAtMs === this.term.nowMs + terms.ttlMs;
+    return !this.view.isCordoned(from) && (hasJustAsked || (this.view.statusOf(from) ?? 'ALIVE') === 'ALIVE');
+  }
+
+  #confirm(found: readonly (OpenLease | Verdict)[]): Deferred<Verdicts> {
+    const verdictOn = (item: OpenLease | Verdict): Verdict => {
+      if ('type' in item) return item;
+      return this.#leases.isOpen(item) ? { type: 'held', token: item.grant.token } : NOT_HELD;
+    };
+    const leases = found.filter((item) => 'grant' in item);
+    return (reply) =>
+      this.#leases.renew(leases, () => reply({ value: { type: 'verdicts', verdicts: found.map(verdictOn) } }));
+  }
+
+  #renewable(holder: string, claim: Renew): OpenLease | undefined {
+    const own = this.#ownedBy(holder, claim);
+    return own?.grant.token === claim.token ? own : undefined;
+  }
+
+  #release(holder: string, claims: readonly ClaimId[]): Done {
+    // The waiters first, or one of them could be granted what another gives up.
+    for (const id of claims) this.#queue.remove(holder, id);
+    for (const id of claims) {
+      const own = this.#ownedBy(holder, id);
+      if (own) this.#leases.end(own);
     }
-  }
-
-  /** Never a lease whose end has been proposed: that entry may yet commit, under this leader or the next. */
-  #renew({ name, claim, token }: Renew, holder: string, reply: Reply<LeaseResult>): void {
-    const own = this.#ownedBy(holder, name, claim);
-    if (own?.grant.token === token && own.phase === 'held') this.#confirm(own, reply);
-    else reply(NOT_HELD);
-  }
-
-  #release({ name, claim }: Release, holder: string, reply: Reply<Done>): void {
-    const own = this.#ownedBy(holder, name, claim);
-    this.#waitQueue.remove(name, waiterOf(holder, claim));
-    if (own) this.#end(own, reply);
-    else reply({ value: DONE });
+    return DONE;
   }
 
   #list(after: string): LeaseInfo[] {
     const grants = [...this.table.grants.values()]
-      .filter(({ name }) => name > after)
+      .filter(({ name, token }) => name > after && this.#leases.get(name)?.grant.token === token)
       .sort((a, b) => compareText(a.name, b.name));
     return pageFrom(grants, 0).map(({ name, holder, token, ttlMs }) => ({ name, holder, token, ttlMs }));
   }
 
-  #ownedBy(holder: string, name: string, claim: string): LeaseState | undefined {
+  #ownedBy(holder: string, { name, claim }: ClaimId): OpenLease | undefined {
     const lease = this.#leases.get(name);
     return lease?.grant.holder === holder && lease.grant.claim === claim ? lease : undefined;
   }
 
   #isFree(name: string): boolean {
-    return !this.#leases.has(name) && !this.table.embargo.isOn;
-  }
-
-  #open(grant: Grant): LeaseState {
-    const lease: LeaseState = { grant, phase: 'granting', expiresAtMs: Infinity };
-    this.#leases.set(grant.name, lease);
-    return lease;
-  }
-
-  #hold(lease: LeaseState): void {
-    lease.phase = 'held';
-    this.#confirm(lease, lease.onGranted);
-    lease.onGranted = undefined;
-    this.#expireWhenDue(lease);
-  }
-
-  #confirm(lease: LeaseState, reply: Reply<LeaseResult> | undefined): void {
-    if (lease.phase === 'granting') {
-      lease.onGranted = reply;
-    } else {
-      lease.expiresAtMs = this.term.nowMs + lease.grant.ttlMs;
-      reply?.({ value: { type: 'held', token: lease.grant.token } });
-    }
-  }
-
-  #expireWhenDue(lease: LeaseState): void {
-    const leftMs = lease.expiresAtMs - this.term.nowMs;
-    if (leftMs <= 0) this.#end(lease, undefined);
-    else lease.timer = this.term.after(leftMs, () => this.#expireWhenDue(lease));
-  }
-
-  #end(lease: LeaseState, reply: Reply<Done> | undefined): void {
-    const { name, token } = lease.grant;
-    if (lease.phase === 'granting') lease.onGranted?.(NOT_HELD);
-    lease.onEnded = reply;
-    if (lease.phase === 'ending') return;
-    lease.phase = 'ending';
-    lease.timer?.cancel();
-    this.term.propose({ type: 'release', name, token }, () => {
-      this.#leases.delete(name);
-      this.#waitQueue.wakeNext(name);
-      lease.onEnded?.({ value: DONE });
-    });
+    return !this.#leases.get(name) && !this.table.embargo.isOn;
   }
 }
 
-function waiterOf(holder: string, claim: string): string {
-  return `${holder}\n${claim}`;
+/** One claim's refusal is not its batch's. */
+function orFailure(decide: () => OpenLease | Verdict): OpenLease | Verdict {
+  try {
+    return decide();
+  } catch (error) {
+    if (!(error instanceof ForgeError)) throw error;
+    return { type: 'failed', ...failureOf(error) };
+  }
 }

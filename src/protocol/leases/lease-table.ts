@@ -20,26 +20,40 @@ export interface Embargo {
   readonly maxTtlMs: number;
 }
 
+/** Whether a lease has gone unrenewed for so long that it has at most half its ttl left. */
+export interface Quiet {
+  readonly type: 'quiet';
+  readonly name: string;
+  readonly token: number;
+  readonly isQuiet: boolean;
+}
+
 export type LeaseCommand =
-  Grant | Embargo | { readonly type: 'release'; readonly name: string; readonly token: number };
+  Grant | Quiet | Embargo | { readonly type: 'release'; readonly name: string; readonly token: number };
 
 /** The feature level at which each kind of command came. */
-export const LEASE_COMMANDS: Record<LeaseCommand['type'], number> = { grant: 0, release: 0, embargo: 0 };
+export const LEASE_COMMANDS: Record<LeaseCommand['type'], number> = { grant: 0, quiet: 0, release: 0, embargo: 0 };
 
 /** The leases that the log has granted and not yet ended. When each expires is known only to the leader. */
 export class LeaseTable {
   readonly grants = new Map<string, Grant>();
+  readonly quiet = new Map<string, Quiet>();
   embargo: Embargo = { type: 'embargo', isOn: false, waitMs: 0, maxTtlMs: 0 };
 
   apply(command: LeaseCommand): void {
-    if (command.type === 'embargo') this.embargo = command;
-    else if (command.type === 'grant' && !this.grants.has(command.name)) this.grants.set(command.name, command);
-    else if (command.type === 'release' && this.grants.get(command.name)?.token === command.token)
-      this.grants.delete(command.name);
+    if (command.type === 'embargo') {
+      this.embargo = command;
+    } else if (command.type === 'grant') {
+      if (!this.grants.has(command.name)) this.grants.set(command.name, command);
+    } else if (this.grants.get(command.name)?.token === command.token) {
+      if (command.type === 'release') this.grants.delete(command.name);
+      if (command.type === 'quiet' && command.isQuiet) this.quiet.set(command.name, command);
+      else this.quiet.delete(command.name);
+    }
   }
 
   snapshot(): LeaseCommand[] {
-    return [this.embargo, ...this.grants.values()];
+    return [this.embargo, ...this.grants.values(), ...this.quiet.values()];
   }
 }
 

@@ -2,6 +2,7 @@ import { ForgeError } from '../core/errors.js';
 import { nameProblem, refuseIf } from '../core/limits.js';
 
 export const MAX_LEASES = 10_000;
+export const MAX_WAITERS = 10_000;
 export const MIN_LEASE_TTL_MS = 100;
 
 /** What a holder needs to know of its quorum. */
@@ -11,7 +12,6 @@ export interface LeaseLimits {
 }
 
 export interface LeaseSettings extends LeaseLimits {
-  readonly heartbeatMs: number;
   readonly electionTimeoutMs: number;
 }
 

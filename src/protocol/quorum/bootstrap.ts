@@ -5,6 +5,7 @@
 
 import { sample } from '../core/random.js';
 import { quote } from '../core/text.js';
+import type { Timer } from '../core/timers.js';
 import type { Configuration } from '../raft/stored.js';
 import type { HelloClient } from './hello.js';
 import type { QuorumContext } from './io.js';
@@ -28,6 +29,7 @@ export interface BootstrapListener {
 export class Bootstrap {
   readonly #listed: readonly string[];
   readonly #replies = new Map<string, Pick<HelloReply, 'store' | 'knowsOfQuorum' | 'listedVoters' | 'featureLevel'>>();
+  #timer: Timer | undefined;
   #rounds = 0;
   #nonVoterRounds = 0;
   #hasHeardNonVoter = false;
@@ -43,6 +45,11 @@ export class Bootstrap {
     const { voters: listedVoters, featureLevel } = settings;
     this.#replies.set(runtime.self.id, { store, knowsOfQuorum: false, listedVoters, featureLevel });
     if (this.#listed.includes(runtime.self.id)) this.#round();
+  }
+
+  /** A node that finds itself alone has nobody to ask, and need not wait for the next round. */
+  viewChanged(): void {
+    if (this.#timer && !this.context.view.hasJoined && this.listener.isBlank()) this.#round();
   }
 
   #onReply(reply: HelloReply, from: string): void {
@@ -76,13 +83,15 @@ export class Bootstrap {
     const { runtime, view } = this.context;
     const { id } = runtime.self;
     const isBlank = this.listener.isBlank();
-    runtime.afterAbout(this.#rounds < QUICK_ROUNDS ? ROUND_MS : SLOW_ROUND_MS, () => this.#round());
+    this.#timer?.cancel();
+    this.#timer = runtime.afterAbout(this.#rounds < QUICK_ROUNDS ? ROUND_MS : SLOW_ROUND_MS, () => this.#round());
     if (!isBlank) return;
     const others = view.alive().filter((other) => !this.#listed.includes(other));
     // Only rounds in which someone could be asked count, or a long wait for a seed would use them up.
     if (view.hasJoined && others.length > 0) this.#nonVoterRounds++;
     const hasAsked =
-      this.#rounds++ > 0 && (others.length === 0 || this.#hasHeardNonVoter || this.#nonVoterRounds > NON_VOTER_ROUNDS);
+      (this.#rounds++ > 0 || !view.hasJoined) &&
+      (others.length === 0 || this.#hasHeardNonVoter || this.#nonVoterRounds > NON_VOTER_ROUNDS);
     if (hasAsked && id === this.#listed[0] && !this.obstacle()) {
       const replyOf = (listedId: string): HelloReply => this.#replies.get(listedId) as HelloReply;
       this.listener.bootstrap({

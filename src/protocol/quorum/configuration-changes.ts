@@ -37,14 +37,13 @@ export class ConfigurationChanges {
   constructor(
     private readonly term: RaftTerm,
     private readonly hellos: HelloClient,
+    private readonly transferTo: (successor: Progress<LogCommand>) => void,
   ) {}
 
   /** Hands over to the fittest other voter, if there is one. */
   transferToFittest(): boolean {
-    const [fittest] = this.term.leadership.followers
-      .filter((follower) => !this.#unfitness(follower))
-      .sort((a, b) => b.matchIndex - a.matchIndex);
-    if (fittest) this.term.leadership.transferTo(fittest);
+    const fittest = this.term.leadership.followers.find((follower) => !this.#unfitness(follower));
+    if (fittest) this.transferTo(fittest);
     return fittest !== undefined;
   }
 
@@ -58,7 +57,7 @@ export class ConfigurationChanges {
       const follower = leadership.follower(id) as Progress<LogCommand>;
       const unfitness = this.#unfitness(follower);
       if (unfitness) throw refused(`${quote(id)} ${unfitness}, so it cannot take over. Name another voter.`);
-      leadership.transferTo(follower);
+      this.transferTo(follower);
     } else if (!this.transferToFittest()) {
       throw refused('No other voter is answering and uncordoned, so none can take over. Start or uncordon one.');
     }

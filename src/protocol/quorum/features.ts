@@ -3,6 +3,7 @@
 import type { Term } from '../core/term.js';
 import { LeaseManager } from '../leases/lease-manager.js';
 import { LeaseTable } from '../leases/lease-table.js';
+import type { Deadlines } from '../leases/open-leases.js';
 import type { LeaseSettings } from '../leases/settings.js';
 import type { ViewReplica } from '../membership/view/feed.js';
 import type { StateMachine } from '../raft/host.js';
@@ -33,7 +34,10 @@ export class ClusterState implements StateMachine<LogCommand> {
 
 export interface FeatureServices {
   readonly handlers: LeaseManager['handlers'] & RosterReconciler['handlers'];
+  readonly leases: LeaseManager;
   viewChanged(): void;
+  /** Called at the end of each step. */
+  settle(): void;
 }
 
 /** Starts each feature's work for one term. */
@@ -42,8 +46,17 @@ export function startFeatures(
   state: ClusterState,
   view: ViewReplica,
   settings: LeaseSettings & { readonly evictAfterMs: number },
+  handedOver: Deadlines,
 ): FeatureServices {
-  const leases = new LeaseManager(term, state.leases, view, settings);
+  const leases = new LeaseManager(term, state.leases, view, settings, handedOver);
   const roster = new RosterReconciler(term, state.roster, view, settings.evictAfterMs);
-  return { handlers: { ...leases.handlers, ...roster.handlers }, viewChanged: () => roster.viewChanged() };
+  return {
+    handlers: { ...leases.handlers, ...roster.handlers },
+    leases,
+    viewChanged() {
+      leases.reviewWaiters();
+      roster.viewChanged();
+    },
+    settle: () => leases.tellWaiters(),
+  };
 }

@@ -1,5 +1,6 @@
-import { type Received, streamTo } from '../core/network.js';
+import { type Received, type Route, type StreamEnd, streamTo } from '../core/network.js';
 import type { Asked, CommonEffect, Runtime } from '../core/runtime.js';
+import type { LeaseNotice } from '../leases/operations.js';
 import type { ViewChanged, ViewReplica } from '../membership/view/feed.js';
 import type { StoreWrite } from '../raft/stored.js';
 import type { RosterChange } from '../roster/known-roster.js';
@@ -13,10 +14,16 @@ import type { TokenSource } from './succession.js';
 
 export type QuorumEvent = LeaderChange | RosterChange;
 
+/** What a quorum learns from the rest of its node, besides calls and messages. */
+export type Observation =
+  | ViewChanged
+  | { readonly type: 'streamEnded'; readonly route: Route; readonly end: StreamEnd }
+  | { readonly type: 'outdatedPeer'; readonly cluster: string; readonly id: string };
+
 export type QuorumInput =
   | Received<QuorumPayload>
   | Asked<QuorumCall>
-  | ViewChanged
+  | Observation
   | { readonly type: 'stored' }
   | { readonly type: 'storeFailed'; readonly problem: string };
 
@@ -25,7 +32,13 @@ export interface SourceOfTokens extends TokenSource {
   readonly type: 'tokenSource';
 }
 
-type OwnEffect = SourceOfTokens | { readonly type: 'store'; readonly write: StoreWrite<LogCommand> };
+/** For this node's holders. */
+export interface Notified {
+  readonly type: 'leaseNotice';
+  readonly notice: LeaseNotice;
+}
+
+type OwnEffect = SourceOfTokens | Notified | { readonly type: 'store'; readonly write: StoreWrite<LogCommand> };
 
 export type QuorumEffect = OwnEffect | CommonEffect<QuorumPayload, QuorumEvent>;
 

@@ -4,7 +4,6 @@ import type { Raft } from '../raft/raft.js';
 import { BLANK, type Lineage, type Voter } from '../raft/stored.js';
 import { rosterProblems } from '../roster/policy.js';
 import type { LeaderAnnouncements } from './announcements.js';
-import type { Bootstrap } from './bootstrap.js';
 import type { LogCommand } from './commands.js';
 import type { QuorumContext } from './io.js';
 import type { LeaderContact } from './leader-contact.js';
@@ -68,6 +67,12 @@ export class KnownQuorum {
     return this.isVoter || this.contact.hasHeardFrom(this.lineage.group) ? this.presumedLeader : undefined;
   }
 
+  /** As `leader`, but a node that was elected early does not name itself while the last leader still might. */
+  get namedLeader(): string | undefined {
+    const { leadership } = this.raft;
+    return leadership && !leadership.isSole ? undefined : this.leader;
+  }
+
   get term(): number {
     return this.isVoter ? this.raft.replica.hard.term : (this.announcements.latest?.term ?? 0);
   }
@@ -84,25 +89,26 @@ export class KnownQuorum {
     return storeLost(id) + (this.raft.replica.hard.isDisowned ? doubt : '');
   }
 
-  describe(bootstrap: Bootstrap): QuorumStatus {
+  /** `problems` are those that other components know of. */
+  describe(problems: readonly (string | undefined)[]): QuorumStatus {
     const { settings, view } = this.context;
     const { leadership, isCampaigning } = this.raft;
     const { leader, isVoter } = this;
     const voters = this.voters.length > 0 ? this.voters.map(({ id }) => id) : settings.voters;
-    const asVoter = leadership?.isServing ? 'leader' : leadership || isCampaigning ? 'candidate' : 'follower';
+    const asVoter = leadership?.isSole ? 'leader' : leadership || isCampaigning ? 'candidate' : 'follower';
     return {
       role: isVoter ? asVoter : 'member',
       term: this.term,
-      leader: leader ?? null,
+      leader: this.namedLeader ?? null,
       voters: voters.toSorted(),
       quorate: leader !== undefined,
       generation: this.generation,
       missing: view.missingAmong([...voters, ...this.announcements.roster.members]),
-      problems: this.#problems(voters, bootstrap),
+      problems: this.#problems(voters, problems),
     };
   }
 
-  #problems(voters: readonly string[], bootstrap: Bootstrap): string[] {
+  #problems(voters: readonly string[], others: readonly (string | undefined)[]): string[] {
     const { runtime, settings, view } = this.context;
     const { leadership, replica } = this.raft;
     const outdated = leadership?.votersBelow(replica.log.configuration.featureLevel) ?? [];
@@ -113,7 +119,8 @@ export class KnownQuorum {
     const awaitsVoter = !isOn && maxTtlMs > 0 && maxTtlMs < waitMs && down.length + lost.length > 0;
     const embargoMs = waitMs || settings.maxLeaseTtlMs;
     const problems = [
-      this.lostStore ?? (this.knowsOfQuorum ? undefined : bootstrap.obstacle()),
+      this.lostStore,
+      ...others,
       ...lost.map(storeLost),
       isLeaderless && `No majority of the voters can be reached. Bring back ${down.map(quote).join(' or ')}.`,
       ...(this.leader ? down.filter((id) => !view.isCordoned(id)).map(voterDown) : []),

@@ -1,11 +1,10 @@
-import type { Failure, Outcome } from '../core/errors.js';
+import type { Failure } from '../core/errors.js';
 import type { Reply } from '../core/operations.js';
 import { PendingRequests } from '../core/pending-requests.js';
 import { drawId } from '../core/random.js';
-import type { Release } from '../leases/operations.js';
-import { NOT_HELD, WAIT_MS } from '../leases/wait-queue.js';
 import { CATCH_UP_MS } from './configuration-changes.js';
 import type { QuorumContext } from './io.js';
+import type { LeaderRoute, Way } from './leader-route.js';
 import type { LeaderRequest, LeaderResponse } from './messages.js';
 import type { LeaderCall } from './operations.js';
 import { patienceMs } from './settings.js';
@@ -23,14 +22,12 @@ interface OpenCall {
 /** Takes this node's calls to whoever leads, again after a change of leader, and gives up in bounded time. */
 export class LeaderClient {
   readonly #pending: PendingRequests<OpenCall>;
-  /** The serial of each claim's open `acquire`. */
-  readonly #acquiring = new Map<string, number>();
   readonly #id: number;
-  #leader: string | undefined;
 
   constructor(
     private readonly context: QuorumContext,
-    private readonly send: (leader: string, request: LeaderRequest) => void,
+    private readonly route: LeaderRoute,
+    private readonly send: (way: Way, request: LeaderRequest) => void,
   ) {
     let serials = 0;
     // Counted, since two random ids could meet, and one lease's answer be taken for another's.
@@ -40,19 +37,19 @@ export class LeaderClient {
 
   call(call: LeaderCall, reply: Reply): void {
     const { runtime, settings } = this.context;
-    const leadersOwnMs = call.type === 'acquire' ? 1.25 * WAIT_MS : call.type === 'addVoter' ? CATCH_UP_MS : 0;
     const open: OpenCall = { call, reply, attemptsInDoubt: 0 };
-    const giveUp = (): void => this.#settle(open, { failure: failureAfter(open) });
-    const serial = this.#pending.open(open, patienceMs(settings) + leadersOwnMs, giveUp);
-    if (call.type === 'release') this.#withdraw(claimOf(call));
-    if (call.type === 'acquire') this.#acquiring.set(claimOf(call), serial);
+    const giveUp = (): void => reply({ failure: failureAfter(open) });
+    const serial = this.#pending.open(
+      open,
+      patienceMs(settings) + (call.type === 'addVoter' ? CATCH_UP_MS : 0),
+      giveUp,
+    );
     if (call.type === 'addVoter')
-      runtime.after(patienceMs(settings), () => !this.#leader && this.#pending.take(serial) && giveUp());
+      runtime.after(patienceMs(settings), () => !this.route.way && this.#pending.take(serial) && giveUp());
     this.#attempt(serial);
   }
 
-  leaderChanged(leader: string | undefined): void {
-    this.#leader = leader;
+  routeChanged(): void {
     for (const serial of this.#pending.ids) this.#attempt(serial);
   }
 
@@ -62,36 +59,31 @@ export class LeaderClient {
     if (result.type === 'notLeader') {
       if (!result.mayHaveActed) open.attemptsInDoubt--;
       // A voter hears a new leader a moment before it serves.
-      this.#pending.retryAfter(serial, this.context.settings.heartbeatMs / 5, () => this.#attempt(serial));
+      this.#retryAfter(serial, this.context.settings.heartbeatMs / 10);
     } else {
       this.#pending.take(serial);
-      if (result.type === 'failed') this.#settle(open, { failure: { code: result.code, message: result.message } });
-      else this.#settle(open, { value: result });
+      if (result.type === 'failed') open.reply({ failure: { code: result.code, message: result.message } });
+      else open.reply({ value: result });
     }
-  }
-
-  /** Asked again after its release, a claim would be granted a lease that nobody holds. */
-  #withdraw(claim: string): void {
-    const open = this.#pending.take(this.#acquiring.get(claim) ?? 0);
-    if (open) this.#settle(open, NOT_HELD);
   }
 
   #attempt(serial: number): void {
     const open = this.#pending.get(serial);
-    if (!this.#leader || !open) return;
+    const { way } = this.route;
+    if (!open) return;
+    this.#retryAfter(serial, RESEND * this.context.settings.electionTimeoutMs);
+    if (!way) return;
     const { call } = open;
-    const resendMs = RESEND * this.context.settings.electionTimeoutMs + (call.type === 'acquire' ? WAIT_MS : 0);
-    this.#pending.retryAfter(serial, resendMs, () => this.#attempt(serial));
-    this.send(this.#leader, { type: 'request', caller: this.#id, serial, isRetry: open.attemptsInDoubt++ > 0, call });
+    this.send(way, { type: 'request', caller: this.#id, serial, isRetry: open.attemptsInDoubt++ > 0, call });
   }
 
-  #settle({ call, reply }: OpenCall, outcome: Outcome): void {
-    if (call.type === 'acquire') this.#acquiring.delete(claimOf(call));
-    reply(outcome);
+  #retryAfter(serial: number, delayMs: number): void {
+    this.#pending.retryAfter(serial, delayMs, () => {
+      this.route.review(true);
+      this.#attempt(serial);
+    });
   }
 }
-
-const claimOf = ({ name, claim }: Release): string => `${name}\n${claim}`;
 
 function failureAfter({ call, attemptsInDoubt }: OpenCall): Failure {
   const remedy = '"forge-cli quorum status" shows the voters: bring a majority back';

@@ -1,9 +1,10 @@
 import { ANYONE, datagramTo, type Route } from '../core/network.js';
 import { JITTER } from '../core/random.js';
 import type { Timer } from '../core/timers.js';
+import type { Calls } from './calls.js';
 import type { QuorumContext } from './io.js';
-import type { LeaderClient } from './leader-client.js';
 import type { LeaderBeat } from './messages.js';
+import type { LeaderCall } from './operations.js';
 
 export const LEADER_BEAT_MS = 2000;
 /** While a leader serves and the network works, no member goes longer without a beat. */
@@ -13,7 +14,7 @@ const RECENT_MS = 5000;
 const ASK_AGAIN_MS = 250;
 
 /** Any answer to this shows that the leader serves, and it changes nothing. */
-const PROBE = { type: 'renew', name: '', claim: '', token: 0 } as const;
+const PROBE: LeaderCall = { type: 'renew', claims: [] };
 
 /**
  * Whether this node has recent word from a leader. Gossip cannot say: it holds a voter ALIVE that has lost its disk, or
@@ -29,7 +30,7 @@ export class LeaderContact {
 
   constructor(
     private readonly context: QuorumContext,
-    private readonly client: LeaderClient,
+    private readonly calls: Calls,
   ) {}
 
   /** When any leader was last known to serve. */
@@ -69,7 +70,7 @@ export class LeaderContact {
     }
     const askedAtMs = runtime.nowMs;
     this.#isAsking = true;
-    this.client.call(PROBE, (outcome) => {
+    this.calls.call(PROBE, (outcome) => {
       if ('value' in outcome) this.#lastHeard = { group, atMs: Math.max(askedAtMs, this.#lastHeard.atMs) };
       runtime.afterAbout(ASK_AGAIN_MS, () => {
         this.#isAsking = false;

@@ -1,4 +1,5 @@
 import type { Failure } from '../core/errors.js';
+import type { Granted } from '../leases/operations.js';
 import type { RaftMessage } from '../raft/messages.js';
 import type { Lineage, Voter } from '../raft/stored.js';
 import type { LogCommand } from './commands.js';
@@ -26,7 +27,27 @@ export interface LeaderResponse {
   readonly result: CallResult;
 }
 
-/** Asks a node about its store, before the bootstrap or before it is made a voter. */
+/** What passes between a member and the leader. */
+export type Relayable = LeaderRequest | LeaderResponse | Granted;
+
+/** The same, through a voter, when the link between the two is cut. */
+export interface Relay {
+  readonly type: 'relay';
+  readonly from: string;
+  readonly boot: number;
+  readonly to: string;
+  readonly body: Relayable;
+}
+
+/** From a leader that hands over, to its successor: how long leases have left. */
+export interface Handover {
+  readonly type: 'handover';
+  readonly group: number;
+  readonly term: number;
+  readonly deadlines: readonly (readonly [token: number, leftMs: number])[];
+}
+
+/** Asks a node about its store and its leader. */
 export interface Hello {
   readonly type: 'hello';
   readonly nonce: number;
@@ -41,8 +62,8 @@ export interface HelloReply extends Lineage {
   readonly store: number;
   readonly knowsOfQuorum: boolean;
   readonly listedVoters: readonly string[];
-  /** It leads, or is a voter that hears its leader. */
-  readonly hearsLeader: boolean;
+  /** Itself if it leads, and the leader that it hears if it is another voter. Otherwise empty. */
+  readonly leader: string;
   readonly featureLevel: number;
 }
 
@@ -98,8 +119,9 @@ export interface RosterPage {
 
 export type QuorumPayload =
   | RaftMessage<LogCommand>
-  | LeaderRequest
-  | LeaderResponse
+  | Relayable
+  | Relay
+  | Handover
   | Hello
   | HelloReply
   | Notice

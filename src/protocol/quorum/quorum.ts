@@ -12,6 +12,7 @@ import { BLANK, type Stored } from '../raft/stored.js';
 import type { Roster } from '../roster/operations.js';
 import { LeaderAnnouncements } from './announcements.js';
 import { Bootstrap } from './bootstrap.js';
+import { Calls } from './calls.js';
 import type { LogCommand } from './commands.js';
 import { ClusterState } from './features.js';
 import { HelloClient } from './hello.js';
@@ -19,10 +20,11 @@ import { type QuorumContext, type QuorumEffect, type QuorumInput, sendTo } from 
 import { KnownLeader } from './known-leader.js';
 import { KnownQuorum } from './known-quorum.js';
 import { Leader } from './leader.js';
-import { LeaderClient } from './leader-client.js';
 import { LeaderContact } from './leader-contact.js';
-import type { Hello, LeaderRequest, QuorumPayload } from './messages.js';
+import { LeaderCrash } from './leader-crash.js';
+import type { Hello, QuorumPayload } from './messages.js';
 import type { LeaderCall, QUORUM_OPERATIONS, QuorumCall, QuorumStatus } from './operations.js';
+import { OutdatedPeers } from './outdated-peers.js';
 import { firstSnapshot, Recoverer } from './recovery.js';
 import type { VoterSettings } from './settings.js';
 
@@ -32,6 +34,10 @@ export interface QuorumOptions extends Identity {
   readonly hasDisk: boolean;
   readonly stored: Stored<LogCommand> | undefined;
   readonly wallClockMs: number;
+  /** Its port was drawn just now, so no earlier quorum can be looking for it there. */
+  readonly hasNewAddress?: boolean;
+  /** The session of this node's last process, if that is proved to be dead. */
+  readonly deadSession?: string;
 }
 
 const BOOTSTRAP_PATIENCE_MS = 5000;
@@ -45,10 +51,14 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   readonly #context: QuorumContext;
   readonly #hasDisk: boolean;
   readonly #startedAtMs: number;
+  /** No other node can know of a quorum that this one does not. */
+  readonly #isUnknownToAll: boolean;
   readonly #announcements: LeaderAnnouncements;
   readonly #known: KnownQuorum;
   readonly #bootstrap: Bootstrap;
-  readonly #client: LeaderClient;
+  readonly #calls: Calls;
+  readonly #crash: LeaderCrash;
+  readonly #outdated: OutdatedPeers;
   readonly #contact: LeaderContact;
   readonly #leader: Leader;
   readonly #knownLeader = new KnownLeader((event) => this.#context.runtime.emit(event));
@@ -64,7 +74,11 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     view: ({ update }) => {
       this.view.update(update, this.#context.runtime.nowMs);
       this.#leader.service?.features.viewChanged();
+      this.#bootstrap.viewChanged();
+      this.#crash.viewChanged();
     },
+    streamEnded: ({ route, end }) => this.#crash.streamEnded(route.addr, end),
+    outdatedPeer: ({ cluster, id }) => cluster === this.#context.runtime.self.cluster && this.#outdated.heard(id),
   };
   #group = BLANK;
   #rosterEpoch = 0;
@@ -102,15 +116,23 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     const hellos = new HelloClient(context);
     const announcements = new LeaderAnnouncements(context);
     this.#announcements = announcements;
-    this.#client = new LeaderClient(context, (leader, request) => this.#sendRequest(leader, request));
-    this.#contact = new LeaderContact(context, this.#client);
+    this.#isUnknownToAll = raft.replica.hard.group === BLANK ? options.hasNewAddress === true : hasMetNobody(raft, id);
+    this.#outdated = new OutdatedPeers(context);
+    this.#crash = new LeaderCrash(context, raft, hellos);
+    this.#calls = new Calls(
+      context,
+      hellos,
+      () => this.#known.voters,
+      (request, caller) => this.#leader.serve(request, caller),
+    );
+    this.#contact = new LeaderContact(context, this.#calls);
     this.#leader = new Leader(context, raft, announcements, this.#contact, hellos);
     this.#known = new KnownQuorum(context, raft, announcements, this.#contact);
     const [known, contact] = [this.#known, this.#contact];
-    const recoverer = new Recoverer(context, { raft, known, announcements, contact, hellos });
+    const recoverer = new Recoverer(context, { raft, known, announcements, contact, hellos, outdated: this.#outdated });
     const generation = bootstrapGeneration(settings.generation, options.wallClockMs);
     this.#bootstrap = new Bootstrap(context, hellos, raft.replica.hard.store, {
-      isBlank: () => this.#isAwake && !this.#known.knowsOfQuorum,
+      isBlank: () => this.#isAwake && !this.#known.knowsOfQuorum && !this.#outdated.problem,
       bootstrap: (configuration) =>
         raft.bootstrap(generation, firstSnapshot(generation, settings.maxLeaseTtlMs, configuration, [])),
     });
@@ -120,7 +142,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
       retire: () => (reply) => this.#leader.retire(reply),
       transfer: (input) => (reply: Reply<Done>) => {
         const awayFrom = this.#presumedLeader.id ?? '';
-        this.#client.call({ type: 'transferLeadership', id: input.id ?? '', awayFrom }, reply as Reply);
+        this.#calls.call({ type: 'transferLeadership', id: input.id ?? '', awayFrom }, reply as Reply);
       },
       startRecovery: (request) => (reply) => {
         const message = 'This node has no "dataDir", which a voter needs. Run this on one that has.';
@@ -130,16 +152,19 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     };
     this.#readers = {
       ...announcements.readers,
+      ...this.#calls.readers,
       raft: (message, { from, route }) =>
         hasDisk && raft.receive(message, from, (answer) => runtime.send(route, from, answer)),
-      request: (request, source) =>
-        this.#leader.serve(request, source, (response) => runtime.send(source.route, source.from, response)),
-      response: (response) => this.#client.onResponse(response),
+      handover: (handover) => this.#leader.inheritance.receive(handover, raft.replica.hard, runtime.nowMs),
       hello: (hello, source) => this.#answerHello(hello, source),
       helloReply: (reply) => hellos.onReply(reply),
       leaderBeat: (beat, { from, route }) => announcements.onBeat(beat, from) && contact.onBeat(beat, route),
     };
-    runtime.every(settings.electionTimeoutMs, () => this.#warnIfStuck());
+    runtime.every(settings.electionTimeoutMs, () => {
+      this.#warnIfStuck();
+      this.#calls.route.review(false);
+    });
+    if (options.deadSession) this.#releaseSession(options.deadSession);
   }
 
   get wakeAtMs(): number {
@@ -147,7 +172,9 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   }
 
   status(): QuorumStatus {
-    return this.#known.describe(this.#bootstrap);
+    const { knowsOfQuorum, lostStore } = this.#known;
+    const obstacle = knowsOfQuorum || lostStore ? undefined : this.#bootstrap.obstacle();
+    return this.#known.describe([this.#outdated.problem ?? obstacle, this.#calls.route.problem]);
   }
 
   roster(): Roster {
@@ -166,12 +193,13 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
 
   get #isAwake(): boolean {
     const { runtime, view } = this.#context;
-    return view.isAwakeAfter(runtime.nowMs - this.#startedAtMs);
+    return view.isAwakeAfter(runtime.nowMs - this.#startedAtMs, this.#isUnknownToAll);
   }
 
   #receive({ message: { cluster, from, boot, to, body }, route }: Received<QuorumPayload>): void {
     const { self } = this.#context.runtime;
     const isForUs = cluster === self.cluster && from !== self.id && (to === self.id || to === ANYONE);
+    if (isForUs) this.#outdated.upgraded(from);
     if (isForUs && this.view.hasJoined) handle(this.#readers, body, { from, boot, to, route });
   }
 
@@ -180,13 +208,16 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     const reply = this.#context.runtime.replyTo(callId);
     if (call.type in this.#handlers)
       dispatch(this.#handlers, call as CallOf<typeof QUORUM_OPERATIONS, 'quorum'>, reply);
-    else this.#client.call(call as LeaderCall, reply);
+    else this.#calls.call(call as LeaderCall, reply);
   }
 
-  #sendRequest(leader: string, request: LeaderRequest): void {
-    const { id, boot } = this.#context.runtime.self;
-    if (leader === id) this.#leader.serve(request, { from: id, boot }, (response) => this.#client.onResponse(response));
-    else sendTo(this.#context, leader, request);
+  /** Asks until it is done, or until the leases have run out by themselves. */
+  #releaseSession(session: string): void {
+    const { runtime, settings } = this.#context;
+    this.#calls.call({ type: 'releaseSession', session }, (outcome) => {
+      if ('failure' in outcome && runtime.nowMs - this.#startedAtMs < settings.maxLeaseTtlMs)
+        runtime.afterAbout(settings.heartbeatMs, () => this.#releaseSession(session));
+    });
   }
 
   #answerHello({ nonce, needsStore }: Hello, { from, route }: Inbound): void {
@@ -206,7 +237,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
         knowsOfQuorum,
         listedVoters: settings.voters,
         featureLevel: settings.featureLevel,
-        hearsLeader: isVoter && leader !== undefined,
+        leader: (isVoter && leader) || '',
       });
     });
   }
@@ -215,6 +246,8 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     const { hard } = this.raft.replica;
     const { roster } = this.state;
     if (hard.group !== BLANK && !hard.isSuperseded && this.#known.generation > hard.generation) this.raft.supersede();
+    // Not before it would have heard of a recovery.
+    if (this.#isUnknownToAll || this.#announcements.latest) this.raft.leadIfSoleVoter();
     this.#leader.review();
     this.#followLeader();
     this.#leader.review();
@@ -235,17 +268,22 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     if (group !== this.#group && generation === this.#known.generation)
       this.#context.runtime.perform({ type: 'tokenSource', origin: `raft ${group}`, generation });
     this.#group = group;
-    if (this.#presumedLeader.learn(presumedLeader, term)) this.#client.leaderChanged(presumedLeader);
+    if (this.#presumedLeader.learn(presumedLeader, term)) this.#calls.route.presume(presumedLeader);
     if (!isVoter) this.#contact.expect(presumedLeader ? group : undefined);
-    this.#knownLeader.learn(this.#known.leader, term);
+    this.#knownLeader.learn(this.#known.namedLeader, term);
   }
 
   #warnIfStuck(): void {
     const { runtime } = this.#context;
     const { lostStore, knowsOfQuorum } = this.#known;
     const isOverdue = !knowsOfQuorum && runtime.nowMs - this.#startedAtMs > BOOTSTRAP_PATIENCE_MS;
-    const obstacle = isOverdue && this.#bootstrap.obstacle();
+    const obstacle = isOverdue && (this.#outdated.problem ?? this.#bootstrap.obstacle());
     if (lostStore) runtime.warn('VOTER_STORE_LOST', lostStore);
     else if (obstacle) runtime.warn('QUORUM_NOT_FOUNDED', obstacle);
   }
+}
+
+/** Its log has never had another member on the roster. */
+function hasMetNobody({ replica }: Raft<LogCommand>, id: string): boolean {
+  return replica.log.changes().every((change) => change.type !== 'roster' || change.admit.every((own) => own === id));
 }

@@ -19,6 +19,7 @@ import type { KnownQuorum } from './known-quorum.js';
 import { type LeaderContact, LONGEST_GAP_MS } from './leader-contact.js';
 import type { HelloReply } from './messages.js';
 import type { Recovery, RecoveryRequest } from './operations.js';
+import type { OutdatedPeers } from './outdated-peers.js';
 
 /** The first entry of a history. A later generation follows one whose leases may still run for `waitMs`. */
 export function firstSnapshot(
@@ -46,6 +47,7 @@ export interface RecovererComponents {
   readonly announcements: LeaderAnnouncements;
   readonly contact: LeaderContact;
   readonly hellos: HelloClient;
+  readonly outdated: OutdatedPeers;
 }
 
 /** Makes this node the only voter of a new generation, but never while a leader serves or a majority of the old one answers. */
@@ -58,9 +60,9 @@ export class Recoverer {
     private readonly components: RecovererComponents,
   ) {}
 
-  #onHelloReply({ store, hearsLeader }: HelloReply, from: string): void {
+  #onHelloReply({ store, leader }: HelloReply, from: string): void {
     const { nowMs } = this.context.runtime;
-    if (hearsLeader) this.#leaderVouchedAtMs = nowMs;
+    if (leader) this.#leaderVouchedAtMs = nowMs;
     if (this.components.known.voters.some(({ id }) => id === from)) this.#answers.set(from, { store, atMs: nowMs });
   }
 
@@ -127,6 +129,7 @@ export class Recoverer {
   #objection(startMs: number, hasStalled: boolean): string | undefined {
     const { knowsOfQuorum, leader } = this.components.known;
     const remedy = 'To replace a voter, use "quorum remove" and "quorum add".';
+    if (this.components.outdated.problem) return this.components.outdated.problem;
     if (!knowsOfQuorum) return 'This node has never known a quorum. Run this on a voter that still has its store.';
     if (this.#hasMajority(startMs) && !leader)
       return `A majority of the voters is still there, and needs no recovery. Wait for its election, or run "forge-cli doctor". ${remedy}`;

@@ -14,9 +14,14 @@ import { type Change, isCommand } from '../raft/stored.js';
 import type { LogCommand } from './commands.js';
 import type { QuorumContext } from './io.js';
 
+/** The longest that a lazy command waits for company. */
+const LAZY_MS = 5;
+
 /** A term on the embedded Raft. */
 export class RaftTerm implements Term<LogCommand> {
   #isOver = false;
+  #lazy: LogCommand[] = [];
+  #lazyTimer: Timer | undefined;
 
   constructor(
     readonly context: QuorumContext,
@@ -32,12 +37,16 @@ export class RaftTerm implements Term<LogCommand> {
     return this.context.runtime.nowMs;
   }
 
+  get soleSinceMs(): number {
+    return Math.max(this.nowMs, this.leadership.soleFromMs);
+  }
+
   get commitIndex(): number {
     return this.replica.commitIndex;
   }
 
   get nextToken(): number {
-    return stamp(this.replica.hard.generation, this.replica.log.lastIndex + 1);
+    return stamp(this.replica.hard.generation, this.replica.log.lastIndex + this.#lazy.length + 1);
   }
 
   after(delayMs: number, action: () => void): Timer {
@@ -52,9 +61,21 @@ export class RaftTerm implements Term<LogCommand> {
     const level = isCommand(change) ? this.context.settings.commandLevels[change.type] : 0;
     const outdated = level > 0 ? this.leadership.votersBelow(level) : [];
     if (outdated.length > 0) throw new ForgeError('NOT_SUPPORTED', upgradeNeeded(outdated));
+    this.appendLazy();
     // The last answer that it waited for may have come in this very step.
     if (level > 0) this.leadership.raiseFeatureLevel();
     this.leadership.propose(change, () => this.#ifValid(onApplied));
+  }
+
+  proposeLazily(command: LogCommand): void {
+    this.#lazy.push(command);
+    this.#lazyTimer ??= this.after(LAZY_MS, () => this.appendLazy());
+  }
+
+  appendLazy(): void {
+    this.#lazyTimer?.cancel();
+    this.#lazyTimer = undefined;
+    for (const command of this.#lazy.splice(0)) this.leadership.propose(command);
   }
 
   isStoredByAll(index: number): boolean {

@@ -1,8 +1,8 @@
 // The leader's lease (thesis §6.4.1). Each answer to AppendEntries promises to vote for nobody for an election timeout,
 // and a voter that restarts waits that long too. A winner needs a majority, which includes a voter that has promised.
-// So nobody is elected until a majority's promises have run out. The leader counts each from when it sent the message,
-// which is before the promise began, and takes off what the two clocks may drift. Its lease therefore ends first. It
-// gives the lease up before a transfer, since the successor's election does not wait.
+// So nobody is sole leader until a majority's promises have run out (election.ts). The leader counts each from when it
+// sent the message, which is before the promise began, and takes off what the two clocks may drift. Its lease therefore
+// ends first. It gives the lease up before a transfer, since the successor's election does not wait.
 
 import type { Timer } from '../core/timers.js';
 import { BEATS_PER_TIMEOUT, type RaftHost } from './host.js';
@@ -18,6 +18,10 @@ export class Leadership<Command> {
   readonly #firstIndex: number;
   /** A newcomer that is sent the log, and does not count yet. */
   #learner: Voter | undefined;
+  /** The followers, those with the most entries first. */
+  #ranked: Progress<Command>[] = [];
+  /** By a majority. */
+  #promisedUntilMs = -Infinity;
   #durableIndex = 0;
   #isFlushing = false;
   #transfer: { readonly to: Progress<Command>; isTold: boolean } | undefined;
@@ -28,6 +32,8 @@ export class Leadership<Command> {
   constructor(
     private readonly host: RaftHost<Command>,
     private readonly replica: Replica<Command>,
+    /** Until then an earlier leader may believe in its lease, and this one must not change the voters or hand over. */
+    readonly soleFromMs: number,
     private readonly stepDown: (campaignAgain: boolean) => void,
   ) {
     this.#followVoters();
@@ -37,7 +43,7 @@ export class Leadership<Command> {
     this.#quorumTimer = host.runtime.after(host.settings.electionTimeoutMs, () => this.#checkQuorum());
   }
 
-  /** No other leader can be elected before this. A transfer gives it up for the rest of the term. */
+  /** No later leader is sole before this. A transfer gives it up for the rest of the term. */
   get leaseUntilMs(): number {
     return this.#isOver || this.#transfer ? -Infinity : this.#promisedUntilMs;
   }
@@ -47,8 +53,13 @@ export class Leadership<Command> {
     return this.host.runtime.nowMs < this.leaseUntilMs && this.replica.commitIndex >= this.#firstIndex;
   }
 
-  get followers(): Progress<Command>[] {
-    return [...this.#followers.values()];
+  /** It serves, and no earlier leader does. */
+  get isSole(): boolean {
+    return this.isServing && this.host.runtime.nowMs >= this.soleFromMs;
+  }
+
+  get followers(): readonly Progress<Command>[] {
+    return this.#ranked;
   }
 
   follower(id: string): Progress<Command> | undefined {
@@ -97,6 +108,7 @@ export class Leadership<Command> {
     const follower = this.#followers.get(from.id);
     if (follower?.voter.store !== from.store) return;
     follower.onResponse(response);
+    this.#review();
     this.#advanceCommit();
   }
 
@@ -118,7 +130,12 @@ export class Leadership<Command> {
       this.#isFlushing = true;
       replica.whenDurable(flushed, false);
     }
-    for (const follower of this.#followers.values()) follower.sendPending();
+    // A commit needs only this many of them, so the rest can be spared most of the writes.
+    let needed = this.#transfer ? Infinity : replica.log.voters.length >> 1;
+    for (const follower of this.#ranked) {
+      if (follower.voter === this.#learner || needed-- > 0) follower.sendPending();
+      else follower.sendSpare();
+    }
     if (this.#transfer?.isTold === false && this.#transfer.to.matchIndex === lastIndex) {
       this.#transfer.isTold = true;
       replica.send(this.#transfer.to.voter, { type: 'timeoutNow' });
@@ -131,8 +148,10 @@ export class Leadership<Command> {
     this.#quorumTimer?.cancel();
   }
 
-  get #promisedUntilMs(): number {
-    return this.#majorityValue(Infinity, (follower) => follower.promisedUntilMs);
+  #review(): void {
+    this.#promisedUntilMs = this.#majorityValue(Infinity, (follower) => follower.promisedUntilMs);
+    if (this.#ranked.some(({ matchIndex }, rank) => matchIndex > (this.#ranked[rank - 1]?.matchIndex ?? Infinity)))
+      this.#ranked = this.#ranked.toSorted((a, b) => b.matchIndex - a.matchIndex);
   }
 
   #levelOf(voter: Voter): number | undefined {
@@ -192,5 +211,7 @@ export class Leadership<Command> {
     for (const voter of wanted) {
       if (!this.#followers.has(voter.id)) this.#followers.set(voter.id, new Progress(this.host, replica, voter));
     }
+    this.#ranked = [...this.#followers.values()];
+    this.#review();
   }
 }

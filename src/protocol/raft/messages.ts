@@ -16,6 +16,8 @@ export interface RequestVote {
 export interface RequestVoteResponse {
   readonly type: 'requestVoteResponse';
   readonly isPreVote: boolean;
+  /** What is left of this voter's promises to earlier leaders. */
+  readonly promisedMs: number;
 }
 
 /** What a leader adds to all that it sends a follower. */

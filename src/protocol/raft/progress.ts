@@ -1,6 +1,7 @@
 import { lessDrift } from '../core/fencing.js';
 import { pageFrom } from '../core/limits.js';
 import { median } from '../core/statistics.js';
+import type { Timer } from '../core/timers.js';
 import type { RaftHost } from './host.js';
 import type { AppendEntries, AppendEntriesResponse, InstallSnapshot, Stamp } from './messages.js';
 import type { Replica } from './replica.js';
@@ -8,7 +9,9 @@ import type { Snapshot, Voter } from './stored.js';
 
 /** Appends that carry entries and are not yet answered. */
 const MAX_IN_FLIGHT = 16;
-const NEARLY_ALL_ENTRIES = 200;
+const NEARLY_ALL_ENTRIES = 1000;
+/** The least time between appends to a follower that no commit is waiting for. */
+const SPARE_GAP_MS = 10;
 const ROUND_TRIP_SAMPLES = 21;
 
 /** The leader's side of one follower: what it has, what is on its way, and what it has promised. */
@@ -25,7 +28,11 @@ export class Progress<Command> {
   #inFlight: number[] = [];
   #rewoundAtMs = -Infinity;
   #transfer: { readonly snapshot: Snapshot<Command>; offset: number; isPartOut: boolean } | undefined;
-  #roundTripsMs: number[] = [];
+  readonly #roundTripsMs: number[] = [];
+  #responses = 0;
+  #sentAtMs = -Infinity;
+  /** Runs while entries are kept back, to go together. */
+  #batching: Timer | undefined;
 
   constructor(
     private readonly host: RaftHost<Command>,
@@ -50,12 +57,11 @@ export class Progress<Command> {
     return runtime.nowMs - this.#answeredAtMs < settings.electionTimeoutMs / 2;
   }
 
-  /** It has been sent all that is committed, and has confirmed nearly all. */
+  /** It has been sent all that is committed, or is about to be, and has confirmed nearly all. */
   get isCaughtUp(): boolean {
     const { commitIndex } = this.replica;
-    return (
-      this.#nextIndex > commitIndex && this.#matchIndex > 0 && this.#matchIndex + NEARLY_ALL_ENTRIES >= commitIndex
-    );
+    const isSent = this.#nextIndex > commitIndex || this.#batching !== undefined;
+    return isSent && this.#matchIndex > 0 && this.#matchIndex + NEARLY_ALL_ENTRIES >= commitIndex;
   }
 
   /** The median, once there are enough samples. It includes the follower's flush. */
@@ -70,7 +76,19 @@ export class Progress<Command> {
     else this.#sendAppendEntries(false);
   }
 
+  /** While entries keep coming, it gets them in batches. If it is then needed after all, a commit waits that long. */
+  sendSpare(): void {
+    const { runtime } = this.host;
+    const unsent = this.replica.log.lastIndex + 1 - this.#nextIndex;
+    const dueAtMs = this.#sentAtMs + SPARE_GAP_MS;
+    if (unsent === 0 || unsent > NEARLY_ALL_ENTRIES / 2 || runtime.nowMs >= dueAtMs) this.sendPending();
+    // Every step ends here, so waking is enough.
+    else this.#batching ??= runtime.timers.at(dueAtMs, () => undefined);
+  }
+
   sendPending(): void {
+    this.#batching?.cancel();
+    this.#batching = undefined;
     const { log } = this.replica;
     if (log.termAt(this.#nextIndex - 1) === undefined) {
       if (!this.#transfer?.isPartOut && this.isResponsive) this.#sendInstallSnapshot(true);
@@ -87,12 +105,12 @@ export class Progress<Command> {
     this.#answeredAtMs = runtime.nowMs;
     this.isLost = false;
     this.featureLevel = featureLevel;
-    this.#roundTripsMs = [...this.#roundTripsMs.slice(1 - ROUND_TRIP_SAMPLES), runtime.nowMs - sentAtMs];
+    this.#roundTripsMs[this.#responses++ % ROUND_TRIP_SAMPLES] = runtime.nowMs - sentAtMs;
 
     if (success) {
       this.#matchIndex = Math.max(this.#matchIndex, index);
       this.#nextIndex = Math.max(this.#nextIndex, index + 1);
-      this.#inFlight = this.#inFlight.filter((last) => last > index);
+      while ((this.#inFlight[0] ?? Infinity) <= index) this.#inFlight.shift();
       if (this.#transfer && index >= this.#transfer.snapshot.index) this.#transfer = undefined;
     } else if (sentAtMs >= this.#rewoundAtMs) {
       // Refusals of what was sent before the last rewind say nothing new.
@@ -109,7 +127,10 @@ export class Progress<Command> {
     const prevLogTerm = log.termAt(prevLogIndex) as number;
     const entries = withEntries ? log.pageFrom(this.#nextIndex) : [];
     this.#nextIndex += entries.length;
-    if (withEntries) this.#inFlight.push(this.#nextIndex - 1);
+    if (withEntries) {
+      this.#inFlight.push(this.#nextIndex - 1);
+      this.#sentAtMs = this.host.runtime.nowMs;
+    }
     this.#send({ type: 'appendEntries', prevLogIndex, prevLogTerm, entries, leaderCommit });
   }
 

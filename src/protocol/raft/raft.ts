@@ -50,8 +50,8 @@ export class Raft<Command> {
     this.#election = new Election(host, this.replica, {
       mayCampaign: () => !this.#leadership && this.#mayCampaign(),
       enterTerm: (term) => this.#enterTerm(term),
-      won: () => {
-        this.#leadership = new Leadership(host, this.replica, (campaignAgain) => this.#resign(campaignAgain));
+      won: (soleFromMs) => {
+        this.#leadership = new Leadership(host, this.replica, soleFromMs, (again) => this.#resign(again));
       },
     });
   }
@@ -74,6 +74,18 @@ export class Raft<Command> {
     this.#stepDown();
     this.replica.reset({ generation, group: drawId(this.host.runtime.random) }, { index: 1, term: 1, changes });
     this.#election.campaignAtOnce();
+  }
+
+  /** This server has seen the leader that it follows crash, so it need not wait for an election timeout. */
+  leaderCrashed(): void {
+    if (this.#heardLeader) this.#election.leaderCrashed(this.#heardLeader);
+    this.#heardLeader = undefined;
+  }
+
+  /** The only voter has promised nobody anything, so it may lead at once. */
+  leadIfSoleVoter(): void {
+    const isIdle = !this.#leadership && !this.isCampaigning;
+    if (isIdle && this.replica.log.voters.length === 1 && this.#mayCampaign()) this.#election.campaignAtOnce();
   }
 
   supersede(): void {

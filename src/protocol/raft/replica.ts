@@ -81,7 +81,15 @@ export class Replica<Command> {
 
   /** The highest value that a majority of the voters have reached. */
   majorityValue(measure: (voter: Voter) => number, voters = this.log.voters): number {
-    return voters.map(measure).sort((a, b) => b - a)[voters.length >> 1] ?? -Infinity;
+    const values = voters.map(measure);
+    let highest = -Infinity;
+    // There are nine at most, and counting is cheaper than sorting.
+    for (const value of values) {
+      let reached = 0;
+      for (const other of values) if (other >= value) reached++;
+      if (2 * reached > values.length) highest = Math.max(highest, value);
+    }
+    return highest;
   }
 
   update(change: Partial<HardState>): void {
@@ -171,7 +179,9 @@ export class Replica<Command> {
   /** It is put off, within bounds, while a follower needs the log: each new snapshot would make it start again. */
   compact(isLogNeeded: boolean): void {
     const term = this.log.termAt(this.#commitIndex);
-    const limit = this.host.settings.compactAfterEntries * (isLogNeeded ? 10 : 1);
+    // A snapshot costs as much as it holds, so a large one is made less often.
+    const { compactAfterEntries } = this.host.settings;
+    const limit = Math.max(compactAfterEntries, this.log.snapshot.changes.length) * (isLogNeeded ? 10 : 1);
     if (term === undefined || this.#commitIndex - this.log.snapshot.index < limit) return;
     const changes = [this.#committedConfiguration, ...this.host.stateMachine.snapshot()];
     this.log.install({ index: this.#commitIndex, term, changes });

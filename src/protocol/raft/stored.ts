@@ -18,7 +18,7 @@ export const isConfiguration = <Command>(change: Change<Command>): change is Con
   (change as Configuration).type === 'voters';
 
 export const isCommand = <Command>(change: Change<Command>): change is Command =>
-  !['voters', 'noop'].includes((change as Configuration).type);
+  !isConfiguration(change) && (change as { type: string }).type !== 'noop';
 
 export interface Entry<Command> {
   readonly term: number;

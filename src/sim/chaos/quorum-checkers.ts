@@ -4,8 +4,8 @@ import { compareText } from '../../protocol/core/text.js';
 import type { QuorumPayload } from '../../protocol/quorum/messages.js';
 import type { VoterSettings } from '../../protocol/quorum/settings.js';
 import type { Cluster } from '../cluster.js';
+import type { SimLease } from '../holder.js';
 import type { SimNode } from '../node.js';
-import type { SimLease } from '../quorum-node.js';
 import { Violation } from './faults.js';
 
 // These judge from the wire, the disks, the logs and true time. They share no logic with the protocol.

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file envelope.proto.
  */
 export const file_envelope: GenFile = /*@__PURE__*/
-  fileDesc("Cg5lbnZlbG9wZS5wcm90bxIIZm9yZ2UudjEi9AMKCEVudmVsb3BlEg8KB2NsdXN0ZXIYASABKAkSDAoEZnJvbRgCIAEoCRIMCgRib290GAMgASgHEgoKAnRvGAQgASgJEh4KBHBpbmcYBSABKAsyDi5mb3JnZS52MS5QaW5nSAASJQoIcGluZ19yZXEYBiABKAsyES5mb3JnZS52MS5QaW5nUmVxSAASHAoDYWNrGAcgASgLMg0uZm9yZ2UudjEuQWNrSAASIgoGZGlnZXN0GAggASgLMhAuZm9yZ2UudjEuRGlnZXN0SAASJAoHdXBkYXRlcxgJIAEoCzIRLmZvcmdlLnYxLlVwZGF0ZXNIABIxCg5nb3NzaXBfcmVxdWVzdBgKIAEoCzIXLmZvcmdlLnYxLkdvc3NpcFJlcXVlc3RIABIzCg9nb3NzaXBfcmVzcG9uc2UYCyABKAsyGC5mb3JnZS52MS5Hb3NzaXBSZXNwb25zZUgAEi8KDXdyb25nX2NsdXN0ZXIYDCABKAsyFi5mb3JnZS52MS5Xcm9uZ0NsdXN0ZXJIABIQCgZxdW9ydW0YDSABKAxIABIgCgVxdWVyeRgOIAEoCzIPLmZvcmdlLnYxLlF1ZXJ5SAASKwoLcXVlcnlfcmVwbHkYDyABKAsyFC5mb3JnZS52MS5RdWVyeVJlcGx5SABCBgoEYm9keWIGcHJvdG8z", [file_diagnostics, file_membership]);
+  fileDesc("Cg5lbnZlbG9wZS5wcm90bxIIZm9yZ2UudjEijwQKCEVudmVsb3BlEg8KB2NsdXN0ZXIYASABKAkSDAoEZnJvbRgCIAEoCRIMCgRib290GAMgASgHEgoKAnRvGAQgASgJEh4KBHBpbmcYBSABKAsyDi5mb3JnZS52MS5QaW5nSAASJQoIcGluZ19yZXEYBiABKAsyES5mb3JnZS52MS5QaW5nUmVxSAASHAoDYWNrGAcgASgLMg0uZm9yZ2UudjEuQWNrSAASIgoGZGlnZXN0GAggASgLMhAuZm9yZ2UudjEuRGlnZXN0SAASJAoHdXBkYXRlcxgJIAEoCzIRLmZvcmdlLnYxLlVwZGF0ZXNIABIxCg5nb3NzaXBfcmVxdWVzdBgKIAEoCzIXLmZvcmdlLnYxLkdvc3NpcFJlcXVlc3RIABIzCg9nb3NzaXBfcmVzcG9uc2UYCyABKAsyGC5mb3JnZS52MS5Hb3NzaXBSZXNwb25zZUgAEi8KDXdyb25nX2NsdXN0ZXIYDCABKAsyFi5mb3JnZS52MS5Xcm9uZ0NsdXN0ZXJIABIZCg9vdXRkYXRlZF9xdW9ydW0YDSABKAxIABIgCgVxdWVyeRgOIAEoCzIPLmZvcmdlLnYxLlF1ZXJ5SAASKwoLcXVlcnlfcmVwbHkYDyABKAsyFC5mb3JnZS52MS5RdWVyeVJlcGx5SAASEAoGcXVvcnVtGBAgASgJSABCBgoEYm9keWIGcHJvdG8z", [file_diagnostics, file_membership]);
 
 /**
  * Every datagram and every stream frame is one byte of format version, then one envelope.
@@ -98,12 +98,12 @@ export type Envelope = Message<"forge.v1.Envelope"> & {
     case: "wrongCluster";
   } | {
     /**
-     * A QuorumPayload. It stays bytes here, so that a node with no quorum needs no schema for it.
+     * A quorum message of version 0.1.0. It is never sent or read, and only tells that its sender is to be upgraded.
      *
-     * @generated from field: bytes quorum = 13;
+     * @generated from field: bytes outdated_quorum = 13;
      */
     value: Uint8Array;
-    case: "quorum";
+    case: "outdatedQuorum";
   } | {
     /**
      * @generated from field: forge.v1.Query query = 14;
@@ -116,6 +116,14 @@ export type Envelope = Message<"forge.v1.Envelope"> & {
      */
     value: QueryReply;
     case: "queryReply";
+  } | {
+    /**
+     * JSON, as src/wire/quorum-codec.ts describes it. A node with no quorum needs no schema for it.
+     *
+     * @generated from field: string quorum = 16;
+     */
+    value: string;
+    case: "quorum";
   } | { case: undefined; value?: undefined };
 };
 

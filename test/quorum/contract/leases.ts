@@ -12,13 +12,17 @@ export function leaseTests(stage: Stage) {
   test('belongs to the node that claimed it, whoever else uses its claim or its token', async () => {
     const terms = { name: 'claimed', claim: 'the same' };
     const untilAnswered = (node, { type, ...input }) =>
-      eventually(() => engineOf(node).call(type, { ...terms, ...input }));
+      eventually(async () => {
+        const { verdicts } = await engineOf(node).call(type, { claims: [{ ...terms, ...input }], sentAtMs: 0 });
+        expect(verdicts?.[0].type).not.toBe('failed');
+        return verdicts?.[0];
+      });
     const { token } = await eventually(async () => {
       const result = await untilAnswered(stage.a, { type: 'acquire', ...LONG });
       expect(result.type).toBe('held');
       return result;
     });
-    expect(await untilAnswered(stage.b, { type: 'acquire', ...LONG })).toEqual({ type: 'notHeld' });
+    expect(await untilAnswered(stage.b, { type: 'acquire', ...LONG })).toEqual({ type: 'queued' });
     expect(await untilAnswered(stage.b, { type: 'renew', token })).toEqual({ type: 'notHeld' });
     expect(await untilAnswered(stage.a, { type: 'renew', token, claim: 'another' })).toEqual({ type: 'notHeld' });
     await untilAnswered(stage.b, { type: 'release' });

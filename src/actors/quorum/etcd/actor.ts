@@ -2,19 +2,22 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { EtcdConfig } from '../../../config/quorum-settings.js';
 import { ForgeError, outcomeOf } from '../../../protocol/core/errors.js';
 import { stamp } from '../../../protocol/core/fencing.js';
-import type { Message, Received } from '../../../protocol/core/network.js';
+import type { Received } from '../../../protocol/core/network.js';
 import { type AsyncHandlers, handle, type Reply } from '../../../protocol/core/operations.js';
 import { DONE, type Done } from '../../../protocol/core/term.js';
-import type { LEASE_OPERATIONS, LeaseCall, LeaseResult } from '../../../protocol/leases/operations.js';
+import {
+  type ClaimId,
+  isInSession,
+  type LeaseCall,
+  type Verdict,
+  type Verdicts,
+} from '../../../protocol/leases/operations.js';
 import { requireLeaseTerms } from '../../../protocol/leases/settings.js';
-import { NOT_HELD } from '../../../protocol/leases/wait-queue.js';
-import type { ViewChanged, ViewUpdate } from '../../../protocol/membership/view/feed.js';
 import { type EtcdReading, EtcdStatus, RIVAL_MEMORY_MS } from '../../../protocol/quorum/etcd-status.js';
+import type { Observation } from '../../../protocol/quorum/io.js';
 import type { QUORUM_OPERATIONS, QuorumCall } from '../../../protocol/quorum/operations.js';
-import { Channel } from '../../runtime/channel.js';
-import { leaseClock, systemClock } from '../../runtime/clocks.js';
-import type { Actor, Port } from '../../runtime/platform.js';
-import { type QuorumHost, type QuorumStart, tellHost } from '../options.js';
+import { leaseClock } from '../../runtime/clocks.js';
+import { type BackEnd, type QuorumHost, type QuorumStart, tellHost } from '../back-end.js';
 import { Gateway } from './gateway.js';
 import { Keeper } from './keeper.js';
 import { type Item, Keyspace } from './keyspace.js';
@@ -29,10 +32,9 @@ const GATHER_MS = 10;
 const PUT_OFF_MS = 100;
 
 /** The roster and leases on etcd, behind the same operations and events as embedded voters. */
-class EtcdActor implements Actor<QuorumCall> {
+class EtcdActor implements BackEnd {
   readonly #handlers: AsyncHandlers<typeof QUORUM_OPERATIONS, 'quorum' | 'leader'>;
-  readonly #membership = new Channel<ViewChanged, never>(systemClock, ({ update }) => this.#viewChanged(update));
-  readonly #network: Channel<Received<unknown>, never>;
+  readonly #cluster: string;
   readonly #status: EtcdStatus;
   readonly #keyspace: Keyspace;
   readonly #mirror: Mirror;
@@ -49,23 +51,33 @@ class EtcdActor implements Actor<QuorumCall> {
     const changed = (): void => this.#reviewSoon();
     this.#status = new EtcdStatus(id, config, (event) => tellHost(host, { type: 'emit', event }), leaseClock.nowMs);
     const { view } = this.#status;
-    this.#network = new Channel(systemClock, ({ message }) => message.cluster === cluster && this.#heardRival(message));
+    this.#cluster = cluster;
     this.#keyspace = keyspace;
     this.#mirror = new Mirror(keyspace, config, () => this.#mirrorChanged());
-    this.#leases = new EtcdLeases(keyspace, id, boot);
+    this.#leases = new EtcdLeases(keyspace, id, boot, (claim) => {
+      const notice = { type: 'askAgain', claim } as const;
+      if (isInSession(claim, this.#keeper.claims.session)) this.#keeper.claims.notify(notice);
+      else tellHost(host, { type: 'leaseNotice', notice });
+    });
     this.#roster = new EtcdRoster(keyspace, view);
-    const send = async (call: LeaseCall): Promise<LeaseResult | Done> =>
-      this.#leases.serve(call, KEYS.keeper, this.#origin, []);
+    const send = (call: LeaseCall, reply: Reply): void => void outcomeOf(() => this.#serveKeeper(call)).then(reply);
     this.#keeper = new Keeper({ config, view, mirror: this.#mirror, roster: this.#roster, send, changed });
     this.#handlers = {
       quorumStatus: () => this.#status.describe(this.#keeper.isElected, leaseClock.nowMs),
       roster: () => this.#status.roster.describe(),
-      acquire: (input) => {
-        requireLeaseTerms(input, config.maxLeaseTtlMs);
-        return this.#serveLease({ ...input, type: 'acquire' });
+      acquire: ({ claims }) =>
+        verdictsOn(claims, async (terms) => {
+          requireLeaseTerms(terms, config.maxLeaseTtlMs);
+          if (!this.#status.admits({ type: 'acquire' }, leaseClock.nowMs))
+            return this.#leases.queue(terms, keyOf(terms), sleep(PUT_OFF_MS));
+          return this.#leases.acquire(terms, keyOf(terms), this.#origin, [{ key: KEYS.embargo, created: 0 }]);
+        }),
+      renew: ({ claims }) => {
+        this.#status.admits({ type: 'renew' }, leaseClock.nowMs);
+        return verdictsOn(claims, (claim) => this.#leases.renew(claim, keyOf(claim)));
       },
-      renew: (input) => this.#serveLease({ ...input, type: 'renew' }),
-      release: (input) => this.#serveLease({ ...input, type: 'release' }),
+      release: ({ claims }) => Promise.all(claims.map((id) => this.#leases.release(id, keyOf(id)))).then(() => DONE),
+      releaseSession: onlyForVoters,
       listLeases: async ({ after }) => ({ type: 'leases', leases: after ? [] : await this.#leases.list() }),
       evict: (input) => this.#roster.evict(input.id).then(() => DONE),
       leaveRoster: () => this.#roster.leave(id).then(() => DONE),
@@ -87,18 +99,20 @@ class EtcdActor implements Actor<QuorumCall> {
     void outcomeOf(() => handle(this.#handlers, call)).then(reply);
   }
 
-  attach(peer: string, port: Port): void {
-    (peer === 'network' ? this.#network : this.#membership).attach(port);
+  receive({ message }: Received<unknown>): void {
+    this.#heardRival(message.cluster, message.from);
   }
 
-  #viewChanged(update: ViewUpdate): void {
-    this.#status.view.update(update, leaseClock.nowMs);
+  observe(observation: Observation): void {
+    if (observation.type === 'outdatedPeer') this.#heardRival(observation.cluster, observation.id);
+    if (observation.type !== 'view') return;
+    this.#status.view.update(observation.update, leaseClock.nowMs);
     this.#reviewSoon();
   }
 
   /** Only a node with embedded voters sends quorum messages. */
-  #heardRival({ from: id }: Message<unknown>): void {
-    if (!this.#status.heardRival(id, leaseClock.nowMs)) return;
+  #heardRival(cluster: string, id: string): void {
+    if (cluster !== this.#cluster || !this.#status.heardRival(id, leaseClock.nowMs)) return;
     // If it fails, the rival is heard again.
     void this.#keyspace
       .expiring(KEYS.rival, id, RIVAL_MEMORY_MS)
@@ -113,12 +127,12 @@ class EtcdActor implements Actor<QuorumCall> {
     throw new ForgeError('NO_QUORUM', this.#mirror.problem ?? gone);
   }
 
-  async #serveLease<Call extends LeaseCall>(call: Call): Promise<(typeof LEASE_OPERATIONS)[Call['type']]['result']> {
-    const conditions = [{ key: KEYS.embargo, created: 0 }];
-    const result = this.#status.admits(call, leaseClock.nowMs)
-      ? this.#leases.serve(call, keyUnder(KEYS.leases, call.name), this.#origin, conditions)
-      : sleep(PUT_OFF_MS, NOT_HELD.value);
-    return result as Promise<never>;
+  #serveKeeper(call: LeaseCall): Promise<Verdicts | Done> {
+    const leases = this.#leases;
+    if (call.type === 'renew') return verdictsOn(call.claims, (claim) => leases.renew(claim, KEYS.keeper));
+    if (call.type === 'release')
+      return Promise.all(call.claims.map((id) => leases.release(id, KEYS.keeper))).then(() => DONE);
+    return verdictsOn(call.claims, (terms) => leases.acquire(terms, KEYS.keeper, this.#origin, []));
   }
 
   #mirrorChanged(): void {
@@ -147,6 +161,19 @@ class EtcdActor implements Actor<QuorumCall> {
       this.#keeper.review(this.#status.mayKeepRoster(leaseClock.nowMs));
     }, GATHER_MS);
   }
+}
+
+const keyOf = ({ name }: ClaimId): string => keyUnder(KEYS.leases, name);
+
+async function verdictsOn<Claim>(
+  claims: readonly Claim[],
+  judge: (claim: Claim) => Promise<Verdict>,
+): Promise<Verdicts> {
+  const outcomes = await Promise.all(claims.map((claim) => outcomeOf(() => judge(claim))));
+  const verdicts = outcomes.map(
+    (each): Verdict => ('value' in each ? each.value : { type: 'failed', ...each.failure }),
+  );
+  return { type: 'verdicts', verdicts };
 }
 
 function onlyForVoters(): never {

@@ -1,8 +1,9 @@
 import type { EtcdConfig } from '../../../config/quorum-settings.js';
+import type { Reply } from '../../../protocol/core/operations.js';
 import type { LeaseCall } from '../../../protocol/leases/operations.js';
 import type { ViewReplica } from '../../../protocol/membership/view/feed.js';
 import { RosterPolicy } from '../../../protocol/roster/policy.js';
-import { Claim } from '../../claim.js';
+import { type Claim, Claims } from '../../claims.js';
 import { leaseClock } from '../../runtime/clocks.js';
 import { type HolderRecord, KEYS, keyUnder } from './layout.js';
 import type { Mirror } from './mirror.js';
@@ -16,21 +17,24 @@ export interface KeeperComponents {
   readonly view: ViewReplica;
   readonly mirror: Mirror;
   readonly roster: EtcdRoster;
-  send(call: LeaseCall): Promise<unknown>;
+  send(call: LeaseCall, reply: Reply): void;
   changed(): void;
 }
 
 /** Campaigns to keep the roster when nobody does, and keeps it while elected. */
 export class Keeper {
+  readonly claims: Claims;
   #claim: Claim | undefined;
   #policy: RosterPolicy | undefined;
   #departures = new Map<string, number | undefined>();
   #isWriting = false;
 
-  constructor(private readonly components: KeeperComponents) {}
+  constructor(private readonly components: KeeperComponents) {
+    this.claims = new Claims({ ...components.config, maxLeaseTtlMs: Infinity }, components.send);
+  }
 
   get isElected(): boolean {
-    return this.#claim?.isValid() === true;
+    return (this.#claim?.remainingMs() ?? 0) > 0;
   }
 
   review(mayHold: boolean): void {
@@ -47,9 +51,8 @@ export class Keeper {
   }
 
   #campaignFor(): void {
-    const { config, view, send, changed } = this.components;
-    const ttlMs = TERM * config.electionTimeoutMs;
-    const claim = new Claim('keeper', { ttlMs }, { ...config, maxLeaseTtlMs: ttlMs }, send);
+    const { config, view, changed } = this.components;
+    const claim = this.claims.open('keeper', { ttlMs: TERM * config.electionTimeoutMs });
     this.#claim = claim;
     claim.granted.then(
       () => {

@@ -3,9 +3,16 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stamp } from '../../../protocol/core/fencing.js';
-import { DONE, type Done } from '../../../protocol/core/term.js';
 import { compareText } from '../../../protocol/core/text.js';
-import type { Acquire, LeaseCall, LeaseInfo, LeaseResult, Renew } from '../../../protocol/leases/operations.js';
+import {
+  type Acquire,
+  type ClaimId,
+  type LeaseInfo,
+  NOT_HELD,
+  QUEUED,
+  type Renew,
+  type Verdict,
+} from '../../../protocol/leases/operations.js';
 import type { Condition, Item, Keyspace } from './keyspace.js';
 import { type HolderRecord, KEYS, leaseIdOf, nameUnder, type Origin } from './layout.js';
 
@@ -17,14 +24,14 @@ const MAX_WATCHES = 512;
 const MAX_ATTEMPTS = 16;
 const PUT_OFF_MS_EACH = 5;
 
-const NOT_HELD: LeaseResult = { type: 'notHeld' };
-
 const tokenOf = ({ value, created }: Item<HolderRecord>): number => stamp(value.generation, created);
 
 /** A lease is a key on an etcd lease of its own. Its token is the revision that created the key. */
 export class EtcdLeases {
   /** By etcd lease. A release that overtook its own grant would leave the lease held by nobody for its ttl. */
   readonly #attempts = new Map<string, Promise<unknown>>();
+  /** By etcd lease: the claims that are yet to be told to ask again. */
+  readonly #waiting = new Set<string>();
   #watches = 0;
   #putOff = 0;
 
@@ -32,27 +39,32 @@ export class EtcdLeases {
     private readonly keyspace: Keyspace,
     private readonly holder: string,
     private readonly boot: number,
+    private readonly askAgain: (claim: string) => void,
   ) {}
 
   /** A grant needs `conditions` to hold too. */
-  async serve(
-    call: LeaseCall,
-    key: string,
-    origin: Item<Origin>,
-    conditions: readonly Condition[],
-  ): Promise<LeaseResult | Done> {
-    if (call.type === 'renew') return this.#renew(call, key);
-    const lease = leaseIdOf(this.holder, key, call.claim);
-    if (call.type === 'release') {
-      await Promise.allSettled([this.#attempts.get(lease)]);
-      await this.keyspace.revoke(lease);
-      return DONE;
-    }
-    if (this.#attempts.size >= MAX_ATTEMPTS) return this.#askLater();
-    const attempt = this.#attempt(call, key, origin, conditions);
+  async acquire(terms: Acquire, key: string, origin: Item<Origin>, conditions: readonly Condition[]): Promise<Verdict> {
+    const lease = leaseIdOf(this.holder, key, terms.claim);
+    if (this.#waiting.has(lease)) return QUEUED;
+    if (this.#attempts.size >= MAX_ATTEMPTS) return this.queue(terms, key, this.#askLater());
+    const attempt = this.#attempt(terms, key, origin, conditions);
     this.#attempts.set(lease, attempt);
     const result = await attempt.finally(() => this.#attempts.delete(lease));
-    return 'takenAt' in result ? this.#untilDeleted(key, result.takenAt) : result;
+    return 'takenAt' in result ? this.queue(terms, key, this.#untilDeleted(key, result.takenAt)) : result;
+  }
+
+  /** The claim is told to ask again once `wait` is over. */
+  queue({ claim }: ClaimId, key: string, wait: Promise<unknown>): Verdict {
+    const lease = leaseIdOf(this.holder, key, claim);
+    this.#waiting.add(lease);
+    void wait.then(() => this.#waiting.delete(lease) && this.askAgain(claim));
+    return QUEUED;
+  }
+
+  async release({ claim }: ClaimId, key: string): Promise<void> {
+    const lease = leaseIdOf(this.holder, key, claim);
+    await Promise.allSettled([this.#attempts.get(lease)]);
+    await this.keyspace.revoke(lease);
   }
 
   async list(): Promise<LeaseInfo[]> {
@@ -71,11 +83,11 @@ export class EtcdLeases {
     key: string,
     origin: Item<Origin>,
     conditions: readonly Condition[],
-  ): Promise<LeaseResult | { takenAt: number }> {
+  ): Promise<Verdict | { takenAt: number }> {
     const { items, revision } = await this.keyspace.read<HolderRecord>(key);
     const [held] = items;
     const isRepeat = held && this.#isOwn(held, claim) && held.value.boot === this.boot && held.value.ttlMs === ttlMs;
-    if (isRepeat) return this.#renew({ claim, token: tokenOf(held) }, key);
+    if (isRepeat) return this.renew({ claim, token: tokenOf(held) }, key);
     if (held) return { takenAt: revision };
 
     const { generation } = origin.value;
@@ -91,7 +103,7 @@ export class EtcdLeases {
   }
 
   /** A keep-alive goes through no consensus, and a deposed etcd leader may answer it. The read after it needs a majority. */
-  async #renew({ claim, token }: Pick<Renew, 'claim' | 'token'>, key: string): Promise<LeaseResult> {
+  async renew({ claim, token }: Pick<Renew, 'claim' | 'token'>, key: string): Promise<Verdict> {
     if (!(await this.keyspace.keepAlive(leaseIdOf(this.holder, key, claim)))) return NOT_HELD;
     const [held] = (await this.keyspace.read<HolderRecord>(key)).items;
     return held && this.#isOwn(held, claim) && tokenOf(held) === token ? { type: 'held', token } : NOT_HELD;
@@ -102,21 +114,20 @@ export class EtcdLeases {
   }
 
   /** The more that are put off, the longer each waits, so they come back at a steady rate. */
-  async #askLater(): Promise<LeaseResult> {
+  async #askLater(): Promise<void> {
     await sleep(Math.random() * PUT_OFF_MS_EACH * ++this.#putOff);
     this.#putOff--;
-    return NOT_HELD;
   }
 
-  async #untilDeleted(key: string, revision: number): Promise<LeaseResult> {
+  async #untilDeleted(key: string, revision: number): Promise<void> {
     try {
-      if (++this.#watches > MAX_WATCHES) return await sleep(WAIT_MS, NOT_HELD);
-      for await (const _ of this.keyspace.watch(key, revision, AbortSignal.timeout(WAIT_MS))) return NOT_HELD;
+      if (++this.#watches > MAX_WATCHES) return await sleep(WAIT_MS);
+      for await (const _ of this.keyspace.watch(key, revision, AbortSignal.timeout(WAIT_MS))) return;
     } catch {
       // Timed out, or broken. Either way the next read tells.
     } finally {
       this.#watches--;
     }
-    return sleep(Math.random() * 100, NOT_HELD);
+    return sleep(Math.random() * 100);
   }
 }

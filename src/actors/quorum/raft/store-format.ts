@@ -1,45 +1,17 @@
 import * as v from 'valibot';
 import { ForgeError } from '../../../protocol/core/errors.js';
-import { wholeNumber as count } from '../../../protocol/core/schemas.js';
 import type { LogCommand } from '../../../protocol/quorum/commands.js';
 import { BUILT_IN_SETTINGS } from '../../../protocol/quorum/settings.js';
 import { NO_SNAPSHOT, type Stored } from '../../../protocol/raft/stored.js';
 import { checksumOf } from '../../../storage/checksum.js';
 import { otherFormatError } from '../../../storage/storage-error.js';
+import { change, count, entries } from '../../../wire/changes.js';
 
-/** Format 1 has no `checksum` or `lastWrite`, and lacks the fields that are `added` or optional below. */
+/** Format 1 has no `checksum` or `lastWrite`, and lacks the fields that are optional here or in `change`. */
 export const FORMAT_VERSION = 2;
 
 export type Key = number | 'format' | 'hard' | 'snapshot' | 'lastWrite' | 'checksum';
 export type Records = readonly (readonly [key: Key, value: unknown])[];
-
-const added = v.optional(count, 0);
-const ids = v.array(v.string());
-
-const change = v.variant('type', [
-  v.object({ type: v.literal('noop') }),
-  v.object({
-    type: v.literal('grant'),
-    name: v.string(),
-    holder: v.string(),
-    boot: added,
-    claim: v.string(),
-    ttlMs: count,
-    token: count,
-  }),
-  v.object({ type: v.literal('release'), name: v.string(), token: count }),
-  v.object({ type: v.literal('roster'), admit: ids, evict: ids, epoch: count }),
-  v.object({
-    type: v.literal('voters'),
-    voters: v.array(v.object({ id: v.string(), store: count })),
-    featureLevel: added,
-  }),
-  v.object({ type: v.literal('embargo'), isOn: v.boolean(), waitMs: added, maxTtlMs: added }),
-]);
-
-/** A command that is missing above does not compile, since it could be written and not read back. */
-type Readable<Command extends Pick<v.InferOutput<typeof change>, 'type'>> = Command;
-export type StoredCommand = Readable<LogCommand>;
 
 const schema = v.object({
   hard: v.object({
@@ -54,7 +26,7 @@ const schema = v.object({
     commit: count,
   }),
   snapshot: v.object({ index: count, term: count, changes: v.array(change) }),
-  entries: v.array(v.object({ term: count, change })),
+  entries,
 });
 
 /** A store's `checksum` is the sum of its other records', so a record that is lost or stale shows as well as a garbled one. */
@@ -63,7 +35,7 @@ export function checksumOfRecord(key: Key, value: unknown): number {
 }
 
 /** Nothing for a store that was made, and never written to. Throws what is wrong with it. */
-export function decode(records: Records, path: string): Stored<StoredCommand> | undefined {
+export function decode(records: Records, path: string): Stored<LogCommand> | undefined {
   const byKey = new Map(records);
   const format = byKey.get('format');
   if (typeof format !== 'number') throw new Error('it has no format version');

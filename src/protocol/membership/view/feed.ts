@@ -41,6 +41,7 @@ interface Listing {
   readonly addr: string;
   readonly status: Status;
   readonly planned: boolean;
+  readonly seemsCrashed: boolean;
   readonly sinceMs: number;
 }
 
@@ -72,14 +73,16 @@ export class ViewReplica {
   #relist(change: MemberChange | Reaped, nowMs: number): void {
     this.#unconfirmed.delete(change.id);
     if (change.event === 'reaped') return void this.#listings.delete(change.id);
-    const { id, addr, status, planned } = change;
+    const { id, addr, status, planned, reason } = change;
     const before = this.#listings.get(id);
-    this.#listings.set(id, { addr, status, planned, sinceMs: before?.status === status ? before.sinceMs : nowMs });
+    const sinceMs = before?.status === status ? before.sinceMs : nowMs;
+    const seemsCrashed = reason === 'refused' || (reason === 'updated' && before?.seemsCrashed === true);
+    this.#listings.set(id, { addr, status, planned, seemsCrashed, sinceMs });
   }
 
-  /** Whether a node that has run for so long may act: it has joined, or nobody has shown up. */
-  isAwakeAfter(uptimeMs: number): boolean {
-    return this.hasJoined || uptimeMs >= ALONE_MS;
+  /** Whether a node that has run for so long may act: it has joined, or nobody has shown up, or nobody could. */
+  isAwakeAfter(uptimeMs: number, isUnknownToAll = false): boolean {
+    return this.hasJoined || uptimeMs >= ALONE_MS || (isUnknownToAll && this.#isAlone);
   }
 
   addrOf(id: string): string | undefined {
@@ -97,6 +100,11 @@ export class ViewReplica {
 
   isAlive(id: string): boolean {
     return this.statusOf(id) === 'ALIVE';
+  }
+
+  /** A watcher has seen its process end, and not merely fall silent. */
+  seemsCrashed(id: string): boolean {
+    return this.#listings.get(id)?.seemsCrashed === true;
   }
 
   isCordoned(id: string): boolean {

@@ -1,0 +1,202 @@
+import { randomBytes } from 'node:crypto';
+import { type Failure, ForgeError } from '../protocol/core/errors.js';
+import { type Cases, handle, type Reply } from '../protocol/core/operations.js';
+import { quote } from '../protocol/core/text.js';
+import { Holder, type HolderEffect, type HolderInput } from '../protocol/leases/holder.js';
+import { claimIn, type LeaseCall, type LeaseNotice } from '../protocol/leases/operations.js';
+import { type LeaseLimits, MAX_LEASES, MAX_WAITERS, requireLeaseTerms } from '../protocol/leases/settings.js';
+import { leaseClock } from './runtime/clocks.js';
+import { Driver } from './runtime/driver.js';
+
+const DEFAULT_TTL_MS = 5000;
+const MAX_CLAIMS = MAX_LEASES + MAX_WAITERS;
+
+/** The options of `acquireLease`. */
+export interface LeaseOptions {
+  /** How long it outlives a holder that stops renewing. Default: 5,000. */
+  readonly ttlMs?: number;
+  /** Ends the wait. It has no say once the lease is granted. */
+  readonly signal?: AbortSignal;
+}
+
+/** The sole right to a name. It renews itself from the thread that acquired it, so a hung program loses it. */
+export interface Lease extends AsyncDisposable {
+  /** The name that it was acquired under. */
+  readonly name: string;
+  /** Higher than that of every earlier holder. Send it with each write, and have the store refuse a lower one. */
+  readonly token: number;
+  /** Aborts, with a `ForgeError`, when the lease is lost or released. */
+  readonly signal: AbortSignal;
+  /** Reads the clock, so it is right even straight after a pause. Once false, it stays so. */
+  isValid(): boolean;
+  /** How long it stays valid if no more renewals get through. */
+  remainingMs(): number;
+  /** Never rejects: if the quorum cannot be told, the lease runs out by itself. */
+  release(): Promise<void>;
+}
+
+export interface ClaimsOptions {
+  /** Begins the id of each claim. It must never be used again. */
+  readonly session?: string;
+  /** The share of a lease's time after which it is renewed. */
+  readonly renewAt?: number;
+}
+
+/** Runs one thread's claims on that thread, in a node's host or in forge-cli. */
+export class Claims {
+  readonly session: string;
+  readonly #claims = new Map<string, Claim>();
+  readonly #driver: Driver<HolderInput, HolderEffect>;
+  #serials = 0;
+
+  constructor(
+    private readonly limits: LeaseLimits,
+    send: (call: LeaseCall, reply: Reply) => void,
+    { session = randomBytes(8).toString('hex'), renewAt }: ClaimsOptions = {},
+  ) {
+    const effects: Cases<HolderEffect> = {
+      // After the promises of this turn, so that all that they ask for shares a call.
+      gather: () => queueMicrotask(() => process.nextTick(() => this.#driver.step({ type: 'send' }))),
+      call: ({ call, serial }) => send(call, (outcome) => this.#driver.step({ type: 'answered', serial, outcome })),
+      held: ({ claim, token, validUntilMs }) => this.#claims.get(claim)?.held(token, validUntilMs),
+      ended: ({ claim, failure }) => this.#claims.get(claim)?.ended(failure),
+      closed: ({ claim }) => {
+        this.#claims.get(claim)?.close();
+        this.#claims.delete(claim);
+      },
+    };
+    const holder = new Holder(limits.maxClockDrift, Math.random, renewAt);
+    this.session = session;
+    this.#driver = new Driver(leaseClock, holder, (effect) => handle(effects, effect));
+  }
+
+  open(name: string, { ttlMs = Math.min(DEFAULT_TTL_MS, this.limits.maxLeaseTtlMs), signal }: LeaseOptions): Claim {
+    requireLeaseTerms({ name, ttlMs }, this.limits.maxLeaseTtlMs);
+    signal?.throwIfAborted();
+    if (this.#claims.size >= MAX_CLAIMS) {
+      const message = `This node holds or awaits ${MAX_CLAIMS} leases, which is the limit. Release or abort some.`;
+      throw new ForgeError('LIMIT_EXCEEDED', message);
+    }
+    const id = claimIn(this.session, ++this.#serials);
+    const claim = new Claim(name, id, ttlMs, () => this.#driver.step({ type: 'release', claim: id }));
+    if (signal) {
+      const giveUp = (): void => void claim.end(signal.reason);
+      const forget = (): void => signal.removeEventListener('abort', giveUp);
+      signal.addEventListener('abort', giveUp);
+      claim.granted.then(forget, forget);
+    }
+    this.#claims.set(id, claim);
+    this.#driver.step({ type: 'acquire', terms: { name, claim: id, ttlMs } });
+    return claim;
+  }
+
+  notify(notice: LeaseNotice): void {
+    this.#driver.step(notice);
+  }
+
+  endAll(reason: unknown): Promise<unknown> {
+    return Promise.all([...this.#claims.values()].map((claim) => claim.end(reason)));
+  }
+}
+
+/** One call to `acquireLease`, from the asking to the end. */
+export class Claim {
+  /** Resolves when the lease is granted, and rejects if the claim ends first. */
+  readonly granted: Promise<Lease>;
+  /** Resolves when the claim has ended and the quorum has been told. */
+  readonly closed: Promise<void>;
+  close!: () => void;
+  token = 0;
+  /** Called at the grant, and at each renewal. */
+  onRenewal: (() => void) | undefined;
+  #grant!: (lease: Lease) => void;
+  #refuse!: (reason: unknown) => void;
+  #validUntilMs = -Infinity;
+  /** The signal and its reason are made only if someone looks, since they cost more than the rest of a lease. */
+  #ending: AbortController | undefined;
+  #reason: (() => unknown) | undefined;
+
+  constructor(
+    readonly name: string,
+    readonly id: string,
+    readonly ttlMs: number,
+    private readonly tellHolder: () => void,
+  ) {
+    this.closed = new Promise((resolve) => {
+      this.close = resolve;
+    });
+    this.granted = new Promise((resolve, reject) => {
+      this.#grant = resolve;
+      this.#refuse = reject;
+    });
+  }
+
+  get signal(): AbortSignal {
+    this.#ending ??= new AbortController();
+    if (this.#reason && !this.#ending.signal.aborted) this.#ending.abort(this.#reason());
+    return this.#ending.signal;
+  }
+
+  remainingMs(): number {
+    return Math.max(0, this.#validUntilMs - leaseClock.nowMs);
+  }
+
+  release(): Promise<void> {
+    this.tellHolder();
+    return this.closed;
+  }
+
+  /** Releases it, giving `signal` this reason. */
+  end(reason: unknown): Promise<void> {
+    this.#endWith(() => reason);
+    return this.release();
+  }
+
+  held(token: number, validUntilMs: number): void {
+    if (this.#reason) return;
+    this.#validUntilMs = validUntilMs;
+    if (this.token === 0) this.#grant(new HeldLease(this, token));
+    this.token = token;
+    this.onRenewal?.();
+  }
+
+  ended(failure: Failure | undefined): void {
+    this.#endWith(() =>
+      ForgeError.from(failure ?? { code: 'LEASE_RELEASED', message: `The lease ${quote(this.name)} was released.` }),
+    );
+  }
+
+  #endWith(reason: () => unknown): void {
+    if (this.#reason) return;
+    this.#reason = reason;
+    this.#validUntilMs = -Infinity;
+    if (this.token === 0) this.#refuse(reason());
+    this.#ending?.abort(reason());
+  }
+}
+
+/** What a program is given: the public interface, and nothing more. Each part works when it is taken off the whole. */
+class HeldLease implements Lease {
+  static readonly #SIGNAL: PropertyDescriptor = {
+    enumerable: true,
+    get(this: HeldLease): AbortSignal {
+      return this.#claim.signal;
+    },
+  };
+  readonly name: string;
+  declare readonly signal: AbortSignal;
+  readonly isValid = (): boolean => this.#claim.remainingMs() > 0;
+  readonly remainingMs = (): number => this.#claim.remainingMs();
+  readonly release = (): Promise<void> => this.#claim.release();
+  readonly [Symbol.asyncDispose] = this.release;
+  readonly #claim: Claim;
+
+  constructor(
+    claim: Claim,
+    readonly token: number,
+  ) {
+    this.#claim = claim;
+    this.name = claim.name;
+    Object.freeze(Object.defineProperty(this, 'signal', HeldLease.#SIGNAL));
+  }
+}

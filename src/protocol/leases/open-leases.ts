@@ -1,0 +1,137 @@
+// Leases, after Gray and Cheriton (1989). No two on one name overlap, because:
+// - A grant is answered only once it is committed, so every later leader knows of it.
+// - The next grant follows the end of the last in the log. An end is proposed only on release, or a whole ttl after the
+//   last renewal was answered, by which time the holder has given up (holder.ts). Nobody waits for it to commit: if it
+//   is lost, the lease only runs out once more.
+// - A renewal is not written. It is answered only under the leader's lease, so each new leader counts a whole ttl from
+//   when the last one's lease is surely over. It counts less only where it knows better: a leader that hands over sends
+//   the true deadlines, and a lease with half its time left is logged as quiet, and not renewed until that is undone.
+//
+// A token is its grant's place in the log, so tokens rise.
+
+import type { Term } from '../core/term.js';
+import type { Timer } from '../core/timers.js';
+import type { Grant, LeaseCommand, LeaseTable } from './lease-table.js';
+
+/** When leases end on this leader's clock, by token, as the last leader handed them over. */
+export type Deadlines = ReadonlyMap<number, number>;
+
+/** The share of its ttl that a quiet lease has left, at most. */
+const QUIET_AT = 0.5;
+/** Calls that may wait for one entry. Past this they go unanswered, and time out. */
+const MAX_WAITING = 4096;
+
+export interface OpenLease {
+  readonly grant: Grant;
+  expiresAtMs: number;
+  isQuiet: boolean;
+  /** Its entries that are not committed yet. */
+  uncommitted: number;
+  timer?: Timer;
+}
+
+/** The leases as one term's leader has them: those in the log, committed or not, each with its deadline. */
+export class OpenLeases {
+  readonly #leases = new Map<string, OpenLease>();
+  /** What waits for the latest entry. */
+  #waiting: (() => void)[] = [];
+
+  /** `onEnded` hears of each name that has become free. A shorter ttl than `minQuietTtlMs` is not worth an entry. */
+  constructor(
+    private readonly term: Term<LeaseCommand>,
+    table: LeaseTable,
+    handedOver: Deadlines,
+    private readonly minQuietTtlMs: number,
+    private readonly onEnded: (name: string) => void,
+  ) {
+    for (const grant of table.grants.values()) {
+      const isQuiet = table.quiet.has(grant.name);
+      const latestMs = isQuiet ? term.nowMs + QUIET_AT * grant.ttlMs : term.soleSinceMs + grant.ttlMs;
+      const lease: OpenLease = { grant, expiresAtMs: handedOver.get(grant.token) ?? latestMs, isQuiet, uncommitted: 0 };
+      this.#leases.set(grant.name, lease);
+      lease.timer = term.after(0, () => this.#review(lease));
+    }
+  }
+
+  get size(): number {
+    return this.#leases.size;
+  }
+
+  get all(): OpenLease[] {
+    return [...this.#leases.values()];
+  }
+
+  get(name: string): OpenLease | undefined {
+    return this.#leases.get(name);
+  }
+
+  isOpen(lease: OpenLease): boolean {
+    return this.#leases.get(lease.grant.name) === lease;
+  }
+
+  /** `onCommitted` is not called for a lease that has ended by then. */
+  grant(terms: Omit<Grant, 'type' | 'token'>, expiresAtMs: number, onCommitted?: (grant: Grant) => void): OpenLease {
+    const { name, holder, boot, claim, ttlMs } = terms;
+    const grant: Grant = { type: 'grant', name, holder, boot, claim, ttlMs, token: this.term.nextToken };
+    const lease: OpenLease = { grant, expiresAtMs, isQuiet: false, uncommitted: 0, timer: undefined };
+    this.#propose(lease, grant, () => {
+      // Whoever asked for it is about to be answered, however long that has taken.
+      if (onCommitted) onCommitted(grant);
+      else this.#extend(lease);
+      this.#review(lease);
+    });
+    this.#leases.set(name, lease);
+    return lease;
+  }
+
+  /** Gives each that is still open a whole ttl, and calls back, as soon as every later leader would too. */
+  renew(leases: readonly OpenLease[], done: () => void): void {
+    const open = leases.filter((lease) => this.isOpen(lease));
+    for (const lease of open) if (lease.isQuiet) this.#logQuiet(lease, false);
+    if (open.some(({ uncommitted }) => uncommitted > 0)) {
+      if (this.#waiting.length < MAX_WAITING) this.#waiting.push(() => this.renew(open, done));
+      return;
+    }
+    for (const lease of open) this.#extend(lease);
+    done();
+  }
+
+  end(lease: OpenLease): void {
+    const { name, token } = lease.grant;
+    lease.timer?.cancel();
+    this.#leases.delete(name);
+    this.term.proposeLazily({ type: 'release', name, token });
+    this.onEnded(name);
+  }
+
+  /** Never shortens it: the last leader may still renew it too. */
+  #extend(lease: OpenLease): void {
+    lease.expiresAtMs = Math.max(lease.expiresAtMs, this.term.nowMs + lease.grant.ttlMs);
+  }
+
+  #review(lease: OpenLease): void {
+    const { ttlMs } = lease.grant;
+    const leftMs = lease.expiresAtMs - this.term.nowMs;
+    if (leftMs <= 0) return void this.end(lease);
+    const untilQuietMs = lease.isQuiet || ttlMs < this.minQuietTtlMs ? leftMs : leftMs - QUIET_AT * ttlMs;
+    if (untilQuietMs <= 0) this.#logQuiet(lease, true);
+    lease.timer = this.term.after(untilQuietMs > 0 ? untilQuietMs : leftMs, () => this.#review(lease));
+  }
+
+  #logQuiet(lease: OpenLease, isQuiet: boolean): void {
+    const { name, token } = lease.grant;
+    this.#propose(lease, { type: 'quiet', name, token, isQuiet });
+    lease.isQuiet = isQuiet;
+  }
+
+  #propose(lease: OpenLease, command: LeaseCommand, onCommitted?: () => void): void {
+    const waiting: (() => void)[] = [];
+    this.term.propose(command, () => {
+      lease.uncommitted--;
+      if (this.isOpen(lease)) onCommitted?.();
+      for (const resume of waiting) resume();
+    });
+    lease.uncommitted++;
+    this.#waiting = waiting;
+  }
+}

@@ -1,0 +1,39 @@
+import * as v from 'valibot';
+import type { LogCommand } from '../protocol/quorum/commands.js';
+import type { Change } from '../protocol/raft/stored.js';
+
+/** A schema for each field of each case. With one missing, or of the wrong type, the code does not compile. */
+export type FieldsOfEach<Union extends { readonly type: string }> = {
+  readonly [Case in Union as Case['type']]: {
+    readonly [Key in Exclude<keyof Case, 'type'>]-?: v.GenericSchema<unknown, Case[Key]>;
+  };
+};
+
+/** As `v.variant`, but it looks the case up, where that would try each in turn. */
+export function tagged<Union extends { readonly type: string }>(
+  cases: FieldsOfEach<Union>,
+): v.GenericSchema<unknown, Union> {
+  const entries = Object.entries<v.ObjectEntries>(cases as never);
+  const schemas = new Map(entries.map(([type, fields]) => [type, v.object({ type: v.literal(type), ...fields })]));
+  return v.lazy((input) => schemas.get((input as Union | undefined)?.type as string) ?? v.never()) as never;
+}
+
+export const count = v.custom<number>((value) => Number.isSafeInteger(value) && (value as number) >= 0);
+export const text = v.string();
+export const flag = v.boolean();
+export const voters = v.array(v.object({ id: text, store: count }));
+/** Format 1 of the store lacks it. */
+const added = v.optional(count, 0);
+
+/** What an entry holds, on the wire and on disk alike. */
+export const change = tagged<Change<LogCommand>>({
+  noop: {},
+  voters: { voters, featureLevel: added },
+  grant: { name: text, holder: text, boot: added, claim: text, ttlMs: count, token: count },
+  release: { name: text, token: count },
+  quiet: { name: text, token: count, isQuiet: flag },
+  embargo: { isOn: flag, waitMs: added, maxTtlMs: added },
+  roster: { admit: v.array(text), evict: v.array(text), epoch: count },
+});
+
+export const entries = v.array(v.object({ term: count, change }));
