@@ -40,7 +40,7 @@ export class SimHolder {
 
   acquire(name: string, ttlMs: number, onGranted?: (lease: SimLease) => void): SimLease {
     const claim = claimIn(this.session, ++this.#serials);
-    const lease = new SimLease(this.node, name, ttlMs, () => this.#step({ type: 'release', claim }), onGranted);
+    const lease = new SimLease(this.node, name, () => this.#step({ type: 'release', claim }), onGranted);
     this.#leases.set(claim, lease);
     this.#step({ type: 'acquire', terms: { name, claim, ttlMs } });
     return lease;
@@ -59,12 +59,12 @@ export class SimHolder {
 export class SimLease {
   token: number | undefined;
   failure: Failure | undefined;
+  onRenewed: (() => void) | undefined;
   #validUntilMs = -Infinity;
 
   constructor(
     readonly node: HoldingNode,
     readonly name: string,
-    readonly ttlMs: number,
     readonly release: () => void,
     private readonly onGranted?: (lease: SimLease) => void,
   ) {}
@@ -79,6 +79,7 @@ export class SimLease {
     this.token = token;
     this.#validUntilMs = validUntilMs;
     if (isNew) this.onGranted?.(this);
+    else this.onRenewed?.();
   }
 
   ended(failure: Failure | undefined): void {

@@ -25,6 +25,8 @@ export interface Cut {
   readonly overBytes?: number;
   /** Only this share of the packets. */
   readonly loss?: number;
+  /** A firewall, which resets streams and refuses dials where another cut would drop them. */
+  readonly rejects?: boolean;
 }
 
 /** Decides the fate of single packets between hosts. */
@@ -54,6 +56,12 @@ export class Links {
     const joins = ({ from, to }: Cut, sender: string, receiver: string): boolean =>
       from?.has(sender) !== false && to?.has(receiver) !== false;
     return [...this.cuts].some((cut) => joins(cut, a, b) || joins(cut, b, a));
+  }
+
+  rejects(from: string, to: string): boolean {
+    for (const cut of this.cuts)
+      if (cut.rejects && cut.from?.has(from) !== false && cut.to?.has(to) !== false) return true;
+    return false;
   }
 
   duplicates(): boolean {

@@ -41,6 +41,18 @@ export class Network {
     else for (const stream of [...port.dialled.values(), ...port.accepted.values()]) stream.close(port);
   }
 
+  /** Puts a rejecting firewall between two sides. One that forges a FIN makes each side look crashed to the other. */
+  firewall(a: ReadonlySet<string>, b: ReadonlySet<string>, forgesFin: boolean): () => void {
+    const cuts = [
+      { from: a, to: b, rejects: true },
+      { from: b, to: a, rejects: true },
+    ];
+    for (const cut of cuts) this.links.cuts.add(cut);
+    for (const { dialled } of this.#ports.values())
+      for (const stream of [...dialled.values()]) stream.sever(forgesFin ? 'closed' : 'reset');
+    return () => cuts.forEach((cut) => void this.links.cuts.delete(cut));
+  }
+
   /** The last port bound at this address, open or not, unless its host is gone. */
   portAt(addr: string): BoundPort | undefined {
     return this.#ports.get(addr);

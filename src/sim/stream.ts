@@ -19,6 +19,8 @@ const CONNECT_RETRY_MS = 1000;
 const SEGMENT_BYTES = 1400;
 /** IPv4, TCP with timestamps, a TLS record and the frame's length. */
 const SEGMENT_OVERHEAD_BYTES = 78;
+/** To a firewall and back. */
+const REJECTION_MS = 0.2;
 const ACK_BYTES = 52;
 /** TCP and TLS 1.3 together, for each side. */
 const HANDSHAKE = { packets: 4, bytes: 650 };
@@ -106,6 +108,8 @@ export class Stream {
       return;
     }
     const to = this.#peerOf(from) as BoundPort;
+    if (this.network.links.rejects(from.endpoint.host, to.endpoint.host))
+      return void this.network.clock.after(REJECTION_MS, () => this.#end(from, 'reset'));
     const direction = isReply ? this.#down : this.#up;
     const frame = { message, hasArrived: false };
     const segments = Math.ceil(bytes / SEGMENT_BYTES);
@@ -135,12 +139,21 @@ export class Stream {
     );
   }
 
+  /** What a new firewall does to a stream that crosses it. */
+  sever(end: 'reset' | 'closed'): void {
+    const server = this.#server;
+    if (server && this.network.links.rejects(this.client.endpoint.host, server.endpoint.host))
+      for (const port of [this.client, server]) this.#end(port, end);
+  }
+
   #connect(retryMs: number): void {
     const { clock } = this.network;
     const server = this.network.portAt(this.#route.addr);
     const roundTripMs = server && this.#roundTripMs(server);
     if (!this.#isOpenAt(this.client)) return;
-    if (!roundTripMs) clock.after(retryMs, () => this.#connect(2 * retryMs));
+    if (server && this.network.links.rejects(this.client.endpoint.host, server.endpoint.host))
+      clock.after(REJECTION_MS, () => this.#end(this.client, 'refused'));
+    else if (!roundTripMs) clock.after(retryMs, () => this.#connect(2 * retryMs));
     else if (!server.isOpen) clock.after(roundTripMs, () => this.#end(this.client, 'refused'));
     else clock.after(roundTripMs, () => this.#shakeHands(server));
   }

@@ -78,13 +78,15 @@ function bodyToWire(body: Exclude<Body, QuorumBody>): Envelope['body'] {
 function bodyFromWire({ case: type, value }: Envelope['body']): Body | undefined {
   switch (type) {
     case 'ping':
-      return { type, nonce: value.nonce };
+      return { type, nonce: value.nonce, echo: value.echo, hash: value.hash };
     case 'pingReq':
       demand(!nameProblem(value.id) && isDialable(value.addr));
       return { type, nonce: value.nonce, id: value.id, addr: value.addr };
-    case 'ack':
-      demand(Number.isFinite(value.uptimeMs));
-      return { type, nonce: value.nonce, boot: value.boot, uptimeMs: value.uptimeMs, seenPort: value.seenPort };
+    case 'ack': {
+      const { nonce, boot, uptimeMs, seenPort, challenge, hash } = value;
+      demand(Number.isFinite(uptimeMs));
+      return { type, nonce, boot, uptimeMs, seenPort, challenge, hash };
+    }
     case 'digest':
       return { type, hash: value.hash, isReply: value.isReply };
     case 'updates':

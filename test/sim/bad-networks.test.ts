@@ -164,8 +164,9 @@ test('a dead node’s replayed packets do not delay its verdict', () => {
     for (const [route, message] of captured) cluster.network.send(port, route, message);
     cluster.runFor('250ms');
   }
-  expect(captured.length).toBeGreaterThan(50);
-  expect(cluster.statusesSeen({ by: 'n1' })).toEqual(['SUSPECT', 'DEAD']);
+  expect(captured.filter(([, { body }]) => body.echo).length).toBeGreaterThan(10);
+  // n1 pings it, and n5 is pinged by it.
+  for (const by of ['n1', 'n5']) expect(cluster.statusesSeen({ by })).toEqual(['SUSPECT', 'DEAD']);
 });
 
 test('when every answer is late at once, probing stays under 250 packets a second', () => {

@@ -20,6 +20,17 @@ test('an idle node sends its pings and its digests together, about once a second
   expect(moments.size).toBeLessThan(80);
 });
 
+test('members that watch each other share one packet each way, and probe for themselves under loss', () => {
+  const cluster = simulate({ nodes: 5, seed: 1, steadyFor: '10s' });
+  const sent = overhear(cluster);
+  cluster.runFor('1m');
+  expect(sent.length / 5 / 60).toBeCloseTo(4, 0);
+  const pingers = () => new Set(sent.splice(0).flatMap(({ from, type }) => (type === 'ping' ? from : [])));
+  expect(pingers()).not.toContain('n5');
+  cluster.setLinkProfile({ loss: 0.2 }).runFor('1m');
+  expect([pingers().has('n5'), cluster.statusesSeen()]).toEqual([true, []]);
+});
+
 test('a crash floods the cluster once', () => {
   const cluster = simulate({ nodes: 100, seed: 1, steadyFor: '3s' });
   const sent = overhear(cluster);
@@ -35,11 +46,15 @@ test('crashes in quick succession are each seen at once', () => {
 });
 
 test('when every answer is late, probes slow down rather than add to the load', () => {
-  const cluster = simulate({ nodes: 16, seed: 1 }).cut({ delayMs: 400 }).runFor('1500ms');
+  const cluster = simulate({ nodes: 16, seed: 1 }).cut({ delayMs: 400 }).runFor('2s');
   const sent = overhear(cluster);
   cluster.runFor('3s');
   expect(count(sent, 'ping', 'pingReq') / 16 / 3).toBeLessThan(8);
   expect(cluster.statusesSeen()).toEqual([]);
+});
+
+test.for([1, 2, 3, 4, 5, 6, 7, 8])('a sudden round trip of 0.8 s gets none of five suspected (seed %i)', (seed) => {
+  expect(simulate({ nodes: 5, seed, steadyFor: '30s' }).cut({ delayMs: 400 }).runFor('10s').statusesSeen()).toEqual([]);
 });
 
 test('one slow member does not delay the suspicion of another', () => {

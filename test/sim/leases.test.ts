@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { DONE, QuorumCluster } from './quorum-cluster.js';
+import { QuorumCluster } from './quorum-cluster.js';
 
 describe.each([1, 2, 3])('seed %i', (seed) => {
   test('a holder that is cut off knows before its rival is granted a higher token', () => {

@@ -1,12 +1,14 @@
 // This version beside the released one, which is built from git's history. Each is asked through its own CLI.
 import { execFile } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { beforeAll, expect } from 'vitest';
 import { generateKey } from '../../dist/wire/keys.js';
-import { except, restart, THREE_VOTERS } from '../quorum/voters.js';
+import { restart, THREE_VOTERS } from '../quorum/voters.js';
 import { eventually } from '../support/eventually.js';
 import { ROOT } from '../support/program.js';
+import { hasProblem, hasStatus } from '../support/quorum.js';
 import { sharedSandbox, test } from '../support/sandbox.js';
 
 const RELEASE = 'beb084b';
@@ -20,10 +22,10 @@ beforeAll(async () => {
   await exec('npm', ['ci', '--no-audit', '--no-fund'], { cwd: released });
 });
 
-async function startReleased(sandbox, settings = {}) {
+async function startReleased(sandbox, settings = {}, members = []) {
   const keys = [generateKey()];
   const daemons = [];
-  for (const id of THREE_VOTERS.voters) {
+  for (const id of [...THREE_VOTERS.voters, ...members]) {
     const daemon = sandbox.daemon({ ...settings, id, keys, seeds: daemons.map(({ addr }) => addr) });
     daemon.build = released;
     daemons.push(await daemon.start());
@@ -70,26 +72,51 @@ test('tags, cordons, questions and crashes pass both ways between the versions',
   await allList([n2], { id: 'n1', status: 'DEAD' });
 });
 
-test('a quorum grants rising tokens at each step of an upgrade, whichever version leads', async ({ sandbox }) => {
-  const daemons = await startReleased(sandbox, { quorum: THREE_VOTERS });
-  let latest = 0;
-  const grantThrough = async (daemon) => {
-    const exit = await daemon.cli('lease', 'run', 'job', '--', 'printenv', 'FORGE_FENCING_TOKEN');
-    expect(exit.code, exit.stderr).toBe(0);
-    expect(Number(exit.stdout)).toBeGreaterThan(latest);
-    latest = Number(exit.stdout);
-  };
+/** Each run says whether the last is still alive, and then holds the lease for a moment. */
+const JOB = 'exec 9>"$0.lock"; flock -n 9 || echo overlap >>"$0"; echo $FORGE_FENCING_TOKEN >>"$0"; sleep 0.2';
 
-  await grantThrough(daemons[0]);
-  for (const daemon of daemons) {
-    await upgrade(daemon, daemons);
-    for (const leader of daemons) {
-      await eventually(async () => {
-        await leader.cli('quorum', 'transfer', leader.id);
-        expect(await leader.json('quorum', 'status')).toMatchObject({ role: 'leader' });
-      });
-      for (const follower of except(daemons, leader)) await grantThrough(follower);
+test('a quorum is upgraded node by node while its members fight over a lease', async ({ sandbox }) => {
+  const daemons = await startReleased(sandbox, { quorum: THREE_VOTERS }, ['member']);
+  const [n1, n2, n3, member] = daemons;
+  const journal = sandbox.write('journal', '');
+  const lines = () => readFileSync(journal, 'utf8').split('\n').filter(Boolean);
+  const goesOn = (count = lines().length) => eventually(() => expect(lines().length).toBeGreaterThan(count + 3));
+  const runs = new Map();
+  let isOver = false;
+  sandbox.defer(() => (isOver = true));
+  const contending = daemons.map(async (daemon) => {
+    for (let run = 0; !isOver && run < 5000; run++) {
+      runs.set(daemon, daemon.spawnCli('lease', 'run', 'job', '--', 'sh', '-c', JOB, journal));
+      await runs.get(daemon).exited;
     }
-    expect((await daemon.json('roster', 'ls')).members.map(({ id }) => id)).toEqual(THREE_VOTERS.voters);
+  });
+  const idsOf = (members) => members.map(({ id }) => id).sort();
+  await eventually(async () => expect(idsOf((await n1.json('roster', 'ls')).members)).toEqual(idsOf(daemons)));
+  const roster = await n1.json('roster', 'ls');
+  await goesOn();
+  await n1.json('node', 'cordon', 'member', '--reason', 'new disk');
+
+  const logs = [];
+  for (const daemon of [n1, n2, member, n3]) {
+    logs.push(daemon.process);
+    await upgrade(daemon, daemons);
+    // The released forge-cli cannot talk to this daemon.
+    runs.get(daemon).signal('SIGTERM');
+    await goesOn();
+    if (daemon !== n3) await hasProblem(daemon, /0\.1\.0 still runs on .*"n3".*Finish the upgrade/);
   }
+  for (const daemon of daemons) {
+    await hasStatus(daemon, { quorate: true, problems: [] });
+    await eventually(async () => expect(await daemon.json('roster', 'ls')).toEqual(roster));
+  }
+  await allList(daemons, { id: 'member', cordoned: true, cordonReason: 'new disk' });
+  isOver = true;
+  for (const run of runs.values()) run.signal('SIGTERM');
+  await Promise.all(contending);
+
+  expect(lines()).not.toContain('overlap');
+  expect(lines().filter((token, at, all) => Number(token) <= Number(all[at - 1]))).toEqual([]);
+  const events = [...logs, ...daemons.map(({ process }) => process)].flatMap(({ jsonLines }) => jsonLines);
+  const isAlarm = ({ code, status = 'ALIVE', planned }) => code === 'BAD_TRAFFIC' || (status !== 'ALIVE' && !planned);
+  if (!events.some(({ code }) => code === 'OWN_STALL')) expect(events.filter(isAlarm)).toEqual([]);
 });

@@ -13,7 +13,10 @@ export function inboxOf(context: FullContext, components: Components): (received
 
   const readers: Cases<MembershipBody, Inbound> = {
     ...components.diagnostics.queryClient.readers,
-    ping: (ping, source) => prober.onPing(ping, source),
+    ping(ping, source) {
+      const watch = source.route.via === 'datagram' ? components.watches.get(source.from) : undefined;
+      prober.onPing(ping, source, watch?.target.boot === source.boot ? watch.onPing(ping) : undefined);
+    },
     pingReq: (request, source) => prober.onPingReq(request, source),
     ack(ack, { route }) {
       prober.onAck(ack, route);
@@ -21,7 +24,6 @@ export function inboxOf(context: FullContext, components: Components): (received
     },
     digest(digest, source) {
       antiEntropy.onDigest(digest, source);
-      if (digest.hash === table.digest) mergePolicy.digestMatched();
       if (digest.isReply) joiner.note((seeds) => seeds.answered(source.route.addr, source.from));
     },
     updates: (updates, source) => mergePolicy.read(updates, source),
@@ -43,6 +45,7 @@ export function inboxOf(context: FullContext, components: Components): (received
     health.heardSomeone();
     if (body.type === 'ping' || (body.type === 'digest' && !body.isReply)) refuter.wasReached = true;
     handle(readers, body, source);
+    if ('hash' in body && body.hash === table.digest) mergePolicy.digestMatched();
     const sender = table.get(from);
     if (!sender || from === self.id) return;
     if (sender.boot === boot) contacts.of(sender.id).heard(route.via, runtime.nowMs);

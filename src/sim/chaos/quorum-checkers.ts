@@ -24,8 +24,8 @@ export class QuorumCheckers {
   readonly #states = new Map<string, string>();
   readonly #seen = new Map<object, { lastIndex: number; lastTerm: number; commit: number }>();
   readonly #lastLeases = new Map<string, SimLease>();
-  /** For each history, since a recovery begins another. */
-  readonly #highestCommits = new Map<number, number>();
+  /** For each history, since a recovery begins another, and then by the term in which it was seen. */
+  readonly #highestCommits = new Map<number, number[]>();
   readonly #agreedAtMs = new Map<object, number>();
   #restored: { readonly store: number; readonly term: number; readonly atLeaderMs: number } | undefined;
   #leaderTerm:
@@ -50,6 +50,10 @@ export class QuorumCheckers {
     if ((last?.token ?? 0) >= token)
       throw new Violation('tokens only rise', `${name} went from ${last?.token} to ${token}`);
     this.#lastLeases.set(lease.name, lease);
+    lease.onRenewed = () => {
+      if (lease.failure || (lease.isValid && this.#lastLeases.get(name) !== lease))
+        throw new Violation('a lease that has ended stays so', `${name} was renewed on ${node.host} with ${token}`);
+    };
   }
 
   /** Call when an operator does something that may rightly end a leader's term. */
@@ -136,7 +140,9 @@ export class QuorumCheckers {
       committedConfiguration,
     ]);
     agree(this.#states, `the state at ${commit} of ${hard.group}`, state, 'nothing committed is lost');
-    this.#highestCommits.set(hard.group, Math.max(this.#highestCommits.get(hard.group) ?? 0, commit));
+    const byTerm = this.#highestCommits.get(hard.group) ?? [];
+    byTerm[hard.term] = Math.max(byTerm[hard.term] ?? 0, commit);
+    this.#highestCommits.set(hard.group, byTerm);
   }
 
   #checkLeaderLease(node: SimNode): void {
@@ -144,7 +150,9 @@ export class QuorumCheckers {
     const rival = this.cluster.up.find((other) => other !== node && other.quorum.holdsLease);
     if (rival) throw new Violation('no two leader leases overlap', `${node.host} and ${rival.host} both hold one`);
     const { log, hard } = node.quorum.machine.raft.replica;
-    const committed = this.#highestCommits.get(hard.group) ?? 0;
+    // One that was wrongly thought to have crashed may lack what a later term has committed.
+    const byTerm = this.#highestCommits.get(hard.group) ?? [];
+    const committed = byTerm.slice(0, hard.term + 1).reduce((a, b) => Math.max(a, b), 0);
     if (log.lastIndex < committed)
       throw new Violation(
         'nothing committed is lost',

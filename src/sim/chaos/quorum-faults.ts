@@ -100,6 +100,36 @@ const hastyRecovery = onLeader((cluster, leader) => {
   return cut && { ...cut, atLeastMs: 8000 };
 });
 
+/** The leader lives on behind it, perhaps with a holder. With a forged FIN, the other voters see it crash. */
+function firewalling(forgesFin: boolean): Fault {
+  return onLeader(({ network, nodes, random }, leader) => {
+    const behind = new Set([leader.host, ...(random() < 0.6 ? ['member'] : [])]);
+    // Some still reach both sides.
+    const others = nodes.filter(({ host }) => !behind.has(host) && random() < 0.9).map(({ host }) => host);
+    const what = `${forgesFin ? 'close' : 'reset'} the streams from ${[...behind].join(' ')} to ${others.join(' ')}`;
+    return { what, undo: network.firewall(behind, new Set(others), forgesFin) };
+  });
+}
+
+/** A holder goes quiet and comes back, and then both it and the leader are lost. */
+const nappingHolder = onLeader((cluster, leader) => {
+  const { process, spec, isWell } = cluster.node('member');
+  const napMs = (spec.quorum as VoterSettings).maxLeaseTtlMs / 2;
+  if (!isWell) return undefined;
+  process.pause();
+  cluster.clock.after(napMs, () => process.resume());
+  const loss = cluster.clock.after(napMs + 50, () => {
+    process.pause();
+    leader.end(false);
+  });
+  const undo = (): void => {
+    loss.cancel();
+    process.resume();
+    if (!cluster.node(leader.host).isUp) cluster.start(leader.host);
+  };
+  return { what: `pause member twice, and kill ${leader.host} between`, atLeastMs: 2.5 * napMs, undo };
+});
+
 const { churn: _churn, diskLoss: _diskLoss, operator: _operator, ...NETWORK_AND_PROCESS_FAULTS } = FAULTS;
 
 /** Those that cost no voter its store. */
@@ -127,6 +157,14 @@ export function quorumFaults(cluster: Cluster, excuseLeader: () => void): Fault[
       return cutting(`delay what reaches ${host}`, cluster, { to: new Set([host]), delayMs });
     }),
     onLeader(pausing),
+    nappingHolder,
+    firewalling(false),
+    firewalling(true),
+    firewalling(true),
+    onLeader((cluster, { host }) => {
+      cluster.kill(host);
+      return { what: `kill ${host}`, undo: () => cluster.start(host) };
+    }),
     onLeader((cluster, { host }) => {
       cluster.powerOff(host);
       return { what: `cut the power of ${host}`, undo: () => cluster.start(host) };

@@ -63,11 +63,11 @@ export function leaseRunTests(stage: Stage) {
       expect(exit).toMatchObject({ code: 137, stderr: '' });
     });
 
-    test('takes the command with it when it is killed outright, and the lease runs out', async () => {
-      const { run, survivors } = await runFamily(stage.daemon, 'killed', `${stage.shortTtlMs}ms`);
+    test('takes the command with it when it is killed outright, and then frees the lease', async () => {
+      const { run, survivors } = await runFamily(stage.daemon, 'killed', '1m');
       expect(await isHeld('killed')).toBe(true);
       run.signal('SIGKILL');
-      const rival = await stage.a.acquireLease('killed');
+      const rival = await stage.a.acquireLease('killed', { signal: AbortSignal.timeout(40_000) });
       expect(survivors()).toEqual([]);
       await rival.release();
     });

@@ -39,8 +39,9 @@ export class AntiEntropy {
     const { runtime, table, settings } = this.context;
     this.#roundsSinceExchange++;
     this.#credit = Math.min(RECORDS_PER_ROUND, this.#credit + RECORDS_PER_ROUND);
+    // A shared heartbeat has brought that peer's digest already.
     for (const { id, addr } of table.sampleAlive(runtime.random, settings.gossip.fanout))
-      this.offer(datagramTo(addr), id);
+      if (this.components.watches.get(id)?.beat.hash !== table.digest) this.offer(datagramTo(addr), id);
     const byStream = this.components.watches.all().filter(({ route }) => route.via === 'stream');
     const blocked = choose(runtime.random, byStream);
     if (blocked) this.offer(blocked.route, blocked.target.id);

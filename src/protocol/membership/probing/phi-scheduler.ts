@@ -3,8 +3,9 @@ import type { Context } from '../view/context.js';
 import type { Watch } from './watch.js';
 import type { Watches } from './watches.js';
 
-/** While a probe is unanswered. Otherwise phi can start nothing, and one tick for each heartbeat will do. */
+/** While a probe is unanswered. Otherwise phi can start nothing, and one tick in a few heartbeats will do. */
 const URGENT_TICK_MS = 40;
+const BEATS_PER_IDLE_TICK = 3;
 /** A tick that takes longer was lost with its thread. */
 const TICK_DEADLINE_MS = 2000;
 
@@ -83,7 +84,7 @@ export class PhiScheduler {
   #scheduleTick(): void {
     if (this.#open) this.#tickAfter(TICK_DEADLINE_MS);
     else if (this.watches.all().some((watch) => this.#awaitsPhi(watch))) this.#tickAfter(URGENT_TICK_MS);
-    else this.#tickAfter(this.context.settings.detector.heartbeatIntervalMs);
+    else this.#tickAfter(BEATS_PER_IDLE_TICK * this.context.settings.detector.heartbeatIntervalMs);
   }
 
   #tickAfter(delayMs: number): void {

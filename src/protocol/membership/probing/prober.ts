@@ -21,6 +21,8 @@ export interface Echo {
   readonly uptimeMs: number;
   /** The stream that it came by ends at a proxy, and not in the member's own kernel. */
   readonly isProxied: boolean;
+  readonly challenge: number | undefined;
+  readonly hash: number | undefined;
 }
 
 type OnEcho = (echo: Echo) => void;
@@ -62,6 +64,7 @@ export class Prober {
   readonly #restarts = new Set<() => void>();
   readonly #escalated = new Set<() => void>();
   #controlledAtMs = -Infinity;
+  #controls = 0;
 
   constructor(
     private readonly context: Context,
@@ -81,8 +84,8 @@ export class Prober {
   }
 
   /** Pings until answered: directly, then also through other members and over a stream. */
-  probe(target: Target, listener: ProbeListener): Cancellable {
-    const { runtime, contacts, settings } = this.context;
+  probe(target: Target, listener: ProbeListener, toEcho?: number): Cancellable {
+    const { runtime, contacts, settings, table } = this.context;
     const { heartbeatIntervalMs } = settings.detector;
     const aloneMs = Math.max(Math.min(MIN_RETRY_MS, heartbeatIntervalMs / 4), 2 * contacts.roundTripMs(target.id));
     let timer: Timer | undefined;
@@ -95,7 +98,7 @@ export class Prober {
       return this.#restarts.delete(restart);
     };
     const onAck = (echo: Echo): void => {
-      if (echo.path === 'datagram') this.health.echoed(target.id, echo.roundTripMs - contacts.roundTripMs(target.id));
+      this.#noteLag(target.id, echo);
       listener.echoed?.(echo);
       if (!cancel()) return;
       this.health.probeAnswered(attempts >= ATTEMPTS_UNTIL_LATE);
@@ -106,7 +109,10 @@ export class Prober {
       if (count >= DIRECT_ATTEMPTS) this.#escalated.add(restart);
       // Several probes that are late at once are a sign of overload too, and come before any late answer.
       const maxSlowdown = this.health.isCongestedSince(startMs) ? MAX_CONGESTED_SLOWDOWN : MAX_SLOWDOWN;
-      const crowdedMs = aloneMs * Math.min(maxSlowdown, Math.max(1, this.#escalated.size));
+      // A node that shares its heartbeats may have no other probe, so the controls count as well.
+      const isAlone = count > ATTEMPTS_UNTIL_LATE && !this.health.wasAnsweredSince(startMs);
+      const late = this.#escalated.size + (isAlone ? this.#controls : 0);
+      const crowdedMs = aloneMs * Math.min(maxSlowdown, Math.max(1, late));
       const lagMs = this.health.lagMsBeside(target.id);
       const retryMs = Math.max(crowdedMs, Math.min(heartbeatIntervalMs, 2 * lagMs));
       const slowMs =
@@ -118,7 +124,13 @@ export class Prober {
       }
       if (count === ATTEMPTS_UNTIL_UNANSWERED) listener.unanswered();
       if (!this.#restarts.has(restart)) return;
-      this.ping(target, 'datagram', onAck);
+      const nonce = this.#expect(target, 'datagram', onAck);
+      runtime.send(datagramTo(target.addr), target.id, {
+        type: 'ping',
+        nonce,
+        echo: toEcho,
+        hash: toEcho && table.digest,
+      });
       if (count >= DIRECT_ATTEMPTS) this.#pingThroughOthers(target, onAck);
       if (count % ATTEMPTS_UNTIL_UNANSWERED === DIRECT_ATTEMPTS) this.ping(target, 'stream', onAck);
     };
@@ -133,10 +145,12 @@ export class Prober {
     return { cancel };
   }
 
-  onPing({ nonce }: Ping, { from, route }: Inbound): void {
-    const { runtime } = this.context;
+  onPing({ nonce }: Ping, { from, route }: Inbound, challenge: number | undefined): void {
+    const { runtime, table } = this.context;
+    const { boot } = runtime.self;
+    const hash = challenge && table.digest;
     const seenPort = route.via === 'stream' ? parseAddress(route.addr)?.port : undefined;
-    runtime.send(route, from, { type: 'ack', nonce, boot: runtime.self.boot, uptimeMs: this.uptimeMs, seenPort });
+    runtime.send(route, from, { type: 'ack', nonce, boot, uptimeMs: this.uptimeMs, seenPort, challenge, hash });
   }
 
   onPingReq({ nonce, id, addr }: PingReq, { from, route }: Inbound): void {
@@ -150,9 +164,12 @@ export class Prober {
     if (!pending || (pending.target && pending.target.boot !== ack.boot)) return;
     this.#pending.take(ack.nonce);
     const roundTripMs = this.context.runtime.nowMs - pending.sentAtMs;
-    const { uptimeMs, seenPort = localPort } = ack;
+    const { uptimeMs, seenPort = localPort, challenge, hash } = ack;
     this.health.answered(roundTripMs < MIN_RETRY_MS);
-    pending.onAck({ path: pending.path, roundTripMs, uptimeMs, isProxied: seenPort !== localPort }, ack);
+    pending.onAck(
+      { path: pending.path, roundTripMs, uptimeMs, isProxied: seenPort !== localPort, challenge, hash },
+      ack,
+    );
   }
 
   /** After this node's own stall: answers that waited in its queue would measure the stall, not the peer. */
@@ -166,7 +183,13 @@ export class Prober {
     const { runtime, table } = this.context;
     if (this.health.wasAnsweredSince(sinceMs) || this.#controlledAtMs >= sinceMs) return;
     this.#controlledAtMs = runtime.nowMs;
-    for (const other of table.sampleAlive(runtime.random, HELPERS, id)) this.ping(other, 'datagram', () => undefined);
+    const controls = table.sampleAlive(runtime.random, HELPERS, id);
+    this.#controls = controls.length;
+    for (const other of controls) this.ping(other, 'datagram', (echo) => this.#noteLag(other.id, echo));
+  }
+
+  #noteLag(id: string, { path, roundTripMs }: Echo): void {
+    if (path === 'datagram') this.health.echoed(id, roundTripMs - this.context.contacts.roundTripMs(id));
   }
 
   #pingThroughOthers(target: Target, onAck: OnEcho): void {

@@ -2,9 +2,11 @@ import type { Route } from '../../core/network.js';
 import { quote } from '../../core/text.js';
 import type { Cancellable, Timer } from '../../core/timers.js';
 import type { Context } from '../view/context.js';
+import type { Ping } from '../view/messages.js';
 import type { PhiDetector } from '../view/phi.js';
 import { CrashSignal } from './crash-signal.js';
-import type { Echo, Prober, Target } from './prober.js';
+import type { Echo, ProbeListener, Prober, Target } from './prober.js';
+import { SharedBeat } from './shared-beat.js';
 
 export interface WatchListener {
   /** A probe has had no answer to its first try of every path. */
@@ -21,6 +23,7 @@ const BLOCKED_AFTER_HEARTBEATS = 3;
 export class Watch {
   readonly arrivals: PhiDetector;
   readonly crashSignal: CrashSignal;
+  readonly beat: SharedBeat;
   isLate = false;
   /** When the probe that has gone unanswered began, if there is one. */
   unansweredSinceMs: number | undefined;
@@ -38,6 +41,7 @@ export class Watch {
     this.arrivals = contacts.of(target.id).arrivalsOf('heartbeats', settings.detector);
     // This keeps a gap that reached DEAD out of the window: one of 60 s would slow suspicion from 1 s to 34 s.
     this.arrivals.resume(runtime.nowMs);
+    this.beat = new SharedBeat(context, target.id);
     this.crashSignal = new CrashSignal(context, prober, target, () => listener.crashed(target.id));
     this.#beginProbe();
   }
@@ -51,6 +55,24 @@ export class Watch {
   /** The subject has spoken since the open probe began, so that probe is no evidence against it. */
   refuted(): void {
     if (this.#probe) this.#beginProbe();
+  }
+
+  /** Takes a ping from the subject, which may be a heartbeat. Returns the challenge for the answer, if any. */
+  onPing({ echo, hash }: Ping): number | undefined {
+    const { runtime, contacts, settings } = this.context;
+    const { beat } = this;
+    if (!beat.accepts(echo)) return beat.challenge();
+    // The time since this node's own probe is no gap between heartbeats.
+    if (beat.isFollowing) contacts.heartbeat(this.target.id, 'heartbeats', settings.detector, runtime.nowMs);
+    else this.arrivals.resume(runtime.nowMs);
+    // A late one ends the silence, and leaves the probe to measure the round trip.
+    if (!this.#probe) {
+      beat.isFollowing = true;
+      beat.hash = hash;
+      this.#nextProbe?.cancel();
+      this.#nextProbe = runtime.after(beat.patienceMs, () => this.#beginProbe());
+    }
+    return beat.challenge();
   }
 
   startAfresh(): void {
@@ -71,7 +93,8 @@ export class Watch {
     const startMs = this.context.runtime.nowMs;
     this.isLate = false;
     this.unansweredSinceMs = undefined;
-    this.#probe = this.prober.probe(this.target, {
+    this.beat.probeBegan();
+    const listener: ProbeListener = {
       answered: (echo) => this.#heartbeat(echo),
       late: () => {
         this.isLate = true;
@@ -84,13 +107,16 @@ export class Watch {
       echoed: ({ path }) => {
         if (path === 'datagram') this.#streamOnlyHeartbeats = 0;
       },
-    });
+    };
+    this.#probe = this.prober.probe(this.target, listener, this.beat.toEcho);
   }
 
-  #heartbeat({ path, roundTripMs }: Echo): void {
+  #heartbeat({ path, roundTripMs, challenge, hash }: Echo): void {
     const { runtime, contacts, settings } = this.context;
     const contact = contacts.of(this.target.id);
     this.#probe = undefined;
+    this.beat.toEcho = challenge;
+    this.beat.hash = hash;
     this.isLate = false;
     this.unansweredSinceMs = undefined;
     this.#nextProbe = runtime.afterPeriod(settings.detector.heartbeatIntervalMs, () => this.#beginProbe());

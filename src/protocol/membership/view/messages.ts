@@ -15,6 +15,9 @@ export interface Ping {
   readonly type: 'ping';
   readonly nonce: number;
   readonly padding?: string;
+  /** The last answer's `challenge`. The sender's digest comes with it. */
+  readonly echo?: number;
+  readonly hash?: number;
 }
 
 /** Asks the recipient to ping a third member and pass its answer back. */
@@ -33,6 +36,9 @@ export interface Ack {
   readonly uptimeMs: number;
   /** On a stream, the port that the ping came from. If that is not the one it was sent from, a proxy stands between. */
   readonly seenPort?: number;
+  /** To be echoed in the next ping. The sender's digest comes with it. */
+  readonly challenge?: number;
+  readonly hash?: number;
 }
 
 export interface Digest {
