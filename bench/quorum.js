@@ -3,6 +3,7 @@ import { describeMachine } from './kit/figures.js';
 import { quickAndJson } from './kit/options.js';
 import { withProgress } from './kit/progress.js';
 import { repeat } from './kit/timing.js';
+import { isJobLostInRestart } from './quorum/lease-run.js';
 import { footprints, handoverGapMs, killedHolderExcessMs } from './quorum/measures.js';
 import { targetTable, timeResult } from './quorum/targets.js';
 import { Voters } from './quorum/voters.js';
@@ -16,9 +17,10 @@ const { quick, json } = quickAndJson('bench:quorum', 'fewer trials, and a tenth 
 const plan = quick ? QUICK : FULL;
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
 
-const results = await withProgress(2 * plan.faults + 10, async (bar) => [
+const results = await withProgress(3 * plan.faults + 10, async (bar) => [
   await time(bar, 'SIGTERM of the leader, longest gap', handoverGapMs, plan.faults, 120),
   await time(bar, 'kill -9 of a holder, to a rival, less the ttl', killedHolderExcessMs, plan.faults, 300),
+  await restarts(bar),
   ...(await weigh(bar)),
 ]);
 console.log(json ? JSON.stringify({ machine: describeMachine(), plan, results }) : targetTable(results));
@@ -27,6 +29,16 @@ async function time(bar, name, measure, trials, limit) {
   bar.update({ step: name });
   const values = await Voters.run((voters) => repeat(trials, () => measure(voters).finally(() => bar.increment())));
   return timeResult(name, values, limit);
+}
+
+async function restarts(bar) {
+  const name = 'jobs lost in a restart of their daemon';
+  let trial = 0;
+  bar.update({ step: name });
+  const values = await Voters.run((voters) =>
+    repeat(plan.faults, () => isJobLostInRestart(voters, trial++).finally(() => bar.increment())),
+  );
+  return { name, value: values.filter(Boolean).length, limit: 0, unit: '', note: `of ${values.length}`, values };
 }
 
 async function weigh(bar) {

@@ -138,3 +138,10 @@ test.each([
   const cluster = QuorumCluster.form({ voters: 1, members }).kill('n1').runFor('1s').start('n1');
   expect(cluster.untilGranted(cluster.acquire('n1', 'job'))).toBeLessThan(limitMs);
 });
+
+test('a copy of an acquire that arrives after its release is granted nothing', () => {
+  const cluster = QuorumCluster.form();
+  const claims = [{ name: 'job', claim: 'one', ttlMs: 5000 }];
+  const acquire = () => cluster.command('m1', { type: 'acquire', claims, sentAtMs: 0 }).verdicts[0].type;
+  expect([acquire(), cluster.command('m1', { type: 'release', claims }), acquire()]).toEqual(['held', DONE, 'notHeld']);
+});

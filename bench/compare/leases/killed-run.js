@@ -1,14 +1,11 @@
 // From kill -9 of `forge-cli lease run`, and of nothing under it, until a rival's command starts on another node.
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { nextEvent, timeMs, within } from '../../kit/timing.js';
 import { TTL_MS } from '../../quorum/grants.js';
+import { leaseRun } from '../../quorum/lease-run.js';
 import { Voters } from '../../quorum/voters.js';
 
-const CLI = fileURLToPath(new URL('../../../dist/cli.js', import.meta.url));
 /** Time enough for the rival to start and to queue. */
 const QUEUE_MS = 1500;
 
@@ -21,11 +18,6 @@ export const killedRun = (trials, report) =>
       report('theirs', { killedRun: TTL_MS });
     }
   });
-
-function leaseRun({ host }, script) {
-  const args = ['lease', 'run', 'killed', '--config', join(host.dir, 'node.json'), '--', 'sh', '-c', script];
-  return spawn(process.execPath, [CLI, ...args], { stdio: ['ignore', 'pipe', 'inherit'] });
-}
 
 async function killToRivalMs([holderNode, rivalNode]) {
   const holder = leaseRun(holderNode, 'echo; exec sleep 60');

@@ -2,7 +2,7 @@
 import { Voters } from '../../quorum/voters.js';
 import { withEtcd, withEtcdClient } from '../rivals/etcd.js';
 
-export const WARM_UP_MS = 3000;
+export const WARM_UP_MS = 10_000;
 
 /** Gives `work` both clusters. `options` are those of `Voters.run`. */
 export const withClusters = (work, options = {}) =>

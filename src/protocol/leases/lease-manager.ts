@@ -8,6 +8,7 @@ import { DONE, type Done, type Term } from '../core/term.js';
 import { compareText } from '../core/text.js';
 import type { ViewReplica } from '../membership/view/feed.js';
 import { EmbargoManager } from './embargo.js';
+import { EndedClaims } from './ended-claims.js';
 import type { LeaseCommand, LeaseTable } from './lease-table.js';
 import { type Deadlines, type OpenLease, OpenLeases } from './open-leases.js';
 import {
@@ -48,6 +49,7 @@ export class LeaseManager {
   readonly #leases: OpenLeases;
   readonly #queue: WaitQueue;
   readonly #embargo: EmbargoManager;
+  readonly #ended = new EndedClaims();
   readonly #untold = new Map<LeaseOrigin, Granted['grants'][number][]>();
   #isOfferDue = false;
 
@@ -94,6 +96,7 @@ export class LeaseManager {
     const own = this.#ownedBy(holder, terms);
     // A holder counts on the ttl that it asks for.
     if (own?.grant.boot === boot && own.grant.ttlMs === ttlMs) return own;
+    if (this.#ended.has(holder, terms)) return NOT_HELD;
     this.#embargo.require(ttlMs);
     if (this.#isFree(name) && this.#leases.size >= MAX_LEASES)
       throw new ForgeError('LIMIT_EXCEEDED', `${MAX_LEASES} leases are held, which is the limit. Release some.`);
@@ -147,6 +150,7 @@ export class LeaseManager {
     for (const id of claims) {
       const own = this.#ownedBy(holder, id);
       if (own) this.#leases.end(own);
+      this.#ended.add(holder, id);
     }
     return DONE;
   }
