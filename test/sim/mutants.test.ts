@@ -37,7 +37,7 @@ test.for([
     file: 'protocol/membership/joining/merge-policy.js',
     change: ['refuter.hear(record, route, from);', 'continue;'],
     caughtBy: /^all views agree after healing/,
-    from: 10,
+    from: 15,
   },
   {
     what: 'the refutation window',
@@ -45,7 +45,7 @@ test.for([
     file: 'protocol/membership/joining/merge-policy.js',
     change: ['suspicions.deferVerdict(rumour);', 'broadcasts.spread(record);'],
     caughtBy: /^no healthy neighbour is declared DEAD/,
-    from: 13,
+    from: 15,
   },
   {
     what: 'the restart of an actor that dies as it starts',
@@ -53,7 +53,7 @@ test.for([
     file: 'actors/runtime/supervisor.js',
     change: ['client === this.client && this.#failed(failure)', 'this.isRunning && this.#failed(failure)'],
     caughtBy: /^an actor that dies is restarted/,
-    from: 39,
+    from: 108,
   },
   {
     what: 'the host’s reset of its view',
@@ -69,7 +69,7 @@ test.for([
     file: 'protocol/membership/view/feed.js',
     change: ['new Set(this.#listings.keys())', 'new Set()'],
     caughtBy: /^the quorum follows the view/,
-    from: 6,
+    from: 12,
   },
   {
     what: 'the feature level',
@@ -85,7 +85,7 @@ test.for([
     file: 'protocol/raft/election.js',
     change: ['this.#campaignFor(true, false);', 'this.#campaignFor(false, false);'],
     caughtBy: /^a healthy leader is not unseated/,
-    from: 47,
+    from: 66,
   },
   {
     what: 'the drift margin',
@@ -93,7 +93,7 @@ test.for([
     file: 'protocol/core/fencing.js',
     change: ['(promisedMs * (1 - maxClockDrift)) / (1 + maxClockDrift)', 'promisedMs'],
     caughtBy: /^no two .* overlap/,
-    from: 85,
+    from: 94,
   },
   {
     what: 'the vote’s flush',
@@ -109,7 +109,7 @@ test.for([
     file: 'protocol/raft/election.js',
     change: ['Math.max(settings.electionTimeoutMs, replica.hard.promiseMs)', '0'],
     caughtBy: /^no two leader leases overlap/,
-    from: 13,
+    from: 14,
   },
   {
     what: 'the agreed wait after a recovery',
@@ -117,7 +117,7 @@ test.for([
     file: 'protocol/quorum/recovery.js',
     change: [/Math.max\(settings.maxLeaseTtlMs, .*\),/, 'settings.maxLeaseTtlMs,'],
     caughtBy: /^no two leases on a name overlap/,
-    from: 24,
+    from: 55,
   },
   {
     what: 'the date of a recovery',
@@ -133,7 +133,7 @@ test.for([
     file: 'protocol/quorum/recovery.js',
     change: ['this.#hasMajority(startMs) || this.#hasHeardLeader)\n', 'this.#hasMajority(startMs))\n'],
     caughtBy: /^no recovery while a leader serves/,
-    from: 12,
+    from: 190,
   },
   {
     what: 'the check of what a store acknowledged',
@@ -141,7 +141,7 @@ test.for([
     file: 'protocol/raft/raft.js',
     change: ['this.#follower.isDiscreditedBy(payload)', 'false'],
     caughtBy: /^a store that went back stops counting/,
-    from: 61,
+    from: 87,
   },
   {
     what: 'the wait of an early leader before it says so',
@@ -149,7 +149,7 @@ test.for([
     file: 'protocol/raft/election.js',
     change: ['this.listener.won(campaign.promisedUntilMs)', 'this.listener.won(0)'],
     caughtBy: /^no two leader leases overlap/,
-    from: 1,
+    from: 6,
   },
   {
     what: 'the wait of an early leader before it ends a lease',
@@ -157,7 +157,7 @@ test.for([
     file: 'protocol/leases/open-leases.js',
     change: ['term.soleSinceMs', 'term.nowMs'],
     caughtBy: /^no two leases on a name overlap/,
-    from: 1,
+    from: 56,
   },
   {
     what: 'the promise that a vote carries',
@@ -165,7 +165,7 @@ test.for([
     file: 'protocol/raft/election.js',
     change: ['this.host.runtime.nowMs + promisedMs', '0'],
     caughtBy: /^no two .* overlap/,
-    from: 1,
+    from: 147,
   },
   {
     what: 'the look at each claim when its batch is answered',
@@ -173,7 +173,7 @@ test.for([
     file: 'protocol/leases/holder.js',
     change: ['claim.next !== kind', "claim.next !== kind && kind !== 'renew'"],
     caughtBy: /^a lease that has ended stays so/,
-    from: 1,
+    from: 8,
   },
   {
     what: 'the session that an early release names',
@@ -181,7 +181,7 @@ test.for([
     file: 'protocol/leases/lease-manager.js',
     change: ['isInSession(claim, session)', 'true'],
     caughtBy: /^no two leases on a name overlap/,
-    from: 1,
+    from: 196,
   },
   {
     what: 'the claim that a release names',
@@ -197,7 +197,7 @@ test.for([
     file: 'protocol/leases/holder.js',
     change: ['this.#confirm(waiter, token, sentAtMs)', 'this.#confirm(waiter, token, this.#nowMs)'],
     caughtBy: /^no two leases on a name overlap/,
-    from: 1,
+    from: 366,
   },
   {
     what: 'the entry that ends a lease’s quiet',
@@ -205,7 +205,7 @@ test.for([
     file: 'protocol/leases/open-leases.js',
     change: ['this.#logQuiet(lease, false)', 'lease.isQuiet = false'],
     caughtBy: /^no two leases on a name overlap/,
-    from: 1,
+    from: 21,
   },
   {
     what: 'half of the time that a handover gives',
@@ -213,7 +213,7 @@ test.for([
     file: 'protocol/quorum/handover.js',
     change: ['nowMs + leftMs', 'nowMs + leftMs / 2'],
     caughtBy: /^no two leases on a name overlap/,
-    from: 1,
+    from: 664,
   },
 ])('the checkers notice when $what is taken out', async ({ what, scenario, file, change, caughtBy, from }) => {
   const run = (await mutant(file, ...change))[scenario];
