@@ -99,6 +99,10 @@ export class Stream {
     this.#closeWhenIdle();
   }
 
+  get isUp(): boolean {
+    return this.#waiting === undefined;
+  }
+
   write(packet: Packet, isReply: boolean): void {
     const { message, bytes } = packet;
     const from = isReply ? (this.#server as BoundPort) : this.client;
@@ -201,7 +205,8 @@ export class Stream {
 
   #closeWhenIdle(): void {
     const { clock } = this.network;
-    if (!isKept(this.#route, this.client.kept) && clock.nowMs >= this.#lastUsedMs + STREAM_IDLE_MS)
+    const isUp = (key: string): boolean | undefined => this.client.dialled.get(key)?.isUp;
+    if (!isKept(this.#route, this.client.kept, isUp) && clock.nowMs >= this.#lastUsedMs + STREAM_IDLE_MS)
       this.close(this.client);
     else if (this.client.isOpen) this.#idleTimer = clock.after(STREAM_IDLE_MS, () => this.#closeWhenIdle());
   }

@@ -71,3 +71,10 @@ test('members that were slow and are gone do not delay a later suspicion', () =>
   cluster.heal().runFor('1m').powerOff('n2');
   expect(cluster.timeUntil(() => cluster.allHold('n2', 'SUSPECT'), '10s')).toBeLessThan(2000);
 });
+
+test.for([1, 2, 3, 4, 5, 6, 7, 8, 9, 10])('no idle stream to a vanished host is kept (seed %i)', (seed) => {
+  const cluster = simulate({ nodes: 3, seed, settings: { suspectTimeoutMs: 60_000, majorityGraceMs: 60_000 } });
+  const { addr } = cluster.powerOff('n3').runFor('12s').node('n3');
+  const streams = cluster.up.flatMap(({ port }) => [...port.dialled]);
+  expect(streams.filter(([key, { isUp }]) => key.endsWith(addr) && isUp)).toEqual([]);
+});

@@ -56,6 +56,10 @@ export class Connection {
     });
   }
 
+  get hasHeard(): boolean {
+    return this.#hasHeard;
+  }
+
   write(payload: Uint8Array): void {
     const framed = frame(payload);
     if (this.#isOver) return;

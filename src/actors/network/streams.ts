@@ -102,7 +102,8 @@ export class Streams {
     socket.once('connect', () => {
       localPort = socket.localPort;
     });
-    const onIdle = (): unknown => (isKept(route, this.kept) ? idleTimer.refresh() : this.#dialled.delete(key));
+    const isUp = (other: string): boolean | undefined => this.#dialled.peek(other)?.connection.hasHeard;
+    const onIdle = (): unknown => (isKept(route, this.kept, isUp) ? idleTimer.refresh() : this.#dialled.delete(key));
     const idleTimer = setTimeout(onIdle, STREAM_IDLE_MS);
     const connection = new Connection(socket, 'client', this.psk, {
       received: (payload) => {

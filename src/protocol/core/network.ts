@@ -30,9 +30,13 @@ export const streamTo = (addr: string, traffic?: TrafficClass): Route => ({ via:
 /** Names the one dialled stream that carries a route. */
 export const streamKey = ({ addr, traffic = 'gossip' }: Route): string => `${traffic} ${addr}`;
 
-/** Whether a dialled stream stays open although idle. */
-export const isKept = ({ addr, traffic }: Route, neighbours: readonly string[]): boolean =>
-  traffic !== 'diagnostics' && neighbours.includes(addr);
+/** Whether a dialled stream stays open although idle. Only the watch stream would show that its host has vanished. */
+export const isKept = (
+  { addr, traffic }: Route,
+  neighbours: readonly string[],
+  isUp: (key: string) => boolean | undefined,
+): boolean =>
+  traffic !== 'diagnostics' && neighbours.includes(addr) && isUp(streamKey(streamTo(addr, 'watch'))) === true;
 
 /** The recipient of a message to a seed, whose id is not known yet. */
 export const ANYONE = '';
