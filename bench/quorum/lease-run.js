@@ -7,7 +7,7 @@ import { nextEvent, within } from '../kit/timing.js';
 import { TTL_MS } from './grants.js';
 
 const CLI = fileURLToPath(new URL('../../dist/cli.js', import.meta.url));
-/** `RestartSec`, in the systemd unit of docs/operations.md. */
+/** Twice the `RestartSec` of the systemd unit in docs/operations.md. */
 const RESTART_MS = 2000;
 
 export function leaseRun({ host }, script) {

@@ -47,6 +47,8 @@ export class Claims {
   readonly session: string;
   readonly #claims = new Map<string, Claim>();
   readonly #driver: Driver<HolderInput, HolderEffect>;
+  /** One listener for each signal, however many claims wait on it. */
+  readonly #abortable = new Map<AbortSignal, { readonly claims: Set<Claim>; handleEvent(): void }>();
   #serials = 0;
 
   constructor(
@@ -70,6 +72,10 @@ export class Claims {
     this.#driver = new Driver(leaseClock, holder, (effect) => handle(effects, effect));
   }
 
+  get size(): number {
+    return this.#claims.size;
+  }
+
   open(name: string, { ttlMs = Math.min(DEFAULT_TTL_MS, this.limits.maxLeaseTtlMs), signal }: LeaseOptions): Claim {
     requireLeaseTerms({ name, ttlMs }, this.limits.maxLeaseTtlMs);
     signal?.throwIfAborted();
@@ -79,12 +85,7 @@ export class Claims {
     }
     const id = claimIn(this.session, ++this.#serials);
     const claim = new Claim(name, id, ttlMs, () => this.#driver.step({ type: 'release', claim: id }));
-    if (signal) {
-      const giveUp = (): void => void claim.end(signal.reason);
-      const forget = (): void => signal.removeEventListener('abort', giveUp);
-      signal.addEventListener('abort', giveUp);
-      claim.granted.then(forget, forget);
-    }
+    if (signal) this.#endOnAbort(claim, signal);
     this.#claims.set(id, claim);
     this.#driver.step({ type: 'acquire', terms: { name, claim: id, ttlMs } });
     return claim;
@@ -96,6 +97,23 @@ export class Claims {
 
   endAll(reason: unknown): Promise<unknown> {
     return Promise.all([...this.#claims.values()].map((claim) => claim.end(reason)));
+  }
+
+  #endOnAbort(claim: Claim, signal: AbortSignal): void {
+    const listener = this.#abortable.get(signal) ?? {
+      claims: new Set<Claim>(),
+      handleEvent(): void {
+        for (const each of this.claims) if (each.token === 0) void each.end(signal.reason);
+      },
+    };
+    const forget = (): void => {
+      listener.claims.delete(claim);
+      if (listener.claims.size === 0 && this.#abortable.delete(signal)) signal.removeEventListener('abort', listener);
+    };
+    listener.claims.add(claim);
+    this.#abortable.set(signal, listener);
+    signal.addEventListener('abort', listener);
+    claim.granted.then(forget, forget);
   }
 }
 

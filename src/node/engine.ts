@@ -28,6 +28,9 @@ import { type NodeInternals, nodeHandlers } from './handlers.js';
 import { Log } from './log.js';
 import { requirePermissions } from './permissions.js';
 
+/** Several times what a release takes in a large batch. */
+const STOP_MS_PER_CLAIM = 0.3;
+
 /** A node on its host's thread: its data directory, actors and servers, brought up and taken down in order. */
 export class Engine implements NodeService, NodeInternals {
   readonly log = new Log();
@@ -146,7 +149,7 @@ export class Engine implements NodeService, NodeInternals {
     const reason = error ?? stoppedError();
     this.stopReason ??= reason;
     this.#stopping ??= (async () => {
-      await within(STOP_STEP_MS, this.#claims?.endAll(reason));
+      await within(STOP_STEP_MS + STOP_MS_PER_CLAIM * (this.#claims?.size ?? 0), this.#claims?.endAll(reason));
       // A node that must stop says no goodbye: under a taken id, it would have the rightful holder declared DEAD.
       if (!error) await new Promise<void>((resolve) => this.actors.sayGoodbye(resolve));
       await this.#tearDown(reason);

@@ -31,7 +31,7 @@ export const change = tagged<Change<LogCommand>>({
   voters: { voters, featureLevel: added },
   grant: { name: text, holder: text, boot: added, claim: text, ttlMs: count, token: count },
   release: { name: text, token: count },
-  quiet: { name: text, token: count, isQuiet: flag },
+  quiet: { tokens: v.array(count), isQuiet: flag },
   embargo: { isOn: flag, waitMs: added, maxTtlMs: added },
   roster: { admit: v.array(text), evict: v.array(text), epoch: count },
 });

@@ -145,3 +145,47 @@ test('a copy of an acquire that arrives after its release is granted nothing', (
   const acquire = () => cluster.command('m1', { type: 'acquire', claims, sentAtMs: 0 }).verdicts[0].type;
   expect([acquire(), cluster.command('m1', { type: 'release', claims }), acquire()]).toEqual(['held', DONE, 'notHeld']);
 });
+
+test('a waiter that was killed is passed over, although its node is back', () => {
+  const cluster = QuorumCluster.form({ members: 2 });
+  const held = cluster.hold('n1', 'job');
+  cluster.acquire('m1', 'job', 60_000);
+  const rival = cluster.runFor('100ms').acquire('m2', 'job');
+  cluster.powerOff('m1').runFor('3s').start('m1').runFor('1s');
+  held.release();
+  expect(cluster.untilGranted(rival)).toBeLessThan(20);
+});
+
+test('a holder of many leases that pauses costs a few entries, and no lease', () => {
+  const cluster = QuorumCluster.form();
+  const held = names(2000).map((name) => cluster.acquire('m1', name));
+  const { log } = cluster.runFor('2s').node(cluster.leader).quorum.machine.raft.replica;
+  const before = log.lastIndex;
+  cluster.pause('m1').runFor('2700ms').resume('m1').runFor('3s');
+  expect([log.lastIndex > before, log.lastIndex < before + 20, held.every(({ isValid }) => isValid)]).toEqual([
+    true,
+    true,
+    true,
+  ]);
+});
+
+test('a sole voter that stops has stored the releases that it answered', () => {
+  const cluster = QuorumCluster.form({ voters: 1, members: 0 });
+  const held = cluster.hold('n1', 'job', 60_000);
+  cluster.node('n1').spec.disk.flushMs = 200;
+  held.release();
+  const { spec } = cluster.runFor('1ms').stop('n1').runFor('1s').node('n1');
+  expect(spec.disk.raft.entries.at(-1).change).toMatchObject({ type: 'release', name: 'job' });
+});
+
+test('a sole voter whose members are down waits before it grants, but renews at once', () => {
+  const cluster = QuorumCluster.form({ voters: 1 }).kill('m1');
+  const claims = [{ name: 'job', claim: 'of lease run', ttlMs: 5000 }];
+  const [{ token }] = cluster.command('n1', { type: 'acquire', claims, sentAtMs: 0 }).verdicts;
+  const renewal = cluster
+    .start('n1')
+    .node('n1')
+    .ask({ type: 'renew', claims: [{ ...claims[0], token }] });
+  expect(cluster.runFor('50ms') && renewal.outcome.value.verdicts).toEqual([{ type: 'held', token }]);
+  expect(cluster.start('n1').untilGranted(cluster.acquire('n1', 'another'))).toBeGreaterThan(1400);
+});

@@ -203,7 +203,7 @@ test.for([
     what: 'the entry that ends a lease’s quiet',
     scenario: 'quorum-chaos',
     file: 'protocol/leases/open-leases.js',
-    change: ['this.#logQuiet(lease, false)', 'lease.isQuiet = false'],
+    change: ['this.#logQuiet(quiet, false)', 'for (const lease of quiet) lease.isQuiet = false'],
     caughtBy: /^no two leases on a name overlap/,
     from: 21,
   },

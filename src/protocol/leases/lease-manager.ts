@@ -26,7 +26,7 @@ import {
   type Verdicts,
 } from './operations.js';
 import { type LeaseSettings, MAX_LEASES, requireLeaseTerms } from './settings.js';
-import { type LeaseOrigin, type Waiter, WaitQueue } from './wait-queue.js';
+import { expiryOf, type LeaseOrigin, type Waiter, WaitQueue } from './wait-queue.js';
 
 /** Changes of the view that come together are looked at together. */
 const GATHER_MS = 20;
@@ -112,8 +112,8 @@ export class LeaseManager {
     if (!this.#isFree(name) || this.#leases.size >= MAX_LEASES) return;
     for (const waiter of this.#queue.waitersFor(name)) {
       if (!this.#isFit(waiter)) continue;
-      const { terms, origin, sentAtMs, expiresAtMs } = waiter;
-      this.#leases.grant({ ...terms, holder: origin.from, boot: origin.boot }, expiresAtMs, ({ claim, token }) => {
+      const { terms, origin, sentAtMs } = waiter;
+      this.#leases.grant({ ...terms, holder: origin.from, boot: origin.boot }, expiryOf(waiter), ({ claim, token }) => {
         const untold = this.#untold.get(origin) ?? [];
         untold.push({ claim, token, sentAtMs });
         this.#untold.set(origin, untold);
@@ -123,10 +123,14 @@ export class LeaseManager {
     }
   }
 
-  /** One that has died would hold the lease up for the rest of its ttl. Gossip's word yields to a call just made. */
-  #isFit({ terms, origin: { from }, expiresAtMs }: Waiter): boolean {
-    const hasJustAsked = expiresAtMs === this.term.nowMs + terms.ttlMs;
-    return !this.view.isCordoned(from) && (hasJustAsked || (this.view.statusOf(from) ?? 'ALIVE') === 'ALIVE');
+  /**
+   * One that has died would hold the lease up for the rest of its ttl. So its node must have been ALIVE ever since it
+   * asked, since that may be a new process by now. Gossip's word yields to a call just made.
+   */
+  #isFit({ origin: { from }, askedAtMs }: Waiter): boolean {
+    const { view } = this;
+    const seemsAlive = (view.statusOf(from) ?? 'ALIVE') === 'ALIVE' && (view.sinceMs(from) ?? 0) <= askedAtMs;
+    return !view.isCordoned(from) && (seemsAlive || askedAtMs === this.term.nowMs);
   }
 
   #confirm(found: readonly (OpenLease | Verdict)[]): Deferred<Verdicts> {

@@ -1,3 +1,5 @@
+import { chunksOf } from '../core/limits.js';
+
 export interface Grant {
   readonly type: 'grant';
   readonly name: string;
@@ -20,13 +22,14 @@ export interface Embargo {
   readonly maxTtlMs: number;
 }
 
-/** Whether a lease has gone unrenewed for so long that it has at most half its ttl left. */
+/** Whether these leases have gone unrenewed for so long that they have at most half their ttl left. */
 export interface Quiet {
   readonly type: 'quiet';
-  readonly name: string;
-  readonly token: number;
+  readonly tokens: readonly number[];
   readonly isQuiet: boolean;
 }
+
+export const TOKENS_PER_QUIET = 1000;
 
 export type LeaseCommand =
   Grant | Quiet | Embargo | { readonly type: 'release'; readonly name: string; readonly token: number };
@@ -37,7 +40,8 @@ export const LEASE_COMMANDS: Record<LeaseCommand['type'], number> = { grant: 0, 
 /** The leases that the log has granted and not yet ended. When each expires is known only to the leader. */
 export class LeaseTable {
   readonly grants = new Map<string, Grant>();
-  readonly quiet = new Map<string, Quiet>();
+  /** By token. */
+  readonly quiet = new Set<number>();
   embargo: Embargo = { type: 'embargo', isOn: false, waitMs: 0, maxTtlMs: 0 };
 
   apply(command: LeaseCommand): void {
@@ -45,15 +49,21 @@ export class LeaseTable {
       this.embargo = command;
     } else if (command.type === 'grant') {
       if (!this.grants.has(command.name)) this.grants.set(command.name, command);
+    } else if (command.type === 'quiet') {
+      for (const token of command.tokens) this.quiet[command.isQuiet ? 'add' : 'delete'](token);
     } else if (this.grants.get(command.name)?.token === command.token) {
-      if (command.type === 'release') this.grants.delete(command.name);
-      if (command.type === 'quiet' && command.isQuiet) this.quiet.set(command.name, command);
-      else this.quiet.delete(command.name);
+      this.grants.delete(command.name);
+      this.quiet.delete(command.token);
     }
   }
 
   snapshot(): LeaseCommand[] {
-    return [this.embargo, ...this.grants.values(), ...this.quiet.values()];
+    const quiet = chunksOf([...this.quiet], TOKENS_PER_QUIET);
+    return [
+      this.embargo,
+      ...this.grants.values(),
+      ...quiet.map((tokens): Quiet => ({ type: 'quiet', tokens, isQuiet: true })),
+    ];
   }
 }
 

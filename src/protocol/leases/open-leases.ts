@@ -9,15 +9,17 @@
 //
 // A token is its grant's place in the log, so tokens rise.
 
+import { chunksOf } from '../core/limits.js';
 import type { Term } from '../core/term.js';
 import type { Timer } from '../core/timers.js';
-import type { Grant, LeaseCommand, LeaseTable } from './lease-table.js';
+import { type Grant, type LeaseCommand, type LeaseTable, TOKENS_PER_QUIET } from './lease-table.js';
 
 /** When leases end on this leader's clock, by token, as the last leader handed them over. */
 export type Deadlines = ReadonlyMap<number, number>;
 
 /** The share of its ttl that a quiet lease has left, at most. */
 const QUIET_AT = 0.5;
+const GATHER_MS = 20;
 /** Calls that may wait for one entry. Past this they go unanswered, and time out. */
 const MAX_WAITING = 4096;
 
@@ -35,6 +37,8 @@ export class OpenLeases {
   readonly #leases = new Map<string, OpenLease>();
   /** What waits for the latest entry. */
   #waiting: (() => void)[] = [];
+  /** A holder's leases fall quiet together, and are logged together. */
+  readonly #fallingQuiet: OpenLease[] = [];
 
   /** `onEnded` hears of each name that has become free. A shorter ttl than `minQuietTtlMs` is not worth an entry. */
   constructor(
@@ -45,7 +49,7 @@ export class OpenLeases {
     private readonly onEnded: (name: string) => void,
   ) {
     for (const grant of table.grants.values()) {
-      const isQuiet = table.quiet.has(grant.name);
+      const isQuiet = table.quiet.has(grant.token);
       const latestMs = isQuiet ? term.nowMs + QUIET_AT * grant.ttlMs : term.soleSinceMs + grant.ttlMs;
       const lease: OpenLease = { grant, expiresAtMs: handedOver.get(grant.token) ?? latestMs, isQuiet, uncommitted: 0 };
       this.#leases.set(grant.name, lease);
@@ -74,7 +78,8 @@ export class OpenLeases {
     const { name, holder, boot, claim, ttlMs } = terms;
     const grant: Grant = { type: 'grant', name, holder, boot, claim, ttlMs, token: this.term.nextToken };
     const lease: OpenLease = { grant, expiresAtMs, isQuiet: false, uncommitted: 0, timer: undefined };
-    this.#propose(lease, grant, () => {
+    this.#propose([lease], grant, () => {
+      if (!this.isOpen(lease)) return;
       // Whoever asked for it is about to be answered, however long that has taken.
       if (onCommitted) onCommitted(grant);
       else this.#extend(lease);
@@ -87,7 +92,8 @@ export class OpenLeases {
   /** Gives each that is still open a whole ttl, and calls back, as soon as every later leader would too. */
   renew(leases: readonly OpenLease[], done: () => void): void {
     const open = leases.filter((lease) => this.isOpen(lease));
-    for (const lease of open) if (lease.isQuiet) this.#logQuiet(lease, false);
+    const quiet = open.filter(({ isQuiet }) => isQuiet);
+    this.#logQuiet(quiet, false);
     if (open.some(({ uncommitted }) => uncommitted > 0)) {
       if (this.#waiting.length < MAX_WAITING) this.#waiting.push(() => this.renew(open, done));
       return;
@@ -114,24 +120,31 @@ export class OpenLeases {
     const leftMs = lease.expiresAtMs - this.term.nowMs;
     if (leftMs <= 0) return void this.end(lease);
     const untilQuietMs = lease.isQuiet || ttlMs < this.minQuietTtlMs ? leftMs : leftMs - QUIET_AT * ttlMs;
-    if (untilQuietMs <= 0) this.#logQuiet(lease, true);
+    if (untilQuietMs <= 0 && this.#fallingQuiet.push(lease) === 1) this.term.after(GATHER_MS, () => this.#fallQuiet());
     lease.timer = this.term.after(untilQuietMs > 0 ? untilQuietMs : leftMs, () => this.#review(lease));
   }
 
-  #logQuiet(lease: OpenLease, isQuiet: boolean): void {
-    const { name, token } = lease.grant;
-    this.#propose(lease, { type: 'quiet', name, token, isQuiet });
-    lease.isQuiet = isQuiet;
+  #fallQuiet(): void {
+    const isStillQuiet = (lease: OpenLease): boolean =>
+      this.isOpen(lease) && lease.expiresAtMs - this.term.nowMs <= QUIET_AT * lease.grant.ttlMs;
+    this.#logQuiet(this.#fallingQuiet.splice(0).filter(isStillQuiet), true);
   }
 
-  #propose(lease: OpenLease, command: LeaseCommand, onCommitted?: () => void): void {
+  #logQuiet(all: readonly OpenLease[], isQuiet: boolean): void {
+    for (const leases of chunksOf(all, TOKENS_PER_QUIET)) {
+      this.#propose(leases, { type: 'quiet', tokens: leases.map(({ grant }) => grant.token), isQuiet });
+      for (const lease of leases) lease.isQuiet = isQuiet;
+    }
+  }
+
+  #propose(leases: readonly OpenLease[], command: LeaseCommand, onCommitted?: () => void): void {
     const waiting: (() => void)[] = [];
     this.term.propose(command, () => {
-      lease.uncommitted--;
-      if (this.isOpen(lease)) onCommitted?.();
+      for (const lease of leases) lease.uncommitted--;
+      onCommitted?.();
       for (const resume of waiting) resume();
     });
-    lease.uncommitted++;
+    for (const lease of leases) lease.uncommitted++;
     this.#waiting = waiting;
   }
 }

@@ -15,10 +15,13 @@ export interface Waiter {
   origin: LeaseOrigin;
   /** On the holder's clock. */
   sentAtMs: number;
-  /** A ttl after that call arrived. A lease that it is granted now would end then too. */
-  expiresAtMs: number;
+  /** When that call arrived. */
+  askedAtMs: number;
   timer?: Timer;
 }
+
+/** When it loses its place. A lease that it is granted now would end then too. */
+export const expiryOf = ({ askedAtMs, terms }: Waiter): number => askedAtMs + terms.ttlMs;
 
 /** The rivals for each lease, first come first served. A waiter keeps its place as long as it would keep a lease. */
 export class WaitQueue {
@@ -43,7 +46,7 @@ export class WaitQueue {
   put(terms: Acquire, origin: LeaseOrigin, sentAtMs: number): void {
     const queue = this.#queues.get(terms.name) ?? new Map<string, Waiter>();
     const key = keyOf(origin.from, terms);
-    const asked: Waiter = { terms, origin, sentAtMs, expiresAtMs: this.term.nowMs + terms.ttlMs };
+    const asked: Waiter = { terms, origin, sentAtMs, askedAtMs: this.term.nowMs };
     const earlier = queue.get(key);
     if (earlier) {
       Object.assign(earlier, asked);
@@ -68,7 +71,7 @@ export class WaitQueue {
   }
 
   #dropWhenDue(waiter: Waiter): void {
-    const leftMs = waiter.expiresAtMs - this.term.nowMs;
+    const leftMs = expiryOf(waiter) - this.term.nowMs;
     if (leftMs <= 0) this.remove(waiter.origin.from, waiter.terms);
     else waiter.timer = this.term.after(leftMs, () => this.#dropWhenDue(waiter));
   }

@@ -71,7 +71,8 @@ export class LeaderClient {
     const open = this.#pending.get(serial);
     const { way } = this.route;
     if (!open) return;
-    this.#retryAfter(serial, RESEND * this.context.settings.electionTimeoutMs);
+    const { electionTimeoutMs, heartbeatMs } = this.context.settings;
+    this.#retryAfter(serial, way ? RESEND * electionTimeoutMs : heartbeatMs / 2);
     if (!way) return;
     const { call } = open;
     this.send(way, { type: 'request', caller: this.#id, serial, isRetry: open.attemptsInDoubt++ > 0, call });

@@ -50,7 +50,7 @@ export class LeaderRoute {
     if (leader === runtime.self.id || (!isStuck && via === leader) || runtime.nowMs - this.#askedAtMs < gapMs) return;
     const others = this.voters().filter(({ id }) => id !== leader && id !== runtime.self.id && view.isAlive(id));
     const other = isStuck ? choose(runtime.random, others) : undefined;
-    this.#askedAtMs = runtime.nowMs;
+    if (leader || other) this.#askedAtMs = runtime.nowMs;
     if (leader) this.#ask(leader);
     if (other) this.#ask(other.id);
   }

@@ -80,6 +80,8 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     streamEnded: ({ route, end }) => this.#crash.streamEnded(route.addr, end),
     outdatedPeer: ({ cluster, id }) => cluster === this.#context.runtime.self.cluster && this.#outdated.heard(id),
   };
+  /** It is the only voter, and a holder here still has a lease from it. So it led a moment ago, and nobody has replaced it. */
+  #hasJustLed = false;
   #group = BLANK;
   #rosterEpoch = 0;
 
@@ -193,7 +195,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
 
   get #isAwake(): boolean {
     const { runtime, view } = this.#context;
-    return view.isAwakeAfter(runtime.nowMs - this.#startedAtMs, this.#isUnknownToAll);
+    return this.#hasJustLed || view.isAwakeAfter(runtime.nowMs - this.#startedAtMs, this.#isUnknownToAll);
   }
 
   #receive({ message: { cluster, from, boot, to, body }, route }: Received<QuorumPayload>): void {
@@ -206,6 +208,8 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   /** What this node has no handler for is the leader's. */
   #serve({ callId, call }: Asked<QuorumCall>): void {
     const reply = this.#context.runtime.replyTo(callId);
+    if (call.type === 'renew' && this.raft.replica.log.voters.length === 1)
+      this.#hasJustLed ||= this.raft.replica.isVoter;
     if (call.type in this.#handlers)
       dispatch(this.#handlers, call as CallOf<typeof QUORUM_OPERATIONS, 'quorum'>, reply);
     else this.#calls.call(call as LeaderCall, reply);
@@ -247,7 +251,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     const { roster } = this.state;
     if (hard.group !== BLANK && !hard.isSuperseded && this.#known.generation > hard.generation) this.raft.supersede();
     // Not before it would have heard of a recovery.
-    if (this.#isUnknownToAll || this.#announcements.latest) this.raft.leadIfSoleVoter();
+    if (this.#isUnknownToAll || this.#hasJustLed || this.#announcements.latest) this.raft.leadIfSoleVoter();
     this.#leader.review();
     this.#followLeader();
     this.#leader.review();
@@ -257,8 +261,9 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     this.#rosterEpoch = roster.epoch;
     this.#announcements.flush();
     this.raft.settle();
-    // If it still leads, nobody could take over.
-    if (this.#presumedLeader.id) this.#leader.succeeded();
+    // If it still leads, nobody could take over, and the releases that it has answered must be stored first.
+    const { commitIndex, log } = this.raft.replica;
+    if (this.#presumedLeader.id && (!this.raft.leadership || commitIndex === log.lastIndex)) this.#leader.succeeded();
   }
 
   #followLeader(): void {

@@ -1,3 +1,4 @@
+import { getEventListeners } from 'node:events';
 import { describe, expect, test } from 'vitest';
 import { eventually, throughout } from '../../support/eventually.js';
 import { LONG, leasesOf } from '../../support/quorum.js';
@@ -101,6 +102,17 @@ export function leaseTests(stage: Stage) {
       expect(lease.isValid()).toBe(true);
       expect(await held('renewed')).toMatchObject({ token: lease.token, ttlMs: 5000 });
       await lease.release();
+    });
+
+    test('has one listener on a signal, however many wait on it, and none afterwards', async () => {
+      const first = await stage.a.acquireLease('one signal', LONG);
+      const abort = new AbortController();
+      const rivals = Array.from({ length: 12 }, () => stage.b.acquireLease('one signal', { signal: abort.signal }));
+      expect(getEventListeners(abort.signal, 'abort')).toHaveLength(1);
+      abort.abort('enough');
+      expect(await Promise.allSettled(rivals)).toEqual(Array(12).fill({ status: 'rejected', reason: 'enough' }));
+      expect(getEventListeners(abort.signal, 'abort')).toEqual([]);
+      await first.release();
     });
 
     test('is not left to a rival that gave up, and a signal has no say once it is granted', async () => {
