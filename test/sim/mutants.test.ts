@@ -69,7 +69,7 @@ test.for([
     file: 'protocol/membership/view/feed.js',
     change: ['new Set(this.#listings.keys())', 'new Set()'],
     caughtBy: /^the quorum follows the view/,
-    from: 12,
+    from: 17,
   },
   {
     what: 'the feature level',
@@ -85,7 +85,7 @@ test.for([
     file: 'protocol/raft/election.js',
     change: ['this.#campaignFor(true, false);', 'this.#campaignFor(false, false);'],
     caughtBy: /^a healthy leader is not unseated/,
-    from: 66,
+    from: 90,
   },
   {
     what: 'the drift margin',
@@ -93,7 +93,7 @@ test.for([
     file: 'protocol/core/fencing.js',
     change: ['(promisedMs * (1 - maxClockDrift)) / (1 + maxClockDrift)', 'promisedMs'],
     caughtBy: /^no two .* overlap/,
-    from: 94,
+    from: 101,
   },
   {
     what: 'the vote’s flush',
@@ -109,7 +109,7 @@ test.for([
     file: 'protocol/raft/election.js',
     change: ['Math.max(settings.electionTimeoutMs, replica.hard.promiseMs)', '0'],
     caughtBy: /^no two leader leases overlap/,
-    from: 14,
+    from: 20,
   },
   {
     what: 'the agreed wait after a recovery',
@@ -157,7 +157,7 @@ test.for([
     file: 'protocol/leases/open-leases.js',
     change: ['term.soleSinceMs', 'term.nowMs'],
     caughtBy: /^no two leases on a name overlap/,
-    from: 56,
+    from: 103,
   },
   {
     what: 'the promise that a vote carries',
@@ -165,7 +165,7 @@ test.for([
     file: 'protocol/raft/election.js',
     change: ['this.host.runtime.nowMs + promisedMs', '0'],
     caughtBy: /^no two .* overlap/,
-    from: 147,
+    from: 270,
   },
   {
     what: 'the look at each claim when its batch is answered',
@@ -173,7 +173,7 @@ test.for([
     file: 'protocol/leases/holder.js',
     change: ['claim.next !== kind', "claim.next !== kind && kind !== 'renew'"],
     caughtBy: /^a lease that has ended stays so/,
-    from: 8,
+    from: 18,
   },
   {
     what: 'the session that an early release names',
@@ -181,7 +181,7 @@ test.for([
     file: 'protocol/leases/lease-manager.js',
     change: ['isInSession(claim, session)', 'true'],
     caughtBy: /^no two leases on a name overlap/,
-    from: 196,
+    from: 522,
   },
   {
     what: 'the claim that a release names',
@@ -197,7 +197,7 @@ test.for([
     file: 'protocol/leases/holder.js',
     change: ['this.#confirm(waiter, token, sentAtMs)', 'this.#confirm(waiter, token, this.#nowMs)'],
     caughtBy: /^no two leases on a name overlap/,
-    from: 366,
+    from: 390,
   },
   {
     what: 'the entry that ends a lease’s quiet',
@@ -205,7 +205,7 @@ test.for([
     file: 'protocol/leases/open-leases.js',
     change: ['this.#logQuiet(quiet, false)', 'for (const lease of quiet) lease.isQuiet = false'],
     caughtBy: /^no two leases on a name overlap/,
-    from: 21,
+    from: 48,
   },
   {
     what: 'half of the time that a handover gives',
