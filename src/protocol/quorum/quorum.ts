@@ -27,6 +27,7 @@ import type { LeaderCall, QUORUM_OPERATIONS, QuorumCall, QuorumStatus } from './
 import { OutdatedPeers } from './outdated-peers.js';
 import { firstSnapshot, Recoverer } from './recovery.js';
 import type { VoterSettings } from './settings.js';
+import { Startup } from './startup.js';
 
 export interface QuorumOptions extends Identity {
   readonly settings: VoterSettings;
@@ -50,9 +51,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   readonly view = new ViewReplica();
   readonly #context: QuorumContext;
   readonly #hasDisk: boolean;
-  readonly #startedAtMs: number;
-  /** No other node can know of a quorum that this one does not. */
-  readonly #isUnknownToAll: boolean;
+  readonly #startup: Startup;
   readonly #announcements: LeaderAnnouncements;
   readonly #known: KnownQuorum;
   readonly #bootstrap: Bootstrap;
@@ -80,8 +79,6 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     streamEnded: ({ route, end }) => this.#crash.streamEnded(route.addr, end),
     outdatedPeer: ({ cluster, id }) => cluster === this.#context.runtime.self.cluster && this.#outdated.heard(id),
   };
-  /** It is the only voter, and a holder here still has a lease from it. So it led a moment ago, and nobody has replaced it. */
-  #hasJustLed = false;
   #group = BLANK;
   #rosterEpoch = 0;
 
@@ -107,18 +104,17 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
       stateMachine: this.state,
       send: (to, message) => sendTo(context, to, message),
       persist: (write) => runtime.perform({ type: 'store', write }),
-      mayCampaign: () => this.#isAwake && !this.#leader.isRetired && this.#known.isVoter,
+      mayCampaign: () => this.#startup.isAwake && !this.#leader.isRetired && this.#known.isVoter,
       isReluctant: () => this.view.isCordoned(id),
     };
     this.#context = context;
     this.#hasDisk = hasDisk;
-    this.#startedAtMs = nowMs;
     this.raft = new Raft(host, stored);
     const { raft } = this;
     const hellos = new HelloClient(context);
     const announcements = new LeaderAnnouncements(context);
     this.#announcements = announcements;
-    this.#isUnknownToAll = raft.replica.hard.group === BLANK ? options.hasNewAddress === true : hasMetNobody(raft, id);
+    this.#startup = new Startup(context, raft.replica, options.hasNewAddress === true);
     this.#outdated = new OutdatedPeers(context);
     this.#crash = new LeaderCrash(context, raft, hellos);
     this.#calls = new Calls(
@@ -134,7 +130,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     const recoverer = new Recoverer(context, { raft, known, announcements, contact, hellos, outdated: this.#outdated });
     const generation = bootstrapGeneration(settings.generation, options.wallClockMs);
     this.#bootstrap = new Bootstrap(context, hellos, raft.replica.hard.store, {
-      isBlank: () => this.#isAwake && !this.#known.knowsOfQuorum && !this.#outdated.problem,
+      isBlank: () => this.#startup.isAwake && !this.#known.knowsOfQuorum && !this.#outdated.problem,
       bootstrap: (configuration) =>
         raft.bootstrap(generation, firstSnapshot(generation, settings.maxLeaseTtlMs, configuration, [])),
     });
@@ -193,11 +189,6 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     return runtime.takeEffects();
   }
 
-  get #isAwake(): boolean {
-    const { runtime, view } = this.#context;
-    return this.#hasJustLed || view.isAwakeAfter(runtime.nowMs - this.#startedAtMs, this.#isUnknownToAll);
-  }
-
   #receive({ message: { cluster, from, boot, to, body }, route }: Received<QuorumPayload>): void {
     const { self } = this.#context.runtime;
     const isForUs = cluster === self.cluster && from !== self.id && (to === self.id || to === ANYONE);
@@ -208,8 +199,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   /** What this node has no handler for is the leader's. */
   #serve({ callId, call }: Asked<QuorumCall>): void {
     const reply = this.#context.runtime.replyTo(callId);
-    if (call.type === 'renew' && this.raft.replica.log.voters.length === 1)
-      this.#hasJustLed ||= this.raft.replica.isVoter;
+    if (call.type === 'renew') this.#startup.holderRenews();
     if (call.type in this.#handlers)
       dispatch(this.#handlers, call as CallOf<typeof QUORUM_OPERATIONS, 'quorum'>, reply);
     else this.#calls.call(call as LeaderCall, reply);
@@ -219,7 +209,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   #releaseSession(session: string): void {
     const { runtime, settings } = this.#context;
     this.#calls.call({ type: 'releaseSession', session }, (outcome) => {
-      if ('failure' in outcome && runtime.nowMs - this.#startedAtMs < settings.maxLeaseTtlMs)
+      if ('failure' in outcome && this.#startup.uptimeMs < settings.maxLeaseTtlMs)
         runtime.afterAbout(settings.heartbeatMs, () => this.#releaseSession(session));
     });
   }
@@ -251,7 +241,7 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
     const { roster } = this.state;
     if (hard.group !== BLANK && !hard.isSuperseded && this.#known.generation > hard.generation) this.raft.supersede();
     // Not before it would have heard of a recovery.
-    if (this.#isUnknownToAll || this.#hasJustLed || this.#announcements.latest) this.raft.leadIfSoleVoter();
+    if (this.#startup.hasMissedNothing || this.#announcements.latest) this.raft.leadIfSoleVoter();
     this.#leader.review();
     this.#followLeader();
     this.#leader.review();
@@ -281,14 +271,9 @@ export class Quorum implements Machine<QuorumInput, QuorumEffect> {
   #warnIfStuck(): void {
     const { runtime } = this.#context;
     const { lostStore, knowsOfQuorum } = this.#known;
-    const isOverdue = !knowsOfQuorum && runtime.nowMs - this.#startedAtMs > BOOTSTRAP_PATIENCE_MS;
+    const isOverdue = !knowsOfQuorum && this.#startup.uptimeMs > BOOTSTRAP_PATIENCE_MS;
     const obstacle = isOverdue && (this.#outdated.problem ?? this.#bootstrap.obstacle());
     if (lostStore) runtime.warn('VOTER_STORE_LOST', lostStore);
     else if (obstacle) runtime.warn('QUORUM_NOT_FOUNDED', obstacle);
   }
-}
-
-/** Its log has never had another member on the roster. */
-function hasMetNobody({ replica }: Raft<LogCommand>, id: string): boolean {
-  return replica.log.changes().every((change) => change.type !== 'roster' || change.admit.every((own) => own === id));
 }
