@@ -71,7 +71,9 @@ export class MembershipCheckers {
 
   #isUnwell(node: SimNode): boolean {
     const crashedAtMs = this.#crashedAtMs.get(node) ?? -Infinity;
-    return !node.isWell || this.cluster.clock.nowMs - crashedAtMs < RELEARN_MS;
+    if (!node.isWell || this.cluster.clock.nowMs - crashedAtMs < RELEARN_MS) return true;
+    // A pause can put the restart off.
+    return crashedAtMs > -Infinity && !node.membership.snapshotOfView().some(({ event }) => event === 'synced');
   }
 
   #noteCrash(node: SimNode, told: ReadonlyMap<string, MemberChange>): void {
