@@ -92,6 +92,9 @@ export class LeaseManager {
   #acquire(terms: Acquire, origin: LeaseOrigin, sentAtMs: number): OpenLease | Verdict {
     const { name, claim, ttlMs } = terms;
     const { from: holder, boot } = origin;
+    // Most calls are from waiters, whose terms have been checked.
+    const isQueued = this.#queue.keep(terms, origin, sentAtMs);
+    if (isQueued && !this.#isFree(name)) return QUEUED;
     requireLeaseTerms(terms, this.settings.maxLeaseTtlMs);
     const own = this.#ownedBy(holder, terms);
     // A holder counts on the ttl that it asks for.
@@ -102,7 +105,7 @@ export class LeaseManager {
       throw new ForgeError('LIMIT_EXCEEDED', `${MAX_LEASES} leases are held, which is the limit. Release some.`);
     if (this.#isFree(name) && !this.#queue.has(name) && !this.view.isCordoned(holder))
       return this.#leases.grant({ name, holder, boot, claim, ttlMs }, this.term.nowMs);
-    this.#queue.put(terms, origin, sentAtMs);
+    if (!isQueued) this.#queue.add(terms, origin, sentAtMs);
     this.#offer(name);
     return QUEUED;
   }

@@ -11,7 +11,7 @@ export interface LeaseOrigin extends CallOrigin {
 
 /** A claim, as it last asked. */
 export interface Waiter {
-  terms: Acquire;
+  readonly terms: Acquire;
   origin: LeaseOrigin;
   /** On the holder's clock. */
   sentAtMs: number;
@@ -42,22 +42,28 @@ export class WaitQueue {
     return this.#queues.get(name)?.values() ?? [];
   }
 
-  /** Adds a claim at the end, or keeps its place for another ttl. */
-  put(terms: Acquire, origin: LeaseOrigin, sentAtMs: number): void {
-    const queue = this.#queues.get(terms.name) ?? new Map<string, Waiter>();
-    const key = keyOf(origin.from, terms);
-    const asked: Waiter = { terms, origin, sentAtMs, askedAtMs: this.term.nowMs };
-    const earlier = queue.get(key);
-    if (earlier) {
-      Object.assign(earlier, asked);
-    } else if (this.#size >= MAX_WAITERS) {
+  /** Keeps a waiter's place for another ttl. Returns false if no claim waits on these terms. */
+  keep(terms: Acquire, origin: LeaseOrigin, sentAtMs: number): boolean {
+    const waiter = this.#queues.get(terms.name)?.get(keyOf(origin.from, terms));
+    if (waiter?.terms.ttlMs !== terms.ttlMs) return false;
+    waiter.origin = origin;
+    waiter.sentAtMs = sentAtMs;
+    waiter.askedAtMs = this.term.nowMs;
+    return true;
+  }
+
+  /** Adds a claim at the end. */
+  add(terms: Acquire, origin: LeaseOrigin, sentAtMs: number): void {
+    this.remove(origin.from, terms);
+    if (this.#size >= MAX_WAITERS) {
       const message = `${MAX_WAITERS} claims are waiting for leases, which is the limit. Abort some.`;
       throw new ForgeError('LIMIT_EXCEEDED', message);
-    } else {
-      this.#size++;
-      this.#queues.set(terms.name, queue.set(key, asked));
-      this.#dropWhenDue(asked);
     }
+    const queue = this.#queues.get(terms.name) ?? new Map<string, Waiter>();
+    const waiter: Waiter = { terms, origin, sentAtMs, askedAtMs: this.term.nowMs };
+    this.#size++;
+    this.#queues.set(terms.name, queue.set(keyOf(origin.from, terms), waiter));
+    this.#dropWhenDue(waiter);
   }
 
   remove(holder: string, id: ClaimId): void {
