@@ -5,7 +5,7 @@ import { killedRun } from './leases/killed-run.js';
 import { failover, silentLeader } from './leases/leader-loss.js';
 import { held, waiting } from './leases/many.js';
 import { cold, soleVoter } from './leases/starts.js';
-import { idleVoter, lease, release, slowDisk, throughput } from './leases/steady.js';
+import { floor, idleVoter, lease, release, slowDisk, throughput } from './leases/steady.js';
 import { cli, start } from './processes.js';
 
 /** The measures that have one size. The short and noisy ones take more trials, and the long ones fewer. */
@@ -13,6 +13,7 @@ export const FIXED = {
   start: { run: start, nodes: 1, trialsTimes: 3, needsLab: true },
   cli: { run: cli, nodes: 1, trialsTimes: 3, needsLab: true },
   lease: { run: lease, nodes: 3, trialsTimes: 1, tools: ETCD_TOOLS },
+  floor: { run: floor, nodes: 3, trialsTimes: 1, tools: ETCD_TOOLS },
   throughput: { run: throughput, nodes: 3, trialsTimes: 1, tools: ETCD_TOOLS },
   'slow-disk': { run: slowDisk, nodes: 3, trialsTimes: 1, tools: { ...ETCD_TOOLS, ...SLOW_FLUSH_TOOLS } },
   cold: { run: cold, nodes: 3, trialsTimes: 1, tools: ETCD_TOOLS },

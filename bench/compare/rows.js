@@ -27,6 +27,7 @@ const ROWS = {
   cli: { label: 'forge-cli node ls', unit: 'ms', rival: 'node -e 0', limit: () => 4 },
   lease: { label: 'Grant and release', unit: 'ms', rival: 'etcd', limit: () => 0.5 },
   leaseP99: { label: 'Grant and release, 99th percentile', unit: 'ms', rival: 'etcd', limit: () => 1 },
+  floor: { label: 'Grant and release: the floor', unit: 'ms', rival: 'etcd' },
   throughput: {
     label: 'Grant and release, 64 at a time',
     unit: 'per second',
@@ -37,6 +38,7 @@ const ROWS = {
   slowDisk: { label: 'Grant and release, with a 2 ms flush', unit: 'ms', rival: 'etcd' },
   cold: { label: "A cold node's first hundred leases", unit: 'ms', rival: 'etcd' },
   release: { label: 'Release, to a waiting rival', unit: 'ms', rival: 'etcd', limit: () => 0.5 },
+  releaseFloor: { label: 'Release, to a waiting rival: the floor', unit: 'ms', rival: 'etcd' },
   killedRun: { label: "kill -9 of lease run, to a rival's command", unit: 'ms', rival: 'the ttl', limit: () => 0.02 },
   failoverZooKeeper: { label: FAILOVER, unit: 'ms', rival: 'ZooKeeper', limit: () => 0.5 },
   failover: { label: FAILOVER, unit: 'ms', rival: 'etcd', limit: () => 1 },

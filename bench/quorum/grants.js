@@ -36,8 +36,11 @@ export async function timeToGrantMs(getLease) {
   return tookMs;
 }
 
+/** Long enough for every cache to go cold. */
+export const restMs = () => 50 + 100 * Math.random();
+
 /** From `release()` on one client to the grant on another, which has waited for `waitMs`. */
-export async function releaseToRivalMs([holder, rival], waitMs = 50 + 100 * Math.random()) {
+export async function releaseToRivalMs([holder, rival], waitMs = restMs()) {
   const lease = await within(holder.acquireLease('released'), 'a grant');
   const waiting = rival.acquireLease('released');
   await Promise.race([waiting, sleep(waitMs)]);

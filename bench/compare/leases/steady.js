@@ -3,10 +3,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { mean, median, quantile } from 'simple-statistics';
 import { withSlowFlush } from '../../../lab/slow-flush.js';
 import { cpuPercents } from '../../kit/usage.js';
-import { AT_ONCE, pairTimesMs, releaseToRivalMs } from '../../quorum/grants.js';
+import { AT_ONCE, pairTimesMs, releaseToRivalMs, restMs, timeToGrantMs } from '../../quorum/grants.js';
 import { STEADY_MS } from '../membership.js';
 import { withEtcdClient } from '../rivals/etcd.js';
 import { lockClient } from '../rivals/etcd-lock.js';
+import { withFloor } from './floor.js';
 import { alternate, WARM_UP_MS, withClients, withClusters } from './sides.js';
 
 const TRIAL_MS = 2000;
@@ -29,6 +30,15 @@ const timePairs = ({ trials, report, lanes, wrapper }, figuresOf) =>
 export const lease = (trials, report) =>
   timePairs({ trials, report }, (timesMs) => ({ lease: median(timesMs), leaseP99: quantile(timesMs, 0.99) }));
 
+export const floor = (trials, report) =>
+  withFloor((ours) =>
+    withClients(({ theirs }) => {
+      const warmUp = (client) => pairTimesMs(client, WARM_UP_MS);
+      const measure = async (client) => ({ floor: median(await pairTimesMs(client, TRIAL_MS)) });
+      return alternate({ ours, theirs }, { trials, report, warmUp }, measure);
+    }),
+  );
+
 export const throughput = (trials, report) =>
   timePairs({ trials, report, lanes: AT_ONCE }, ({ length }, tookMs) => ({ throughput: (1000 * length) / tookMs }));
 
@@ -37,23 +47,29 @@ export const slowDisk = (trials, report) =>
     timePairs({ trials, report, wrapper }, (timesMs) => ({ slowDisk: median(timesMs) })),
   );
 
+/** Its floor is one grant after the same rest. */
 export const release = (trials, report) =>
-  withClusters(async (voters, etcd) => {
-    const leader = await etcd.leader();
-    const newLocker = () => withEtcdClient(leader, ({ leaseId }) => lockClient(leader.url, leaseId));
-    const lockers = [await newLocker(), await newLocker()];
-    const warmUp = async (pair) => {
-      const endMs = performance.now() + WARM_UP_MS;
-      while (performance.now() < endMs) await releaseToRivalMs(pair, 1);
-    };
-    try {
-      await alternate({ ours: voters.members, theirs: lockers }, { trials, report, warmUp }, async (pair) => ({
-        release: await releaseToRivalMs(pair),
-      }));
-    } finally {
-      for (const locker of lockers) locker.close();
-    }
-  });
+  withFloor((bare) =>
+    withClusters(async (voters, etcd) => {
+      const leader = await etcd.leader();
+      const newLocker = () => withEtcdClient(leader, ({ leaseId }) => lockClient(leader.url, leaseId));
+      const lockers = [await newLocker(), await newLocker()];
+      const warmUp = async (pair) => {
+        const endMs = performance.now() + WARM_UP_MS;
+        while (performance.now() < endMs) await releaseToRivalMs(pair, 1);
+      };
+      const floorMs = () => sleep(restMs()).then(() => timeToGrantMs(() => bare.acquireLease('released')));
+      try {
+        await pairTimesMs(bare, WARM_UP_MS);
+        await alternate({ ours: voters.members, theirs: lockers }, { trials, report, warmUp }, async (pair) => {
+          const release = await releaseToRivalMs(pair);
+          return { release, releaseFloor: pair === lockers ? release : await floorMs() };
+        });
+      } finally {
+        for (const locker of lockers) locker.close();
+      }
+    }),
+  );
 
 /** Neither side has a client, and both are read over the same seconds. */
 export const idleVoter = (trials, report) =>
