@@ -1,6 +1,6 @@
 import { BLANK_STATE, type SavedState } from '../protocol/membership/io.js';
 import type { LogCommand } from '../protocol/quorum/commands.js';
-import { NO_SNAPSHOT, type Stored, type StoreWrite } from '../protocol/raft/stored.js';
+import { type Stored, type StoreWrite, storedBy } from '../protocol/raft/stored.js';
 
 /** What outlasts a process. */
 export class Disk {
@@ -14,13 +14,8 @@ export class Disk {
     return this.flushMs < 50 && !this.isFull;
   }
 
-  write({ hard, snapshot: replacement, firstIndex, entries }: StoreWrite<LogCommand>): void {
-    const before = this.raft ?? { snapshot: NO_SNAPSHOT, entries: [] };
-    const snapshot = replacement ?? before.snapshot;
-    const indexOf = (offset: number): number => before.snapshot.index + 1 + offset;
-    const kept = before.entries.filter((_, offset) => indexOf(offset) > snapshot.index && indexOf(offset) < firstIndex);
-    if (snapshot.index + kept.length + 1 !== firstIndex)
-      throw new Error(`A write at ${firstIndex} leaves a hole in the log`);
-    this.raft = { hard, snapshot, entries: [...kept, ...entries] };
+  write(write: StoreWrite<LogCommand>): void {
+    const { raft } = this;
+    this.raft = storedBy(raft ? [{ ...raft, firstIndex: raft.snapshot.index + 1 }, write] : [write]);
   }
 }

@@ -1,7 +1,9 @@
 // The figures are those of "In Search of an Understandable Consensus Algorithm" (Ongaro and Ousterhout, 2014).
 import { describe, expect, test } from 'vitest';
 import { Runtime } from '../../dist/protocol/core/runtime.js';
+import { Log } from '../../dist/protocol/raft/log.js';
 import { Raft } from '../../dist/protocol/raft/raft.js';
+import { NO_SNAPSHOT } from '../../dist/protocol/raft/stored.js';
 import { Disk } from '../../dist/sim/disk.js';
 
 const SETTINGS = {
@@ -179,4 +181,10 @@ describe('figure 8', () => {
     for (let attempts = 0; attempts < 3; attempts++) servers.elect('s5', ['s2', 's3', 's4']);
     expect(servers.leads('s5')).toBe(false);
   });
+});
+
+test('a store is written whole now and then, even if no entry ever comes', () => {
+  const log = new Log(NO_SNAPSHOT, []);
+  const writes = Array.from({ length: 50_000 }, () => log.takeWrite());
+  expect(writes.filter(({ snapshot }) => snapshot)).toHaveLength(3);
 });

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { open } from 'lmdb';
 import { describe, expect } from 'vitest';
 import { RaftStore } from '../../dist/actors/quorum/raft/store.js';
+import { encode } from '../../dist/actors/quorum/raft/store-format.js';
 import { NO_SNAPSHOT } from '../../dist/protocol/raft/stored.js';
 import { expectFailure } from '../support/program.js';
 import { hasProblem, hasStatus, LONG, leasesOf, nextToken } from '../support/quorum.js';
@@ -37,7 +38,8 @@ async function session(dir: string, ...writes: object[]) {
   const store = new RaftStore(dir);
   try {
     const found = store.load();
-    for (const write of writes) store.write({ hard, ...write });
+    for (const [index, write] of writes.entries())
+      store.write(encode({ hard, ...(index === 0 && { snapshot: NO_SNAPSHOT }), ...write }));
     return found;
   } finally {
     await store.close();
@@ -58,7 +60,6 @@ describe('the store', () => {
 
   test.for([
     ['a tail that is replaced', { firstIndex: 3, entries: entries(2, 1) }, [...entries(1, 2), ...entries(2, 1)]],
-    ['what a snapshot covers', { snapshot: snapshotAt(8), firstIndex: 11, entries: [] }, entries(1, 10).slice(8)],
     ['all, for a later snapshot', { snapshot: snapshotAt(50), firstIndex: 51, entries: entries(2, 2) }, entries(2, 2)],
     ['all, for another history', { snapshot: snapshotAt(1), firstIndex: 2, entries: [] }, []],
   ])('drops %s', async ([, write, left], { sandbox: { dir } }) => {
@@ -99,10 +100,13 @@ describe('the store', () => {
   test.for([
     ['a later format', (db) => db.put('format', 3), 'format 3'],
     ['no format', (db) => db.remove('format'), 'no format'],
-    ['a gap in its log', (db) => db.remove(2), 'checksum'],
-    ['another vote', (db) => db.put('hard', { ...hard, votedFor: 'n2' }), 'checksum'],
+    ['no first write', (db) => db.remove(1), 'no beginning'],
+    ['a gap in its writes', (db) => db.remove(2), 'gap'],
+    ['no last write', (db) => db.remove(3), 'last write'],
+    ['a write in the place of another', (db) => db.put(2, db.get(1)), 'checksum'],
+    ['another vote', (db) => db.put(3, db.get(3).replace('né', 'n2')), 'checksum'],
   ])('is refused with %s', async ([, edit, says], { sandbox: { dir } }) => {
-    await session(dir, { firstIndex: 1, entries: entries(1, 3) });
+    await session(dir, ...[1, 2, 3].map((firstIndex) => ({ firstIndex, entries: entries(1, 1) })));
     const db = open({ path: join(dir, 'raft.mdb'), overlappingSync: false });
     await edit(db);
     await db.close();
@@ -134,7 +138,7 @@ describe.concurrent('a voter', () => {
     ['garbage', (bytes) => randomBytes(bytes.length)],
     ['empty', () => Buffer.alloc(0)],
     ['cut short between pages', (bytes) => bytes.subarray(0, 32_768)],
-    ['cut short inside a page', (bytes) => bytes.subarray(0, -100)],
+    ['cut short inside a page', (bytes) => bytes.subarray(0, 32_768 + 100)],
     ['wiped after its first pages', (bytes) => bytes.fill(0xff, 32_768)],
   ])('does not start on a store that is %s, and leaves it as it is', async ([, damage], { sandbox }) => {
     const n1 = sandbox.daemon({ id: 'n1', quorum: { voters: ['n1'] } });

@@ -2,7 +2,9 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
 import { RaftStore } from '../../dist/actors/quorum/raft/store.js';
+import { encode } from '../../dist/actors/quorum/raft/store-format.js';
 import { sample } from '../../dist/protocol/core/random.js';
+import { NO_SNAPSHOT } from '../../dist/protocol/raft/stored.js';
 import { seededRandom } from '../../dist/sim/seeded.js';
 import { StateFile } from '../../dist/storage/state-file.js';
 import { TokenGuard } from '../../dist/storage/token-guard.js';
@@ -46,7 +48,10 @@ async function writtenStore(dir: string) {
       ttlMs: 5000,
       token: index,
     };
-    store.write({ hard: { ...hard, commit: index - 1 }, firstIndex: index, entries: [{ term: 4, change }] });
+    const snapshot = index === 1 ? NO_SNAPSHOT : undefined;
+    store.write(
+      encode({ hard: { ...hard, commit: index - 1 }, snapshot, firstIndex: index, entries: [{ term: 4, change }] }),
+    );
   }
   await store.close();
   return () => new RaftStore(dir).load();

@@ -33,6 +33,7 @@ const migration = (dir: string, fatal: number) => `
   import fs from 'node:fs';
   import { syncBuiltinESMExports } from 'node:module';
   import { RaftStore } from './dist/actors/quorum/raft/store.js';
+  import { encode } from './dist/actors/quorum/raft/store-format.js';
   import { StateFile } from './dist/storage/state-file.js';
   import { TokenGuard } from './dist/storage/token-guard.js';
   let calls = 0;
@@ -48,7 +49,7 @@ const migration = (dir: string, fatal: number) => `
   await new TokenGuard(dir).load({ backEnd: 'raft', generation: 0, maxLeaseTtlMs: 60000 });
   const store = new RaftStore(dir);
   const stored = store.load();
-  store.write({ ...stored, firstIndex: stored.snapshot.index + 1 });
+  store.write(encode({ ...stored, firstIndex: stored.snapshot.index + 1 }));
 `;
 
 describe.concurrent('data directories of format 1', () => {

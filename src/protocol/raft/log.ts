@@ -10,6 +10,9 @@ import {
   type Voter,
 } from './stored.js';
 
+/** A store keeps each write since the last whole one, and votes alone would never bring a snapshot. */
+const MAX_PARTIAL_WRITES = 20_000;
+
 /** The Raft log in memory, and what of it has yet to be written. */
 export class Log<Command> {
   #snapshot: Snapshot<Command>;
@@ -17,7 +20,8 @@ export class Log<Command> {
   #configuration = NO_CONFIGURATION;
   #configurationIndex = 0;
   #unwrittenFrom: number | undefined;
-  #isSnapshotUnwritten = false;
+  /** Since the last whole one. */
+  #writes = Infinity;
 
   constructor(snapshot: Snapshot<Command>, entries: readonly Entry<Command>[]) {
     this.#snapshot = snapshot;
@@ -51,7 +55,7 @@ export class Log<Command> {
   }
 
   get isUnwritten(): boolean {
-    return this.#unwrittenFrom !== undefined || this.#isSnapshotUnwritten;
+    return this.#unwrittenFrom !== undefined;
   }
 
   at(index: number): Entry<Command> | undefined {
@@ -85,23 +89,26 @@ export class Log<Command> {
     const follows = snapshot.index > 0 && this.termAt(snapshot.index) === snapshot.term;
     this.#entries = follows ? this.#entries.slice(snapshot.index - this.#snapshot.index) : [];
     this.#snapshot = snapshot;
-    this.#isSnapshotUnwritten = true;
+    this.markUnwritten();
     this.#findConfiguration();
   }
 
   /** The next write is to hold all of it. */
   markUnwritten(): void {
     this.#unwrittenFrom = 0;
-    this.#isSnapshotUnwritten = true;
   }
 
   takeWrite(): Omit<StoreWrite<Command>, 'hard'> {
     const start = this.#snapshot.index + 1;
-    const firstIndex = Math.max(start, Math.min(this.#unwrittenFrom ?? Infinity, this.lastIndex + 1));
-    const snapshot = this.#isSnapshotUnwritten ? this.#snapshot : undefined;
+    const isWhole = this.#unwrittenFrom === 0 || ++this.#writes > MAX_PARTIAL_WRITES;
+    const firstIndex = isWhole ? start : (this.#unwrittenFrom ?? this.lastIndex + 1);
+    if (isWhole) this.#writes = 0;
     this.#unwrittenFrom = undefined;
-    this.#isSnapshotUnwritten = false;
-    return { snapshot, firstIndex, entries: this.#entries.slice(firstIndex - start) };
+    return {
+      snapshot: isWhole ? this.#snapshot : undefined,
+      firstIndex,
+      entries: this.#entries.slice(firstIndex - start),
+    };
   }
 
   #findConfiguration(): void {

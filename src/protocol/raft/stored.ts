@@ -64,14 +64,28 @@ export interface Stored<Command> {
   readonly isRolledBack?: boolean;
 }
 
-/** Made durable whole, or not at all. The first after a start or a failure holds the snapshot and every entry. */
+/** Made durable whole, or not at all. */
 export interface StoreWrite<Command> {
   readonly hard: HardState;
-  /** Replaces the last one, and the entries up to its index. */
-  readonly snapshot: Snapshot<Command> | undefined;
+  /** With one, the write holds all that is to be stored. The first after a start or a failure has one. */
+  readonly snapshot?: Snapshot<Command>;
   /** `entries` replace all from this index on. */
   readonly firstIndex: number;
   readonly entries: readonly Entry<Command>[];
+}
+
+/** What these writes leave. Throws if they leave a gap. */
+export function storedBy<Command>(writes: readonly StoreWrite<Command>[]): Stored<Command> {
+  const [first, last] = [writes.findLast(({ snapshot }) => snapshot), writes.at(-1)];
+  if (!first?.snapshot || !last) throw new Error('its log has no beginning');
+  const entries: Entry<Command>[] = [];
+  for (const write of writes.slice(writes.indexOf(first))) {
+    const offset = write.firstIndex - first.snapshot.index - 1;
+    if (offset < 0 || offset > entries.length) throw new Error('its log has a gap');
+    entries.length = offset;
+    for (const entry of write.entries) entries.push(entry);
+  }
+  return { hard: last.hard, snapshot: first.snapshot, entries };
 }
 
 /** The group of a store that belongs to no history yet. */

@@ -1,12 +1,11 @@
-import { outcomeOf } from '../../../protocol/core/errors.js';
-import type { LogCommand } from '../../../protocol/quorum/commands.js';
-import type { StoreWrite } from '../../../protocol/raft/stored.js';
+import { type Cases, dispatch } from '../../../protocol/core/operations.js';
 import guard from '../../runtime/guard.cjs';
 import load from '../../runtime/load.cjs';
 import type { Actor } from '../../runtime/platform.js';
 import { lmdbMissing } from './lmdb.js';
+import type { EncodedWrite } from './store-format.js';
 
-export type StoreCall = { readonly type: 'load' } | { readonly type: 'write'; readonly write: StoreWrite<LogCommand> };
+export type StoreCall = { readonly type: 'load' } | { readonly type: 'write'; readonly write: EncodedWrite };
 
 /** Owns a voter's store. A flush blocks this thread alone, so a stalled disk holds up no heartbeat and no renewal. */
 export default async function start({ dataDir }: { dataDir: string }): Promise<Actor<StoreCall>> {
@@ -14,7 +13,9 @@ export default async function start({ dataDir }: { dataDir: string }): Promise<A
     throw lmdbMissing(error);
   });
   const store = new RaftStore(dataDir);
-  const serve = (call: StoreCall): unknown =>
-    call.type === 'load' ? store.load() : guard.uninterrupted(() => store.write(call.write));
-  return { handle: (call, reply) => void outcomeOf(() => serve(call)).then(reply), close: () => store.close() };
+  const handlers: Cases<StoreCall> = {
+    load: () => store.load(),
+    write: ({ write }) => guard.uninterrupted(() => store.write(write)),
+  };
+  return { handle: (call, reply) => dispatch(handlers, call, reply), close: () => store.close() };
 }

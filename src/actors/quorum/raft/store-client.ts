@@ -1,26 +1,30 @@
 import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import { ForgeError, type Outcome, outcomeOf } from '../../../protocol/core/errors.js';
+import { ForgeError, failureOf } from '../../../protocol/core/errors.js';
 import type { Reply } from '../../../protocol/core/operations.js';
 import type { LogCommand } from '../../../protocol/quorum/commands.js';
 import type { Stored, StoreWrite } from '../../../protocol/raft/stored.js';
 import { ACTORS } from '../../definitions.js';
 import { ActorThread } from '../../runtime/actor-thread.js';
 import { systemClock } from '../../runtime/clocks.js';
-import { deadlineAfter, promised } from '../../runtime/platform.js';
+import { OpenCalls } from '../../runtime/open-calls.js';
+import { promised } from '../../runtime/platform.js';
 import { lmdbMissing } from './lmdb.js';
 import type { StoreCall } from './store-actor.js';
-
-const STALL_MS = 20_000;
+import { encode } from './store-format.js';
 
 /** The Raft actor's end of its store. A node that has never been asked to vote has no store, and starts no thread for one. */
 export class StoreClient {
-  #thread: Promise<ActorThread> | undefined;
-  #lastWrite: Promise<unknown> = Promise.resolve();
+  readonly #deadlines: OpenCalls;
+  /** The first is under way. One that has stalled stays there, and its retry waits. */
+  readonly #writes: (() => void)[] = [];
+  #thread: ActorThread | undefined;
   #isClosed = false;
 
   constructor(private readonly dataDir: string) {
+    const message = `The disk under ${dataDir} has stalled. Look at the kernel’s log.`;
+    this.#deadlines = new OpenCalls(systemClock, { code: 'STORAGE_FAILED', message });
     try {
       createRequire(import.meta.url).resolve('lmdb');
     } catch (error) {
@@ -31,36 +35,35 @@ export class StoreClient {
   /** A listed voter starts the thread even with no store yet, so that an LMDB that cannot load stops its start. */
   async load(isListed: boolean): Promise<Stored<LogCommand> | undefined> {
     if (!isListed && !existsSync(join(this.dataDir, 'raft.mdb'))) return undefined;
-    return this.#call({ type: 'load' });
+    return promised((reply) => this.#call({ type: 'load' }, reply as Reply));
   }
 
   write(write: StoreWrite<LogCommand>, reply: Reply): void {
-    const message = `The disk under ${this.dataDir} has stalled. Look at the kernel’s log.`;
-    // One that has stalled is still under way, and retries must not pile up behind it.
-    this.#lastWrite = this.#lastWrite.then(async () => {
+    const begin = (): void => {
       if (this.#isClosed) return;
-      const writing = outcomeOf(() => this.#call({ type: 'write', write }));
-      void new Promise<Outcome>((resolve) => {
-        const deadline = deadlineAfter(systemClock, STALL_MS, () =>
-          resolve({ failure: { code: 'STORAGE_FAILED', message } }),
-        );
-        void writing.then(resolve).then(deadline.cancel);
-      }).then(reply);
-      await writing;
-    });
+      const settle = this.#deadlines.open(reply);
+      this.#call({ type: 'write', write: encode(write) }, (outcome) => {
+        this.#writes.shift();
+        this.#writes[0]?.();
+        settle(outcome);
+      });
+    };
+    if (this.#writes.push(begin) === 1) begin();
   }
 
-  async close(): Promise<void> {
+  close(): Promise<void> {
     this.#isClosed = true;
-    await this.#lastWrite;
-    const thread = await this.#thread;
-    if (thread) await new Promise<void>((resolve) => thread.end(resolve));
+    return new Promise((resolve) => (this.#thread ? this.#thread.end(resolve) : resolve()));
   }
 
-  async #call<Result>(call: StoreCall): Promise<Result> {
-    this.#thread ??= this.#start();
-    const thread = await this.#thread;
-    return (await promised<unknown>((reply) => thread.call(call, reply))) as Result;
+  /** One at a time. */
+  #call(call: StoreCall, reply: Reply): void {
+    if (this.#thread) this.#thread.call(call, reply);
+    else
+      this.#start().then(
+        (thread) => thread.call(call, reply),
+        (error) => reply({ failure: failureOf(error) }),
+      );
   }
 
   async #start(): Promise<ActorThread> {
@@ -71,6 +74,7 @@ export class StoreClient {
         throw ForgeError.from(failure);
       },
     });
+    this.#thread = thread;
     await promised((reply) => thread.start({ dataDir: this.dataDir }, reply)).catch((error) => {
       // Node remembers a module that failed to load, so the next try needs a new thread.
       this.#thread = undefined;

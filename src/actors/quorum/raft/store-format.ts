@@ -1,17 +1,27 @@
+// A store holds the last whole write and each one since, as JSON by its number. So a commit is one short append.
+
+import { crc32 } from 'node:zlib';
 import * as v from 'valibot';
 import { ForgeError } from '../../../protocol/core/errors.js';
 import type { LogCommand } from '../../../protocol/quorum/commands.js';
 import { BUILT_IN_SETTINGS } from '../../../protocol/quorum/settings.js';
-import { NO_SNAPSHOT, type Stored } from '../../../protocol/raft/stored.js';
-import { checksumOf } from '../../../storage/checksum.js';
+import { NO_SNAPSHOT, type Stored, type StoreWrite, storedBy } from '../../../protocol/raft/stored.js';
 import { otherFormatError } from '../../../storage/storage-error.js';
 import { change, count, entries } from '../../../wire/changes.js';
+import { parseWrite } from './write-mark.js';
 
-/** Format 1 has no `checksum` or `lastWrite`, and lacks the fields that are optional here or in `change`. */
 export const FORMAT_VERSION = 2;
 
-export type Key = number | 'format' | 'hard' | 'snapshot' | 'lastWrite' | 'checksum';
+/** `hard` and `snapshot` are keys of format 1, whose numbers are those of single entries. */
+export type Key = number | 'format' | 'lastWrite' | 'hard' | 'snapshot';
 export type Records = readonly (readonly [key: Key, value: unknown])[];
+
+/** A write on its way to the store's thread, which text reaches sooner than objects do. */
+export interface EncodedWrite {
+  readonly store: number;
+  readonly isWhole: boolean;
+  readonly json: string;
+}
 
 const schema = v.object({
   hard: v.object({
@@ -25,13 +35,18 @@ const schema = v.object({
     isDisowned: v.optional(v.boolean()),
     commit: count,
   }),
-  snapshot: v.object({ index: count, term: count, changes: v.array(change) }),
+  snapshot: v.optional(v.object({ index: count, term: count, changes: v.array(change) })),
+  firstIndex: count,
   entries,
 });
 
-/** A store's `checksum` is the sum of its other records', so a record that is lost or stale shows as well as a garbled one. */
-export function checksumOfRecord(key: Key, value: unknown): number {
-  return checksumOf([key, value]);
+export function encode(write: StoreWrite<LogCommand>): EncodedWrite {
+  return { store: write.hard.store, isWhole: write.snapshot !== undefined, json: JSON.stringify(write) };
+}
+
+/** The checksum covers the write's name, so a stale record shows as well as a garbled one. */
+export function recordOf(name: string, json: string): string {
+  return `${crc32(name + json)}\n${name}\n${json}`;
 }
 
 /** Nothing for a store that was made, and never written to. Throws what is wrong with it. */
@@ -42,29 +57,39 @@ export function decode(records: Records, path: string): Stored<LogCommand> | und
   if (format !== 1 && format !== FORMAT_VERSION) throw otherFormatError(path, format, FORMAT_VERSION);
   if (format === 1 && records.length === 1) return undefined;
 
-  const covered = records.filter(([key]) => key !== 'checksum');
-  const sum = covered.reduce((total, [key, value]) => total + checksumOfRecord(key, value), 0);
-  if (byKey.get('checksum') !== (format === 1 ? undefined : sum)) throw new Error('its checksum differs');
-
-  const rows = records.filter(([key]) => typeof key === 'number');
-  const { success, output: stored } = v.safeParse(schema, {
-    hard: byKey.get('hard'),
-    snapshot: byKey.get('snapshot') ?? NO_SNAPSHOT,
-    entries: rows.map(([, entry]) => entry),
-  });
-  if (!success && levelOf(records) > BUILT_IN_SETTINGS.featureLevel) {
+  const rows = records.filter((row): row is [number, unknown] => typeof row[0] === 'number');
+  const [first] = rows[0] ?? [];
+  if (rows.some(([key], offset) => key - offset !== first)) throw new Error('its log has a gap');
+  const writes = format === 1 ? [writeOfFormat1(byKey, rows)] : writesOf(rows, byKey.get('lastWrite'));
+  const { success, output } = v.safeParse(v.array(schema), writes);
+  if (!success && levelOf(writes) > BUILT_IN_SETTINGS.featureLevel) {
     const message = `${path} holds entries of a later version. Run the forge-cluster that wrote it.`;
     throw new ForgeError('STATE_DAMAGED', message);
   }
   if (!success) throw new Error('a record has the wrong shape');
-  const { hard, snapshot, entries } = stored;
-  const hasGap = rows.some(([key], offset) => key !== snapshot.index + 1 + offset);
-  if (hasGap || hard.commit > snapshot.index + entries.length) throw new Error('its log has a gap');
-  return { hard, snapshot, entries };
+  const stored = storedBy(output);
+  if (stored.hard.commit > stored.snapshot.index + stored.entries.length) throw new Error('its log has a gap');
+  return stored;
 }
 
-/** The highest feature level that the voters have agreed on, in records of any shape. */
-function levelOf(records: Records): number {
-  const levels = JSON.stringify(records).matchAll(/"featureLevel":(\d+)/g);
+function writesOf(rows: Records, lastWrite: unknown): unknown[] {
+  const parts = rows.map(([key, record]) => {
+    const [, name = '', json = ''] = String(record).split('\n');
+    if (record !== recordOf(name, json) || parseWrite(name)?.count !== key) throw new Error('its checksum differs');
+    return { name, json };
+  });
+  if (parts.at(-1)?.name !== (lastWrite ?? '')) throw new Error('its last write cannot be reached');
+  return parts.map(({ json }) => JSON.parse(json));
+}
+
+function writeOfFormat1(byKey: ReadonlyMap<Key, unknown>, rows: Records): object {
+  const snapshot = (byKey.get('snapshot') ?? NO_SNAPSHOT) as { index: number };
+  const firstIndex = rows[0]?.[0] ?? snapshot.index + 1;
+  return { hard: byKey.get('hard'), snapshot, firstIndex, entries: rows.map(([, entry]) => entry) };
+}
+
+/** The highest feature level that the voters have agreed on, in writes of any shape. */
+function levelOf(writes: readonly unknown[]): number {
+  const levels = JSON.stringify(writes).matchAll(/"featureLevel":(\d+)/g);
   return Math.max(0, ...Array.from(levels, ([, level]) => Number(level)));
 }

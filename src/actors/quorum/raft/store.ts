@@ -1,17 +1,17 @@
-// Raft is safe only if a store never goes back unnoticed. Each write is one flushed transaction, under a checksum of
-// every record. A second file marks the last write, so a store that is behind its mark is known to be an old copy.
+// Raft is safe only if a store never goes back unnoticed. Each write is one flushed transaction, under a checksum.
+// A second file marks the last write, so a store that is behind its mark is known to be an old copy.
 
 import { existsSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { open, type RootDatabase } from 'lmdb';
 import { ForgeError, messageOf } from '../../../protocol/core/errors.js';
 import type { LogCommand } from '../../../protocol/quorum/commands.js';
-import { NO_SNAPSHOT, type Stored, type StoreWrite } from '../../../protocol/raft/stored.js';
+import type { Stored } from '../../../protocol/raft/stored.js';
 import { replaceFileSync, writePrivateSync } from '../../../storage/replace-file.js';
 import { storageError } from '../../../storage/storage-error.js';
 import { prepareLockFile, withErrnoName } from './lmdb.js';
 import { readRecords } from './read-records.js';
-import { checksumOfRecord, decode, FORMAT_VERSION, type Key } from './store-format.js';
+import { decode, type EncodedWrite, FORMAT_VERSION, recordOf } from './store-format.js';
 import { nameWrite, parseWrite, WriteMark } from './write-mark.js';
 
 /**
@@ -22,14 +22,9 @@ import { nameWrite, parseWrite, WriteMark } from './write-mark.js';
 export class RaftStore {
   readonly #path: string;
   readonly #mark: WriteMark;
-  /** Of each record in the open file. */
-  readonly #checksums = new Map<Key, number>();
   #db: RootDatabase | undefined;
-  #sum = 0;
   #writes = 0;
   #markedStore: number | undefined;
-  /** The indexes that the entries in the open file run between. */
-  #held = { first: 1, last: 0 };
 
   constructor(dataDir: string) {
     this.#path = join(dataDir, 'raft.mdb');
@@ -56,8 +51,8 @@ export class RaftStore {
   }
 
   /** One transaction, flushed on the caller's thread: LMDB's own writer would queue on libuv's pool, behind the host's work. */
-  write(write: StoreWrite<LogCommand>): void {
-    const { store } = write.hard;
+  write(write: EncodedWrite): void {
+    const { store } = write;
     const name = nameWrite(store, ++this.#writes);
     try {
       if (this.#db) this.#commit(this.#db, write, name);
@@ -86,12 +81,8 @@ export class RaftStore {
     return true;
   }
 
-  #create(draft: string, write: StoreWrite<LogCommand>, name: string): void {
-    const { snapshot = NO_SNAPSHOT, firstIndex } = write;
-    if (firstIndex !== snapshot.index + 1) throw new Error('the first write does not hold the whole log');
-    this.#checksums.clear();
-    this.#sum = 0;
-    this.#held = { first: firstIndex, last: 0 };
+  #create(draft: string, write: EncodedWrite, name: string): void {
+    if (!write.isWhole) throw new Error('the first write does not hold the whole log');
     rmSync(`${draft}-lock`, { force: true });
     prepareLockFile(draft);
     writePrivateSync(draft, '');
@@ -101,31 +92,15 @@ export class RaftStore {
     renameSync(`${draft}-lock`, `${this.#path}-lock`);
   }
 
-  #commit(db: RootDatabase, { hard, snapshot, firstIndex, entries }: StoreWrite<LogCommand>, name: string): void {
-    const { first, last } = this.#held;
-    const held = { first: snapshot ? snapshot.index + 1 : first, last: firstIndex + entries.length - 1 };
-    const set = (key: Key, value?: unknown): void => {
-      const checksum = value === undefined ? 0 : checksumOfRecord(key, value);
-      this.#sum += checksum - (this.#checksums.get(key) ?? 0);
-      if (value === undefined) {
-        this.#checksums.delete(key);
-        db.removeSync(key);
-      } else {
-        this.#checksums.set(key, checksum);
-        db.putSync(key, value);
-      }
-    };
+  #commit(db: RootDatabase, { isWhole, json }: EncodedWrite, name: string): void {
     db.transactionSync(() => {
-      if (!this.#checksums.has('format')) set('format', FORMAT_VERSION);
-      set('hard', hard);
-      set('lastWrite', name);
-      if (snapshot) set('snapshot', snapshot);
-      for (let index = first; index <= last && index < held.first; index++) set(index);
-      for (let index = Math.max(first, held.last + 1); index <= last; index++) set(index);
-      for (const [offset, entry] of entries.entries()) set(firstIndex + offset, entry);
-      db.putSync('checksum', this.#sum);
+      if (isWhole) {
+        db.clearSync();
+        db.putSync('format', FORMAT_VERSION);
+      }
+      db.putSync(this.#writes, recordOf(name, json));
+      db.putSync('lastWrite', name);
     });
-    this.#held = held;
   }
 
   async #closeFile(): Promise<void> {
