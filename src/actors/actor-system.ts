@@ -62,14 +62,12 @@ export class ActorSystem {
     private readonly listener: SystemListener,
   ) {
     const { cluster, id, boot } = membership;
-    const peers: Supervision<never>['peers'] = new Set();
-    const supervision = (role: string, definition: ActorDefinition): Supervision<MembershipReport | QuorumReport> => ({
-      role,
+    const supervision = (definition: ActorDefinition): Supervision<MembershipReport | QuorumReport> => ({
       definition,
-      peers,
+      started: () => this.#link(platform),
       report: (report) => handle(this.#reports, report),
       crashed: ({ message }) => {
-        if (role === 'membership') for (const known of listener.viewLost()) this.#unconfirmed.add(known);
+        if (definition === ACTORS.membership) for (const known of listener.viewLost()) this.#unconfirmed.add(known);
         listener.event({ event: 'warning', code: 'ACTOR_RESTARTED', message: `${message} It is being restarted.` });
       },
       gaveUp: (failure) => listener.halt(failure),
@@ -77,12 +75,8 @@ export class ActorSystem {
     this.#clock = platform.clock;
     const start = quorum && { cluster, id, boot, hasNewAddress: network.bind.port === 0, ...quorum };
     const hasQuorum = quorum !== undefined;
-    this.network = new Supervisor(platform, { ...network, quorum: start }, supervision('network', ACTORS.network));
-    this.membership = new Supervisor(
-      platform,
-      { ...membership, hasQuorum },
-      supervision('membership', ACTORS.membership),
-    );
+    this.network = new Supervisor(platform, { ...network, quorum: start }, supervision(ACTORS.network));
+    this.membership = new Supervisor(platform, { ...membership, hasQuorum }, supervision(ACTORS.membership));
   }
 
   /** Where peers dial this node. */
@@ -121,6 +115,14 @@ export class ActorSystem {
     const actors = [this.membership, this.network];
     let running = actors.length;
     for (const actor of actors) actor.stop(reason, () => --running === 0 && done());
+  }
+
+  /** Directly, so that no heartbeat crosses the host's thread. Whichever actor starts last brings this about. */
+  #link(platform: Platform): void {
+    if (!this.network.isRunning || !this.membership.isRunning) return;
+    const [here, there] = platform.link();
+    this.network.client.attach(here);
+    this.membership.client.attach(there);
   }
 
   /** Goes on when the call has ended, well or badly, or has taken too long. */

@@ -108,9 +108,9 @@ export class SimThread implements ActorClient, Clock {
     else if (this.isAlive) handle();
   }
 
-  attach(peer: string, port: Port): void {
+  attach(port: Port): void {
     (port as SimPort).thread = this;
-    if (this.isAlive) this.actor?.attach?.(peer, port);
+    if (this.isAlive) this.actor?.attach?.(port);
   }
 
   end(done: () => void): void {

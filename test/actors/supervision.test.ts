@@ -128,10 +128,11 @@ test.for(['start', 'restart'])('an actor that dies while it is wired at a %s is 
   const seed = await sandbox.daemon({ id: 'seed' }).start();
   const earlier = at === 'restart' && (await sandbox.node({ id: 'a' }));
   const { attach } = ActorThread.prototype;
-  let links = 0;
-  vi.spyOn(ActorThread.prototype, 'attach').mockImplementation(function (peer, port) {
-    if (peer === 'network' && ++links === 1) void this.worker.terminate();
-    else attach.call(this, peer, port);
+  let [ends, links] = [0, 0];
+  vi.spyOn(ActorThread.prototype, 'attach').mockImplementation(function (port) {
+    // Each link is given to the network actor, and then to the membership actor.
+    if (++ends % 2 === 0 && ++links === 1) void this.worker.terminate();
+    else attach.call(this, port);
   });
   sandbox.defer(() => vi.restoreAllMocks());
 

@@ -69,7 +69,7 @@ export class MembershipActor implements Actor<MembershipCall> {
     this.driver.call(call, reply);
   }
 
-  attach(_: string, port: Port): void {
+  attach(port: Port): void {
     this.#network.attach(port);
     this.#isQuorumReading = this.hasQuorum;
     if (this.hasQuorum)

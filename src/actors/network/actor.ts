@@ -60,7 +60,7 @@ export class NetworkActor implements Actor<NetworkCall | QuorumCall> {
     else this.quorum?.handle(call as QuorumCall, reply);
   }
 
-  attach(_: string, port: Port): void {
+  attach(port: Port): void {
     this.#membership.attach(port);
   }
 

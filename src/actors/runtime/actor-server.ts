@@ -1,6 +1,5 @@
 import { expose } from 'comlink';
 import { type Outcome, outcomeOf } from '../../protocol/core/errors.js';
-import type { Reply } from '../../protocol/core/operations.js';
 import { Channel } from './channel.js';
 import { systemClock } from './clocks.js';
 import { endpointOf } from './endpoint.js';
@@ -13,29 +12,36 @@ type Start = (options: never, host: Channel<never, unknown>) => Actor<object> | 
 
 export interface ActorServer {
   start(options: object): Promise<Outcome>;
-  call(call: object): Promise<Outcome>;
-  attach(peer: string, port: Port): void;
+  attach(port: Port): void;
   close(): Promise<void>;
 }
 
-/** Offers an actor to its host by comlink. Its reports share that port, so none is overtaken by an answer. */
+/** A call, or its answer. These go round comlink, whose ids, proxies and promises took a tenth of a lease's time. */
+export interface Numbered<Body> {
+  readonly serial?: number;
+  readonly body?: Body;
+}
+
+/** Offers an actor to its host. Its reports share that port, so none is overtaken by an answer. */
 export function serve(start: Start, port: Port): void {
   const host = new Channel<never, unknown>(systemClock, undefined, REPORT_QUEUE_BYTES);
   let actor: Actor<object> | undefined;
-  // On the next tick, or comlink would hand an exception back to the caller. It belongs to this thread.
-  const answer = (run: (reply: Reply) => void): Promise<Outcome> =>
-    new Promise((resolve) => process.nextTick(run, (outcome: Outcome) => host.afterFlush(() => resolve(outcome))));
   const server: ActorServer = {
-    start: (options) =>
-      answer((reply) =>
-        outcomeOf(async () => {
-          actor = await start(options as never, host);
-        }).then(reply),
-      ),
-    call: (call) => answer((reply) => actor?.handle(call, reply)),
-    attach: (peer, link) => process.nextTick(() => actor?.attach?.(peer, link)),
+    async start(options) {
+      const outcome = await outcomeOf(async () => {
+        actor = await start(options as never, host);
+      });
+      await new Promise<void>((resolve) => host.afterFlush(resolve));
+      return outcome;
+    },
+    // On the next tick, or comlink would hand an exception back to the caller. It belongs to this thread.
+    attach: (link) => process.nextTick(() => actor?.attach?.(link)),
     close: async () => actor?.close?.(),
   };
   host.attach(port);
   expose(server, endpointOf(port));
+  port.on('message', ({ serial, body }: Numbered<object>) => {
+    if (serial)
+      actor?.handle(body as object, (outcome) => host.afterFlush(() => port.postMessage({ serial, body: outcome })));
+  });
 }

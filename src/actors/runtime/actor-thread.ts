@@ -1,8 +1,8 @@
 import { MessageChannel, type MessagePort, type Worker } from 'node:worker_threads';
 import { type Remote, transfer, wrap } from 'comlink';
-import { failureOf, messageOf } from '../../protocol/core/errors.js';
+import { messageOf, type Outcome } from '../../protocol/core/errors.js';
 import type { Reply } from '../../protocol/core/operations.js';
-import type { ActorServer } from './actor-server.js';
+import type { ActorServer, Numbered } from './actor-server.js';
 import { Channel } from './channel.js';
 import { systemClock, within } from './clocks.js';
 import { endpointOf } from './endpoint.js';
@@ -19,9 +19,10 @@ const preloaded = new Map<ActorDefinition, ActorThread>();
 export class ActorThread implements ActorClient {
   readonly worker: Worker;
   readonly #remote: Remote<ActorServer>;
-  /** Kept, since each look at the remote makes a new proxy. */
-  readonly #call: ActorServer['call'];
+  readonly #port: MessagePort;
+  readonly #replies = new Map<number, Reply>();
   readonly #death: Promise<unknown>;
+  #serials = 0;
   #listener: ActorListener<never> | undefined;
   #starting: Promise<unknown> | undefined;
   #ending: Promise<unknown> | undefined;
@@ -53,7 +54,10 @@ export class ActorThread implements ActorClient {
       transferList: [port2],
     });
     this.#remote = wrap(endpointOf(port1));
-    this.#call = this.#remote.call;
+    this.#port = port1.on('message', ({ serial, body }: Numbered<Outcome>) => {
+      const reply = serial && this.#replies.get(serial);
+      if (reply && this.#replies.delete(serial)) reply(body as Outcome);
+    });
     new Channel<never, never>(systemClock, (report) => this.#listener?.report(report)).attach(port1);
     // The worker alone decides whether this keeps the process alive.
     port1.unref();
@@ -72,11 +76,12 @@ export class ActorThread implements ActorClient {
   }
 
   call(call: object, reply: Reply): void {
-    this.#call(call).then(reply, (error) => reply({ failure: failureOf(error) }));
+    this.#replies.set(++this.#serials, reply);
+    this.#port.postMessage({ serial: this.#serials, body: call });
   }
 
-  attach(peer: string, port: Port): void {
-    void this.#remote.attach(peer, transfer(port, [port as unknown as MessagePort]));
+  attach(port: Port): void {
+    void this.#remote.attach(transfer(port, [port as unknown as MessagePort]));
   }
 
   end(done: () => void): void {

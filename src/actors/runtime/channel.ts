@@ -7,7 +7,7 @@ const WINDOW_BYTES = 16 * 1024;
 
 const NO_ITEMS: never[] = [];
 
-/** A port may carry comlink's messages too, which have none of these fields. */
+/** A port may carry calls too, which have none of these fields. */
 interface Frame<Item> {
   readonly batch?: Item[];
   readonly closesWindow?: boolean;

@@ -39,13 +39,15 @@ export class Driver<Input, Effect extends { readonly type: string }> {
 
   #setTimer(): void {
     const { wakeAtMs } = this.machine;
-    if (wakeAtMs === this.#wakeAtMs) return;
+    // Most timers are cancelled within a millisecond, so one that has become too early is left to run.
+    if (wakeAtMs >= this.#wakeAtMs && wakeAtMs < Infinity) return;
     this.#timer?.cancel();
     this.#wakeAtMs = wakeAtMs;
     if (wakeAtMs === Infinity) return;
     this.#timer = this.clock.at(wakeAtMs, () => {
       this.#wakeAtMs = Infinity;
-      this.step({ type: 'tick' });
+      if (this.machine.wakeAtMs > Math.max(wakeAtMs, this.clock.nowMs)) this.#setTimer();
+      else this.step({ type: 'tick' });
     });
   }
 }

@@ -1,13 +1,17 @@
 import { type Failure, messageOf } from '../../protocol/core/errors.js';
 import type { Reply } from '../../protocol/core/operations.js';
 import type { Cancellable } from '../../protocol/core/timers.js';
-import { type ActorClient, type ActorDefinition, deadlineAfter, type Platform } from './platform.js';
+import { OpenCalls } from './open-calls.js';
+import type { ActorClient, ActorDefinition, Platform } from './platform.js';
 import { RestartBackoff } from './restart-backoff.js';
 
 /** An actor that has kept failing for this long will not be cured by one more restart. */
 const GIVE_UP_MINUTES = 2;
 const MAX_OPEN_CALLS = 10_000;
-const CALL_DEADLINE_MS = 20_000;
+const TOO_MANY_CALLS: Failure = {
+  code: 'LIMIT_EXCEEDED',
+  message: `${MAX_OPEN_CALLS} calls are under way. Wait for some to end.`,
+};
 
 /** An actor's word that these options have changed, so that its next run goes on where this one stopped. */
 export interface Checkpoint<Options> {
@@ -16,31 +20,22 @@ export interface Checkpoint<Options> {
 }
 
 export interface Supervision<Report> {
-  /** What its peers call it. */
-  readonly role: string;
   readonly definition: ActorDefinition;
-  /** The node's actors. Each is linked to every other directly, so that no heartbeat crosses the host's thread. */
-  readonly peers: Set<Peer>;
+  /** Called at each start, before any call that has waited for it is sent. */
+  started(): void;
   report(report: Report): void;
   /** It died, or an attempt to restart it failed. */
   crashed(failure: Failure): void;
   gaveUp(failure: Failure): void;
 }
 
-interface Peer {
-  readonly role: string;
-  readonly isRunning: boolean;
-  readonly client: ActorClient;
-}
-
 /**
  * Keeps one actor running, and is the one way to call it. A call is answered, or fails in bounded time. Once the actor
  * has started, every death leads to a restart, whatever state it strikes in.
  */
-export class Supervisor<Options extends object, Report> implements Peer {
-  readonly role: string;
+export class Supervisor<Options extends object, Report> {
   readonly #backoff: RestartBackoff;
-  readonly #openCalls = new Set<Reply>();
+  readonly #openCalls: OpenCalls;
   client: ActorClient;
   /** Calls wait out a restart that is under way, but not a backoff. */
   #waiting: (() => void)[] = [];
@@ -56,10 +51,10 @@ export class Supervisor<Options extends object, Report> implements Peer {
     public options: Options,
     private readonly supervision: Supervision<Report>,
   ) {
-    this.role = supervision.role;
+    const message = `The ${supervision.definition.name} actor did not answer, so the outcome is unknown. Look for a starved CPU, check, and try again.`;
+    this.#openCalls = new OpenCalls(platform.clock, { code: 'TIMEOUT', message });
     this.#backoff = new RestartBackoff(platform);
     this.client = this.#spawn();
-    supervision.peers.add(this);
   }
 
   get isRunning(): boolean {
@@ -68,7 +63,7 @@ export class Supervisor<Options extends object, Report> implements Peer {
 
   /** A failure of the first start is the caller's to report. */
   start(reply: Reply = () => undefined): void {
-    const started = this.#open((outcome) => {
+    const started = this.#openCalls.open((outcome) => {
       if ('failure' in outcome) this.#failed(outcome.failure);
       else this.#started();
       reply(outcome);
@@ -78,10 +73,8 @@ export class Supervisor<Options extends object, Report> implements Peer {
   }
 
   call(call: object, reply: Reply): void {
-    const message = `${MAX_OPEN_CALLS} calls are under way. Wait for some to end.`;
-    const failure =
-      this.#outage ?? (this.#openCalls.size >= MAX_OPEN_CALLS && ({ code: 'LIMIT_EXCEEDED', message } as const));
-    const answer = failure ? reply : this.#open(reply);
+    const failure = this.#outage ?? (this.#openCalls.size >= MAX_OPEN_CALLS && TOO_MANY_CALLS);
+    const answer = failure ? reply : this.#openCalls.open(reply);
     if (failure) answer({ failure });
     else if (this.isRunning) this.client.call(call, answer);
     else this.#waiting.push(() => this.#openCalls.has(answer) && this.client.call(call, answer));
@@ -114,32 +107,12 @@ export class Supervisor<Options extends object, Report> implements Peer {
     else if (this.#state === 'starting' || this.isRunning) this.supervision.report(report as Report);
   }
 
-  #open(reply: Reply): Reply {
-    const settle: Reply = (outcome) => {
-      if (!this.#openCalls.delete(settle)) return;
-      deadline.cancel();
-      reply(outcome);
-    };
-    const deadline = deadlineAfter(this.platform.clock, CALL_DEADLINE_MS, () => {
-      const message = `The ${this.supervision.definition.name} actor did not answer, so the outcome is unknown. Look for a starved CPU, check, and try again.`;
-      settle({ failure: { code: 'TIMEOUT', message } });
-    });
-    this.#openCalls.add(settle);
-    return settle;
-  }
-
-  /** Whichever of two actors starts last links them. If one dies meanwhile, its restart does so again. */
   #started(): void {
-    for (const peer of this.supervision.peers) {
-      if (!peer.isRunning) continue;
-      const [here, there] = this.platform.link();
-      this.client.attach(peer.role, here);
-      peer.client.attach(this.role, there);
-    }
     if (this.#state !== 'starting') return;
     this.#state = 'running';
     this.#hasRun = true;
     this.#backoff.running();
+    this.supervision.started();
     for (const send of this.#waiting.splice(0)) send();
   }
 
@@ -183,6 +156,6 @@ export class Supervisor<Options extends object, Report> implements Peer {
 
   #failCalls(failure: Failure): void {
     this.#waiting = [];
-    for (const settle of [...this.#openCalls]) settle({ failure });
+    this.#openCalls.failAll(failure);
   }
 }
