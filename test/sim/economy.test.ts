@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { simulate } from '../../bench/kit/simulation.js';
+import { QuorumCluster } from './quorum-cluster.js';
 
 /** Every message that is sent from now on. */
 function overhear(cluster) {
@@ -77,4 +78,14 @@ test.for([1, 2, 3, 4, 5, 6, 7, 8, 9, 10])('no idle stream to a vanished host is 
   const { addr } = cluster.powerOff('n3').runFor('12s').node('n3');
   const streams = cluster.up.flatMap(({ port }) => [...port.dialled]);
   expect(streams.filter(([key, { isUp }]) => key.endsWith(addr) && isUp)).toEqual([]);
+});
+
+test('a busy leader spares one follower, and turns to it at once when the other falls silent', () => {
+  const cluster = QuorumCluster.form();
+  const sentTo = [];
+  cluster.eavesdroppers.add((_, { to, body }) => body.payload?.entries?.length && sentTo.push(to));
+  for (let job = 0; job < 100; job++) cluster.hold('m1', `job ${job}`);
+  expect(sentTo.length).toBeLessThan(120);
+  cluster.powerOff(cluster.node(cluster.leader).quorum.machine.raft.leadership.followers[0].voter.id);
+  expect(cluster.untilGranted(cluster.acquire('m1', 'next'))).toBeLessThan(15);
 });

@@ -11,6 +11,9 @@ import { Progress } from './progress.js';
 import type { Replica } from './replica.js';
 import { type Change, isConfiguration, type Voter } from './stored.js';
 
+/** When the commit index has stood still for this long, the spare followers are asked too. */
+const HEDGE_MS = 5;
+
 /** One term as leader: it replicates, commits, and lasts only as long as a majority's promises. */
 export class Leadership<Command> {
   readonly #followers = new Map<string, Progress<Command>>();
@@ -26,6 +29,8 @@ export class Leadership<Command> {
   #isFlushing = false;
   #transfer: { readonly to: Progress<Command>; isTold: boolean } | undefined;
   #isOver = false;
+  #isCommitOverdue = false;
+  #hedgeTimer: Timer | undefined;
   #heartbeatTimer: Timer | undefined;
   #quorumTimer: Timer | undefined;
 
@@ -130,8 +135,12 @@ export class Leadership<Command> {
       this.#isFlushing = true;
       replica.whenDurable(flushed, false);
     }
+    if (lastIndex > replica.commitIndex)
+      this.#hedgeTimer ??= this.host.runtime.after(HEDGE_MS, () => {
+        this.#isCommitOverdue = true;
+      });
     // A commit needs only this many of them, so the rest can be spared most of the writes.
-    let needed = this.#transfer ? Infinity : replica.log.voters.length >> 1;
+    let needed = this.#transfer || this.#isCommitOverdue ? Infinity : replica.log.voters.length >> 1;
     for (const follower of this.#ranked) {
       if (follower.voter === this.#learner || needed-- > 0) follower.sendPending();
       else follower.sendSpare();
@@ -171,7 +180,10 @@ export class Leadership<Command> {
     if (this.#isOver) return;
     const index = this.#majorityValue(this.#durableIndex, ({ matchIndex }) => matchIndex);
     // §5.4.2 and Figure 8: an entry of an earlier term can be overwritten even when a majority holds it.
-    if (index < this.#firstIndex) return;
+    if (index < this.#firstIndex || index <= replica.commitIndex) return;
+    this.#hedgeTimer?.cancel();
+    this.#hedgeTimer = undefined;
+    this.#isCommitOverdue = false;
     while (replica.commitIndex < index) {
       replica.commitTo(replica.commitIndex + 1);
       const onApplied = this.#proposals.get(replica.commitIndex);

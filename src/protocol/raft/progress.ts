@@ -1,7 +1,6 @@
 import { lessDrift } from '../core/fencing.js';
 import { pageFrom } from '../core/limits.js';
 import { median } from '../core/statistics.js';
-import type { Timer } from '../core/timers.js';
 import type { RaftHost } from './host.js';
 import type { AppendEntries, AppendEntriesResponse, InstallSnapshot, Stamp } from './messages.js';
 import type { Replica } from './replica.js';
@@ -10,8 +9,6 @@ import type { Snapshot, Voter } from './stored.js';
 /** Appends that carry entries and are not yet answered. */
 const MAX_IN_FLIGHT = 16;
 const NEARLY_ALL_ENTRIES = 1000;
-/** The least time between appends to a follower that no commit is waiting for. */
-const SPARE_GAP_MS = 10;
 const ROUND_TRIP_SAMPLES = 21;
 
 /** The leader's side of one follower: what it has, what is on its way, and what it has promised. */
@@ -31,8 +28,8 @@ export class Progress<Command> {
   readonly #roundTripsMs: number[] = [];
   #responses = 0;
   #sentAtMs = -Infinity;
-  /** Runs while entries are kept back, to go together. */
-  #batching: Timer | undefined;
+  /** Entries are being kept back, to go together. */
+  #isSpared = false;
 
   constructor(
     private readonly host: RaftHost<Command>,
@@ -60,7 +57,7 @@ export class Progress<Command> {
   /** It has been sent all that is committed, or is about to be, and has confirmed nearly all. */
   get isCaughtUp(): boolean {
     const { commitIndex } = this.replica;
-    const isSent = this.#nextIndex > commitIndex || this.#batching !== undefined;
+    const isSent = this.#nextIndex > commitIndex || this.#isSpared;
     return isSent && this.#matchIndex > 0 && this.#matchIndex + NEARLY_ALL_ENTRIES >= commitIndex;
   }
 
@@ -70,25 +67,23 @@ export class Progress<Command> {
     return median(this.#roundTripsMs);
   }
 
-  /** A heartbeat is an empty append after all that was sent, so it also finds out whether any of that was lost. */
+  /** A heartbeat is an append after all that was sent, so it also finds out whether any of that was lost. */
   heartbeat(): void {
     if (this.replica.log.termAt(this.#nextIndex - 1) === undefined) this.#sendInstallSnapshot(false);
-    else this.#sendAppendEntries(false);
+    else this.#sendAppendEntries(this.#isSpared && this.#inFlight.length < MAX_IN_FLIGHT);
   }
 
-  /** While entries keep coming, it gets them in batches. If it is then needed after all, a commit waits that long. */
+  /** For a follower that no commit waits for. While entries keep coming, it gets them with its heartbeats. */
   sendSpare(): void {
-    const { runtime } = this.host;
+    const { runtime, settings } = this.host;
     const unsent = this.replica.log.lastIndex + 1 - this.#nextIndex;
-    const dueAtMs = this.#sentAtMs + SPARE_GAP_MS;
-    if (unsent === 0 || unsent > NEARLY_ALL_ENTRIES / 2 || runtime.nowMs >= dueAtMs) this.sendPending();
-    // Every step ends here, so waking is enough.
-    else this.#batching ??= runtime.timers.at(dueAtMs, () => undefined);
+    const isBusy = runtime.nowMs - this.#sentAtMs < 2 * settings.heartbeatMs;
+    if (isBusy && unsent > 0 && unsent <= NEARLY_ALL_ENTRIES / 2) this.#isSpared = true;
+    else this.sendPending();
   }
 
   sendPending(): void {
-    this.#batching?.cancel();
-    this.#batching = undefined;
+    this.#isSpared = false;
     const { log } = this.replica;
     if (log.termAt(this.#nextIndex - 1) === undefined) {
       if (!this.#transfer?.isPartOut && this.isResponsive) this.#sendInstallSnapshot(true);
