@@ -18,6 +18,7 @@ export function tagged<Union extends { readonly type: string }>(
   return v.lazy((input) => schemas.get((input as Union | undefined)?.type as string) ?? v.never()) as never;
 }
 
+/** One step, where a pipe of checks would be four for every number in every message. */
 export const count = v.custom<number>((value) => Number.isSafeInteger(value) && (value as number) >= 0);
 export const text = v.string();
 export const flag = v.boolean();

@@ -5,7 +5,7 @@
 import * as v from 'valibot';
 import type { ErrorCode } from '../protocol/core/errors.js';
 import type { Message } from '../protocol/core/network.js';
-import { MAX_CLAIMS_PER_CALL, type Verdict } from '../protocol/leases/operations.js';
+import { batchOf, type Verdict } from '../protocol/leases/operations.js';
 import type { LogCommand } from '../protocol/quorum/commands.js';
 import type { CallResult, QuorumPayload, Relayable } from '../protocol/quorum/messages.js';
 import type { LeaderCall } from '../protocol/quorum/operations.js';
@@ -19,9 +19,6 @@ const lineage = { generation: count, group: count };
 const stamp = { sentAtMs: ms, acknowledged: count };
 const failure = { code: text as v.GenericSchema<unknown, ErrorCode>, message: text };
 const claim = { name: text, claim: text };
-
-const batchOf = <Item>(item: v.GenericSchema<unknown, Item>): v.GenericSchema<unknown, Item[]> =>
-  v.pipe(v.array(item), v.maxLength(MAX_CLAIMS_PER_CALL));
 
 const raftPayload = tagged<RaftPayload<LogCommand>>({
   requestVote: { isPreVote: flag, isTransfer: flag, lastLogIndex: count, lastLogTerm: count },

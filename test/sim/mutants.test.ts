@@ -171,7 +171,7 @@ test.for([
     what: 'the look at each claim when its batch is answered',
     scenario: 'quorum-chaos',
     file: 'protocol/leases/holder.js',
-    change: ['claim.next !== kind', "claim.next !== kind && kind !== 'renew'"],
+    change: ['claim.next === kind', "claim.next === kind || kind === 'renew'"],
     caughtBy: /^a lease that has ended stays so/,
     from: 18,
   },

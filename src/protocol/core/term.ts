@@ -1,5 +1,7 @@
 import type { Timer } from './timers.js';
 
+const GATHER_MS = 20;
+
 /**
  * The right to act as leader, as a feature sees it, whatever log is behind it. All that is scheduled or proposed
  * through it lapses with the leader's lease, so a deposed leader's timers and callbacks do nothing.
@@ -18,6 +20,19 @@ export interface Term<Command> {
   /** For a command that nobody waits for. It goes with the next one that is proposed, or by itself in a moment. */
   proposeLazily(command: Command): void;
   isStoredByAll(index: number): boolean;
+}
+
+/** Returns a trigger for `action`. All that pull it within a moment share one run. */
+export function gathered(term: Term<never>, action: () => void): () => void {
+  let isDue = false;
+  return () => {
+    if (isDue) return;
+    isDue = true;
+    term.afterAbout(GATHER_MS, () => {
+      isDue = false;
+      action();
+    });
+  };
 }
 
 /** Where a call to the leader came from. */

@@ -9,7 +9,14 @@ import { type Cases, handle } from '../core/operations.js';
 import { backoff, jitter, type Random } from '../core/random.js';
 import type { Machine, Tick } from '../core/runtime.js';
 import { quote } from '../core/text.js';
-import { type Acquire, type LeaseCall, type LeaseNotice, MAX_CLAIMS_PER_CALL, type Verdicts } from './operations.js';
+import {
+  type Acquire,
+  type LeaseCall,
+  type LeaseNotice,
+  MAX_CLAIMS_PER_CALL,
+  type Verdict,
+  type Verdicts,
+} from './operations.js';
 
 export type HolderInput =
   | { readonly type: 'acquire'; readonly terms: Acquire }
@@ -199,34 +206,39 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
     this.#calls.delete(serial);
     this.#openCalls[kind]--;
     if (this.#unsent[kind].size > 0) this.#gather();
+    const isFailed = 'failure' in outcome;
     if (kind === 'release') {
       // With the quorum out of reach, the rest would only fail in their turn.
-      const abandoned = 'failure' in outcome ? [...this.#unsent.release] : [];
-      for (const claim of [...claims, ...abandoned]) this.#close(claim);
+      for (const claim of isFailed ? [...claims, ...this.#unsent.release] : claims) this.#close(claim);
       return;
     }
     for (const [index, claim] of claims.entries()) {
-      const verdict =
-        'failure' in outcome ? ({ type: 'failed', ...outcome.failure } as const) : outcome.value.verdicts[index];
-      const { isTold } = claim;
+      const verdict = isFailed ? ({ type: 'failed', ...outcome.failure } as const) : outcome.value.verdicts[index];
+      // Its place in the queue is out of date, if it was told to ask again meanwhile.
+      const isOutdated = claim.isTold && verdict?.type === 'queued';
       if (kind === 'acquire') claim.isAcquiring = claim.isTold = false;
-      if (claim.next !== kind) {
-        if (kind === 'renew' || claim.next === 'renew') continue;
-        if ('failure' in outcome && PASSING.includes(outcome.failure.code)) this.#close(claim);
+      if (claim.next === kind) this.#heed(claim, isOutdated ? undefined : verdict, sentAtMs, retryAtMs);
+      else if (kind === 'acquire' && claim.next === 'release') {
+        // Its release has waited for this answer.
+        if (isFailed && PASSING.includes(outcome.failure.code)) this.#close(claim);
         else this.#ask(claim);
-      } else if (verdict?.type === 'held') {
-        this.#confirm(claim, verdict.token, sentAtMs);
-      } else if (verdict?.type === 'failed') {
-        const { code, message } = verdict;
-        if (kind === 'acquire' && !PASSING.includes(code)) this.#end(claim, { code, message });
-        else this.#askAt(claim, retryAtMs);
-      } else if (kind === 'renew') {
-        this.#lose(claim, 'is no longer this holder’s. Stop the work, and acquire it again');
-      } else if (verdict?.type === 'queued' && !isTold) {
-        this.#askAgainWithin(claim, sentAtMs, Math.min(MAX_WAITER_GAP_MS, RENEW_AT * claim.reliableMs));
-      } else {
-        this.#ask(claim);
       }
+    }
+  }
+
+  #heed(claim: Claim, verdict: Verdict | undefined, sentAtMs: number, retryAtMs: number): void {
+    if (verdict?.type === 'held') {
+      this.#confirm(claim, verdict.token, sentAtMs);
+    } else if (verdict?.type === 'failed') {
+      const { code, message } = verdict;
+      if (claim.next === 'acquire' && !PASSING.includes(code)) this.#end(claim, { code, message });
+      else this.#askAt(claim, retryAtMs);
+    } else if (claim.next === 'renew') {
+      this.#lose(claim, 'is no longer this holder’s. Stop the work, and acquire it again');
+    } else if (verdict?.type === 'queued') {
+      this.#askAgainWithin(claim, sentAtMs, Math.min(MAX_WAITER_GAP_MS, RENEW_AT * claim.reliableMs));
+    } else {
+      this.#ask(claim);
     }
   }
 

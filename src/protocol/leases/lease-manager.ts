@@ -4,7 +4,7 @@
 import { ForgeError, failureOf } from '../core/errors.js';
 import { chunksOf, pageFrom } from '../core/limits.js';
 import type { Deferred, Handlers } from '../core/operations.js';
-import { DONE, type Done, type Term } from '../core/term.js';
+import { DONE, type Done, gathered, type Term } from '../core/term.js';
 import { compareText } from '../core/text.js';
 import type { ViewReplica } from '../membership/view/feed.js';
 import { EmbargoManager } from './embargo.js';
@@ -28,9 +28,6 @@ import {
 import { type LeaseSettings, MAX_LEASES, requireLeaseTerms } from './settings.js';
 import { expiryOf, type LeaseOrigin, type Waiter, WaitQueue } from './wait-queue.js';
 
-/** Changes of the view that come together are looked at together. */
-const GATHER_MS = 20;
-
 /** Grants, renews and ends leases for one term. */
 export class LeaseManager {
   readonly handlers: Handlers<typeof LEASE_OPERATIONS, 'leader', LeaseOrigin> = {
@@ -46,12 +43,13 @@ export class LeaseManager {
     },
     listLeases: ({ after }) => ({ type: 'leases', leases: this.#list(after) }),
   };
+  /** For when a waiter that was passed over may have become fit. */
+  readonly reviewWaiters: () => void;
   readonly #leases: OpenLeases;
   readonly #queue: WaitQueue;
   readonly #embargo: EmbargoManager;
   readonly #ended = new EndedClaims();
   readonly #untold = new Map<LeaseOrigin, Granted['grants'][number][]>();
-  #isOfferDue = false;
 
   constructor(
     private readonly term: Term<LeaseCommand>,
@@ -60,25 +58,18 @@ export class LeaseManager {
     private readonly settings: LeaseSettings,
     handedOver: Deadlines,
   ) {
+    this.reviewWaiters = gathered(term, () => {
+      for (const name of this.#queue.names) this.#offer(name);
+    });
     this.#queue = new WaitQueue(term);
     this.#leases = new OpenLeases(term, table, handedOver, 2 * settings.electionTimeoutMs, (name) => this.#offer(name));
-    this.#embargo = new EmbargoManager(term, table, settings, () => this.reviewWaiters());
+    this.#embargo = new EmbargoManager(term, table, settings, this.reviewWaiters);
   }
 
   /** How long each lease has left, by token. One that is still being granted has no deadline yet. */
   get timeLeft(): [token: number, leftMs: number][] {
     const settled = this.#leases.all.filter(({ uncommitted }) => uncommitted === 0);
     return settled.map(({ grant, expiresAtMs }) => [grant.token, expiresAtMs - this.term.nowMs]);
-  }
-
-  /** For when a waiter that was passed over may have become fit. */
-  reviewWaiters(): void {
-    if (this.#isOfferDue) return;
-    this.#isOfferDue = true;
-    this.term.afterAbout(GATHER_MS, () => {
-      this.#isOfferDue = false;
-      for (const name of this.#queue.names) this.#offer(name);
-    });
   }
 
   /** Called at the end of a step, so that waiters that asked together are told together. */

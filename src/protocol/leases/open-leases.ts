@@ -10,7 +10,7 @@
 // A token is its grant's place in the log, so tokens rise.
 
 import { chunksOf } from '../core/limits.js';
-import type { Term } from '../core/term.js';
+import { gathered, type Term } from '../core/term.js';
 import type { Timer } from '../core/timers.js';
 import { type Grant, type LeaseCommand, type LeaseTable, TOKENS_PER_QUIET } from './lease-table.js';
 
@@ -19,7 +19,6 @@ export type Deadlines = ReadonlyMap<number, number>;
 
 /** The share of its ttl that a quiet lease has left, at most. */
 const QUIET_AT = 0.5;
-const GATHER_MS = 20;
 /** Calls that may wait for one entry. Past this they go unanswered, and time out. */
 const MAX_WAITING = 4096;
 
@@ -39,6 +38,7 @@ export class OpenLeases {
   #waiting: (() => void)[] = [];
   /** A holder's leases fall quiet together, and are logged together. */
   readonly #fallingQuiet: OpenLease[] = [];
+  readonly #fallQuietSoon: () => void;
 
   /** `onEnded` hears of each name that has become free. A shorter ttl than `minQuietTtlMs` is not worth an entry. */
   constructor(
@@ -48,6 +48,7 @@ export class OpenLeases {
     private readonly minQuietTtlMs: number,
     private readonly onEnded: (name: string) => void,
   ) {
+    this.#fallQuietSoon = gathered(term, () => this.#fallQuiet());
     for (const grant of table.grants.values()) {
       const isQuiet = table.quiet.has(grant.token);
       const latestMs = isQuiet ? term.nowMs + QUIET_AT * grant.ttlMs : term.soleSinceMs + grant.ttlMs;
@@ -120,7 +121,7 @@ export class OpenLeases {
     const leftMs = lease.expiresAtMs - this.term.nowMs;
     if (leftMs <= 0) return void this.end(lease);
     const untilQuietMs = lease.isQuiet || ttlMs < this.minQuietTtlMs ? leftMs : leftMs - QUIET_AT * ttlMs;
-    if (untilQuietMs <= 0 && this.#fallingQuiet.push(lease) === 1) this.term.after(GATHER_MS, () => this.#fallQuiet());
+    if (untilQuietMs <= 0 && this.#fallingQuiet.push(lease) === 1) this.#fallQuietSoon();
     lease.timer = this.term.after(untilQuietMs > 0 ? untilQuietMs : leftMs, () => this.#review(lease));
   }
 

@@ -63,8 +63,8 @@ export interface LeasePage {
   readonly leases: readonly LeaseInfo[];
 }
 
-function batchOf<Claim extends ClaimId>(claim: v.GenericSchema<Claim>): v.GenericSchema<Claim[]> {
-  return v.pipe(v.array(claim), v.maxLength(MAX_CLAIMS_PER_CALL));
+export function batchOf<Item>(item: v.GenericSchema<unknown, Item>): v.GenericSchema<unknown, Item[]> {
+  return v.pipe(v.array(item), v.maxLength(MAX_CLAIMS_PER_CALL));
 }
 
 const owner = 'leader';

@@ -1,5 +1,5 @@
 import type { Replica } from '../raft/replica.js';
-import { BLANK } from '../raft/stored.js';
+import { BLANK, type Change } from '../raft/stored.js';
 import type { LogCommand } from './commands.js';
 import type { QuorumContext } from './io.js';
 
@@ -19,9 +19,10 @@ export class Startup {
     hasNewAddress: boolean,
   ) {
     const { nowMs, self } = context.runtime;
-    const admitted = replica.log.changes().flatMap((change) => (change.type === 'roster' ? change.admit : []));
+    const admitsOthers = (change: Change<LogCommand>): boolean =>
+      change.type === 'roster' && change.admit.some((id) => id !== self.id);
     this.#startedAtMs = nowMs;
-    this.#isUnknownToAll = replica.hard.group === BLANK ? hasNewAddress : admitted.every((id) => id === self.id);
+    this.#isUnknownToAll = replica.hard.group === BLANK ? hasNewAddress : !replica.log.changes().some(admitsOthers);
   }
 
   get uptimeMs(): number {

@@ -16,7 +16,7 @@ const FIRST_SPREAD = 0.25;
 const MAX_SPREAD = 2;
 /** After a crash the voters campaign in turn, so that they do not split the vote. A turn is this share of a heartbeat. */
 const TURN = 0.25;
-const EARLY_ATTEMPTS = 4;
+const EARLY_TURNS = 4;
 
 export interface ElectionListener {
   mayCampaign(): boolean;
@@ -40,7 +40,10 @@ export class Election<Command> {
   #campaign: Campaign | undefined;
   /** The leader that it last heard, if it has seen that one crash. */
   #crashed: string | undefined;
-  #attempts = 0;
+  /** The turns that it has had since then. */
+  #turns = 0;
+  /** Its campaigns since it last knew a leader, but for those turns. */
+  #campaigns = 0;
   #timer: Timer | undefined;
 
   constructor(
@@ -69,21 +72,23 @@ export class Election<Command> {
     if (isLatest && this.replica.hard.promiseMs !== promiseMs) this.replica.update({ promiseMs });
     if (isLatest) this.#promisedUntilMs = runtime.nowMs + promiseMs;
     this.#crashed = undefined;
-    this.#attempts = 0;
+    this.#campaigns = 0;
     this.resetTimer();
   }
 
   leaderCrashed(id: string): void {
     this.#crashed = id;
+    this.#turns = 0;
     this.resetTimer();
   }
 
   /** Ends any campaign, and waits for a leader to show itself. */
   resetTimer(): void {
-    const isEarly = this.#crashed !== undefined && this.#attempts < EARLY_ATTEMPTS;
     this.#campaign = undefined;
     this.#timer?.cancel();
-    this.#timer = this.host.runtime.timers.at(isEarly ? this.#nextTurnMs : this.#timeoutMs, () => this.#timedOut());
+    this.#timer = this.host.runtime.timers.at(this.#isEarly ? this.#nextTurnMs : this.#timeoutMs, () =>
+      this.#timedOut(),
+    );
   }
 
   /** For when no lease can be in force: its leader has given it up, or the history has only just begun. */
@@ -108,7 +113,7 @@ export class Election<Command> {
     const promisedMs = request.isTransfer ? 0 : Math.max(0, this.#promisedUntilMs - this.host.runtime.nowMs);
     replica.sendWhenDurable(from, { type: 'requestVoteResponse', isPreVote: false, promisedMs });
     // The candidate is given time to win.
-    this.#attempts = this.#crashed ? EARLY_ATTEMPTS : this.#attempts;
+    this.#turns = EARLY_TURNS;
     this.resetTimer();
   }
 
@@ -120,11 +125,14 @@ export class Election<Command> {
     this.#count(campaign, from.id);
   }
 
+  get #isEarly(): boolean {
+    return this.#crashed !== undefined && this.#turns < EARLY_TURNS;
+  }
+
   get #timeoutMs(): number {
     const { runtime, settings } = this.host;
     const { electionTimeoutMs } = settings;
-    const failures = this.#crashed ? this.#attempts - EARLY_ATTEMPTS : this.#attempts;
-    const spread = Math.min(MAX_SPREAD, FIRST_SPREAD * 2 ** failures);
+    const spread = Math.min(MAX_SPREAD, FIRST_SPREAD * 2 ** this.#campaigns);
     const courtesy = this.host.isReluctant() ? 2 * FIRST_SPREAD : 0;
     const earliestMs = Math.max(this.#promisedUntilMs, runtime.nowMs + FIRST_SPREAD * electionTimeoutMs);
     return earliestMs + (courtesy + runtime.random() * spread) * electionTimeoutMs;
@@ -135,14 +143,14 @@ export class Election<Command> {
     const { runtime, settings } = this.host;
     const rivals = this.replica.log.voters.filter(({ id }) => id !== this.#crashed);
     const rank = this.host.isReluctant() ? rivals.length : rivals.findIndex((voter) => this.replica.isSelf(voter));
-    return runtime.nowMs + (this.#attempts * rivals.length + Math.max(0, rank)) * TURN * settings.heartbeatMs;
+    return runtime.nowMs + (this.#turns * rivals.length + Math.max(0, rank)) * TURN * settings.heartbeatMs;
   }
 
   #timedOut(): void {
     if (this.listener.mayCampaign()) {
       this.#campaignFor(true, false);
     } else {
-      if (this.#crashed) this.#attempts = EARLY_ATTEMPTS;
+      this.#turns = EARLY_TURNS;
       this.resetTimer();
     }
   }
@@ -156,10 +164,11 @@ export class Election<Command> {
       this.listener.enterTerm(campaign.term);
       replica.update({ votedFor: id });
     }
+    const isTurn = this.#isEarly;
     // A real vote takes a flush, so it gets more than a turn.
-    if (this.#crashed) this.#attempts = isPreVote ? this.#attempts + 1 : Math.max(this.#attempts, EARLY_ATTEMPTS);
+    this.#turns = isPreVote ? this.#turns + 1 : EARLY_TURNS;
     this.resetTimer();
-    if (!this.#crashed) this.#attempts++;
+    if (!isTurn) this.#campaigns++;
     this.#campaign = campaign;
     replica.whenDurable(() => {
       if (this.#campaign !== campaign) return;
@@ -177,7 +186,7 @@ export class Election<Command> {
       this.#campaignFor(false, false);
     } else {
       this.#crashed = undefined;
-      this.#attempts = 0;
+      this.#campaigns = 0;
       this.resetTimer();
       this.listener.won(campaign.promisedUntilMs);
     }

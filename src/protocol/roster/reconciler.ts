@@ -1,13 +1,11 @@
 import type { Deferred, Handlers } from '../core/operations.js';
-import { type CallOrigin, DONE, type Done, type Term } from '../core/term.js';
+import { type CallOrigin, DONE, type Done, gathered, type Term } from '../core/term.js';
 import type { ViewReplica } from '../membership/view/feed.js';
 import type { ROSTER_OPERATIONS } from './operations.js';
 import { type RosterEdit, RosterPolicy, requireEvictable } from './policy.js';
 import { IDS_PER_CHANGE, type RosterCommand, type RosterTable } from './roster-table.js';
 
 const REVIEW_INTERVAL_MS = 500;
-/** Members that arrive together are admitted together. */
-const GATHER_MS = 20;
 
 /** Keeps the roster in step with the view, for one term. */
 export class RosterReconciler {
@@ -21,9 +19,10 @@ export class RosterReconciler {
       return this.#remove(from);
     },
   };
+  /** Members that arrive together are admitted together. */
+  readonly viewChanged: () => void;
   readonly #policy: RosterPolicy;
   #proposedEpoch: number;
-  #isReviewDue = false;
 
   constructor(
     private readonly term: Term<RosterCommand>,
@@ -33,16 +32,8 @@ export class RosterReconciler {
   ) {
     this.#policy = new RosterPolicy(view, evictAfterMs, term.nowMs);
     this.#proposedEpoch = table.epoch;
+    this.viewChanged = gathered(term, () => this.#review());
     term.after(0, () => this.#reviewForEver());
-  }
-
-  viewChanged(): void {
-    if (this.#isReviewDue) return;
-    this.#isReviewDue = true;
-    this.term.afterAbout(GATHER_MS, () => {
-      this.#isReviewDue = false;
-      this.#review();
-    });
   }
 
   #remove(id: string): Done | Deferred<Done> {

@@ -1,3 +1,5 @@
+import { chunksOf } from '../core/limits.js';
+
 export interface RosterCommand {
   readonly type: 'roster';
   readonly admit: readonly string[];
@@ -28,7 +30,7 @@ export class RosterTable {
 }
 
 export function admissions(ids: readonly string[], epoch: number): RosterCommand[] {
-  return Array.from({ length: Math.ceil(ids.length / IDS_PER_CHANGE) || 1 }, (_, page) => {
-    return { type: 'roster', admit: ids.slice(page * IDS_PER_CHANGE, (page + 1) * IDS_PER_CHANGE), evict: [], epoch };
-  });
+  // An empty roster has an epoch too.
+  const pages = ids.length > 0 ? chunksOf(ids, IDS_PER_CHANGE) : [[]];
+  return pages.map((admit) => ({ type: 'roster', admit, evict: [], epoch }));
 }
