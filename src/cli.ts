@@ -6,8 +6,10 @@ const [{ forgeCli }, { run }] = await Promise.all([import('./cli/forge-cli.js'),
 const program = forgeCli();
 
 // A reader that has seen enough, such as `head`, ends a command. It does not end a node.
+const end = (): never => process.exit();
+process.stdout.on('error', end);
 program.hook('preAction', (_, command) => {
-  if (command.name() !== 'agent') process.stdout.on('error', () => process.exit());
+  if (command.name() === 'agent') process.stdout.off('error', end);
 });
 
 await run(program);

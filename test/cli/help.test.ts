@@ -31,3 +31,9 @@ test('--version is the package’s', async ({ sandbox }) => {
   const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
   expect(await sandbox.cli(['--version'])).toEqual({ code: 0, stdout: `${version}\n`, stderr: '' });
 });
+
+test('--help is no failure when its reader has gone', async ({ sandbox }) => {
+  const help = sandbox.spawnCli(['--help']);
+  help.child.stdout.destroy();
+  expect(await help.exited).toMatchObject({ code: 0, stderr: '' });
+});
