@@ -89,3 +89,12 @@ test('a busy leader spares one follower, and turns to it at once when the other 
   cluster.powerOff(cluster.node(cluster.leader).quorum.machine.raft.leadership.followers[0].voter.id);
   expect(cluster.untilGranted(cluster.acquire('m1', 'next'))).toBeLessThan(15);
 });
+
+test('a compaction waits for the spare follower, which so needs no snapshot', () => {
+  const cluster = QuorumCluster.form({ compactAfterEntries: 20 });
+  const kinds = new Set();
+  cluster.eavesdroppers.add((_, { body }) => kinds.add(body.payload?.type));
+  for (let job = 0; job < 200; job++) cluster.hold('m1', `job ${job}`).release();
+  expect(cluster.node(cluster.leader).spec.disk.raft.snapshot.index).toBeGreaterThan(200);
+  expect(kinds).not.toContain('installSnapshot');
+});

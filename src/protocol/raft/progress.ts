@@ -61,6 +61,11 @@ export class Progress<Command> {
     return isSent && this.#matchIndex > 0 && this.#matchIndex + NEARLY_ALL_ENTRIES >= commitIndex;
   }
 
+  /** A compaction now would cost it a whole snapshot. */
+  get needsLog(): boolean {
+    return this.isResponsive && (this.#isSpared || !this.isCaughtUp);
+  }
+
   /** The median, once there are enough samples. It includes the follower's flush. */
   get roundTripMs(): number | undefined {
     if (this.#roundTripsMs.length < ROUND_TRIP_SAMPLES) return undefined;

@@ -116,9 +116,7 @@ export class Raft<Command> {
   settle(): void {
     if (this.#leadership?.isServing) this.#leadership.raiseFeatureLevel();
     this.#leadership?.settle();
-    this.replica.compact(
-      this.#leadership?.followers.some(({ isResponsive, isCaughtUp }) => isResponsive && !isCaughtUp) === true,
-    );
+    this.replica.compact(this.#leadership?.followers.some(({ needsLog }) => needsLog) === true);
     this.replica.flush();
   }
 
