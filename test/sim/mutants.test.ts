@@ -69,7 +69,7 @@ test.for([
     file: 'protocol/membership/view/feed.js',
     change: ['new Set(this.#listings.keys())', 'new Set()'],
     caughtBy: /^the quorum follows the view/,
-    from: 17,
+    from: 24,
   },
   {
     what: 'the feature level',
@@ -85,7 +85,7 @@ test.for([
     file: 'protocol/raft/election.js',
     change: ['this.#campaignFor(true, false);', 'this.#campaignFor(false, false);'],
     caughtBy: /^a healthy leader is not unseated/,
-    from: 90,
+    from: 102,
   },
   {
     what: 'the drift margin',
@@ -93,7 +93,7 @@ test.for([
     file: 'protocol/core/fencing.js',
     change: ['(promisedMs * (1 - maxClockDrift)) / (1 + maxClockDrift)', 'promisedMs'],
     caughtBy: /^no two .* overlap/,
-    from: 101,
+    from: 117,
   },
   {
     what: 'the vote’s flush',
@@ -109,7 +109,7 @@ test.for([
     file: 'protocol/raft/election.js',
     change: ['Math.max(settings.electionTimeoutMs, replica.hard.promiseMs)', '0'],
     caughtBy: /^no two leader leases overlap/,
-    from: 20,
+    from: 30,
   },
   {
     what: 'the agreed wait after a recovery',
@@ -117,7 +117,7 @@ test.for([
     file: 'protocol/quorum/recovery.js',
     change: [/Math.max\(settings.maxLeaseTtlMs, .*\),/, 'settings.maxLeaseTtlMs,'],
     caughtBy: /^no two leases on a name overlap/,
-    from: 55,
+    from: 78,
   },
   {
     what: 'the date of a recovery',
@@ -133,7 +133,7 @@ test.for([
     file: 'protocol/quorum/recovery.js',
     change: ['this.#hasMajority(startMs) || this.#hasHeardLeader)\n', 'this.#hasMajority(startMs))\n'],
     caughtBy: /^no recovery while a leader serves/,
-    from: 190,
+    from: 202,
   },
   {
     what: 'the check of what a store acknowledged',
@@ -141,7 +141,7 @@ test.for([
     file: 'protocol/raft/raft.js',
     change: ['this.#follower.isDiscreditedBy(payload)', 'false'],
     caughtBy: /^a store that went back stops counting/,
-    from: 87,
+    from: 101,
   },
   {
     what: 'the wait of an early leader before it says so',
@@ -149,7 +149,7 @@ test.for([
     file: 'protocol/raft/election.js',
     change: ['this.listener.won(campaign.promisedUntilMs)', 'this.listener.won(0)'],
     caughtBy: /^no two leader leases overlap/,
-    from: 6,
+    from: 11,
   },
   {
     what: 'the wait of an early leader before it ends a lease',
@@ -157,7 +157,7 @@ test.for([
     file: 'protocol/leases/open-leases.js',
     change: ['term.soleSinceMs', 'term.nowMs'],
     caughtBy: /^no two leases on a name overlap/,
-    from: 103,
+    from: 228,
   },
   {
     what: 'the promise that a vote carries',
@@ -165,7 +165,7 @@ test.for([
     file: 'protocol/raft/election.js',
     change: ['this.host.runtime.nowMs + promisedMs', '0'],
     caughtBy: /^no two .* overlap/,
-    from: 270,
+    from: 640,
   },
   {
     what: 'the look at each claim when its batch is answered',
@@ -197,7 +197,7 @@ test.for([
     file: 'protocol/leases/holder.js',
     change: ['this.#confirm(waiter, token, sentAtMs)', 'this.#confirm(waiter, token, this.#nowMs)'],
     caughtBy: /^no two leases on a name overlap/,
-    from: 390,
+    from: 480,
   },
   {
     what: 'the entry that ends a lease’s quiet',
@@ -205,7 +205,7 @@ test.for([
     file: 'protocol/leases/open-leases.js',
     change: ['this.#logQuiet(quiet, false)', 'for (const lease of quiet) lease.isQuiet = false'],
     caughtBy: /^no two leases on a name overlap/,
-    from: 48,
+    from: 329,
   },
   {
     what: 'half of the time that a handover gives',
@@ -213,7 +213,7 @@ test.for([
     file: 'protocol/quorum/handover.js',
     change: ['nowMs + leftMs', 'nowMs + leftMs / 2'],
     caughtBy: /^no two leases on a name overlap/,
-    from: 664,
+    from: 787,
   },
 ])('the checkers notice when $what is taken out', async ({ what, scenario, file, change, caughtBy, from }) => {
   const run = (await mutant(file, ...change))[scenario];
