@@ -1,3 +1,4 @@
+import { POSTGRES_TOOLS } from '../../lab/postgres.js';
 import { DELAY_TOOLS, requireLab } from '../../lab/requirements.js';
 
 /** Runs before any test, so that a machine that cannot run the lab hears why, once. */
@@ -6,6 +7,7 @@ export function setup() {
     requireLab({
       ...DELAY_TOOLS,
       etcd: 'etcd-server',
+      ...POSTGRES_TOOLS,
       openssl: 'openssl',
       ss: 'iproute2',
       pgrep: 'procps',
