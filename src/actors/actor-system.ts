@@ -12,7 +12,7 @@ import type { TokenSource } from '../protocol/quorum/succession.js';
 import { ACTORS } from './definitions.js';
 import type { MembershipReport, MembershipStart } from './membership/actor.js';
 import type { NetworkOptions } from './network/actor.js';
-import type { QuorumReport, QuorumStart } from './quorum/back-end.js';
+import type { QuorumReport, QuorumStart } from './quorum/actor.js';
 import type { ActorDefinition, Clock, Platform } from './runtime/platform.js';
 import { type Supervision, Supervisor } from './runtime/supervisor.js';
 
@@ -23,7 +23,7 @@ export interface SystemOptions {
   readonly network: Omit<NetworkOptions, 'quorum'>;
   /** In `addr`, a port of 0 stands for the one that is bound, and so does no address at all. */
   readonly membership: MembershipStart;
-  readonly quorum: Pick<QuorumStart, 'config' | 'dataDir' | 'deadSession'> | undefined;
+  readonly quorum: Pick<QuorumStart, 'config' | 'dataDir' | 'deadSession' | 'lastSource'> | undefined;
 }
 
 export interface SystemListener {
@@ -44,7 +44,11 @@ export class ActorSystem {
     view: ({ update }) => this.#read(update),
     emit: ({ event }) => this.listener.event(event),
     halt: ({ failure }) => this.listener.halt(failure),
-    tokenSource: ({ origin, generation }) => this.listener.tokenSource({ origin, generation }),
+    tokenSource: ({ source }) => {
+      const { quorum } = this.network.options;
+      this.network.amend({ quorum: quorum && { ...quorum, lastSource: source } });
+      this.listener.tokenSource(source);
+    },
     leaseNotice: ({ notice }) => this.listener.leaseNotice(notice),
     persist: ({ state }) => {
       this.membership.amend({ saved: state });

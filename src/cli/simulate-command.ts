@@ -3,7 +3,7 @@ import { withExamples } from './program.js';
 import type { SimulateFlags } from './simulate.js';
 
 const EXPERIMENTS = ['idle', 'change', 'crash', 'silent', 'pause', 'partition', 'mass', 'survivor'] as const;
-const SCENARIOS = ['overview', ...EXPERIMENTS, 'chaos', 'quorum-chaos'] as const;
+const SCENARIOS = ['overview', ...EXPERIMENTS, 'chaos', 'quorum-chaos', 'store-chaos'] as const;
 
 export function addSimulateCommand(program: Command): void {
   const command = program

@@ -4,20 +4,21 @@ import { amount, count, durationMs, name, only, type Refuse, setting } from '../
 import { MIN_LEASE_TTL_MS } from '../protocol/leases/settings.js';
 import {
   BUILT_IN_SETTINGS,
+  COMPACT_STORE_AFTER_ENTRIES,
   DEFAULT_QUORUM_SETTINGS as DEFAULTS,
   MAX_VOTERS,
-  type QuorumSettings,
+  type StoreSettings,
   type VoterSettings,
 } from '../protocol/quorum/settings.js';
 import { BEATS_PER_TIMEOUT } from '../protocol/raft/host.js';
-import { type EtcdAccess, etcdFields, resolveEtcd } from './etcd.js';
+import { type EtcdAccess, type PostgresAccess, resolveEtcd, resolvePostgres, storeFields } from './store-access.js';
 
 export const quorumSchema = only({
   voters: setting(
     v.pipe(v.array(name), v.nonEmpty(), v.maxLength(MAX_VOTERS)),
     'The ids of the first voters, usually 3 or 5.',
   ),
-  ...etcdFields,
+  ...storeFields,
   heartbeatMs: count(10, 10_000, DEFAULTS.heartbeatMs, 'Between the leader’s heartbeats.'),
   electionTimeoutMs: count(
     50,
@@ -50,18 +51,22 @@ export interface RaftConfig extends VoterSettings {
   readonly backEnd: 'raft';
 }
 
-export interface EtcdConfig extends QuorumSettings, EtcdAccess {
+export interface EtcdConfig extends StoreSettings, EtcdAccess {
   readonly backEnd: 'etcd';
 }
 
-export type QuorumConfig = RaftConfig | EtcdConfig;
+export interface PostgresConfig extends StoreSettings, PostgresAccess {
+  readonly backEnd: 'postgres';
+}
+
+export type QuorumConfig = RaftConfig | EtcdConfig | PostgresConfig;
 
 export function resolveQuorum(
   options: v.InferOutput<typeof quorumSchema>,
   node: { id: string; dataDir?: string; baseDir: string },
   refuse: Refuse,
 ): QuorumConfig {
-  const { voters, etcd, tls, user, password, passwordFile, ...settings } = options;
+  const { voters, etcd, postgres, tls, user, password, passwordFile, ...settings } = options;
   const { heartbeatMs, electionTimeoutMs } = settings;
   if (electionTimeoutMs < BEATS_PER_TIMEOUT * heartbeatMs) {
     throw refuse(
@@ -69,12 +74,18 @@ export function resolveQuorum(
       `"quorum.electionTimeoutMs" is under ${BEATS_PER_TIMEOUT} heartbeats. Raise it to ${BEATS_PER_TIMEOUT * heartbeatMs}, or lower "quorum.heartbeatMs"`,
     );
   }
-  if (!voters === !etcd)
-    throw refuse('quorum', '"quorum" needs either "quorum.voters" or "quorum.etcd". Set exactly one');
-  if (!voters) return { ...settings, backEnd: 'etcd', ...resolveEtcd(options, node.baseDir, refuse) };
+  if ([voters, etcd, postgres].filter(Boolean).length !== 1)
+    throw refuse('quorum', '"quorum" needs "quorum.voters", "quorum.postgres" or "quorum.etcd". Set exactly one');
+  const onStore = { ...settings, compactAfterEntries: COMPACT_STORE_AFTER_ENTRIES };
+  if (etcd) return { ...onStore, backEnd: 'etcd', store: 'etcd', ...resolveEtcd(options, node.baseDir, refuse) };
+  if (!voters)
+    return { ...onStore, backEnd: 'postgres', store: 'postgres', ...resolvePostgres(options, node.baseDir, refuse) };
 
   if (tls ?? user ?? password ?? passwordFile)
-    throw refuse('quorum', '"quorum.tls", "quorum.user" and its password are only for etcd. Remove them');
+    throw refuse(
+      'quorum',
+      '"quorum.tls", "quorum.user" and its password are only for etcd and PostgreSQL. Remove them',
+    );
   if (new Set(voters).size < voters.length) throw refuse('quorum', '"quorum.voters" names a voter twice. Remove one');
   if (voters.includes(node.id) && !node.dataDir)
     throw refuse('dataDir', 'this node is a voter, which needs a "dataDir". Set one');

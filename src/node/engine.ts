@@ -188,8 +188,8 @@ export class Engine implements NodeService, NodeInternals {
     const settings = { settings: config.membership, facts: factsOf(config), seeds, stuckAfterMs };
     const membership = { ...self, ...settings, startedAtMs: performance.now(), saved, pulse };
     this.#closers.push(stop);
-    const deadSession = this.#dataDir?.deadSession;
-    const options = { network: { bind, keys }, membership, quorum: quorum && { config: quorum, dataDir, deadSession } };
+    const past = { deadSession: this.#dataDir?.deadSession, lastSource: this.guard.last };
+    const options = { network: { bind, keys }, membership, quorum: quorum && { config: quorum, dataDir, ...past } };
     return new ActorSystem(threads, options, {
       event: (event) => this.#take(event),
       persist: (state) => this.#stateFile?.save(state).catch((error) => this.#warnOfStorage(error)),

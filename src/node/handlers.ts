@@ -99,7 +99,7 @@ export function nodeHandlers(node: NodeInternals): AsyncHandlers<typeof NODE_OPE
       call('startRecovery', {
         isConfirmed: confirm,
         generation,
-        lastGeneration: guard.generation,
+        lastGeneration: guard.last?.generation,
         wallClockMs: Date.now(),
       }),
   };

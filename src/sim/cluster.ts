@@ -13,11 +13,13 @@ import { type Cut, LAN, type LinkProfile, Links } from './links.js';
 import { Network } from './network.js';
 import { type NodeSpec, type Role, SimNode, type World } from './node.js';
 import { seededRandom } from './seeded.js';
+import { SimStore } from './store.js';
 
 export interface ClusterOptions {
   readonly seed: number;
   readonly settings?: Partial<MembershipSettings>;
   readonly linkProfile?: Partial<LinkProfile>;
+  /** With no voters, it is on a shared store, and the nodes have no seeds. */
   readonly quorum?: Partial<VoterSettings> & Pick<VoterSettings, 'voters'>;
 }
 
@@ -27,6 +29,7 @@ export class Cluster implements World {
   readonly random: Random;
   readonly network: Network;
   readonly settings: MembershipSettings;
+  readonly store: SimStore | undefined;
   /** What each seed name resolves to. */
   readonly dns = new Map<string, readonly string[]>();
   readonly observers = new Set<(node: SimNode, event: NodeEvent) => void>();
@@ -40,6 +43,7 @@ export class Cluster implements World {
     this.quorumSettings = quorum && { ...DEFAULT_QUORUM_SETTINGS, ...BUILT_IN_SETTINGS, ...quorum };
     this.random = seededRandom(seed);
     this.network = new Network(this.clock, new Links(this.random));
+    this.store = quorum?.voters.length === 0 ? new SimStore(this.clock, this.network.links) : undefined;
     this.settings = { ...DEFAULT_SETTINGS, ...settings };
     this.setLinkProfile(linkProfile ?? {});
   }
@@ -88,7 +92,7 @@ export class Cluster implements World {
     const earlier = this.#nodes.get(host);
     const addr = changes.addr ?? earlier?.addr ?? this.freshAddr();
     const [first] = this.#nodes.values();
-    const names = { id: host, host, cluster: 'forge', seeds: [first?.addr ?? addr], tags: {} };
+    const names = { id: host, host, cluster: 'forge', seeds: this.store ? [] : [first?.addr ?? addr], tags: {} };
     const settings = {
       settings: this.settings,
       quorum: this.quorumSettings,

@@ -25,6 +25,7 @@ import type { Network } from './network.js';
 import { Process } from './process.js';
 import { SimQuorum } from './quorum-node.js';
 import { between } from './seeded.js';
+import type { SimStore } from './store.js';
 import type { BoundPort } from './stream.js';
 import { SimPort, SimThread, type ThreadSetup } from './thread.js';
 
@@ -51,6 +52,8 @@ export interface World {
   readonly clock: VirtualClock;
   readonly network: Network;
   readonly random: Random;
+  /** With one, the quorum is on it, and has no voters. */
+  readonly store: SimStore | undefined;
   resolve(seed: string): readonly string[];
   observe(node: SimNode, event: NodeEvent): void;
   stepped(node: SimNode, effects: readonly QuorumEffect[]): void;
@@ -86,20 +89,25 @@ export class SimNode {
     this.addr = spec.addr;
     this.boot = Math.floor(random() * 2 ** 32);
     this.process = new Process(clock, random() * 1e9, spec.drift);
-    this.#quorum = spec.quorum && new SimQuorum(this, random, (effects) => world.stepped(this, effects));
+    this.#quorum = spec.quorum && new SimQuorum(this, random, world.store, (effects) => world.stepped(this, effects));
     const self = { ...spec, addr: spec.advertise, boot: this.boot, ready: true, startedAtMs: this.process.nowMs };
     this.#actors = new ActorSystem(
       { clock: this.process, random, link: SimPort.pair, spawn: ({ name }, listener) => this.#spawn(name, listener) },
       {
         network: { bind: parseAddress(spec.addr) as Address, keys: [] },
         membership: { ...self, stuckAfterMs: Infinity, saved: spec.disk.state },
-        quorum: spec.quorum && { config: { ...spec.quorum, backEnd: 'raft' }, dataDir: undefined, deadSession },
+        quorum: spec.quorum && {
+          config: { ...spec.quorum, backEnd: 'raft' },
+          dataDir: undefined,
+          deadSession,
+          lastSource: spec.disk.tokens,
+        },
       },
       {
         event: (event) => world.observe(this, event),
         persist: (state) => Object.assign(spec.disk, { state }),
         viewLost: () => this.members().map(({ id }) => id),
-        tokenSource: () => undefined,
+        tokenSource: (tokens) => Object.assign(spec.disk, { tokens }),
         leaseNotice: (notice) => this.quorum.holder.notify(notice),
         halt: (failure) => Object.assign(this, { failure }).end(false),
       },
@@ -166,7 +174,7 @@ export class SimNode {
     const creators: Record<Role, ThreadSetup['create']> = {
       network: ({ quorum }: NetworkOptions, thread, host) => {
         const actor = new NetworkActor(thread, (events) => this.#bind(thread, events));
-        actor.quorum = quorum && this.quorum.createActor(quorum as never, thread, host, actor.send);
+        actor.quorum = quorum && this.quorum.createActor(quorum as never, thread, actor.linksTo(host));
         return actor;
       },
       membership: (options, thread, host) => {

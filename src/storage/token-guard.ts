@@ -6,7 +6,24 @@ import type { QuorumSettings } from '../protocol/quorum/settings.js';
 import { successionProblem, type TokenSource } from '../protocol/quorum/succession.js';
 import { JsonFile } from './json-file.js';
 
-const schema = v.object({ origin: v.string(), generation: wholeNumber, maxLeaseTtlMs: v.optional(wholeNumber, 0) });
+const schema = v.object({
+  // Format 1 also named etcd's own cluster id, which only a leader would know now.
+  origin: v.pipe(
+    v.string(),
+    v.transform((origin) => origin.replace(/^etcd \d+ (?=\d)/, 'etcd ')),
+  ),
+  generation: wholeNumber,
+  maxLeaseTtlMs: v.optional(wholeNumber, 0),
+  mark: v.optional(
+    v.object({
+      generation: wholeNumber,
+      group: wholeNumber,
+      term: wholeNumber,
+      termId: wholeNumber,
+      index: wholeNumber,
+    }),
+  ),
+});
 
 /** Remembers in tokens.json which quorum this node's tokens have come from, so that a change of quorum never lowers them unseen. */
 export class TokenGuard {
@@ -25,8 +42,8 @@ export class TokenGuard {
     return this.#problem;
   }
 
-  get generation(): number | undefined {
-    return this.#last?.generation;
+  get last(): TokenSource | undefined {
+    return this.#last;
   }
 
   /** A bad change of quorum is refused at the start, before the new one has been bootstrapped. */
@@ -47,7 +64,7 @@ export class TokenGuard {
 
   observe(source: TokenSource): void {
     this.#problem = successionProblem(this.#last, source);
-    if (this.#problem || source.generation === this.#last?.generation) return;
+    if (this.#problem || (source.generation === this.#last?.generation && !source.mark)) return;
     this.#last = source;
     this.#isUnsaved = true;
     // If it cannot be saved, that is tried again, and reported, before the next token.
@@ -66,8 +83,8 @@ export class TokenGuard {
 
   #save(): void {
     if (!this.#last || !this.#isUnsaved) return;
-    const { origin, generation } = this.#last;
-    this.#file?.saveSync({ origin, generation, maxLeaseTtlMs: this.#maxLeaseTtlMs });
+    const { origin, generation, mark } = this.#last;
+    this.#file?.saveSync({ origin, generation, maxLeaseTtlMs: this.#maxLeaseTtlMs, mark });
     this.#isUnsaved = false;
   }
 }

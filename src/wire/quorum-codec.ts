@@ -18,6 +18,7 @@ const ids = v.array(text);
 const lineage = { generation: count, group: count };
 const stamp = { sentAtMs: ms, acknowledged: count };
 const failure = { code: text as v.GenericSchema<unknown, ErrorCode>, message: text };
+const progress = v.optional(v.object({ termId: count, index: count }));
 const claim = { name: text, claim: text };
 
 const raftPayload = tagged<RaftPayload<LogCommand>>({
@@ -70,8 +71,8 @@ const result = tagged<CallResult>({
 
 const relayable: FieldsOfEach<Relayable> = {
   request: { caller: count, serial: count, isRetry: flag, call },
-  response: { caller: count, serial: count, result },
-  granted: { grants: batchOf(v.object({ claim: text, token: count, sentAtMs: ms })) },
+  response: { caller: count, serial: count, result, progress },
+  granted: { grants: batchOf(v.object({ claim: text, token: count, sentAtMs: ms })), progress },
 };
 
 const announcement = v.object({
@@ -83,6 +84,7 @@ const announcement = v.object({
   serial: count,
   lostVoters: ids,
   embargoMs: count,
+  store: v.optional(v.object({ kind: text, termId: count, since: count, problem: text, isEmbargoed: flag })),
 });
 
 const payload = tagged<QuorumPayload>({
@@ -104,7 +106,7 @@ const payload = tagged<QuorumPayload>({
   noticeRequest: {},
   rosterRequest: { offset: count },
   rosterPage: { epoch: count, offset: count, ids, isLast: flag },
-  leaderBeat: { ...lineage, term: count, serial: count, announcementSerial: count, epoch: count },
+  leaderBeat: { ...lineage, term: count, serial: count, announcementSerial: count, epoch: count, progress },
 });
 
 export function pack({ cluster, from, boot, to, body }: Message<QuorumPayload>): Message<QuorumBody> {

@@ -33,7 +33,7 @@ test('a row that has no handler, or cannot cross the wire, does not compile, who
     ['node', 'api', 'NODE', 'node/handlers.ts'],
     ['membership', 'protocol/membership', 'MEMBERSHIP', 'protocol/membership/handlers.ts'],
     ['network', 'actors/network', 'NETWORK', 'actors/network/actor.ts'],
-    ['quorum', 'protocol/quorum', 'QUORUM', 'protocol/quorum/quorum.ts', 'actors/quorum/etcd/actor.ts'],
+    ['quorum', 'protocol/quorum', 'QUORUM', 'protocol/quorum/quorum.ts'],
     ['leader', 'protocol/leases', 'LEASE', 'protocol/leases/lease-manager.ts', 'wire/quorum-codec.ts'],
   ];
   for (const [owner, folder, table] of rows) {

@@ -86,7 +86,7 @@ test('a busy leader spares one follower, and turns to it at once when the other 
   cluster.eavesdroppers.add((_, { to, body }) => body.payload?.entries?.length && sentTo.push(to));
   for (let job = 0; job < 100; job++) cluster.hold('m1', `job ${job}`);
   expect(sentTo.length).toBeLessThan(120);
-  cluster.powerOff(cluster.node(cluster.leader).quorum.machine.raft.leadership.followers[0].voter.id);
+  cluster.powerOff(cluster.node(cluster.leader).quorum.raft.leadership.followers[0].voter.id);
   expect(cluster.untilGranted(cluster.acquire('m1', 'next'))).toBeLessThan(15);
 });
 

@@ -159,7 +159,7 @@ test('a waiter that was killed is passed over, although its node is back', () =>
 test('a holder of many leases that pauses costs a few entries, and no lease', () => {
   const cluster = QuorumCluster.form();
   const held = names(2000).map((name) => cluster.acquire('m1', name));
-  const { log } = cluster.runFor('2s').node(cluster.leader).quorum.machine.raft.replica;
+  const { log } = cluster.runFor('2s').node(cluster.leader).quorum.raft.replica;
   const before = log.lastIndex;
   cluster.pause('m1').runFor('2700ms').resume('m1').runFor('3s');
   expect([log.lastIndex > before, log.lastIndex < before + 20, held.every(({ isValid }) => isValid)]).toEqual([

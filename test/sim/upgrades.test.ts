@@ -67,7 +67,7 @@ test('an older member that is still catching up when the last voter is upgraded 
   const cluster = before('grant');
   for (const host of ['n1', 'n2']) restartAt(cluster, host, 1);
   cluster.command('n1', { type: 'transfer', id: 'n1' });
-  const { leadership } = cluster.runFor('2s').node('n1').quorum.machine.raft;
+  const { leadership } = cluster.runFor('2s').node('n1').quorum.raft;
   const addition = cluster.node('n1').ask({ type: 'addVoter', id: 'm1' });
   cluster.timeUntil(() => leadership.follower('m1') !== undefined, '2s', 0.1);
   cluster.cut({ from: ['n1'], to: ['m1'] });

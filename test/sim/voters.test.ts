@@ -194,7 +194,7 @@ test('a leader with a full disk hands over, and its log stays short', () => {
   const full = cluster.node(cluster.leader);
   full.spec.disk.isFull = true;
   for (let n = 0; n < 100; n++) cluster.hold('m1', 'job').release();
-  const { lastIndex, snapshot } = full.quorum.machine.raft.replica.log;
+  const { lastIndex, snapshot } = full.quorum.raft.replica.log;
   expect([cluster.leader === full.host, lastIndex - snapshot.index < 30]).toEqual([false, true]);
 });
 

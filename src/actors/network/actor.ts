@@ -5,7 +5,7 @@ import type { MembershipInput } from '../../protocol/membership/io.js';
 import type { QuorumCall } from '../../protocol/quorum/operations.js';
 import type { Body } from '../../wire/codec.js';
 import type { QuorumBody } from '../../wire/quorum-envelope.js';
-import type { BackEnd, QuorumReport, QuorumStart, SendToPeer, StartBackEnd } from '../quorum/back-end.js';
+import type { QuorumActor, QuorumLinks, QuorumReport, QuorumStart, StartQuorum } from '../quorum/actor.js';
 import { Channel } from '../runtime/channel.js';
 import { systemClock } from '../runtime/clocks.js';
 import guard from '../runtime/guard.cjs';
@@ -30,8 +30,7 @@ type Open = (listener: TransportListener) => Pick<Transport, keyof Transport>;
 
 /** Owns the port and the keys. It decodes, checks and hands on: gossip to the membership actor, and the rest to its quorum. */
 export class NetworkActor implements Actor<NetworkCall | QuorumCall> {
-  quorum: BackEnd | undefined;
-  readonly send: SendToPeer = (route, message) => this.#transport.send(route, message);
+  quorum: QuorumActor | undefined;
   readonly #transport: ReturnType<Open>;
   readonly #handlers: Handlers<typeof NETWORK_OPERATIONS, 'network'>;
   /** Made at once, so that what arrives before that actor has started waits for it. */
@@ -55,6 +54,14 @@ export class NetworkActor implements Actor<NetworkCall | QuorumCall> {
     };
   }
 
+  linksTo(host: QuorumLinks['host']): QuorumLinks {
+    return {
+      host,
+      send: (route, message) => this.#transport.send(route, message),
+      introduce: (introduction) => this.#membership.postLatest(introduction.type, introduction),
+    };
+  }
+
   handle(call: NetworkCall | QuorumCall, reply: Reply): void {
     if (call.type in this.#handlers) dispatch(this.#handlers, call as NetworkCall, reply);
     else this.quorum?.handle(call as QuorumCall, reply);
@@ -65,7 +72,7 @@ export class NetworkActor implements Actor<NetworkCall | QuorumCall> {
   }
 
   async close(): Promise<void> {
-    await this.quorum?.close?.();
+    await this.quorum?.close();
   }
 
   #handOn(message: Message<Body>, route: Route, bytes: number): boolean {
@@ -100,8 +107,8 @@ export default async function start({ bind, keys, quorum }: NetworkOptions, host
   const actor = new NetworkActor(systemClock, (listener) => new Transport(sockets, keys, listener));
   if (quorum) {
     // Only a node with a quorum loads its code.
-    const backEnd = await load<{ default: StartBackEnd }>(`../quorum/${quorum.config.backEnd}/actor.js`);
-    actor.quorum = await backEnd.default(quorum, host, actor.send);
+    const backEnd = await load<{ default: StartQuorum }>(`../quorum/${quorum.config.backEnd}/start.js`);
+    actor.quorum = await backEnd.default(quorum, actor.linksTo(host));
   }
   return actor;
 }

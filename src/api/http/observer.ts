@@ -55,7 +55,7 @@ export class Observer {
       expectedPeers: members.filter(({ id }) => id !== about.id && !this.#timeline.isPlanned(id)),
       maxSilenceMs: this.config.membership.detector.fallbackTimeoutMs,
       hearsRefusals,
-      lacksQuorum: quorum?.quorate === false,
+      quorum,
     });
   }
 

@@ -18,20 +18,21 @@ interface Circumstances {
   readonly maxSilenceMs: number;
   /** Hosts refuse its connections, so its network works, and it is their processes that have ended. */
   readonly hearsRefusals: boolean;
-  readonly lacksQuorum: boolean;
+  readonly quorum: { readonly quorate: boolean; readonly problems: readonly string[] } | undefined;
 }
 
 /** Why this node should be sent no work. None: it is ready. */
 export function obstaclesTo(circumstances: Circumstances): Obstacle[] {
-  const { isInCluster, self, expectedPeers, lacksQuorum } = circumstances;
+  const { isInCluster, self, expectedPeers, quorum } = circumstances;
   const reason = self?.cordonReason ? ` (${quote(self.cordonReason)})` : '';
   const cutOff = `This node hears none of its ${expectedPeers.length} peers. Check its network, or forget them if they are gone for good.`;
+  const [cause = 'Run "forge-cli quorum status".'] = quorum?.problems ?? [];
   const checks: [boolean | undefined, Obstacle['code'], string][] = [
     [!isInCluster, 'NOT_JOINED', 'No peer has answered yet. Check "seeds", and see the log.'],
     [isInCluster && isCutOff(circumstances), 'CUT_OFF', cutOff],
     [self?.cordoned, 'CORDONED', `This node is cordoned${reason}. Uncordon it when the work is done.`],
     [self?.ready === false, 'NOT_READY', 'Its application is not ready for work. Wait for it.'],
-    [lacksQuorum, 'NO_QUORUM', 'This node is not quorate. Run "forge-cli quorum status".'],
+    [quorum?.quorate === false, 'NO_QUORUM', `This node is not quorate. ${cause}`],
   ];
   return checks.flatMap(([applies, code, message]) => (applies ? { code, message } : []));
 }

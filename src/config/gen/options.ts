@@ -119,11 +119,13 @@ export interface DetectorOptions {
 export interface QuorumOptions {
   /** The ids of the first voters, usually 3 or 5. */
   voters?: string[] | undefined;
+  /** The URL of an existing PostgreSQL database, in place of voters. */
+  postgres?: string | undefined;
   /** The client URLs of an existing etcd, in place of voters. */
   etcd?: string[] | undefined;
-  /** PEM files for an https etcd: its authority, and this client’s certificate and key. */
+  /** PEM files for TLS to the store: its authority, and this client’s certificate and key. */
   tls?: TlsOptions | undefined;
-  /** The etcd user. */
+  /** The user to sign in to the store as. */
   user?: string | undefined;
   /** That user’s password. */
   password?: string | undefined;
@@ -160,9 +162,9 @@ export interface QuorumOptions {
    */
   generation?: number | undefined;
 }
-/** PEM files for an https etcd: its authority, and this client’s certificate and key. */
+/** PEM files for TLS to the store: its authority, and this client’s certificate and key. */
 export interface TlsOptions {
-  /** The authority that signed etcd’s certificate. */
+  /** The authority that signed the store’s certificate. */
   caFile?: string | undefined;
   /** This client’s certificate. */
   certFile?: string | undefined;

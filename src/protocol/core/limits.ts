@@ -60,12 +60,12 @@ export function chunksOf<Item>(items: readonly Item[], size: number): Item[][] {
 const PAGE_BYTES = 48 * 1024;
 
 /** As many items from `start` on as fit in one message. */
-export function pageFrom<Item>(items: readonly Item[], start: number): Item[] {
+export function pageFrom<Item>(items: readonly Item[], start: number, maxBytes = PAGE_BYTES): Item[] {
   let end = start + 1;
   // The last one is never measured, since any one more fits.
   for (let bytes = 0; end < items.length; end++) {
     bytes += byteLength(JSON.stringify(items[end - 1]));
-    if (bytes >= PAGE_BYTES) break;
+    if (bytes >= maxBytes) break;
   }
   return items.slice(start, end);
 }

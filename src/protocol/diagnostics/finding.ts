@@ -51,7 +51,7 @@ export function withQuorumFindings(
 ): Diagnosis {
   if (diagnosis.findings.some(({ code }) => code === 'CUT_OFF' || code === 'NOT_JOINED')) return diagnosis;
   const unexplained =
-    'This node hears no leader. Run doctor again in a moment, and look at its links to the voters, or to etcd.';
+    'This node hears no leader. Run doctor again in a moment, and look at its links to the voters, or to the store.';
   const added = (problems.length > 0 || quorate ? problems : [unexplained]).map((text): Finding => {
     // Each is a sentence that names the problem, then its remedy.
     const [problem = text, ...mend] = text.split(/(?<=\.) /);

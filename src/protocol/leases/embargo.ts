@@ -23,7 +23,7 @@ export class EmbargoManager {
     private readonly onChange: () => void,
   ) {
     const waitMs = Math.max(limits.maxLeaseTtlMs, table.embargo.waitMs);
-    this.#embargoEndsAtMs = term.nowMs + waitMs / lessDrift(1, limits.maxClockDrift);
+    this.#embargoEndsAtMs = term.soleSinceMs + waitMs / lessDrift(1, limits.maxClockDrift);
     this.#writtenAt = term.commitIndex;
     term.after(0, () => this.#review());
   }

@@ -90,9 +90,8 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
         if (waiter?.next === 'acquire') this.#confirm(waiter, token, sentAtMs);
       }
     },
-    askAgain: ({ claim }) => {
-      for (const waiter of claim ? [this.#claims.get(claim)] : this.#claims.values())
-        if (waiter?.next === 'acquire') this.#ask(waiter);
+    askAgain: () => {
+      for (const waiter of this.#claims.values()) if (waiter?.next === 'acquire') this.#ask(waiter);
     },
   };
   #effects: HolderEffect[] = [];

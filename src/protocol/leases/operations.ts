@@ -55,8 +55,8 @@ export interface Granted {
   readonly grants: readonly { readonly claim: string; readonly token: number; readonly sentAtMs: number }[];
 }
 
-/** What waiters are told unasked. It may be lost, and then their next call finds out. Without a `claim`, all must ask. */
-export type LeaseNotice = Granted | { readonly type: 'askAgain'; readonly claim?: string };
+/** What waiters are told unasked. It may be lost, and then their next call finds out. */
+export type LeaseNotice = Granted | { readonly type: 'askAgain' };
 
 export interface LeasePage {
   readonly type: 'leases';

@@ -30,6 +30,8 @@ export type MembershipInput =
   | { readonly type: 'dropped'; readonly cause: DropCause; readonly addr: string }
   /** No addresses: the name did not resolve. */
   | { readonly type: 'resolved'; readonly seed: string; readonly addrs: readonly string[] }
+  /** The quorum's store names a member at this address, so it stands in for a seed. */
+  | { readonly type: 'introduce'; readonly addr: string }
   | { readonly type: 'assessed'; readonly tick: number; readonly phis: Float64Array }
   /** A count that rises for as long as the host's event loop turns. */
   | { readonly type: 'hostSeen'; readonly beats: number }

@@ -1,3 +1,4 @@
+import { ANYONE, streamTo } from '../core/network.js';
 import { type Cases, dispatch, handle } from '../core/operations.js';
 import type { Random } from '../core/random.js';
 import { type Machine, Runtime, STALL_MS, type Tick } from '../core/runtime.js';
@@ -98,7 +99,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
 
   #wireInputs(): Cases<MembershipInput | Tick> {
     const { runtime } = this.#context;
-    const { watches, joiner, phiScheduler, health, readiness, diagnostics } = this.#components;
+    const { watches, joiner, phiScheduler, health, readiness, diagnostics, pushPull } = this.#components;
     const handlers = membershipHandlers(this.#context, this.#components);
     return {
       tick: () => undefined,
@@ -106,6 +107,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
       call: ({ call, callId }) => dispatch(handlers, call, runtime.replyTo(callId)),
       hostSeen: ({ beats }) => readiness.hostSeen(beats),
       resolved: ({ seed, addrs }) => joiner.resolved(seed, addrs),
+      introduce: ({ addr }) => pushPull.begin(streamTo(addr), ANYONE),
       assessed: ({ tick, phis }) => phiScheduler.assessed(tick, phis),
       networkReset: () => this.#startAfresh(),
       streamEnded({ route: { addr, traffic = 'gossip' }, end }) {

@@ -5,7 +5,7 @@ import { quote } from '../core/text.js';
 import type { Lineage } from '../raft/stored.js';
 import { KnownRoster } from '../roster/known-roster.js';
 import { IDS_PER_CHANGE } from '../roster/roster-table.js';
-import type { QuorumContext } from './io.js';
+import { type QuorumContext, sendTo } from './io.js';
 import type { Announcement, LeaderBeat, Notice, NoticeRequest, RosterPage, RosterRequest } from './messages.js';
 
 const REPAIR_INTERVAL_MS = 2000;
@@ -53,10 +53,24 @@ export class LeaderAnnouncements {
     return this.context.runtime.nowMs - atMs < CONFLICT_MEMORY_MS ? problem : undefined;
   }
 
+  conflictWith(id: string): void {
+    const { runtime } = this.context;
+    const problem = `${quote(id)} follows another quorum, which was set up or recovered apart from this one. No lease is granted or renewed until one side is stopped. Restart its nodes with the same "quorum" as the rest, and empty data directories.`;
+    this.#conflict = { atMs: runtime.nowMs, problem };
+    runtime.warn('QUORUM_CONFLICT', problem);
+  }
+
   post(announcement: Announcement): void {
     if (this.latest && compareAnnouncements(announcement, this.latest) <= 0) return;
+    // A later generation outranks both sides.
+    if (this.latest && announcement.generation > this.latest.generation) this.#conflict.atMs = -Infinity;
     this.latest = announcement;
     this.#hasChanged = true;
+  }
+
+  /** That leader's term is over, and nobody is known to follow. */
+  announceVacancy(last: Announcement): void {
+    this.post({ ...last, leader: '', serial: last.serial + 1 });
   }
 
   learnRoster(epoch: number, ids: Iterable<string>): void {
@@ -66,7 +80,10 @@ export class LeaderAnnouncements {
   /** Returns false for one from a rival quorum. While beats show that nothing was missed here, they stand in for the repair. */
   onBeat(beat: LeaderBeat, from: string): boolean {
     const { group, term, serial } = this.latest ?? {};
-    if (this.#isConflict(beat, from)) return false;
+    if (this.#isRival(beat)) {
+      this.conflictWith(from);
+      return false;
+    }
     const hasLatest = group === beat.group && term === beat.term && serial === beat.announcementSerial;
     if (hasLatest && this.roster.epoch === beat.epoch)
       this.#isCurrentUntilMs = this.context.runtime.nowMs + 1.5 * REPAIR_INTERVAL_MS;
@@ -74,9 +91,16 @@ export class LeaderAnnouncements {
     return true;
   }
 
-  #onNotice({ announcement, epoch }: Notice, { from, route }: Inbound): void {
-    const { runtime } = this.context;
-    if (this.#isConflict(announcement, from)) return;
+  #onNotice(notice: Notice, { from, route }: Inbound): void {
+    const { runtime, settings } = this.context;
+    const { announcement, epoch } = notice;
+    if (announcement.store?.kind !== settings.store || this.#isRival(announcement)) {
+      this.conflictWith(announcement.leader || from);
+      // It is the leader that must stop granting, and it may be no neighbour of the other side.
+      if (this.latest && ![runtime.self.id, from].includes(this.latest.leader))
+        sendTo(this.context, this.latest.leader, notice);
+      return;
+    }
     this.post(announcement);
     if (compareAnnouncements(announcement, this.latest as Announcement) < 0 || epoch < this.roster.epoch)
       this.#tell(route, from);
@@ -117,12 +141,7 @@ export class LeaderAnnouncements {
     this.context.runtime.send(route, to, notice ?? { type: 'noticeRequest' });
   }
 
-  #isConflict({ generation, group }: Lineage, from: string): boolean {
-    const { runtime } = this.context;
-    if (generation !== this.latest?.generation || group === this.latest.group) return false;
-    const problem = `${quote(from)} follows another quorum, bootstrapped or recovered apart from this one. No lease is granted or renewed until one side is stopped, and its nodes restarted with empty data directories.`;
-    this.#conflict = { atMs: runtime.nowMs, problem };
-    runtime.warn('QUORUM_CONFLICT', problem);
-    return true;
+  #isRival({ generation, group }: Lineage): boolean {
+    return generation === this.latest?.generation && group !== this.latest.group;
   }
 }

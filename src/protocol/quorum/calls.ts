@@ -1,7 +1,6 @@
 import type { Inbound } from '../core/network.js';
 import { type Cases, handle, type Reply } from '../core/operations.js';
 import type { LeaseNotice } from '../leases/operations.js';
-import type { Voter } from '../raft/stored.js';
 import type { HelloClient } from './hello.js';
 import { type QuorumContext, sendTo } from './io.js';
 import { LeaderClient } from './leader-client.js';
@@ -16,7 +15,7 @@ export interface Correspondent {
   send(body: Relayable): void;
 }
 
-/** Carries calls to the leader and its words back: within this node, on a stream, or through another voter. */
+/** Carries calls to the leader and its words back: within this node, on a stream, or through another member. */
 export class Calls {
   readonly readers: Cases<Relayable | Relay, Inbound> = {
     request: (body, source) => this.#read(body, source),
@@ -35,15 +34,15 @@ export class Calls {
   constructor(
     private readonly context: QuorumContext,
     hellos: HelloClient,
-    voters: () => readonly Voter[],
+    { relays, problem }: { relays(): readonly string[]; problem(): string | undefined },
     private readonly serve: (request: LeaderRequest, caller: Correspondent) => void,
   ) {
-    this.route = new LeaderRoute(context, hellos, voters, () => {
+    this.route = new LeaderRoute(context, hellos, relays, () => {
       this.#client.routeChanged();
       // A new leader knows of no waiters, and the old one may not know the way to them.
       if (this.route.way) this.#notify({ type: 'askAgain' });
     });
-    this.#client = new LeaderClient(context, this.route, (way, request) => this.#send(way, request));
+    this.#client = new LeaderClient(context, this.route, problem, (way, request) => this.#send(way, request));
   }
 
   call(call: LeaderCall, reply: Reply): void {

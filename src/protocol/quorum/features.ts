@@ -1,5 +1,6 @@
 // Where a feature plugs into the quorum: its share of the state machine, and its work on the leader.
 
+import { stamp } from '../core/fencing.js';
 import type { Term } from '../core/term.js';
 import { LeaseManager } from '../leases/lease-manager.js';
 import { LeaseTable } from '../leases/lease-table.js';
@@ -8,7 +9,7 @@ import type { LeaseSettings } from '../leases/settings.js';
 import type { ViewReplica } from '../membership/view/feed.js';
 import type { StateMachine } from '../raft/host.js';
 import { RosterReconciler } from '../roster/reconciler.js';
-import { RosterTable } from '../roster/roster-table.js';
+import { admissions, RosterTable } from '../roster/roster-table.js';
 import type { LogCommand } from './commands.js';
 
 /** What the quorum has decided: the result of the committed commands, in order. */
@@ -30,6 +31,14 @@ export class ClusterState implements StateMachine<LogCommand> {
     this.roster = new RosterTable();
     for (const command of commands) this.apply(command);
   }
+}
+
+/** How a history begins. A later generation follows one whose leases may still run for `waitMs`. */
+export function firstCommands(generation: number, waitMs: number, roster: readonly string[]): LogCommand[] {
+  return [
+    { type: 'embargo', isOn: generation > 0, waitMs, maxTtlMs: waitMs },
+    ...admissions(roster, stamp(generation, 0)),
+  ];
 }
 
 export interface FeatureServices {

@@ -2,12 +2,11 @@ import type { Failure } from '../core/errors.js';
 import type { Reply } from '../core/operations.js';
 import { PendingRequests } from '../core/pending-requests.js';
 import { drawId } from '../core/random.js';
-import { CATCH_UP_MS } from './configuration-changes.js';
 import type { QuorumContext } from './io.js';
 import type { LeaderRoute, Way } from './leader-route.js';
 import type { LeaderRequest, LeaderResponse } from './messages.js';
 import type { LeaderCall } from './operations.js';
-import { patienceMs } from './settings.js';
+import { CATCH_UP_MS, patienceMs } from './settings.js';
 
 /** In election timeouts. */
 const RESEND = 0.5;
@@ -27,6 +26,7 @@ export class LeaderClient {
   constructor(
     private readonly context: QuorumContext,
     private readonly route: LeaderRoute,
+    private readonly problem: () => string | undefined,
     private readonly send: (way: Way, request: LeaderRequest) => void,
   ) {
     let serials = 0;
@@ -38,7 +38,7 @@ export class LeaderClient {
   call(call: LeaderCall, reply: Reply): void {
     const { runtime, settings } = this.context;
     const open: OpenCall = { call, reply, attemptsInDoubt: 0 };
-    const giveUp = (): void => reply({ failure: failureAfter(open) });
+    const giveUp = (): void => reply({ failure: failureAfter(open, this.problem()) });
     const serial = this.#pending.open(
       open,
       patienceMs(settings) + (call.type === 'addVoter' ? CATCH_UP_MS : 0),
@@ -86,11 +86,9 @@ export class LeaderClient {
   }
 }
 
-function failureAfter({ call, attemptsInDoubt }: OpenCall): Failure {
-  const remedy = '"forge-cli quorum status" shows the voters: bring a majority back';
-  const isUntouched = attemptsInDoubt <= 0 || call.type === 'listLeases';
-  const message = isUntouched
-    ? `No leader can be reached, and nothing was changed. ${remedy}, then try again.`
-    : `The leader was lost before it answered, so the outcome is unknown. ${remedy}, then check.`;
-  return { code: isUntouched ? 'NO_QUORUM' : 'OUTCOME_UNKNOWN', message };
+function failureAfter({ call, attemptsInDoubt }: OpenCall, problem = 'Try again, or run "forge-cli doctor".'): Failure {
+  if (attemptsInDoubt <= 0 || call.type === 'listLeases')
+    return { code: 'NO_QUORUM', message: `No leader can be reached, and nothing was changed. ${problem}` };
+  const message = `The leader did not answer, so the outcome is unknown: check it later. ${problem}`;
+  return { code: 'OUTCOME_UNKNOWN', message };
 }

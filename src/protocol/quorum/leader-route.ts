@@ -1,6 +1,5 @@
 import { choose } from '../core/random.js';
 import { quote } from '../core/text.js';
-import type { Voter } from '../raft/stored.js';
 import type { HelloClient } from './hello.js';
 import type { QuorumContext } from './io.js';
 
@@ -14,10 +13,10 @@ export interface Way {
   readonly via: string;
 }
 
-/** How this node's calls reach the leader. When they go unanswered, it asks a voter, and sends them through that one. */
+/** How this node's calls reach the leader. When they go unanswered, it asks another member, and sends them through that one. */
 export class LeaderRoute {
   way: Way | undefined;
-  /** An answer has come through another voter. */
+  /** An answer has come through another member. */
   isDetourProven = false;
   #askedAtMs = -Infinity;
   /** Raised whenever the way is settled, which outdates the questions that are still open. */
@@ -26,7 +25,7 @@ export class LeaderRoute {
   constructor(
     private readonly context: QuorumContext,
     private readonly hellos: HelloClient,
-    private readonly voters: () => readonly Voter[],
+    private readonly relays: () => readonly string[],
     private readonly onChange: () => void,
   ) {}
 
@@ -48,11 +47,11 @@ export class LeaderRoute {
     const { leader, via } = this.way ?? {};
     const gapMs = (isStuck ? STUCK_GAP : DETOUR_GAP) * settings.electionTimeoutMs;
     if (leader === runtime.self.id || (!isStuck && via === leader) || runtime.nowMs - this.#askedAtMs < gapMs) return;
-    const others = this.voters().filter(({ id }) => id !== leader && id !== runtime.self.id && view.isAlive(id));
+    const others = this.relays().filter((id) => id !== leader && id !== runtime.self.id && view.isAlive(id));
     const other = isStuck ? choose(runtime.random, others) : undefined;
     if (leader || other) this.#askedAtMs = runtime.nowMs;
     if (leader) this.#ask(leader);
-    if (other) this.#ask(other.id);
+    if (other) this.#ask(other);
   }
 
   #ask(via: string): void {

@@ -1,50 +1,48 @@
 import type { Reply } from '../core/operations.js';
 import type { Granted } from '../leases/operations.js';
-import type { Raft } from '../raft/raft.js';
 import type { LeaderAnnouncements } from './announcements.js';
 import type { Correspondent } from './calls.js';
-import type { LogCommand } from './commands.js';
 import { Inheritance } from './handover.js';
-import type { HelloClient } from './hello.js';
 import type { QuorumContext } from './io.js';
 import { LEADER_BEAT_MS, type LeaderContact } from './leader-contact.js';
-import { LeaderService, type Respond } from './leader-service.js';
+import { LeaderService, type Respond, type VoterHandlers } from './leader-service.js';
 import type { Announcement, LeaderRequest } from './messages.js';
-import { RaftTerm } from './term.js';
+import type { LeaderTerm } from './term.js';
 
-/** Serves exactly while this node holds the leader's lease, and hands over if it is cordoned, stopping or unable to write. */
+/** Serves exactly while this node holds the leader's lease, and tells the cluster so. */
 export class Leader {
   readonly inheritance = new Inheritance();
   service: LeaderService | undefined;
   isRetired = false;
+  #announced: Announcement | undefined;
   #serials = 0;
   #onSucceeded: (() => void) | undefined;
 
   constructor(
     private readonly context: QuorumContext,
-    private readonly raft: Raft<LogCommand>,
     private readonly announcements: LeaderAnnouncements,
     private readonly contact: LeaderContact,
-    private readonly hellos: HelloClient,
   ) {}
 
   serve(request: LeaderRequest, { from, boot, send }: Correspondent): void {
-    const tell = (granted: Granted): unknown => this.announcements.conflict ?? send(granted);
-    const respond: Respond = (result) =>
-      send({ type: 'response', caller: request.caller, serial: request.serial, result });
+    const { caller, serial, call, isRetry } = request;
+    const { service } = this;
     const { conflict } = this.announcements;
-    if (conflict && ['acquire', 'renew'].includes(request.call.type))
+    const tell = (granted: Granted): unknown =>
+      this.announcements.conflict ?? send({ ...granted, progress: service?.term.log.progress });
+    const respond: Respond = (result) =>
+      send({ type: 'response', caller, serial, result, progress: service?.term.log.progress });
+    if (conflict && ['acquire', 'renew'].includes(call.type))
       respond({ type: 'failed', code: 'NO_QUORUM', message: conflict });
-    else if (this.service?.term.isValid)
-      this.service.serve(request, { from, boot, isRetry: request.isRetry, tell }, respond);
+    else if (service?.term.isValid) service.serve(request, { from, boot, isRetry, tell }, respond);
     else respond({ type: 'notLeader', mayHaveActed: false });
   }
 
-  /** A leader answers once its successor has been heard, so that it stays to vote for it. */
-  retire(reply: Reply<void>): void {
+  /** A leader answers once it has been succeeded, or could not be in time. */
+  retire(isLeading: boolean, reply: Reply<void>): void {
     const { runtime, settings } = this.context;
     this.isRetired = true;
-    if (!this.raft.leadership || this.#onSucceeded) {
+    if (!isLeading || this.#onSucceeded) {
       reply({ value: undefined });
       return;
     }
@@ -60,50 +58,42 @@ export class Leader {
     this.#onSucceeded?.();
   }
 
+  /** A service starts from the state machine, so nothing that an earlier one proposed may still be open. */
+  begin(term: LeaderTerm, handlers: VoterHandlers): void {
+    this.service = new LeaderService(term, handlers, this.inheritance.take(term.log.position));
+    this.#announced = undefined;
+  }
+
+  /** Ends the service if its term is over. */
   review(): void {
-    const { runtime, view } = this.context;
-    const { leadership, replica } = this.raft;
     if (this.service?.term.isValid) {
       this.service.features.settle();
       if (this.isRetired) this.service.term.appendLazy();
-      if ((this.isRetired || view.isCordoned(runtime.self.id) || replica.storageProblem) && leadership?.isSole)
-        this.service.configuration.transferToFittest();
-    }
-    if (this.service && !this.service.term.isValid) {
-      this.service.close();
+    } else {
+      this.service?.close();
       this.service = undefined;
     }
-    // A service starts from the state machine, so nothing that an earlier one proposed may still be open.
-    if (!leadership?.isServing || (!this.service && replica.commitIndex < replica.log.lastIndex)) return;
-    const isNew = !this.service;
-    this.service ??= new LeaderService(
-      new RaftTerm(this.context, replica, leadership),
-      this.hellos,
-      this.inheritance.take(replica.hard),
-    );
-    this.#post(this.service.term);
-    if (isNew) this.#beat(this.service.term);
   }
 
-  #post({ replica, leadership }: RaftTerm): void {
-    const { generation, group, term } = replica.hard;
-    const { voters } = replica.committedConfiguration;
-    const { embargo } = this.context.state.leases;
-    const posted = this.announcements.latest;
-    const isSame = posted?.term === term && posted.voters === voters && posted.embargoMs === embargo.waitMs;
-    if (isSame && leadership.followers.every(({ isLost, voter }) => isLost === posted.lostVoters.includes(voter.id)))
-      return;
-    const lostVoters = leadership.followers.filter(({ isLost }) => isLost).map(({ voter }) => voter.id);
-    const position = { generation, group, term, index: replica.commitIndex, serial: ++this.#serials };
-    const leader = this.context.runtime.self.id;
-    this.announcements.post({ ...position, leader, voters, lostVoters, embargoMs: embargo.waitMs });
+  /** Does nothing if that has been said already. */
+  announce({ voters, lostVoters, store }: Pick<Announcement, 'voters' | 'lostVoters' | 'store'>): void {
+    const { term: own } = this.service as LeaderService;
+    const { waitMs: embargoMs } = this.context.state.leases.embargo;
+    const last = this.#announced;
+    const isSame = last?.voters === voters && last.store === store && last.embargoMs === embargoMs;
+    if (isSame && last.lostVoters.join() === lostVoters.join()) return;
+    const { generation, group, term } = own.log.position;
+    const position = { generation, group, term, index: own.commitIndex, serial: ++this.#serials };
+    this.#announced = { ...position, leader: this.context.runtime.self.id, voters, lostVoters, embargoMs, store };
+    this.announcements.post(this.#announced);
+    if (!last) this.#beat(own);
   }
 
-  #beat(own: RaftTerm): void {
-    const { generation, group, term } = own.replica.hard;
+  #beat(own: LeaderTerm): void {
+    const { generation, group, term } = own.log.position;
     const announcementSerial = (this.announcements.latest as Announcement).serial;
     const marks = { serial: ++this.#serials, announcementSerial, epoch: this.context.state.roster.epoch };
-    const beat = { type: 'leaderBeat', generation, group, term, ...marks } as const;
+    const beat = { type: 'leaderBeat', generation, group, term, ...marks, progress: own.log.progress } as const;
     this.contact.onBeat(beat);
     this.announcements.onBeat(beat, this.context.runtime.self.id);
     own.afterAbout(LEADER_BEAT_MS, () => this.#beat(own));

@@ -20,7 +20,17 @@ export interface LeaderRequest {
   readonly call: LeaderCall;
 }
 
-export interface LeaderResponse {
+/** On a shared store: how far the log has come in one term. */
+export interface LogProgress {
+  readonly termId: number;
+  readonly index: number;
+}
+
+interface FromLeader {
+  readonly progress?: LogProgress;
+}
+
+export interface LeaderResponse extends FromLeader {
   readonly type: 'response';
   readonly caller: number;
   readonly serial: number;
@@ -28,7 +38,7 @@ export interface LeaderResponse {
 }
 
 /** What passes between a member and the leader. */
-export type Relayable = LeaderRequest | LeaderResponse | Granted;
+export type Relayable = LeaderRequest | LeaderResponse | (Granted & FromLeader);
 
 /** The same, through a voter, when the link between the two is cut. */
 export interface Relay {
@@ -51,14 +61,14 @@ export interface Handover {
 export interface Hello {
   readonly type: 'hello';
   readonly nonce: number;
-  /** It is to make its store's id durable first. */
+  /** It is to make its store's id durable first, or to reach the shared one. */
   readonly needsStore: boolean;
 }
 
 export interface HelloReply extends Lineage {
   readonly type: 'helloReply';
   readonly nonce: number;
-  /** Zero if it has no data directory. */
+  /** Zero if it has no data directory, or does not reach the shared store. */
   readonly store: number;
   readonly knowsOfQuorum: boolean;
   readonly listedVoters: readonly string[];
@@ -72,6 +82,7 @@ export interface Announcement extends Lineage {
   readonly term: number;
   /** The leader's commit index when it wrote this. */
   readonly index: number;
+  /** Empty once a leader on a shared store has given up. */
   readonly leader: string;
   readonly voters: readonly Voter[];
   /** Orders one leader's announcements at one index. */
@@ -80,10 +91,19 @@ export interface Announcement extends Lineage {
   readonly lostVoters: readonly string[];
   /** How long a recovery must wait. */
   readonly embargoMs: number;
+  readonly store?: {
+    readonly kind: string;
+    readonly termId: number;
+    /** The index at which this term began. */
+    readonly since: number;
+    /** Why the leader cannot write, if it cannot. */
+    readonly problem: string;
+    readonly isEmbargoed: boolean;
+  };
 }
 
 /** A serving leader's sign of life, flooded to every member. */
-export interface LeaderBeat extends Lineage {
+export interface LeaderBeat extends Lineage, FromLeader {
   readonly type: 'leaderBeat';
   readonly term: number;
   readonly serial: number;

@@ -10,6 +10,13 @@ export interface QuorumSettings {
   readonly maxLeaseTtlMs: number;
   /** The least generation that tokens may have. */
   readonly generation: number;
+  /** Missing with embedded voters. */
+  readonly store?: string;
+}
+
+export interface StoreSettings extends QuorumSettings {
+  readonly store: 'etcd' | 'postgres';
+  readonly compactAfterEntries: number;
 }
 
 /** For a quorum of embedded voters. */
@@ -36,7 +43,12 @@ export const BUILT_IN_SETTINGS = {
   featureLevel: Math.max(...Object.values(COMMAND_LEVELS)),
 };
 
+/** Fewer than for voters, since each new leader reads the whole log. */
+export const COMPACT_STORE_AFTER_ENTRIES = 500;
+
 export const MAX_VOTERS = 9;
+/** How long a new voter has to fetch the log. */
+export const CATCH_UP_MS = 6000;
 
 /** How long a call waits for a leader: long enough to see one election through, but short enough to count as prompt. */
 export function patienceMs({ electionTimeoutMs }: QuorumSettings): number {

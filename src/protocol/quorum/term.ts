@@ -1,36 +1,43 @@
-// A follower drops a message with a kind of entry that it does not know, so one such entry would stop every later
-// commit. Each kind therefore has a feature level. Followers report theirs, the lowest goes into the configuration, and
-// a command is proposed only when every voter has reached its level. The level always precedes such a command in the
-// log, so every later leader knows not to make an older server a voter.
-
 import { ForgeError } from '../core/errors.js';
 import { stamp } from '../core/fencing.js';
 import type { Term } from '../core/term.js';
-import { listed, quote } from '../core/text.js';
 import type { Timer } from '../core/timers.js';
-import type { Leadership } from '../raft/leadership.js';
-import type { Replica } from '../raft/replica.js';
-import { type Change, isCommand } from '../raft/stored.js';
+import type { Lineage } from '../raft/stored.js';
 import type { LogCommand } from './commands.js';
 import type { QuorumContext } from './io.js';
+import type { LogProgress } from './messages.js';
 
 /** The longest that a lazy command waits for company. */
 const LAZY_MS = 5;
 
-/** A term on the embedded Raft. */
-export class RaftTerm implements Term<LogCommand> {
+/** What a back end gives its leader: a log that no other can append to, and a bound on every other leader's lease. */
+export interface FencedLog {
+  /** It holds the leader's lease, and the state machine has all that earlier leaders decided. */
+  readonly isServing: boolean;
+  /** Until then an earlier leader may believe in its lease. */
+  readonly soleFromMs: number;
+  readonly position: Lineage & { readonly term: number };
+  readonly lastIndex: number;
+  readonly commitIndex: number;
+  /** For members to remember, if the log is in a store that might go back. */
+  readonly progress?: LogProgress;
+  /** `onApplied` is called once the command is durable and applied, and never if this term ends first. */
+  propose(command: LogCommand, onApplied?: () => void): unknown;
+  isStoredByAll(index: number): boolean;
+}
+
+export class LeaderTerm implements Term<LogCommand> {
   #isOver = false;
   #lazy: LogCommand[] = [];
   #lazyTimer: Timer | undefined;
 
   constructor(
     readonly context: QuorumContext,
-    readonly replica: Replica<LogCommand>,
-    readonly leadership: Leadership<LogCommand>,
+    readonly log: FencedLog,
   ) {}
 
   get isValid(): boolean {
-    return !this.#isOver && this.leadership.isServing;
+    return !this.#isOver && this.log.isServing;
   }
 
   get nowMs(): number {
@@ -38,15 +45,15 @@ export class RaftTerm implements Term<LogCommand> {
   }
 
   get soleSinceMs(): number {
-    return Math.max(this.nowMs, this.leadership.soleFromMs);
+    return Math.max(this.nowMs, this.log.soleFromMs);
   }
 
   get commitIndex(): number {
-    return this.replica.commitIndex;
+    return this.log.commitIndex;
   }
 
   get nextToken(): number {
-    return stamp(this.replica.hard.generation, this.replica.log.lastIndex + this.#lazy.length + 1);
+    return stamp(this.log.position.generation, this.log.lastIndex + this.#lazy.length + 1);
   }
 
   after(delayMs: number, action: () => void): Timer {
@@ -57,14 +64,9 @@ export class RaftTerm implements Term<LogCommand> {
     return this.context.runtime.afterAbout(delayMs, () => this.#ifValid(action));
   }
 
-  propose(change: Change<LogCommand>, onApplied: () => void): void {
-    const level = isCommand(change) ? this.context.settings.commandLevels[change.type] : 0;
-    const outdated = level > 0 ? this.leadership.votersBelow(level) : [];
-    if (outdated.length > 0) throw new ForgeError('NOT_SUPPORTED', upgradeNeeded(outdated));
+  propose(command: LogCommand, onApplied: () => void): void {
     this.appendLazy();
-    // The last answer that it waited for may have come in this very step.
-    if (level > 0) this.leadership.raiseFeatureLevel();
-    this.leadership.propose(change, () => this.#ifValid(onApplied));
+    this.log.propose(command, () => this.#ifValid(onApplied));
   }
 
   proposeLazily(command: LogCommand): void {
@@ -75,11 +77,11 @@ export class RaftTerm implements Term<LogCommand> {
   appendLazy(): void {
     this.#lazyTimer?.cancel();
     this.#lazyTimer = undefined;
-    for (const command of this.#lazy.splice(0)) this.leadership.propose(command);
+    for (const command of this.#lazy.splice(0)) this.log.propose(command);
   }
 
   isStoredByAll(index: number): boolean {
-    return this.leadership.followers.every(({ matchIndex }) => matchIndex >= index);
+    return this.log.isStoredByAll(index);
   }
 
   end(): void {
@@ -97,8 +99,4 @@ export class RaftTerm implements Term<LogCommand> {
       this.context.runtime.warn('UPGRADE_PENDING', error.message);
     }
   }
-}
-
-export function upgradeNeeded(ids: readonly string[]): string {
-  return `Not every voter is known to run a recent enough version for this. Upgrade ${listed(ids.map(quote))}, and start or remove any that is down.`;
 }

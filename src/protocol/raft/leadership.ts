@@ -9,7 +9,7 @@ import { BEATS_PER_TIMEOUT, type RaftHost } from './host.js';
 import type { AppendEntriesResponse } from './messages.js';
 import { Progress } from './progress.js';
 import type { Replica } from './replica.js';
-import { type Change, isConfiguration, type Voter } from './stored.js';
+import { type Change, type HardState, isConfiguration, type Voter } from './stored.js';
 
 /** When the commit index has stood still for this long, the spare followers are asked too. */
 const HEDGE_MS = 5;
@@ -61,6 +61,22 @@ export class Leadership<Command> {
   /** It serves, and no earlier leader does. */
   get isSole(): boolean {
     return this.isServing && this.host.runtime.nowMs >= this.soleFromMs;
+  }
+
+  get position(): HardState {
+    return this.replica.hard;
+  }
+
+  get lastIndex(): number {
+    return this.replica.log.lastIndex;
+  }
+
+  get commitIndex(): number {
+    return this.replica.commitIndex;
+  }
+
+  isStoredByAll(index: number): boolean {
+    return this.#ranked.every(({ matchIndex }) => matchIndex >= index);
   }
 
   get followers(): readonly Progress<Command>[] {

@@ -1,7 +1,12 @@
 import { membershipChaos } from './membership-chaos.js';
 import { quorumChaos } from './quorum-chaos.js';
+import type { ChaosResult } from './run.js';
 
-export const CHAOS = { chaos: membershipChaos, 'quorum-chaos': quorumChaos };
+export const CHAOS = {
+  chaos: membershipChaos,
+  'quorum-chaos': quorumChaos,
+  'store-chaos': (seed: number, keepsTrace = false): ChaosResult => quorumChaos(seed, keepsTrace, true),
+};
 
 export type ChaosName = keyof typeof CHAOS;
 

@@ -17,7 +17,7 @@ const ISOLATED_MS = 15_000;
 function once(strike: (cluster: Cluster, leader: SimNode, voters: SimNode[]) => ReturnType<Fault>): Fault {
   let hasStruck = false;
   return onLeader((cluster, leader) => {
-    const voters = leader.quorum.machine.raft.replica.log.voters.map(({ id }) => cluster.node(id));
+    const voters = leader.quorum.raft.replica.log.voters.map(({ id }) => cluster.node(id));
     if (hasStruck || !voters.every(({ spec }) => spec.disk.raft?.snapshot.index)) return undefined;
     const running = voters.filter(({ process }) => process.state === 'running');
     const struck = strike(cluster, leader, running);
@@ -57,7 +57,7 @@ export function restoringDisk(checkers: QuorumCheckers): Fault {
     const followers = voters.filter((voter) => voter !== leader);
     const { host = '', spec } = choose(cluster.random, followers) ?? {};
     const copy = copies.get(host);
-    const acknowledged = leader.quorum.machine.raft.leadership?.follower(host)?.matchIndex ?? 0;
+    const acknowledged = leader.quorum.raft.leadership?.follower(host)?.matchIndex ?? 0;
     if (!spec || !copy || copy.snapshot.index + copy.entries.length >= acknowledged) return undefined;
     const [hosts, others] = [new Set([host]), new Set(cluster.nodes.map((node) => node.host))];
     others.delete(leader.host);
@@ -84,7 +84,7 @@ export function losingMajority(onLost: (host: string, disk: Disk) => void): Faul
   return once((cluster, leader, voters) => {
     const { random, clock } = cluster;
     const survivor = choose(random, voters) as SimNode;
-    const lost = leader.quorum.machine.raft.replica.log.voters.filter(({ id }) => id !== survivor.id);
+    const lost = leader.quorum.raft.replica.log.voters.filter(({ id }) => id !== survivor.id);
     if (voters.length <= lost.length) return undefined;
     for (const { id } of lost) {
       onLost(id, cluster.node(id).spec.disk);

@@ -1,5 +1,6 @@
-import { choose } from '../../protocol/core/random.js';
+import { choose, sample } from '../../protocol/core/random.js';
 import { COMMAND_LEVELS } from '../../protocol/quorum/commands.js';
+import { LONGEST_GAP_MS } from '../../protocol/quorum/leader-contact.js';
 import type { VoterSettings } from '../../protocol/quorum/settings.js';
 import { Cluster } from '../cluster.js';
 import type { Disk } from '../disk.js';
@@ -9,16 +10,18 @@ import { between } from '../seeded.js';
 import { losingDisk, losingMajority, recoverUntilDone, restoringDisk, restoringStore } from './disasters.js';
 import { type Fault, Violation } from './faults.js';
 import { QuorumCheckers } from './quorum-checkers.js';
-import { changingVoters, quorumFaults, varied } from './quorum-faults.js';
+import { changingVoters, quorumFaults, VOTER_FAULTS, varied } from './quorum-faults.js';
 import { type ChaosResult, ChaosRun } from './run.js';
+import { loseWrites, requireIdleStore, storeFaults } from './store-faults.js';
 
 const FAULTS_MS = 20_000;
 const PROGRESS_LIMIT_MS = 60_000;
 const NAMES = ['a', 'b'];
 
 /** Strikes a quorum with a seeded mix of faults while its members fight over leases, then heals it and demands progress. */
-export function quorumChaos(seed: number, keepsTrace = false): ChaosResult {
-  const voters = ['n1', 'n2', 'n3', 'n4', 'n5'].slice(0, [3, 3, 3, 5, 3, 2, 3, 1, 4, 3, 5][seed % 11]);
+export function quorumChaos(seed: number, keepsTrace = false, isOnStore = false): ChaosResult {
+  const hosts = ['n1', 'n2', 'n3', 'n4', 'n5'].slice(0, [3, 3, 3, 5, 3, 2, 3, 1, 4, 3, 5][seed % 11]);
+  const voters = isOnStore ? [] : hosts;
   const maxClockDrift = [0.01, 0.05, 0.2][seed % 3] as number;
   const cluster = new Cluster({
     seed,
@@ -33,7 +36,7 @@ export function quorumChaos(seed: number, keepsTrace = false): ChaosResult {
       featureLevel: 1,
     },
   });
-  const { random, clock } = cluster;
+  const { random, clock, store } = cluster;
   const run = new ChaosRun(cluster, keepsTrace);
   const checkers = new QuorumCheckers(cluster);
 
@@ -60,11 +63,26 @@ export function quorumChaos(seed: number, keepsTrace = false): ChaosResult {
       throw new Violation('progress returns after healing', 'the second recovery granted nothing');
   };
 
+  const requireProgress = (): void => {
+    const last = cluster.up.map((node) => contend(node, `last of ${node.host}`));
+    const rosterOf = ({ quorum }: SimNode): string => JSON.stringify(quorum.machine.roster());
+    const lacking = (): string | undefined => {
+      if (last.some(({ token }) => token === undefined)) return 'not every member was granted a lease';
+      if (new Set(cluster.up.map(rosterOf)).size > 1) return `the rosters differ: ${cluster.up.map(rosterOf)}`;
+      return cluster.node('n1').quorum.machine.roster().members.length === cluster.up.length
+        ? undefined
+        : 'the roster is not whole';
+    };
+    cluster.timeUntil(() => !lacking(), PROGRESS_LIMIT_MS, 250);
+    const lack = lacking();
+    if (lack) throw new Violation('progress returns after healing', lack);
+  };
+
   return run.play(seed, () => {
     // Most clocks are at one limit or the other, which is where a missing margin shows.
     const drift = (): number => maxClockDrift * (choose(random, [-1, -1, 1, 1, between(random, -1, 1)]) as number);
     // A voter that has lost its store would hold the upgrade back until it was removed, so these runs have no disaster.
-    const isUpgrading = seed % 7 === 0;
+    const isUpgrading = !store && seed % 7 === 0;
     const excuseLeader = (): void => checkers.excuseLeader();
     let spare: { host: string; disk: Disk } | undefined;
     const recovery = losingMajority((host, disk) => {
@@ -81,7 +99,7 @@ export function quorumChaos(seed: number, keepsTrace = false): ChaosResult {
       ...(cluster.quorumSettings as VoterSettings),
       ...(upheaval === recovery && { maxLeaseTtlMs: 12_000 }),
     };
-    for (const host of [...voters, 'member'])
+    for (const host of [...hosts, 'member'])
       cluster.start(host, { drift: drift(), quorum: isVaried ? varied(random, settings) : settings });
     if (isUpgrading) {
       const { host, spec } = choose(random, cluster.up) as SimNode;
@@ -108,22 +126,23 @@ export function quorumChaos(seed: number, keepsTrace = false): ChaosResult {
     cluster.observers.add((node, { event }) => {
       if (event === 'leader' && steady.isValid) contend(node, 'steady');
     });
-    run.strikeFor(FAULTS_MS, quorumFaults(cluster, excuseLeader), () => undefined, upheaval);
+    const faults = quorumFaults(cluster, excuseLeader);
+    if (store) run.strikeFor(FAULTS_MS, faults, () => undefined, ...sample(random, storeFaults(store), 3));
+    else run.strikeFor(FAULTS_MS, [...faults, ...VOTER_FAULTS], () => undefined, upheaval);
 
     // The leader must first hear from a voter that was upgraded while it was down.
     if (isUpgrading) cluster.runFor('15s');
-    const last = cluster.up.map((node) => contend(node, `last of ${node.host}`));
-    const rosterOf = ({ quorum }: SimNode): string => JSON.stringify(quorum.machine.roster());
-    const lacking = (): string | undefined => {
-      if (last.some(({ token }) => token === undefined)) return 'not every member was granted a lease';
-      if (new Set(cluster.up.map(rosterOf)).size > 1) return `the rosters differ: ${cluster.up.map(rosterOf)}`;
-      return cluster.node('n1').quorum.machine.roster().members.length === cluster.up.length
-        ? undefined
-        : 'the roster is not whole';
-    };
-    cluster.timeUntil(() => !lacking(), PROGRESS_LIMIT_MS, 250);
-    const lack = lacking();
-    if (lack) throw new Violation('progress returns after healing', lack);
+    const backup = new Map(store?.rows);
+    requireProgress();
     if (spare) recoverAgain(spare.host, spare.disk);
+    if (store && seed % 2) requireIdleStore(cluster, 3 * PROGRESS_LIMIT_MS);
+    if (store && random() < 0.5) {
+      // Until every node has heard how far the log has come.
+      cluster.runFor(LONGEST_GAP_MS);
+      checkers.excuseLeader();
+      run.note(loseWrites(cluster, backup));
+      keepBusy(clock.nowMs + 3000);
+      requireProgress();
+    }
   });
 }

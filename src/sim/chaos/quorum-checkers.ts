@@ -6,6 +6,7 @@ import type { VoterSettings } from '../../protocol/quorum/settings.js';
 import type { Cluster } from '../cluster.js';
 import type { SimLease } from '../holder.js';
 import type { SimNode } from '../node.js';
+import { type SimStore, STORE_HOST } from '../store.js';
 import { Violation } from './faults.js';
 
 // These judge from the wire, the disks, the logs and true time. They share no logic with the protocol.
@@ -13,6 +14,8 @@ import { Violation } from './faults.js';
 /** Longer than a stream takes to be dialled again after a fault. */
 const CALM_MS = 6000;
 const VIEW_LAG_MS = 8000;
+/** Twice the most that a snapshot holds in these runs. */
+const SNAPSHOT_ROWS = 40;
 
 /** Watches every step of every node's quorum, throughout a run. */
 export class QuorumCheckers {
@@ -35,7 +38,8 @@ export class QuorumCheckers {
   constructor(private readonly cluster: Cluster) {
     cluster.eavesdroppers.add((node, message) => this.#checkMessage(node, message));
     cluster.onStep = (node) => {
-      this.#checkLog(node);
+      if (cluster.store) this.#checkStore(node, cluster.store);
+      else this.#checkLog(node);
       this.#checkLeaderLease(node);
       this.#checkLeaderTerm();
     };
@@ -63,7 +67,7 @@ export class QuorumCheckers {
 
   /** Call when a store has been set back to before something that this leader knows it to have acknowledged. */
   restored(store: number, { quorum, process }: SimNode): void {
-    this.#restored = { store, term: quorum.machine.raft.replica.hard.term, atLeaderMs: process.nowMs };
+    this.#restored = { store, term: quorum.raft.replica.hard.term, atLeaderMs: process.nowMs };
   }
 
   #checkMessage(node: SimNode, { body, to }: Message<QuorumPayload>): void {
@@ -92,8 +96,7 @@ export class QuorumCheckers {
   #checkKnown(leader: SimNode, to: string, changes: readonly { type: string }[]): void {
     const { spec, quorum } = this.cluster.node(to);
     const { commandLevels, featureLevel } = spec.quorum as VoterSettings;
-    const isVoter =
-      quorum.machine.raft.replica.isVoter && leader.quorum.machine.raft.replica.log.voters.some(({ id }) => id === to);
+    const isVoter = quorum.raft.replica.isVoter && leader.quorum.raft.replica.log.voters.some(({ id }) => id === to);
     const unknown = changes.find(({ type }) => commandLevels[type as keyof typeof commandLevels] > featureLevel);
     if (unknown && isVoter)
       throw new Violation('no voter is sent an entry that it does not know', `${to} was sent a ${unknown.type}`);
@@ -119,8 +122,7 @@ export class QuorumCheckers {
 
   #checkLog(node: SimNode): void {
     const { machine } = node.quorum;
-    const { log, commitIndex: commit, committedConfiguration, hard } = machine.raft.replica;
-    const { roster, leases } = machine.state;
+    const { log, commitIndex: commit, committedConfiguration, hard } = node.quorum.raft.replica;
     const { lastIndex, lastTerm } = log;
     const seen = this.#seen.get(machine) ?? { lastIndex: 0, lastTerm: 0, commit: 0 };
     if (seen.lastIndex === lastIndex && seen.lastTerm === lastTerm && seen.commit === commit) return;
@@ -133,37 +135,48 @@ export class QuorumCheckers {
       if (index <= commit)
         agree(this.#committed, `entry ${index} of ${hard.group}`, content, 'nothing committed is lost');
     }
-    const state = canonical([
-      roster.epoch,
-      [...roster.members].sort(),
-      [...leases.grants.values()].reduce((sum, grant) => sum + hashOf(grant), 0),
-      committedConfiguration,
-    ]);
-    agree(this.#states, `the state at ${commit} of ${hard.group}`, state, 'nothing committed is lost');
-    const byTerm = this.#highestCommits.get(hard.group) ?? [];
-    byTerm[hard.term] = Math.max(byTerm[hard.term] ?? 0, commit);
-    this.#highestCommits.set(hard.group, byTerm);
+    this.#checkState(node, hard, commit, committedConfiguration);
+  }
+
+  #checkStore(node: SimNode, { rows }: SimStore): void {
+    const { leadership } = node.quorum;
+    if (leadership) this.#checkState(node, leadership.position, leadership.commitIndex);
+    if (rows.size > (node.spec.quorum as VoterSettings).compactAfterEntries + SNAPSHOT_ROWS)
+      throw new Violation('a store stays small', `it has ${rows.size} rows`);
+  }
+
+  #checkState(
+    { quorum }: SimNode,
+    { group, term }: { group: number; term: number },
+    commit: number,
+    more?: object,
+  ): void {
+    const { roster, leases } = quorum.machine.state;
+    const grants = [...leases.grants.values()].reduce((sum, grant) => sum + hashOf(grant), 0);
+    const state = canonical([roster.epoch, [...roster.members].sort(), grants, more]);
+    agree(this.#states, `the state at ${commit} of ${group}`, state, 'nothing committed is lost');
+    const byTerm = this.#highestCommits.get(group) ?? [];
+    byTerm[term] = Math.max(byTerm[term] ?? 0, commit);
+    this.#highestCommits.set(group, byTerm);
   }
 
   #checkLeaderLease(node: SimNode): void {
-    if (!node.quorum.holdsLease) return;
+    const { leadership, holdsLease } = node.quorum;
+    if (!leadership || !holdsLease) return;
     const rival = this.cluster.up.find((other) => other !== node && other.quorum.holdsLease);
     if (rival) throw new Violation('no two leader leases overlap', `${node.host} and ${rival.host} both hold one`);
-    const { log, hard } = node.quorum.machine.raft.replica;
+    const { position: hard, lastIndex } = leadership;
     // One that was wrongly thought to have crashed may lack what a later term has committed.
     const byTerm = this.#highestCommits.get(hard.group) ?? [];
     const committed = byTerm.slice(0, hard.term + 1).reduce((a, b) => Math.max(a, b), 0);
-    if (log.lastIndex < committed)
-      throw new Violation(
-        'nothing committed is lost',
-        `${node.host} leads with ${log.lastIndex} of ${committed} entries`,
-      );
+    if (lastIndex < committed)
+      throw new Violation('nothing committed is lost', `${node.host} leads with ${lastIndex} of ${committed} entries`);
     if (this.#leaderTerm?.node === node && this.#leaderTerm.term === hard.term) return;
-    const highestTerm = Math.max(...this.cluster.nodes.map(({ quorum }) => quorum.machine.raft.replica.hard.term));
+    const highestTerm = Math.max(...this.cluster.nodes.map(({ quorum }) => quorum.machine.backEnd.standing.term));
     this.#leaderTerm = { node, term: hard.term, highestTerm, calmSinceMs: this.cluster.clock.nowMs };
   }
 
-  /** What Pre-Vote is for: a voter that was cut off must not, on its return, unseat a leader that is doing well. */
+  /** What Pre-Vote and a challenge are for: a node that is cut off, or returns, must not unseat a leader that is doing well. */
   #checkLeaderTerm(): void {
     const leaderTerm = this.#leaderTerm;
     if (!leaderTerm) return;
@@ -172,19 +185,25 @@ export class QuorumCheckers {
     if (!this.#isCalm(node)) leaderTerm.calmSinceMs = nowMs;
     if (node.quorum.holdsLease) return;
     this.#leaderTerm = undefined;
-    if (nowMs - leaderTerm.calmSinceMs < CALM_MS || node.quorum.machine.raft.replica.hard.term === term) return;
+    const isInSameTerm = this.cluster.store ? node.quorum.leadership : node.quorum.raft.replica.hard.term === term;
+    if (nowMs - leaderTerm.calmSinceMs < CALM_MS || isInSameTerm) return;
     // A campaign that won its pre-vote before this term began, and was cut off halfway, is within the rules.
     if (highestTerm > term) return;
     throw new Violation('a healthy leader is not unseated', `${node.host} lost term ${term} with a majority beside it`);
   }
 
   #isCalm(leader: SimNode): boolean {
-    const { links } = this.cluster.network;
-    const { voters } = leader.quorum.machine.raft.replica.log;
+    const { network, store, nodes } = this.cluster;
+    const { links } = network;
+    const voters = store ? nodes : leader.quorum.raft.replica.log.voters;
+    // On a store one member's word of a crash is enough, and a firewall can forge that.
+    const isStoreCalm =
+      !store ||
+      (store.isSound && !links.isCut(leader.host, STORE_HOST) && ![...links.cuts].some(({ rejects }) => rejects));
     const isSound = ({ isWell, spec, host }: SimNode): boolean =>
       isWell && spec.disk.isSound && (host === leader.host || !links.isCut(host, leader.host));
     const well = voters.filter(({ id }) => isSound(this.cluster.node(id)));
-    return links.linkProfile.loss === 0 && isSound(leader) && 2 * well.length > voters.length;
+    return isStoreCalm && links.linkProfile.loss === 0 && isSound(leader) && 2 * well.length > voters.length;
   }
 }
 

@@ -132,12 +132,11 @@ const nappingHolder = onLeader((cluster, leader) => {
 
 const { churn: _churn, diskLoss: _diskLoss, operator: _operator, ...NETWORK_AND_PROCESS_FAULTS } = FAULTS;
 
-/** Those that cost no voter its store. */
+/** Those for any back end. None costs a voter its store. */
 export function quorumFaults(cluster: Cluster, excuseLeader: () => void): Fault[] {
   return [
     ...Object.values(NETWORK_AND_PROCESS_FAULTS),
     replaying(cluster, excuseLeader),
-    hastyRecovery,
     onOneNode((_, { host, spec }) => {
       const quorum = varied(cluster.random, spec.quorum as VoterSettings);
       cluster.start(host, { quorum });
@@ -169,16 +168,20 @@ export function quorumFaults(cluster: Cluster, excuseLeader: () => void): Fault[
       cluster.powerOff(host);
       return { what: `cut the power of ${host}`, undo: () => cluster.start(host) };
     }),
-    onOneNode(({ random }, { host, spec: { disk } }) => {
-      disk.flushMs = 10 * 300 ** random();
-      return {
-        what: `slow the disk of ${host} to ${Math.round(disk.flushMs)} ms`,
-        undo: () => Object.assign(disk, { flushMs: 2 }),
-      };
-    }),
-    onOneNode((_, { host, spec: { disk } }) => {
-      disk.isFull = true;
-      return { what: `fill the disk of ${host}`, undo: () => Object.assign(disk, { isFull: false }) };
-    }),
   ];
 }
+
+export const VOTER_FAULTS: Fault[] = [
+  hastyRecovery,
+  onOneNode(({ random }, { host, spec: { disk } }) => {
+    disk.flushMs = 10 * 300 ** random();
+    return {
+      what: `slow the disk of ${host} to ${Math.round(disk.flushMs)} ms`,
+      undo: () => Object.assign(disk, { flushMs: 2 }),
+    };
+  }),
+  onOneNode((_, { host, spec: { disk } }) => {
+    disk.isFull = true;
+    return { what: `fill the disk of ${host}`, undo: () => Object.assign(disk, { isFull: false }) };
+  }),
+];

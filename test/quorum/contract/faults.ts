@@ -23,7 +23,7 @@ export function faultTests(stage: Stage) {
     const ttlMs = 20_000;
     const lease = await stage.a.acquireLease('failover', { ttlMs });
     const rival = stage.b.acquireLease('failover');
-    const bringBack = await stage.backEnd.killLeader();
+    const bringBack = await stage.backEnd.killLeader(stage);
 
     const killedAtMs = performance.now();
     await eventually(() => expect(performance.now() + lease.remainingMs()).toBeGreaterThan(killedAtMs + ttlMs));

@@ -9,7 +9,7 @@ export interface BackEnd {
   /** Its own nodes, if it has any in the cluster. */
   seeds?: string[];
   /** Resolves with a function that starts it again. */
-  killLeader(): Promise<() => Promise<unknown>>;
+  killLeader(stage: Stage): Promise<() => Promise<unknown>>;
   takeMajorityAway(): Promise<unknown>;
   bringMajorityBack(): Promise<unknown>;
 }

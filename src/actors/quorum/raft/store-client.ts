@@ -10,12 +10,13 @@ import { ActorThread } from '../../runtime/actor-thread.js';
 import { systemClock } from '../../runtime/clocks.js';
 import { OpenCalls } from '../../runtime/open-calls.js';
 import { promised } from '../../runtime/platform.js';
+import type { Store } from '../actor.js';
 import { lmdbMissing } from './lmdb.js';
 import type { StoreCall } from './store-actor.js';
 import { encode } from './store-format.js';
 
-/** The Raft actor's end of its store. A node that has never been asked to vote has no store, and starts no thread for one. */
-export class StoreClient {
+/** The quorum's end of its store. A node that has never been asked to vote has no store, and starts no thread for one. */
+export class StoreClient implements Store<StoreWrite<LogCommand>> {
   readonly #deadlines: OpenCalls;
   /** The first is under way. One that has stalled stays there, and its retry waits. */
   readonly #writes: (() => void)[] = [];
@@ -38,7 +39,7 @@ export class StoreClient {
     return promised((reply) => this.#call({ type: 'load' }, reply as Reply));
   }
 
-  write(write: StoreWrite<LogCommand>, reply: Reply): void {
+  ask(write: StoreWrite<LogCommand>, reply: Reply): void {
     const begin = (): void => {
       if (this.#isClosed) return;
       const settle = this.#deadlines.open(reply);
@@ -69,7 +70,7 @@ export class StoreClient {
   async #start(): Promise<ActorThread> {
     const thread = ActorThread.spawn(ACTORS.store, {
       report: () => undefined,
-      // Its death ends the Raft actor too, which is restarted from what is on disk.
+      // Its death ends the network actor too, which is restarted from what is on disk.
       died: (failure) => {
         throw ForgeError.from(failure);
       },

@@ -86,7 +86,11 @@ export class ViewReplica {
   }
 
   addrOf(id: string): string | undefined {
-    return this.hasJoined ? this.#listings.get(id)?.addr : undefined;
+    return this.hasJoined ? this.listedAddrOf(id) : undefined;
+  }
+
+  listedAddrOf(id: string): string | undefined {
+    return this.#listings.get(id)?.addr;
   }
 
   statusOf(id: string): Status | undefined {

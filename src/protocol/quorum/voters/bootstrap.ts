@@ -3,13 +3,13 @@
 // member that was asked knows of a quorum. The first snapshot names each voter's store, so the answers cannot be
 // reused.
 
-import { sample } from '../core/random.js';
-import { quote } from '../core/text.js';
-import type { Timer } from '../core/timers.js';
-import type { Configuration } from '../raft/stored.js';
-import type { HelloClient } from './hello.js';
-import type { QuorumContext } from './io.js';
-import type { HelloReply } from './messages.js';
+import { sample } from '../../core/random.js';
+import { quote } from '../../core/text.js';
+import type { Timer } from '../../core/timers.js';
+import type { Configuration } from '../../raft/stored.js';
+import type { HelloClient } from '../hello.js';
+import type { VoterContext } from '../io.js';
+import type { HelloReply } from '../messages.js';
 
 const ROUND_MS = 100;
 const SLOW_ROUND_MS = 500;
@@ -35,7 +35,7 @@ export class Bootstrap {
   #hasHeardNonVoter = false;
 
   constructor(
-    private readonly context: QuorumContext,
+    private readonly context: VoterContext,
     private readonly hellos: HelloClient,
     store: number,
     private readonly listener: BootstrapListener,

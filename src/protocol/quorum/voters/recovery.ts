@@ -3,37 +3,23 @@
 // generation that hears of the new one stands down for good. What cannot be proved is that the old majority is gone and
 // not merely cut off, so any sign of it refuses the recovery, and the operator must confirm the rest.
 
-import { generationAfter, MAX_GENERATION, outranks, stamp } from '../core/fencing.js';
-import type { Reply } from '../core/operations.js';
-import { STALL_MS } from '../core/runtime.js';
-import { quote } from '../core/text.js';
-import { longestTtlMs } from '../leases/lease-table.js';
-import type { Raft } from '../raft/raft.js';
-import type { Change, Configuration, Voter } from '../raft/stored.js';
-import { admissions } from '../roster/roster-table.js';
-import type { LeaderAnnouncements } from './announcements.js';
-import type { LogCommand } from './commands.js';
-import type { HelloClient } from './hello.js';
-import type { QuorumContext } from './io.js';
+import { generationAfter, MAX_GENERATION, outranks } from '../../core/fencing.js';
+import type { Reply } from '../../core/operations.js';
+import { STALL_MS } from '../../core/runtime.js';
+import { quote } from '../../core/text.js';
+import { longestTtlMs } from '../../leases/lease-table.js';
+import type { Raft } from '../../raft/raft.js';
+import type { Voter } from '../../raft/stored.js';
+import type { LeaderAnnouncements } from '../announcements.js';
+import type { LogCommand } from '../commands.js';
+import { firstCommands } from '../features.js';
+import type { HelloClient } from '../hello.js';
+import type { VoterContext } from '../io.js';
+import { type LeaderContact, LONGEST_GAP_MS } from '../leader-contact.js';
+import type { HelloReply } from '../messages.js';
+import type { Recovery, RecoveryRequest } from '../operations.js';
+import type { OutdatedPeers } from '../outdated-peers.js';
 import type { KnownQuorum } from './known-quorum.js';
-import { type LeaderContact, LONGEST_GAP_MS } from './leader-contact.js';
-import type { HelloReply } from './messages.js';
-import type { Recovery, RecoveryRequest } from './operations.js';
-import type { OutdatedPeers } from './outdated-peers.js';
-
-/** The first entry of a history. A later generation follows one whose leases may still run for `waitMs`. */
-export function firstSnapshot(
-  generation: number,
-  waitMs: number,
-  configuration: Configuration,
-  roster: readonly string[],
-): Change<LogCommand>[] {
-  return [
-    configuration,
-    { type: 'embargo', isOn: generation > 0, waitMs, maxTtlMs: waitMs },
-    ...admissions(roster, stamp(generation, 0)),
-  ];
-}
 
 const CALL_GAP_MS = 500;
 /** The other voters have this many calls to show that they are still there. */
@@ -56,7 +42,7 @@ export class Recoverer {
   #leaderVouchedAtMs = -Infinity;
 
   constructor(
-    private readonly context: QuorumContext,
+    private readonly context: VoterContext,
     private readonly components: RecovererComponents,
   ) {}
 
@@ -103,7 +89,10 @@ export class Recoverer {
     if (!message && isConfirmed) {
       const voters = [{ id: runtime.self.id, store: hard.store }];
       const configuration = { type: 'voters', voters, featureLevel: settings.featureLevel } as const;
-      raft.bootstrap(generation, firstSnapshot(generation, plan.embargoMs, configuration, announcements.roster.ids));
+      raft.bootstrap(generation, [
+        configuration,
+        ...firstCommands(generation, plan.embargoMs, announcements.roster.ids),
+      ]);
     }
     const outcome = message ? ({ failure: { code: 'VOTER_CHANGE_REFUSED', message } } as const) : { value: plan };
     raft.replica.whenDurable(() => reply(outcome));

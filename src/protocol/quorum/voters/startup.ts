@@ -1,7 +1,7 @@
-import type { Replica } from '../raft/replica.js';
-import { BLANK, type Change } from '../raft/stored.js';
-import type { LogCommand } from './commands.js';
-import type { QuorumContext } from './io.js';
+import type { Replica } from '../../raft/replica.js';
+import { BLANK, type Change } from '../../raft/stored.js';
+import type { LogCommand } from '../commands.js';
+import type { VoterContext } from '../io.js';
 
 /**
  * When a node that has just started may act. One that meets nobody waits a little, for members that know of an earlier
@@ -14,7 +14,7 @@ export class Startup {
 
   /** A new address was drawn at this start, so nobody can be looking for it there. */
   constructor(
-    private readonly context: QuorumContext,
+    private readonly context: VoterContext,
     private readonly replica: Replica<LogCommand>,
     hasNewAddress: boolean,
   ) {

@@ -3,20 +3,18 @@
 // two leaders could each begin a different change from one configuration. A newcomer first catches up as a learner
 // (§4.2.1).
 
-import { ForgeError } from '../core/errors.js';
-import type { Handlers, Reply } from '../core/operations.js';
-import { type CallOrigin, DONE, type Done } from '../core/term.js';
-import { quote } from '../core/text.js';
-import type { Progress } from '../raft/progress.js';
-import { BLANK, type Voter } from '../raft/stored.js';
-import type { LogCommand } from './commands.js';
-import type { HelloClient } from './hello.js';
-import type { HelloReply } from './messages.js';
-import type { VOTER_OPERATIONS } from './operations.js';
-import { MAX_VOTERS } from './settings.js';
+import { ForgeError } from '../../core/errors.js';
+import type { Reply } from '../../core/operations.js';
+import { DONE, type Done } from '../../core/term.js';
+import { quote } from '../../core/text.js';
+import type { Progress } from '../../raft/progress.js';
+import { BLANK, type Voter } from '../../raft/stored.js';
+import type { LogCommand } from '../commands.js';
+import type { HelloClient } from '../hello.js';
+import type { VoterHandlers } from '../leader-service.js';
+import type { HelloReply } from '../messages.js';
+import { CATCH_UP_MS, MAX_VOTERS } from '../settings.js';
 import type { RaftTerm } from './term.js';
-
-export const CATCH_UP_MS = 6000;
 
 interface Addition {
   readonly id: string;
@@ -27,7 +25,7 @@ interface Addition {
 
 /** Changes who votes and who leads, for one term. */
 export class ConfigurationChanges {
-  readonly handlers: Handlers<typeof VOTER_OPERATIONS, 'leader', CallOrigin> = {
+  readonly handlers: VoterHandlers = {
     addVoter: (input) => (reply) => this.#add(input.id, reply),
     removeVoter: (input, origin) => (reply) => this.#remove(input.id, origin.isRetry, reply),
     transferLeadership: (input) => (reply) => this.#transfer(input.id, input.awayFrom, reply),

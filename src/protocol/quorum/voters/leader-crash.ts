@@ -1,8 +1,8 @@
-import type { StreamEnd } from '../core/network.js';
-import type { Raft } from '../raft/raft.js';
-import type { LogCommand } from './commands.js';
-import type { HelloClient } from './hello.js';
-import type { QuorumContext } from './io.js';
+import type { StreamEnd } from '../../core/network.js';
+import type { Raft } from '../../raft/raft.js';
+import type { LogCommand } from '../commands.js';
+import type { HelloClient } from '../hello.js';
+import type { VoterContext } from '../io.js';
 
 /**
  * Lets a voter see for itself that its leader has crashed. A watcher must have had the FIN of the leader's idle stream,
@@ -11,7 +11,7 @@ import type { QuorumContext } from './io.js';
  */
 export class LeaderCrash {
   constructor(
-    private readonly context: QuorumContext,
+    private readonly context: VoterContext,
     private readonly raft: Raft<LogCommand>,
     private readonly hellos: HelloClient,
   ) {}

@@ -1,19 +1,20 @@
-import { quote, shellWord } from '../core/text.js';
-import { ttlNotAgreed } from '../leases/embargo.js';
-import type { Raft } from '../raft/raft.js';
-import { BLANK, type Lineage, type Voter } from '../raft/stored.js';
-import { rosterProblems } from '../roster/policy.js';
-import type { LeaderAnnouncements } from './announcements.js';
-import type { LogCommand } from './commands.js';
-import type { QuorumContext } from './io.js';
-import type { LeaderContact } from './leader-contact.js';
-import type { QuorumStatus } from './operations.js';
+import { quote, shellWord } from '../../core/text.js';
+import { ttlNotAgreed } from '../../leases/embargo.js';
+import type { Raft } from '../../raft/raft.js';
+import { BLANK, type Lineage, type Voter } from '../../raft/stored.js';
+import { rosterProblems } from '../../roster/policy.js';
+import type { LeaderAnnouncements } from '../announcements.js';
+import type { Standing } from '../back-end.js';
+import type { LogCommand } from '../commands.js';
+import type { VoterContext } from '../io.js';
+import type { LeaderContact } from '../leader-contact.js';
+import type { QuorumStatus } from '../operations.js';
 import { upgradeNeeded } from './term.js';
 
 /** Where this node stands, from its own log and from what gossip has brought, whichever is later. */
-export class KnownQuorum {
+export class KnownQuorum implements Standing {
   constructor(
-    private readonly context: QuorumContext,
+    private readonly context: VoterContext,
     private readonly raft: Raft<LogCommand>,
     private readonly announcements: LeaderAnnouncements,
     private readonly contact: LeaderContact,
@@ -44,6 +45,10 @@ export class KnownQuorum {
       announcement.term - log.lastTerm ||
       announcement.index - log.lastIndex;
     return order > 0 || hard.group === BLANK ? announcement.voters : log.voters;
+  }
+
+  get relays(): string[] {
+    return this.voters.map(({ id }) => id);
   }
 
   get isVoter(): boolean {
