@@ -1,26 +1,18 @@
-import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { beforeAll, describe, expect } from 'vitest';
-import { resolveEtcd } from '../../dist/config/etcd.js';
+import { Gateway } from '../../dist/actors/quorum/etcd/gateway.js';
+import { Keyspace } from '../../dist/actors/quorum/etcd/keyspace.js';
+import { resolveEtcd } from '../../dist/config/store-access.js';
 import { eventually } from '../support/eventually.js';
 import { expectFailure } from '../support/program.js';
 import { hasProblem, hasStatus, nextToken } from '../support/quorum.js';
 import { sharedSandbox, test } from '../support/sandbox.js';
-import { base64, etcdIn, relayTo } from './etcd-fixtures.js';
+import { base64, certificatesIn, etcdIn, relayTo } from './store-fixtures.js';
 
 const shared = sharedSandbox();
 const [secure, guarded] = [etcdIn(shared), etcdIn(shared)];
 const USER = { user: 'forge', password: 'open sesame' };
-const openssl = (args: string) => execFileSync('openssl', args.split(' '), { cwd: shared.dir, stdio: 'pipe' });
-
-/** Without an issuer, it is an authority. */
-function certificate(name: string, subject: string, issuer?: string) {
-  const key = `-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout ${name}.key`;
-  const signed = issuer ? ` -CA ${issuer}.pem -CAkey ${issuer}.key -addext subjectAltName=IP:${secure.host}` : '';
-  openssl(`req -x509 ${key} -out ${name}.pem -subj ${subject}${signed}`);
-  const path = (file: string) => join(shared.dir, file);
-  return { caFile: path('ca.pem'), certFile: path(`${name}.pem`), keyFile: path(`${name}.key`) };
-}
+const certificate = certificatesIn(shared.dir, secure.host);
 
 certificate('ca', '/CN=ca');
 const stranger = certificate('stranger', '/CN=stranger');
@@ -99,6 +91,20 @@ describe.concurrent('with users', () => {
     expect(daemon.process.stdout).not.toContain('barley');
   });
 
+  test('forty nodes all get in, although their sign-ins together take far longer than a call may', async ({
+    sandbox,
+  }) => {
+    const etcd = await etcdIn(sandbox).start({ size: 1, wrapper: ['taskset', '--cpu-list', '0'] });
+    await requireUsers(etcd);
+    const relay = await relayTo(sandbox, etcd.endpoints[0]);
+    const gateways = Array.from(
+      { length: 40 },
+      () => new Gateway({ endpoints: [relay.url], electionTimeoutMs: 1000, ...USER }),
+    );
+    await Promise.all(gateways.map((gateway) => eventually(() => new Keyspace(gateway, 'many').read(['key']))));
+    expect(signIns(relay)).toBeLessThan(80);
+  });
+
   test('a node with no user is told so', async ({ sandbox }) => {
     await hasProblem(await sandbox.node({ id: 'a', quorum: { etcd: guarded.endpoints } }), 'user name is empty');
   });
@@ -147,7 +153,13 @@ test('a password is refused over plain http to another machine', () => {
 });
 
 test('a node loads only the back end that it uses', async ({ sandbox }) => {
-  const parts = ['node_modules/lmdb/', 'protocol/raft/raft.js', 'actors/quorum/raft/', 'actors/quorum/etcd/'];
+  const parts = [
+    'node_modules/lmdb/',
+    'protocol/raft/raft.js',
+    'actors/quorum/raft/',
+    'actors/quorum/etcd/',
+    'node_modules/pg/',
+  ];
   function partsLoadedBy(id: string, quorum: object) {
     const daemon = sandbox.daemon({ id, quorum });
     return daemon.loadedAmong(parts, () => hasStatus(daemon, { role: 'leader' }));

@@ -1,16 +1,9 @@
-import { quorumContract } from '../quorum/contract.js';
-import { etcdIn } from './etcd-fixtures.js';
+import { storeContract } from './store-contract.js';
+import { etcdIn } from './store-fixtures.js';
 
-quorumContract(async (sandbox, shared) => {
-  const etcd = await etcdIn(sandbox).start();
-  return {
-    quorum: { etcd: etcd.endpoints, ...shared },
-    async killLeader() {
-      const leader = await etcd.leader();
-      await leader.end('SIGKILL');
-      return () => leader.start();
-    },
-    takeMajorityAway: () => Promise.all(etcd.members.map((member) => member.end('SIGKILL'))),
-    bringMajorityBack: () => Promise.all(etcd.members.map((member) => member.start())),
-  };
+storeContract(async (sandbox) => {
+  const [member] = (await etcdIn(sandbox).start({ size: 1 })).members;
+  const { url, dataDir } = member;
+  const quorumAt = (at) => ({ etcd: [at] });
+  return { url, dataDir, quorumAt, crash: () => member.end('SIGKILL'), start: () => member.start() };
 });

@@ -1,48 +1,46 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
 import { beforeAll, describe, expect } from 'vitest';
 import { eventually } from '../support/eventually.js';
-import { expectFailure } from '../support/program.js';
 import { hasProblem, hasRoster, hasStatus, LONG, nextToken } from '../support/quorum.js';
 import { sharedSandbox, test } from '../support/sandbox.js';
-import { base64, etcdIn, keyspaceOf, relayTo } from './etcd-fixtures.js';
 import type { Relay } from './relay.js';
+import { base64, etcdIn, keyspaceOf, relayTo } from './store-fixtures.js';
 
 const shared = sharedSandbox();
 const etcd = etcdIn(shared);
 let leaderless: string;
+let learner: string;
+
+async function mock(sandbox, answer) {
+  const server = createServer(answer).listen(0, etcd.host);
+  sandbox.defer(() => server.close().closeAllConnections());
+  await once(server, 'listening');
+  return `http://${etcd.host}:${server.address().port}`;
+}
 
 beforeAll(async () => {
   const [, { members: pair }] = await Promise.all([etcd.start(), etcdIn(shared).start({ size: 2 })]);
   await pair[1].end('SIGKILL');
   await eventually(async () => expect((await pair[0].call('maintenance/status')).leader).toBeUndefined());
   leaderless = pair[0].url;
+  const refusal = JSON.stringify({ code: 9, message: 'etcdserver: rpc not supported for learner' });
+  learner = await mock(shared, (_, response) => response.writeHead(400).end(refusal));
 });
-
-const everything = () => true;
-const nothing = () => false;
-const isWatch = (request: string) => request.includes('/v3/watch');
-const isRenewal = (request: string) => request.includes('/v3/lease/keepalive');
 
 describe.concurrent('a node goes on through another endpoint', () => {
   test.for([
     ['is dead', (relay: Relay) => relay.close()],
-    ['is silent', (relay: Relay) => Object.assign(relay, { swallows: everything })],
+    ['is silent', (relay: Relay) => Object.assign(relay, { swallows: () => true })],
     ['has lost its leader', (relay: Relay) => relay.redirect(leaderless)],
+    ['is a learner', (relay: Relay) => relay.redirect(learner)],
   ])('when the one that it uses %s', async ([, fail], { sandbox }) => {
     const relays = await Promise.all(etcd.endpoints.map((url) => relayTo(sandbox, url)));
-    const quorum = { etcd: relays.map(({ url }) => url) };
-    const node = await sandbox.node({ id: 'a', quorum });
-    const lease = await node.acquireLease('kept', { ttlMs: 12_000 });
-    await hasRoster(node, ['a']);
-
-    const used = relays.filter(({ requests }) => requests.some(isWatch)).slice(0, 2);
-    expect(used).not.toEqual([]);
-    for (const relay of used) fail(relay);
-    const failedAtMs = performance.now();
-    await eventually(() => expect(performance.now() + lease.remainingMs()).toBeGreaterThan(failedAtMs + 12_000));
+    const node = await sandbox.node({ id: 'a', quorum: { etcd: relays.map(({ url }) => url) } });
+    const lease = await node.acquireLease('kept', LONG);
+    for (const relay of relays.toSorted((a, b) => b.requests.length - a.requests.length).slice(0, 2)) fail(relay);
     expect(await nextToken(node)).toBeGreaterThan(lease.token);
-    await sandbox.node({ id: 'b', quorum, seeds: [node.addr] });
-    await hasRoster(node, ['a', 'b']);
-    expect(lease.isValid()).toBe(true);
+    expect(await eventually(() => node.quorum.leases())).toMatchObject([{ token: lease.token }]);
   });
 });
 
@@ -53,95 +51,95 @@ describe.concurrent('a node on etcd', () => {
     await daemon.logged({ event: 'warning', code: 'ETCD_UNAVAILABLE' });
   });
 
-  test('knows that it is cut off before a rival is granted its lease, and recovers', async ({ sandbox }) => {
-    const relay = await relayTo(sandbox, etcd.endpoints[0]);
-    const holder = await sandbox.node({ id: 'holder', quorum: { etcd: [relay.url] } });
-    const rival = await sandbox.node({ id: 'rival', quorum: { etcd: etcd.endpoints }, seeds: [holder.addr] });
-    const lease = await holder.acquireLease('job');
-    await eventually(() => expect(relay.requests.some(isRenewal)).toBe(true));
-
-    relay.swallows = everything;
-    const next = await rival.acquireLease('job');
-    expect(lease.isValid()).toBe(false);
-    expect(next.token).toBeGreaterThan(lease.token);
-    await hasStatus(holder, { quorate: false, role: 'member', leader: null });
-    await hasStatus(rival, { role: 'leader' });
-
-    relay.swallows = nothing;
-    await next.release();
-    expect(await nextToken(holder)).toBeGreaterThan(next.token);
-    await hasStatus(holder, { quorate: true, leader: 'rival' });
+  test('does not take stale reads for a restore', async ({ sandbox }) => {
+    const heads = [];
+    let staleReads = 0;
+    const url = await mock(sandbox, async (request, response) => {
+      const body = JSON.parse((await request.toArray()).join(''));
+      const answer = await etcd.members[0].call(request.url.replace('/v3/', ''), body);
+      const isHead = answer.kvs && !body.range_end;
+      if (isHead) heads.push(answer);
+      response.end(JSON.stringify(isHead && staleReads-- > 0 ? heads[0] : answer));
+    });
+    const daemon = await sandbox.daemon({ id: 'a', quorum: { etcd: [url] } }).start();
+    await eventually(() => expect(heads).not.toEqual([]));
+    const token = await nextToken(daemon);
+    staleReads = 3;
+    await eventually(() => expect(staleReads).toBeLessThan(0));
+    expect(await nextToken(daemon)).toBeGreaterThan(token);
+    await hasStatus(daemon, { generation: 0, problems: [] });
+    expect(daemon.events({ code: 'STORE_RESTORED' })).toEqual([]);
   });
 
-  test('sees an embargo end although its watch is silent', async ({ sandbox }) => {
-    const relay = await relayTo(sandbox, etcd.endpoints[0]);
-    const keyspace = keyspaceOf(sandbox, etcd.endpoints);
-    const node = await sandbox.node({ id: 'a', quorum: { etcd: [relay.url] } });
-    await hasRoster(node, ['a']);
-    await keyspace.transact([], [{ put: 'state/embargo', value: true }]);
-    await hasProblem(node, 'new generation');
-
-    relay.swallows = isWatch;
-    await keyspace.transact([], [{ delete: 'state/embargo' }]);
-    await hasStatus(node, { problems: [] });
+  test('names a full etcd in its status, /readyz and doctor, keeps its leases, and goes on once there is room', async ({
+    sandbox,
+  }) => {
+    const { endpoints, members } = await etcdIn(sandbox).start({ size: 1 });
+    const leader = await sandbox.node({ id: 'a', quorum: { etcd: endpoints } });
+    const kept = await leader.acquireLease('kept', LONG);
+    const node = await sandbox.node({ id: 'b', quorum: { etcd: endpoints }, http: '127.0.0.1:0' });
+    await hasRoster(node, ['a', 'b']);
+    const { member_id: memberID } = (await members[0].call('maintenance/status')).header;
+    const alarm = (action: string) => members[0].call('maintenance/alarm', { action, memberID, alarm: 'NOSPACE' });
+    await alarm('ACTIVATE');
+    const next = nextToken(node);
+    await eventually(async () => {
+      const readiness = await fetch(`http://${node.httpAddr}/readyz`);
+      const answers = [await node.quorum.status(), await readiness.text(), await node.doctor()];
+      expect(answers.map((answer) => JSON.stringify(answer).includes('space exceeded'))).toEqual([true, true, true]);
+      expect(readiness.status).toBe(503);
+    });
+    await alarm('DEACTIVATE');
+    expect([(await next) > kept.token, kept.isValid()]).toEqual([true, true]);
+    await hasStatus(node, { quorate: true, problems: [] });
   });
 
-  test('has its late write to the roster refused once it is no longer the keeper', async ({ sandbox }) => {
-    const relay = await relayTo(sandbox, etcd.endpoints[0]);
-    const keyspace = keyspaceOf(sandbox, etcd.endpoints);
-    const keeper = await sandbox.daemon({ id: 'keeper', quorum: { etcd: [relay.url] } }).start();
-    await hasRoster(keeper, ['keeper']);
-
-    // The newcomer has no quorum, so nobody else edits the roster, and only the keeper's own fence can refuse.
-    const newcomerKey = base64(`/forge-cluster/${sandbox.defaults.cluster}/state/roster/newcomer`);
-    relay.swallows = (request) => request.includes(newcomerKey);
-    await sandbox.node({ id: 'newcomer', seeds: [keeper.addr] });
-    await eventually(() => expect(relay.requests.some(relay.swallows)).toBe(true));
-    keeper.process.signal('SIGSTOP');
-    await eventually(async () => expect((await keyspace.read('state/keeper')).items).toEqual([]));
-
-    const lateWrite = JSON.parse(relay.requests.findLast(relay.swallows).split('\r\n\r\n')[1]);
-    expect(await etcd.members[0].call('kv/txn', lateWrite)).not.toHaveProperty('succeeded');
-    expect((await keyspace.read('state/roster/')).items).toMatchObject([{ key: 'state/roster/keeper' }]);
-
-    relay.swallows = nothing;
-    keeper.process.signal('SIGCONT');
-    await hasRoster(keeper, ['keeper', 'newcomer']);
-  });
-
-  test('leaves no lease behind when it gives up in the middle of a grant', async ({ sandbox }) => {
+  test('uses none of its leases, and leaves few keys however many it grants', async ({ sandbox }) => {
     const node = await sandbox.node({ id: 'a', quorum: { etcd: etcd.endpoints } });
-    await nextToken(node);
-    const givingUp = new AbortController();
-    const claims = [...'abcdefgh'].map((name) => node.acquireLease(name, { ...LONG, signal: givingUp.signal }));
-    givingUp.abort();
-    await Promise.allSettled(claims);
-    await nextToken(node);
-    await eventually(async () => expect(await node.quorum.leases()).toEqual([]));
+    await node.acquireLease('kept', LONG);
+    for (let grants = 0; grants < 600; grants++) await nextToken(node);
+    expect(await etcd.members[0].call('lease/leases')).not.toHaveProperty('leases');
+    expect((await keyspaceOf(sandbox, etcd.endpoints).read(['', '~'])).items.length).toBeLessThan(520);
   });
 
-  test('hands the roster to another when it is cordoned, and announces each keeper', async ({ sandbox }) => {
-    const quorum = { etcd: etcd.endpoints };
-    const a = await sandbox.node({ id: 'a', quorum });
-    await hasStatus(a, { role: 'leader', leader: 'a', voters: [] });
-    const b = await sandbox.daemon({ id: 'b', quorum, seeds: [a.addr] }).start();
-    await b.logged({ event: 'leader' });
-    await a.cordon('a');
-    const { term } = await b.logged({ event: 'leader', leader: 'b' });
-    await hasStatus(a, { role: 'member', leader: 'b', term });
+  test('names a head that it cannot read, and leaves it as it is', async ({ sandbox }) => {
+    const key = base64(`/forge-cluster/${sandbox.defaults.cluster}/state/origin`);
+    const value = base64('{"formatVersion":3}');
+    await etcd.members[0].call('kv/put', { key, value });
+    await hasProblem(await sandbox.node({ id: 'a', quorum: { etcd: etcd.endpoints } }), 'later format');
+    expect(await etcd.members[0].call('kv/range', { key })).toMatchObject({ kvs: [{ value }] });
   });
 
-  test('says that the commands for voters are only for voters', async ({ sandbox }) => {
-    const daemon = await sandbox.daemon({ id: 'a', quorum: { etcd: etcd.endpoints } }).start();
-    for (const command of ['transfer', 'add a', 'remove a', 'recover --yes'])
-      expectFailure(await daemon.cli('quorum', ...command.split(' ')), 1, 'NOT_SUPPORTED', 'etcdctl');
-  });
+  test.for([1, 2])(
+    'finishes the migration of a large state, from a head of format %i, beside others that try',
+    async (formatVersion, { sandbox }) => {
+      const keyspace = keyspaceOf(sandbox, etcd.endpoints);
+      const names = Array.from({ length: 1500 }, (_, n) => `m${1000 + n}`.padEnd(120, '.'));
+      const text = JSON.stringify({ holder: 'old', claim: 'c', ttlMs: 60_000, generation: 0 });
+      for (let from = 0; from < names.length; from += 50) {
+        const keys = names.slice(from, from + 50).flatMap((name) => [`leases/${name}`, `state/roster/${name}`]);
+        await keyspace.writeIf(
+          undefined,
+          keys.map((put) => ({ put, text })),
+        );
+      }
+      await keyspace.writeIf(undefined, [
+        { put: 'state/origin', text: JSON.stringify({ formatVersion, generation: 0, group: 7 }) },
+      ]);
+      const [node] = await Promise.all(
+        ['a', 'b', 'c'].map((id) => sandbox.node({ id, quorum: { etcd: etcd.endpoints } })),
+      );
+      await hasRoster(node, ['a', 'b', 'c', ...names]);
+      const leases = await eventually(() => node.quorum.leases());
+      expect(leases.map(({ name }) => name)).toEqual(names);
+      expect(await nextToken(node)).toBeGreaterThan(leases.at(-1).token);
+    },
+  );
 });
 
-test('a burst of claims is granted in turn, and costs no lease that is held', async ({ sandbox }) => {
+test('a lease lives through the loss of etcd’s own leader', async ({ sandbox }) => {
   const node = await sandbox.node({ id: 'a', quorum: { etcd: etcd.endpoints } });
-  const held = await node.acquireLease('held', { ttlMs: 12_000 });
-  const once = async (name: string) => (await node.acquireLease(name, LONG)).token;
-  const tokens = await Promise.all(Array.from({ length: 600 }, (_, n) => once(`burst${n}`)));
-  expect([new Set(tokens).size, held.isValid()]).toEqual([600, true]);
+  const lease = await node.acquireLease('kept', LONG);
+  await (await etcd.leader()).end('SIGKILL');
+  expect([(await nextToken(node)) > lease.token, lease.isValid()]).toEqual([true, true]);
 });

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 
-/** A TCP proxy in front of one HTTP server, for faults that only one client is to suffer. */
+/** A TCP proxy in front of one server, for faults that only one client is to suffer. */
 export class Relay {
   /** Every request that has come, whether or not it was passed on. */
   readonly requests: string[] = [];
@@ -16,9 +16,14 @@ export class Relay {
     this.#target = new URL(target);
   }
 
+  get connections() {
+    return this.#clients.size;
+  }
+
   async start() {
     await once(this.#server.listen(0, this.#target.hostname), 'listening');
-    this.url = `http://${this.#target.hostname}:${(this.#server.address() as AddressInfo).port}`;
+    const port = String((this.#server.address() as AddressInfo).port);
+    this.url = Object.assign(new URL(this.#target), { port }).href.replace(/\/$/, '');
     return this;
   }
 

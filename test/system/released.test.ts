@@ -7,9 +7,10 @@ import { beforeAll, expect } from 'vitest';
 import { generateKey } from '../../dist/wire/keys.js';
 import { restart, THREE_VOTERS } from '../quorum/voters.js';
 import { eventually } from '../support/eventually.js';
-import { ROOT } from '../support/program.js';
-import { hasProblem, hasStatus } from '../support/quorum.js';
+import { isRunning, ROOT } from '../support/program.js';
+import { acquireThrough, hasProblem, hasStatus } from '../support/quorum.js';
 import { sharedSandbox, test } from '../support/sandbox.js';
+import { etcdIn, keyspaceOf } from './store-fixtures.js';
 
 const RELEASE = 'beb084b';
 
@@ -75,12 +76,10 @@ test('tags, cordons, questions and crashes pass both ways between the versions',
 /** Each run says whether the last is still alive, and then holds the lease for a moment. */
 const JOB = 'exec 9>"$0.lock"; flock -n 9 || echo overlap >>"$0"; echo $FORGE_FENCING_TOKEN >>"$0"; sleep 0.2';
 
-test('a quorum is upgraded node by node while its members fight over a lease', async ({ sandbox }) => {
-  const daemons = await startReleased(sandbox, { quorum: THREE_VOTERS }, ['member']);
-  const [n1, n2, n3, member] = daemons;
+/** Has every daemon run the job again and again. */
+function contend(sandbox, daemons) {
   const journal = sandbox.write('journal', '');
   const lines = () => readFileSync(journal, 'utf8').split('\n').filter(Boolean);
-  const goesOn = (count = lines().length) => eventually(() => expect(lines().length).toBeGreaterThan(count + 3));
   const runs = new Map();
   let isOver = false;
   sandbox.defer(() => (isOver = true));
@@ -90,6 +89,66 @@ test('a quorum is upgraded node by node while its members fight over a lease', a
       await runs.get(daemon).exited;
     }
   });
+  return {
+    runs,
+    goesOn: (count = lines().length) => eventually(() => expect(lines().length).toBeGreaterThan(count + 3)),
+    async expectOneOwnerAtATime() {
+      isOver = true;
+      for (const run of runs.values()) run.signal('SIGTERM');
+      await Promise.all(contending);
+      expect(lines()).not.toContain('overlap');
+      expect(lines().filter((token, at, all) => Number(token) <= Number(all[at - 1]))).toEqual([]);
+    },
+  };
+}
+
+const idsOf = (members) => members.map(({ id }) => id).sort();
+
+test('keys in etcd are migrated whole, and the released nodes stop before the upgraded ones start', async ({
+  sandbox,
+}) => {
+  const { endpoints } = await etcdIn(sandbox).start({ size: 1 });
+  const daemons = await startReleased(sandbox, { quorum: { etcd: endpoints } }, ['gone/é']);
+  const [n1, n2, n3] = daemons;
+  await eventually(async () => expect(idsOf((await n1.json('roster', 'ls')).members)).toEqual(idsOf(daemons)));
+  await daemons.pop().process.end('SIGKILL');
+  const roster = await n1.json('roster', 'ls');
+  const { runs, goesOn, expectOneOwnerAtATime } = contend(sandbox, daemons);
+  const steady = n3.spawnCli(
+    'lease',
+    'run',
+    'steady',
+    '--',
+    'sh',
+    '-c',
+    'echo "[$$, $FORGE_FENCING_TOKEN]"; exec sleep 100',
+  );
+  await steady.printed(']\n');
+  const [[pid, token]] = steady.jsonLines;
+  await goesOn();
+
+  for (const daemon of [n1, n2, n3]) {
+    await upgrade(daemon, daemons);
+    runs.get(daemon).signal('SIGTERM');
+    if (daemon === n1) {
+      expect((await acquireThrough(n1, 'steady')).token).toBeGreaterThan(token);
+      expect(isRunning(pid)).toBe(false);
+      await eventually(async () => expect((await n3.cli('quorum', 'status')).stdout).toContain('format'));
+    }
+    await goesOn();
+  }
+  await expectOneOwnerAtATime();
+  const { epoch, members } = await n3.json('roster', 'ls');
+  expect([epoch > roster.epoch, members]).toEqual([true, roster.members]);
+  await hasStatus(n3, { quorate: true, generation: 0 });
+  const { items } = await keyspaceOf(sandbox, endpoints).read(['', '~']);
+  expect(items.filter(({ key }) => !key.startsWith('log/'))).toMatchObject([{ key: 'state/origin' }]);
+});
+
+test('a quorum is upgraded node by node while its members fight over a lease', async ({ sandbox }) => {
+  const daemons = await startReleased(sandbox, { quorum: THREE_VOTERS }, ['member']);
+  const [n1, n2, n3, member] = daemons;
+  const { runs, goesOn, expectOneOwnerAtATime } = contend(sandbox, daemons);
   const idsOf = (members) => members.map(({ id }) => id).sort();
   await eventually(async () => expect(idsOf((await n1.json('roster', 'ls')).members)).toEqual(idsOf(daemons)));
   const roster = await n1.json('roster', 'ls');
@@ -110,12 +169,7 @@ test('a quorum is upgraded node by node while its members fight over a lease', a
     await eventually(async () => expect(await daemon.json('roster', 'ls')).toEqual(roster));
   }
   await allList(daemons, { id: 'member', cordoned: true, cordonReason: 'new disk' });
-  isOver = true;
-  for (const run of runs.values()) run.signal('SIGTERM');
-  await Promise.all(contending);
-
-  expect(lines()).not.toContain('overlap');
-  expect(lines().filter((token, at, all) => Number(token) <= Number(all[at - 1]))).toEqual([]);
+  await expectOneOwnerAtATime();
   const events = [...logs, ...daemons.map(({ process }) => process)].flatMap(({ jsonLines }) => jsonLines);
   const isAlarm = ({ code, status = 'ALIVE', planned }) => code === 'BAD_TRAFFIC' || (status !== 'ALIVE' && !planned);
   if (!events.some(({ code }) => code === 'OWN_STALL')) expect(events.filter(isAlarm)).toEqual([]);
