@@ -32,10 +32,11 @@ export class Voters {
     rmSync(this.#dir, { recursive: true, force: true, maxRetries: 5 });
   };
 
-  /** Runs `measure` on a fresh cluster, which is gone afterwards. `wrapper` is a command that each voter runs under. */
-  static async run(measure, { memberIds = ['a', 'b'], wrapper = [] } = {}) {
+  /** Runs `measure` on a fresh cluster, which is gone afterwards. `wrapper` is a command that each voter runs under. With a `quorum` on a store, the three only lead. */
+  static async run(measure, { memberIds = ['a', 'b'], wrapper = [], quorum } = {}) {
     const voters = new Voters();
     voters.#wrapper = wrapper;
+    if (quorum) voters.#settings.quorum = quorum;
     process.on('exit', voters.#destroy);
     try {
       await voters.#begin(memberIds);

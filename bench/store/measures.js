@@ -1,0 +1,72 @@
+// Three daemons take turns to lead, and a fourth member, which never does, asks for the leases.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { max, median, sum } from 'simple-statistics';
+import { alternate, WARM_UP_MS } from '../compare/leases/sides.js';
+import { figure } from '../kit/figures.js';
+import { repeat, timeMs } from '../kit/timing.js';
+import { AT_ONCE, pairTimesMs, TTL_MS, timeToGrantMs } from '../quorum/grants.js';
+import { timeResult } from '../quorum/targets.js';
+import { rest } from '../quorum/voters.js';
+
+const TRIAL_MS = 2000;
+const HELD = 100;
+
+/** `figureOf` gets the time of each grant and release in a trial. */
+const besideTwoWrites = (name, lanes, limit, figureOf) => async (cluster, store, trials) => {
+  const values = { ours: [], theirs: [] };
+  const report = (side, value) => values[side].push(value);
+  const warmUp = (client) => pairTimesMs(client, WARM_UP_MS, lanes);
+  const sides = { ours: cluster.members[0], theirs: store.client };
+  await alternate(sides, { trials, report, warmUp }, async (client) =>
+    figureOf(await pairTimesMs(client, TRIAL_MS, lanes)),
+  );
+  const [ours, theirs] = [median(values.ours), median(values.theirs)];
+  return [
+    { name, value: ours / theirs, limit, unit: '×', note: `${figure(ours)} ms against ${figure(theirs)} ms`, values },
+  ];
+};
+
+const afterLeader = (name, limitMs, strike) => async (cluster, _, trials) => {
+  const values = await repeat(2 * trials, async () => {
+    const leader = await cluster.leader();
+    await rest();
+    const tookMs = await strike(leader, cluster.members[0]);
+    await leader.exited;
+    await cluster.start(leader.id);
+    return tookMs;
+  });
+  return [timeResult(name, values, limitMs)];
+};
+
+async function restartOfStore(cluster, store, trials) {
+  const outagesMs = [];
+  const lost = await repeat(trials, async () => {
+    await cluster.leader();
+    const leases = await Promise.all(
+      Array.from({ length: HELD }, (_, n) => cluster.members[0].acquireLease(`held ${n}`)),
+    );
+    await rest();
+    outagesMs.push(await timeMs(store.restart));
+    await sleep(TTL_MS);
+    const count = leases.filter((lease) => !lease.isValid()).length;
+    await Promise.all(leases.map((lease) => lease.release()));
+    return count;
+  });
+  const note = `of ${HELD * trials}; restarts took ${figure(median(outagesMs))} ms, at worst ${figure(max(outagesMs))} ms`;
+  return [{ name: 'leases lost in its restart', value: sum(lost), limit: 0, unit: '', note, values: lost }];
+}
+
+export const MEASURES = [
+  besideTwoWrites('grant and release, over its own two writes', 1, 2, median),
+  besideTwoWrites(`the same for each, ${AT_ONCE} at a time`, AT_ONCE, 1, ({ length }) => TRIAL_MS / length),
+  afterLeader('kill -9 of the leader, to a grant', 500, (leader, member) =>
+    timeToGrantMs(() => leader.end('SIGKILL').then(() => member.acquireLease('failover'))),
+  ),
+  afterLeader('SIGTERM of the leader, the longest gap', 100, async (leader, member) => {
+    const asking = pairTimesMs(member, 1000);
+    await sleep(100);
+    leader.signal('SIGTERM');
+    return max(await asking);
+  }),
+  restartOfStore,
+];
