@@ -19,6 +19,8 @@ export class SimStore {
   rows = new Map<number, string>();
   state: 'up' | 'down' | 'full' = 'up';
   flushMs = 2;
+  /** The host that may read, but not write. */
+  readOnlyHost: string | undefined;
   /** What the next read of the head gives instead. */
   staleHead: string | undefined;
   readonly listeners = new Set<(host: string, request: TextRequest) => void>();
@@ -33,7 +35,7 @@ export class SimStore {
   }
 
   get isSound(): boolean {
-    return this.state === 'up' && this.flushMs < 50;
+    return this.state === 'up' && this.flushMs < 50 && !this.readOnlyHost;
   }
 
   clientOn(host: string, thread: SimThread): Store<TextRequest> {
@@ -51,16 +53,17 @@ export class SimStore {
         this.clock.after(TIMEOUT_MS, () => answer(failure('no answer in time')));
         travel(host, STORE_HOST, request.type === 'swap' ? this.flushMs : 0, () => {
           for (const listener of this.listeners) listener(host, request);
-          const outcome = this.#serve(request);
+          const outcome = this.#serve(host, request);
           travel(STORE_HOST, host, 0, () => answer(outcome));
         });
       },
     };
   }
 
-  #serve(request: TextRequest): Outcome {
-    if (this.state === 'down' || (this.state === 'full' && request.type === 'swap'))
-      return failure(`it is ${this.state}`);
+  #serve(host: string, request: TextRequest): Outcome {
+    if (this.state === 'down') return failure('it is down');
+    if (request.type === 'swap' && (this.state === 'full' || host === this.readOnlyHost))
+      return failure('it refuses the write');
     if (request.type === 'swap') return { value: this.#swap(request) };
     if (request.type === 'readLog') {
       const keys = Array.from({ length: request.last - request.first + 1 }, (_, offset) => request.first + offset);

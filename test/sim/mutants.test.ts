@@ -221,7 +221,7 @@ test.for([
     file: 'protocol/quorum/store/election.js',
     change: ['this.#hasWaited(head, head.promiseMs)', 'this.#hasWaited(head, 200)'],
     caughtBy: /^no two .* overlap/,
-    from: 3,
+    from: 13,
   },
   {
     what: 'the promise that a head passes on',
@@ -237,7 +237,7 @@ test.for([
     file: 'protocol/quorum/store/leadership.js',
     change: ['if (!head.challenge)', 'if (true)'],
     caughtBy: /^no two .* overlap/,
-    from: 1001,
+    from: 1003,
   },
   {
     what: 'the time from which a leader’s lease counts',
@@ -261,7 +261,7 @@ test.for([
     file: 'protocol/quorum/store/leadership.js',
     change: ['head?.serial === this.#writes[0]?.head.serial', 'this.#writes.length > 0'],
     caughtBy: /^nothing committed is lost/,
-    from: 3,
+    from: 4,
   },
   {
     what: 'the snapshot of a store',
@@ -285,7 +285,7 @@ test.for([
     file: 'protocol/quorum/store/known-history.js',
     change: ['return found.index < mark.index;', 'return false;'],
     caughtBy: /^(tokens only rise|nothing committed is lost)/,
-    from: 9,
+    from: 16,
   },
 ])('the checkers notice when $what is taken out', async ({ what, scenario, file, change, caughtBy, from }) => {
   const run = (await mutant(file, ...change))[scenario];

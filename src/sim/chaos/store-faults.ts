@@ -12,14 +12,16 @@ const IDLE_MS = 5000;
 /** The least that a process takes to start. */
 const START_MS = 200;
 
-const peersOf = ({ nodes }: Cluster, host: string): Set<string> =>
-  new Set(nodes.flatMap((node) => (node.host === host ? [] : node.host)));
+function cutFromPeers(cluster: Cluster, host: string): ReturnType<Fault> {
+  const peers = cluster.nodes.flatMap((node) => (node.host === host ? [] : node.host));
+  return separating(`cut ${host} from its peers`, cluster, new Set([host]), new Set(peers));
+}
 
 /** Between one node and the store, or its peers. A request that is held up may land after its sender has given up. */
 const LINK_FAULTS: ((cluster: Cluster, node: SimNode) => ReturnType<Fault>)[] = [
   (cluster, { host }) => separating(`cut ${host} from the store`, cluster, new Set([host]), STORE),
   (cluster, { host }) => cutting(`lose the store's answers to ${host}`, cluster, { from: STORE, to: new Set([host]) }),
-  (cluster, { host }) => separating(`cut ${host} from its peers`, cluster, new Set([host]), peersOf(cluster, host)),
+  (cluster, { host }) => cutFromPeers(cluster, host),
   (cluster, { host }) => {
     const delayMs = 20 * 300 ** cluster.random();
     const ends = cluster.random() < 0.5 ? { from: new Set([host]), to: STORE } : { from: STORE, to: new Set([host]) };
@@ -35,13 +37,21 @@ export function storeFaults(store: SimStore): Fault[] {
     Object.assign(store, changes);
     return {
       what: `the store: ${JSON.stringify(changes)}`,
-      undo: () => Object.assign(store, { state: 'up', flushMs: 2 }),
+      undo: () => Object.assign(store, { state: 'up', flushMs: 2, readOnlyHost: undefined }),
     };
   };
   return [
     ...LINK_FAULTS.flatMap((strike) => [onLeader(strike), onOneNode(strike)]),
     () => changing({ state: 'down' }),
     () => changing({ state: 'full' }),
+    // It then sees each challenge, and cannot object.
+    onLeader((cluster, { host }) => {
+      const faults = [changing({ readOnlyHost: host }), cutFromPeers(cluster, host)];
+      return {
+        what: `refuse the writes of ${host}, and cut it from its peers`,
+        undo: () => faults.forEach((fault) => void fault?.undo?.()),
+      };
+    }),
     ({ random }) => changing({ flushMs: Math.round(10 * 300 ** random()) }),
     (cluster) =>
       cutting('lose some answers of the store', cluster, { from: STORE, loss: between(cluster.random, 0, 0.3) }),
