@@ -47,7 +47,7 @@ test('a cluster that mixes the two back ends grants and renews nothing on etcd',
   const distant = await sandbox.node({ id: 'distant', quorum });
   const leases = await Promise.all([node.acquireLease('near'), distant.acquireLease('far')]);
 
-  const voter = await sandbox.node({ id: 'voter', quorum: { voters: ['voter'] } });
+  const voter = await sandbox.node({ id: 'voter', dataDir: join(sandbox.dir, 'voter'), quorum: { voters: ['voter'] } });
   await nextToken(voter);
   await voter.join([node.addr]);
   await hasProblem(voter, 'follows another quorum');
