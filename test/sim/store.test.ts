@@ -79,6 +79,17 @@ test('a transfer hands over the true deadlines', () => {
   expect(cluster.untilGranted(cluster.acquire(rival, 'job'))).toBeLessThan(12_500);
 });
 
+test('a leader that has just handed over takes the lead back at once, if it is asked to', () => {
+  const cluster = form();
+  const { leader } = cluster;
+  const [other] = othersOf(cluster);
+  for (const id of [other, leader]) {
+    expect(cluster.command(other, { type: 'transfer', id })).toEqual(DONE);
+    expect(cluster.runFor(50).leader).toBe(id);
+  }
+  expect(termOf(cluster)).toBe(3);
+});
+
 test('a newcomer with the leader’s id finds it through the store, and stops', () => {
   const cluster = form();
   const { leader } = cluster;

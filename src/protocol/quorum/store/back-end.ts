@@ -44,6 +44,7 @@ export class OnStore implements BackEnd {
       const { mark } = this.#history;
       if (mark) this.components.leader.inheritance.receive(handover, mark, this.context.runtime.nowMs);
       this.#isSuccessorTo = handover.term;
+      this.#asideUntilMs = -Infinity;
       this.#election.review(false);
     },
   };
