@@ -1,6 +1,7 @@
 // The quorum on a real PostgreSQL and a real three-member etcd, with default settings, beside each store's own writes.
 import { ETCD_TOOLS } from '../lab/etcd.js';
 import { POSTGRES_TOOLS } from '../lab/postgres.js';
+import { SLOW_FLUSH_TOOLS } from '../lab/slow-flush.js';
 import { describeMachine } from './kit/figures.js';
 import { exitWithoutTools } from './kit/lab.js';
 import { quickAndJson } from './kit/options.js';
@@ -11,7 +12,7 @@ import { MEASURES } from './store/measures.js';
 import { STORES } from './store/stores.js';
 
 const { quick, json } = quickAndJson('bench:store', 'one trial of each');
-exitWithoutTools({ ...ETCD_TOOLS, ...POSTGRES_TOOLS });
+exitWithoutTools({ ...ETCD_TOOLS, ...POSTGRES_TOOLS, ...SLOW_FLUSH_TOOLS });
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
 
 const results = [];

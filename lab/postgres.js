@@ -36,6 +36,11 @@ export class Postgres {
   #server;
   #pooler;
 
+  /** `wrapper` is a command that the server runs under. */
+  constructor(wrapper = []) {
+    this.wrapper = wrapper;
+  }
+
   /** Starts it, on its old disk and with its old options if it has run before. `tls` is `{ certFile, keyFile }`. */
   async start({ settings = {}, tls } = {}) {
     if (!this.url) await this.#create(settings, tls);
@@ -102,7 +107,7 @@ export class Postgres {
   }
 
   async #serve(program, args, url) {
-    const child = spawn('setpriv', [...SETPRIV, program, ...args], {
+    const child = spawn('setpriv', [...SETPRIV, ...this.wrapper, program, ...args], {
       cwd: this.dir,
       stdio: ['ignore', 'ignore', 'pipe'],
     });

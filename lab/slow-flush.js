@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { chmodSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -13,6 +13,8 @@ export async function withSlowFlush(delayMs, work) {
   const dir = mkdtempSync(join(tmpdir(), 'forge-flush-'));
   const program = join(dir, 'slow-flush');
   try {
+    // PostgreSQL runs as another user.
+    chmodSync(dir, 0o755);
     execFileSync('cc', ['-O2', '-pthread', '-o', program, SOURCE]);
     return await work([program, String(1000 * delayMs)]);
   } finally {

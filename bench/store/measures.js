@@ -15,7 +15,14 @@ const HELD = 100;
 /** Any member may come to lead, and one that does saves itself a hop. */
 async function leadingDaemon(cluster) {
   const [member] = cluster.members;
-  await until(() => member.quorum.transfer('n1').then(() => true, () => false), 'a transfer');
+  await until(
+    () =>
+      member.quorum.transfer('n1').then(
+        () => true,
+        () => false,
+      ),
+    'a transfer',
+  );
   return cluster.leader();
 }
 
