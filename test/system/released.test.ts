@@ -8,7 +8,7 @@ import { generateKey } from '../../dist/wire/keys.js';
 import { restart, THREE_VOTERS } from '../quorum/voters.js';
 import { eventually } from '../support/eventually.js';
 import { isRunning, ROOT } from '../support/program.js';
-import { acquireThrough, hasProblem, hasStatus } from '../support/quorum.js';
+import { acquireThrough, hasProblem, hasStatus, LONG, nextToken } from '../support/quorum.js';
 import { sharedSandbox, test } from '../support/sandbox.js';
 import { etcdIn, keyspaceOf } from './store-fixtures.js';
 
@@ -142,7 +142,49 @@ test('keys in etcd are migrated whole, and the released nodes stop before the up
   expect([epoch > roster.epoch, members]).toEqual([true, roster.members]);
   await hasStatus(n3, { quorate: true, generation: 0 });
   const { items } = await keyspaceOf(sandbox, endpoints).read(['', '~']);
-  expect(items.filter(({ key }) => !key.startsWith('log/'))).toMatchObject([{ key: 'state/origin' }]);
+  expect(items.filter(({ key }) => !key.startsWith('log/'))).toMatchObject([
+    { key: 'state/embargo' },
+    { key: 'state/origin' },
+  ]);
+});
+
+test.for([1, 2, 3, 4])(
+  'a released node that is busy granting makes no grant that the migration misses (%i)',
+  async (_, { sandbox }) => {
+    const { endpoints } = await etcdIn(sandbox).start({ size: 1 });
+    const { startNode } = await import(join(released, 'dist/index.js'));
+    const settings = { keys: [generateKey()], quorum: { etcd: endpoints } };
+    const old = await startNode({ ...sandbox.defaults, ...settings, id: 'old' });
+    sandbox.defer(() => old.stop());
+    const granted = [];
+    let asked = 0;
+    const ask = async () => {
+      while (asked < 9000) granted.push((await old.acquireLease(`job ${asked++}`, { ...LONG, signal })).name);
+    };
+    const done = new AbortController();
+    const { signal } = done;
+    const asking = Promise.allSettled([ask(), ask(), ask(), ask()]);
+    await eventually(() => expect(granted.length).toBeGreaterThan(10));
+
+    const upgraded = await sandbox.node({ ...settings, id: 'new' });
+    await nextToken(upgraded);
+    done.abort();
+    await asking;
+    const known = new Set((await upgraded.quorum.leases()).map(({ name }) => name));
+    expect(granted.filter((name) => !known.has(name))).toEqual([]);
+  },
+);
+
+test('an embargo in etcd outlasts the migration', async ({ sandbox }) => {
+  const { endpoints } = await etcdIn(sandbox).start({ size: 1 });
+  const quorum = { etcd: endpoints, generation: 1 };
+  const old = sandbox.daemon({ id: 'old', quorum });
+  old.build = released;
+  await old.start();
+  await eventually(async () =>
+    expect((await keyspaceOf(sandbox, endpoints).read(['state/embargo'])).items).toHaveLength(1),
+  );
+  await hasProblem(await sandbox.node({ id: 'new', quorum }), 'no lease is granted for');
 });
 
 test('a quorum is upgraded node by node while its members fight over a lease', async ({ sandbox }) => {

@@ -1,6 +1,6 @@
 // Format 1 has a key for each lease and each member of the roster, which every node wrote by itself. The first step
-// changes the origin, on which a released node's every grant depends. The second copies the keys into the log and deletes
-// them, so no released node can renew either. Each of its leases then runs for one more ttl. Any node can finish the work.
+// leaves an embargo for good, under which no released node grants. The second copies the keys into the log and deletes
+// them, so none can renew either. Each of its leases then runs for one more ttl. Any node can finish the work.
 
 import * as v from 'valibot';
 import { ForgeError } from '../../../protocol/core/errors.js';
@@ -24,9 +24,12 @@ const originSchema = fromJson(
 );
 const leaseSchema = fromJson(v.object({ holder: text, claim: text, ttlMs: count, generation: count }));
 
+/** Its value says whether there was an embargo already. The origin alone is no fence: a released node follows it. */
+const EMBARGO = 'state/embargo';
 const OLD_KEYS: Span[] = [
   ['leases/', 'leases0'],
-  ['state/', HEAD],
+  ['state/', EMBARGO],
+  [`${EMBARGO}\0`, HEAD],
   [`${HEAD}\0`, 'state0'],
 ];
 /** Nodes that read at different revisions must not write to the same keys. */
@@ -38,8 +41,12 @@ export async function migrate(keyspace: Keyspace, found: string, maxLeaseTtlMs: 
   if (!success) return false;
   const { generation, group } = origin;
   if (origin.formatVersion === 1) {
-    const fence = textOf({ formatVersion: STORE_FORMAT, generation, group });
-    await keyspace.writeIf(found, [{ put: HEAD, text: fence }, { drop: ['state/keeper'] }]);
+    const { items } = await keyspace.read([EMBARGO]);
+    await keyspace.writeIf(found, [
+      { put: HEAD, text: textOf({ formatVersion: STORE_FORMAT, generation, group }) },
+      { put: EMBARGO, text: textOf(items.length > 0) },
+      { drop: ['state/keeper'] },
+    ]);
     return true;
   }
 
@@ -49,7 +56,7 @@ export async function migrate(keyspace: Keyspace, found: string, maxLeaseTtlMs: 
       item.key.startsWith(folder) ? { ...item, key: decodeURIComponent(item.key.slice(folder.length)) } : [],
     );
   const commands: LogCommand[] = [
-    { type: 'embargo', isOn: under('state/embargo').length > 0, waitMs: maxLeaseTtlMs, maxTtlMs: 0 },
+    { type: 'embargo', isOn: under(EMBARGO)[0]?.text === 'true', waitMs: maxLeaseTtlMs, maxTtlMs: 0 },
     ...under('leases/').map(grantOf),
     ...admissions(
       under('state/roster/').map(({ key }) => key),
