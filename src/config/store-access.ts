@@ -20,6 +20,8 @@ const endpoint = v.pipe(
 const postgresUrl = v.pipe(
   v.string(),
   v.trim(),
+  // libpq takes a user with no host, as for a Unix socket. URL does not.
+  v.transform((given) => given.replace(/^([^/]*\/\/[^/]*@)\//, '$1localhost/')),
   v.check(
     (given) => /^postgres(ql)?:\/\/[^#]*$/.test(given) && URL.canParse(given),
     'must be a URL such as "postgres://forge@10.0.0.1:5432/app", with any # / ? or @ in its password percent-encoded',
@@ -115,7 +117,7 @@ function readCredentials(
       `"quorum.tls" cannot be used (${messageOf(error)}). Give PEM files, with a key that fits its certificate`,
     );
   }
-  const secret = password ?? read(passwordFile, 'passwordFile')?.replace(/\r?\n$/, '');
+  const secret = password ?? read(passwordFile, 'passwordFile')?.replace(/[\r\n]\s*$/, '');
   if (secret === '') throw refuse('quorum', '"quorum.passwordFile" is empty. Put the password in it');
   return { tls: files && tls, user, password: secret };
 }

@@ -1,5 +1,6 @@
 import { cpSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import pg from 'pg';
 import { beforeAll, describe, expect } from 'vitest';
 import { eventually, throughout } from '../support/eventually.js';
 import { expectFailure, ROOT } from '../support/program.js';
@@ -31,7 +32,7 @@ const asAdmin = (url: string, statement: string) => server.query(statement, [], 
 
 describe.concurrent('over TLS', () => {
   test.for([
-    ['a file', (postgres, sandbox) => [{ postgres, passwordFile: sandbox.write('password', `${PASSWORD}\r\n`) }]],
+    ['a file', (postgres, sandbox) => [{ postgres, passwordFile: sandbox.write('password', `${PASSWORD}\r\n \r\n`) }]],
     ['PGPASSWORD', (postgres) => [{ postgres }, { PGPASSWORD: PASSWORD }]],
     ['its URL', (url) => [{ postgres: url.replace('forge@', `forge:${encodeURIComponent(PASSWORD)}@`) }]],
   ])('a node takes its password from %s, and prints it nowhere', async ([, give], { sandbox }) => {
@@ -70,12 +71,12 @@ describe.concurrent('a node on PostgreSQL', () => {
   test('says what to grant if it may not make its table, and that is enough', async ({ sandbox }) => {
     const url = await newDatabase('');
     const node = await start(sandbox, url);
-    await hasProblem(node, /permission denied.*Grant its user CREATE/);
+    await hasProblem(node, /permission denied.*grant CREATE on the schema/);
     const [problem] = (await node.quorum.status()).problems;
     await asAdmin(url, /"(CREATE.*)"/.exec(problem)[1]);
     await asAdmin(
       url,
-      `GRANT ${/grant it (.*) on that/.exec(problem)[1].replace(' and', ',')} ON forge_cluster TO forge`,
+      `GRANT ${/Grant its user (.*?) on forge_cluster/.exec(problem)[1].replace(' and', ',')} ON forge_cluster TO forge`,
     );
     expect(await nextToken(node)).toBeGreaterThan(0);
   });
@@ -91,6 +92,27 @@ describe.concurrent('a node on PostgreSQL', () => {
       const before = await rows();
       await throughout(3000, async () => expect(await rows()).toEqual(before));
     });
+  });
+
+  test('names a lock on its table, and leaves no connections waiting for it', async ({ sandbox }) => {
+    const url = await newDatabase();
+    const node = await start(sandbox, url);
+    const token = await nextToken(node);
+    const locker = new pg.Client(url.replace('forge@', 'admin@'));
+    sandbox.defer(() => locker.end());
+    await locker.connect();
+    await locker.query('BEGIN; LOCK TABLE forge_cluster');
+    await hasProblem(node, 'End the transaction');
+    const ours = `SELECT FROM pg_stat_activity WHERE datname = current_database() AND usename = 'forge'`;
+    await throughout(8000, async () => expect((await asAdmin(url, ours)).length).toBeLessThan(4));
+    await locker.query('COMMIT');
+    expect(await nextToken(node)).toBeGreaterThan(token);
+  });
+
+  test('takes libpq’s URL with a user and no host', async ({ sandbox }) => {
+    const { hostname, port, pathname } = new URL(await newDatabase());
+    const postgres = `postgres://admin@${pathname}?host=${hostname}&port=${port}`;
+    expect(await nextToken(await sandbox.node({ id: 'a', quorum: { postgres } }))).toBeGreaterThan(0);
   });
 
   test('keeps any name whole in a database of another encoding', async ({ sandbox }) => {

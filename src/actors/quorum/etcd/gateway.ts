@@ -43,13 +43,13 @@ export class Gateway {
   }
 
   /** Tries each endpoint in turn, and the first once more: its token or its connection may only have been old. */
-  async call<Result>(path: string, body: object): Promise<Result> {
+  async call<Result>(path: string, body: object, timeouts = 1): Promise<Result> {
     const { endpoints, electionTimeoutMs } = this.config;
     for (let tries = 0; ; tries++) {
       const endpoint = endpoints[this.#current] as string;
       try {
         const token = await this.#token(endpoint);
-        return await this.#post(endpoint, path, body, electionTimeoutMs, token);
+        return await this.#post(endpoint, path, body, timeouts * electionTimeoutMs, token);
       } catch (error) {
         const { grpcCode = 0, message } = error as EtcdError;
         const { endedAtMs = Infinity } = this.#signIns.get(endpoint) ?? {};

@@ -21,6 +21,9 @@ interface RangeAnswer {
   readonly kvs?: readonly { readonly key: string; readonly value?: string; readonly create_revision: string }[];
 }
 
+/** In election timeouts. A whole log may be megabytes. */
+const RANGE_TIMEOUTS = 5;
+
 const base64 = (text: string): string => Buffer.from(text).toString('base64');
 const utf8 = (encoded: string): string => Buffer.from(encoded, 'base64').toString();
 
@@ -37,7 +40,8 @@ export class Keyspace {
 
   /** Linearizable. */
   async read(span: Span): Promise<Listing> {
-    const { header, kvs = [] } = await this.gateway.call<RangeAnswer>('kv/range', this.#range(span));
+    const timeouts = span[1] ? RANGE_TIMEOUTS : 1;
+    const { header, kvs = [] } = await this.gateway.call<RangeAnswer>('kv/range', this.#range(span), timeouts);
     const items = kvs.map(({ key, value = '', create_revision }) => ({
       key: utf8(key).slice(this.#prefix.length),
       text: utf8(value),

@@ -6,9 +6,10 @@ import { startOnStore } from '../shared-store.js';
 import { PostgresStore } from './store.js';
 
 export default async function start(options: QuorumStart<PostgresConfig>, links: QuorumLinks): Promise<QuorumActor> {
-  const { Pool } = await load<typeof import('pg')>('pg').catch((error) => {
+  const pg = await load<typeof import('pg')>('pg').catch((error) => {
     const cause = messageOf(error).split('\n')[0];
     throw new ForgeError('CONFIG_INVALID', `"quorum.postgres" needs the package pg (${cause}). Run "npm install pg".`);
   });
-  return startOnStore(options, links, new PostgresStore(Pool, options.config, options.cluster));
+  // Before 8.15 it has no named exports for `import`.
+  return startOnStore(options, links, new PostgresStore(pg.default ?? pg, options.config, options.cluster));
 }
