@@ -102,7 +102,7 @@ const payload = tagged<QuorumPayload>({
     leader: text,
     featureLevel: count,
   },
-  notice: { announcement, epoch: count },
+  notice: { announcement, epoch: count, progress },
   noticeRequest: {},
   rosterRequest: { offset: count },
   rosterPage: { epoch: count, offset: count, ids, isLast: flag },

@@ -64,8 +64,10 @@ export function decodeAnswer(request: StoreRequest, answer: unknown): unknown {
   } catch {
     // Named below.
   }
+  // A sound log is cut short too, if its leader compacts it during the read.
+  const cause = request.type === 'readHead' ? 'head' : 'log';
   throw new ForgeError(
     'STATE_DAMAGED',
-    `This cluster’s ${request.type === 'readHead' ? 'head' : 'log'} in the store is in a later format, or has been edited. Upgrade this node. If that is not it, delete the cluster’s rows or keys while its nodes run, and they begin a new generation.`,
+    `This cluster’s ${cause} in the store could not be read, and will be tried again. If that lasts, it is in a later format, so upgrade this node. Or it has been edited: then delete the cluster’s rows or keys while its nodes run, and they begin a new generation.`,
   );
 }

@@ -131,6 +131,24 @@ test('a member that knows of lost writes takes no token from a leader that does 
   expect(cluster.heal().untilGranted(lease)).toBeLessThan(15_000);
 });
 
+test.for(['stays', 'is gone'])(
+  'a newcomer learns of lost writes from members that cannot reach the store, when their leader %s',
+  (fate) => {
+    const cluster = form({ members: 3, maxLeaseTtlMs: 5000 });
+    const backup = new Map(cluster.store.rows);
+    const others = othersOf(cluster);
+    for (let grants = 0; grants < 20; grants++) cluster.hold(others[0], 'job').release();
+    const { token } = cluster.hold(others[0], 'job');
+    const { leader } = cluster.runFor('5s');
+    cluster.checkers.excuseLeader();
+    cluster.split([leader, ...others], [STORE_HOST]).runFor('3s').store.rows = backup;
+    if (fate === 'is gone') cluster.powerOff(leader);
+    const lease = cluster.start('newcomer', { seeds: [cluster.node(others[1]).addr] }).acquire('newcomer', 'job');
+    expect(cluster.untilGranted(lease)).toBeGreaterThan(5000);
+    expect(lease.token).toBeGreaterThan(token);
+  },
+);
+
 test('a hundred members with no store to reach ask it less than a hundred times a second', () => {
   const cluster = form({ members: 100 });
   let requests = 0;

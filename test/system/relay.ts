@@ -32,6 +32,13 @@ export class Relay {
     for (const client of this.#clients) client.destroy();
   }
 
+  /** New connections go to that server. Those that are open stay silent. */
+  failOver(target: string) {
+    this.#target = new URL(target);
+    this.swallows = () => false;
+    for (const client of this.#clients) client.removeAllListeners('data');
+  }
+
   close() {
     this.#server.close();
     for (const client of this.#clients) client.destroy();

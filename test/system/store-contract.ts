@@ -157,6 +157,25 @@ export function storeContract(start: (sandbox: Sandbox) => Promise<StoreServer>)
       await hasRoster(daemon, ['a']);
     });
 
+    test('that comes back empty from a silence is reached by a node that knew it before a newcomer leads', async ({
+      sandbox,
+    }) => {
+      const { store } = await started(sandbox);
+      const relay = await relayTo(sandbox, store.url);
+      // A long timeout, so that the order does not hang on this machine's speed.
+      const settings = { maxLeaseTtlMs: 3000, electionTimeoutMs: 3000 };
+      const a = await sandbox.node({ id: 'a', quorum: { ...store.quorumAt(relay.url), ...settings } });
+      const token = await nextToken(a);
+      relay.swallows = () => true;
+      await hasStatus(a, { role: 'member' });
+      const empty = await start(sandbox);
+      const { length } = relay.requests;
+      await eventually(() => expect(relay.requests.length).toBeGreaterThan(length));
+      relay.failOver(empty.url);
+      const newcomer = await sandbox.node({ id: 'b', quorum: { ...store.quorumAt(relay.url), ...settings } });
+      expect(await nextToken(newcomer)).toBeGreaterThan(token);
+    });
+
     test('has its leader hand over when it is cordoned or asked, and refuses the commands for voters', async ({
       sandbox,
     }) => {

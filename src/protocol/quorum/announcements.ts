@@ -6,7 +6,15 @@ import type { Lineage } from '../raft/stored.js';
 import { KnownRoster } from '../roster/known-roster.js';
 import { IDS_PER_CHANGE } from '../roster/roster-table.js';
 import { type QuorumContext, sendTo } from './io.js';
-import type { Announcement, LeaderBeat, Notice, NoticeRequest, RosterPage, RosterRequest } from './messages.js';
+import type {
+  Announcement,
+  LeaderBeat,
+  LogProgress,
+  Notice,
+  NoticeRequest,
+  RosterPage,
+  RosterRequest,
+} from './messages.js';
 
 const REPAIR_INTERVAL_MS = 2000;
 /** A fetch that has been silent this long is given up for another source. */
@@ -37,7 +45,10 @@ export class LeaderAnnouncements {
   #told: readonly string[] = [];
   #fetch: { readonly from: string; heardAtMs: number; epoch: number; ids: string[] } | undefined;
 
-  constructor(private readonly context: QuorumContext) {
+  constructor(
+    private readonly context: QuorumContext,
+    private readonly progress: () => LogProgress | undefined,
+  ) {
     const { runtime, view } = context;
     this.roster = new KnownRoster((event) => runtime.emit(event));
     runtime.every(REPAIR_INTERVAL_MS, () => {
@@ -137,7 +148,9 @@ export class LeaderAnnouncements {
 
   /** With nothing to tell, it asks. */
   #tell(route: Route, to: string): void {
-    const notice = this.latest && ({ type: 'notice', announcement: this.latest, epoch: this.roster.epoch } as const);
+    const notice =
+      this.latest &&
+      ({ type: 'notice', announcement: this.latest, epoch: this.roster.epoch, progress: this.progress() } as const);
     this.context.runtime.send(route, to, notice ?? { type: 'noticeRequest' });
   }
 

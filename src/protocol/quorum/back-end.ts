@@ -10,7 +10,7 @@ import type { HelloClient } from './hello.js';
 import type { Observation } from './io.js';
 import type { Leader } from './leader.js';
 import type { LeaderContact } from './leader-contact.js';
-import type { QuorumPayload } from './messages.js';
+import type { LogProgress, QuorumPayload } from './messages.js';
 import type { QUORUM_OPERATIONS, QuorumStatus } from './operations.js';
 import type { OutdatedPeers } from './outdated-peers.js';
 
@@ -32,6 +32,7 @@ export interface Standing {
   readonly namedLeader: string | undefined;
   readonly term: number;
   readonly lineage: Lineage;
+  readonly progress?: LogProgress;
   /** It hears the leader at first hand, and needs no beats. */
   readonly isVoter: boolean;
   /** The members that may carry its calls round a cut link. */

@@ -117,6 +117,8 @@ export interface Notice {
   readonly announcement: Announcement;
   /** Of the roster that the sender can hand out. */
   readonly epoch: number;
+  /** As far as the sender knows. By it a newcomer notices lost writes, although no leader is left to tell it. */
+  readonly progress?: LogProgress;
 }
 
 /** From a node that has no announcement. A restarted voter must learn of a recovery before it elects anyone. */

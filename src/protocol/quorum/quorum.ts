@@ -67,7 +67,7 @@ export class Quorum<Own extends BackEnd = BackEnd, Settings extends QuorumSettin
       runtime.perform({ type: 'askStore', serial: this.#storeRequests.open(reply as Reply, Infinity), request });
     const context = { runtime, settings, view: this.view, state: this.state, askStore };
     const hellos = new HelloClient(context);
-    const announcements = new LeaderAnnouncements(context);
+    const announcements = new LeaderAnnouncements(context, () => this.backEnd.standing.progress);
     const calls: Calls = new Calls(
       context,
       hellos,

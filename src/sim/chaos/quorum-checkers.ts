@@ -197,9 +197,10 @@ export class QuorumCheckers {
     const { links } = network;
     const voters = store ? nodes : leader.quorum.raft.replica.log.voters;
     // On a store one member's word of a crash is enough, and a firewall can forge that.
-    const isStoreCalm =
-      !store ||
-      (store.isSound && !links.isCut(leader.host, STORE_HOST) && ![...links.cuts].some(({ rejects }) => rejects));
+    const isForged = [...links.cuts].some(({ rejects }) => rejects);
+    // Its lease must span two round trips to the store.
+    const isNear = !links.isCut(leader.host, STORE_HOST) && links.linkProfile.delayMs < 50;
+    const isStoreCalm = !store || (store.isSound && isNear && !isForged);
     const isSound = ({ isWell, spec, host }: SimNode): boolean =>
       isWell && spec.disk.isSound && (host === leader.host || !links.isCut(host, leader.host));
     const well = voters.filter(({ id }) => isSound(this.cluster.node(id)));

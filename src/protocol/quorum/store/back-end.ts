@@ -2,7 +2,7 @@ import type { Inbound } from '../../core/network.js';
 import type { Random } from '../../core/random.js';
 import type { BackEnd, BackEndNews, QuorumComponents } from '../back-end.js';
 import { type StoreContext, sendTo } from '../io.js';
-import type { Announcement, Handover, Hello, QuorumPayload } from '../messages.js';
+import type { Announcement, Handover, Hello, LogProgress, QuorumPayload } from '../messages.js';
 import type { QuorumStatus } from '../operations.js';
 import { Quorum, type QuorumOptions } from '../quorum.js';
 import type { StoreSettings } from '../settings.js';
@@ -56,6 +56,8 @@ export class OnStore implements BackEnd {
   #isSuccessorTo: number | undefined;
   #asideUntilMs = -Infinity;
   #checked: Announcement | undefined;
+  /** From the last notice. It may be of the term that the same notice has brought. */
+  #hearsay: LogProgress | undefined;
   #announced: Announcement['store'];
   #reportedTermId: number | undefined;
   #isTryingStore = false;
@@ -84,8 +86,9 @@ export class OnStore implements BackEnd {
   /** No token is taken from a term that has not been checked against what this node knows. */
   admits(message: QuorumPayload): boolean {
     const body = message.type === 'relay' ? message.body : message;
+    if (body.type === 'notice') this.#hearsay = body.progress;
     const isChecked = !('progress' in body && body.progress) || this.#history.advance(body.progress);
-    return isChecked || body.type === 'leaderBeat';
+    return isChecked || body.type === 'leaderBeat' || body.type === 'notice';
   }
 
   observe(news: BackEndNews): void {
@@ -99,6 +102,7 @@ export class OnStore implements BackEnd {
     const { latest } = announcements;
     const { standing } = this;
     if (latest?.store && latest !== this.#checked) this.#history.learn({ ...latest, ...latest.store });
+    if (latest !== this.#checked && this.#hearsay) this.#history.advance(this.#hearsay);
     this.#checked = latest;
     // It has restarted too quickly for the others to notice, and they know more of the log than it does.
     if (latest?.leader === runtime.self.id && !this.#hasHeardLeader) announcements.announceVacancy(latest);

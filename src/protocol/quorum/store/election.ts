@@ -22,6 +22,11 @@ import type { Victory } from './leadership.js';
 const MAX_GAP_MS = 30_000;
 /** A firewall can make two nodes each see the other crash, again and again. So one that has just led must challenge. */
 const CRASH_DOUBT_MS = 10_000;
+/**
+ * In election timeouts. The store may have gone back, so a newcomer lets those who would know come first. Each of them
+ * may first have to give up a request, which takes one. A backup is seldom made while nobody leads.
+ */
+const [NEWCOMER_WAIT, VACANCY_WAIT] = [1.5, 0.5];
 
 export interface ElectionListener {
   /** Zero for the member that should lead next. */
@@ -78,9 +83,9 @@ export class StoreElection {
     if (head) this.history.learn(head);
     if (head?.leader && (!view.isAlive(head.leader) || view.listedAddrOf(head.leader) !== head.addr))
       runtime.perform({ type: 'introduce', addr: head.addr });
+    const waitMs = (head?.leader === '' ? VACANCY_WAIT : NEWCOMER_WAIT) * settings.electionTimeoutMs;
     if (head && !this.#isAbandoned(head)) this.#contest(head);
-    // The store may have gone back, so a newcomer lets those who would know come first.
-    else if (this.listener.hasHeardLeader() || this.#hasWaited(head, settings.electionTimeoutMs / 2)) this.#take(head);
+    else if (this.listener.hasHeardLeader() || this.#hasWaited(head, waitMs)) this.#take(head);
   }
 
   #contest(head: Head): void {

@@ -2,7 +2,7 @@ import { BLANK, type Lineage } from '../../raft/stored.js';
 import { rosterProblems } from '../../roster/policy.js';
 import type { QuorumComponents, Standing } from '../back-end.js';
 import type { StoreContext } from '../io.js';
-import type { Announcement } from '../messages.js';
+import type { Announcement, LogProgress } from '../messages.js';
 import type { QuorumStatus } from '../operations.js';
 import type { KnownHistory } from './known-history.js';
 import type { StoreLeadership } from './leadership.js';
@@ -20,6 +20,11 @@ export class StoreStanding implements Standing {
 
   get lineage(): Lineage {
     return this.history.mark ?? { generation: this.context.settings.generation, group: BLANK };
+  }
+
+  get progress(): LogProgress | undefined {
+    const { mark } = this.history;
+    return mark && { termId: mark.termId, index: mark.index };
   }
 
   get term(): number {
