@@ -42,6 +42,12 @@ describe.concurrent('a stream', () => {
     expect([a.ends, b.messages]).toEqual([['unreachable'], [PING]]);
   });
 
+  test('carries an answer that is given at once to its first message', async ({ sandbox }) => {
+    const [a, b] = [await scriptedPeer(sandbox), await scriptedPeer(sandbox)];
+    a.transport.send({ via: 'stream', addr: b.addr }, { ...a.message(PING), to: 'b' });
+    await eventually(() => expect(a.messages).toMatchObject([{ type: 'ack', nonce: PING.nonce }]));
+  });
+
   test('that drips a frame is cut off', async ({ sandbox }) => {
     const peer = await scriptedPeer(sandbox);
     const socket = await dialWithKey(sandbox, peer.addr);

@@ -70,7 +70,8 @@ export class Streams {
 
   send(route: Route, payload: Uint8Array): void {
     if (route.connection !== undefined) {
-      this.#accepted.get(route.connection)?.write(payload);
+      // The quorum answers a stream's first message before that has counted as its proof.
+      (this.#accepted.get(route.connection) ?? this.#unproven.peek(route.connection))?.write(payload);
     } else {
       const { connection, idleTimer } = this.#dialled.get(streamKey(route)) ?? this.#dial(route);
       idleTimer.refresh();
