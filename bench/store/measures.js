@@ -1,16 +1,18 @@
 // One of three daemons leads, and a fourth member asks for the leases.
+import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { max, median, sum } from 'simple-statistics';
 import { until } from '../../lab/until.js';
 import { alternate, WARM_UP_MS } from '../compare/leases/sides.js';
 import { figure } from '../kit/figures.js';
-import { repeat, timeMs } from '../kit/timing.js';
+import { inLanes, repeat, timeMs } from '../kit/timing.js';
 import { AT_ONCE, pairTimesMs, TTL_MS, timeToGrantMs } from '../quorum/grants.js';
 import { timeResult } from '../quorum/targets.js';
 import { rest } from '../quorum/voters.js';
 
 const TRIAL_MS = 2000;
 const HELD = 100;
+const MANY = 10_000;
 
 /** Any member may come to lead, and one that does saves itself a hop. */
 async function leadingDaemon(cluster) {
@@ -54,6 +56,22 @@ const afterLeader = (name, limitMs, strike) => async (cluster, _, trials) => {
   return [timeResult(name, values, limitMs)];
 };
 
+const crash = (leader, member) =>
+  timeToGrantMs(() => leader.end('SIGKILL').then(() => member.acquireLease('failover')));
+
+async function crashUnderManyLeases(cluster, _, trials) {
+  const [member] = cluster.members;
+  const leases = [];
+  await inLanes(AT_ONCE, async () => {
+    while (leases.length < MANY - AT_ONCE) leases.push(await member.acquireLease(randomUUID()));
+  });
+  const name = 'the same with nearly 10,000 leases held';
+  const results = await afterLeader(name, 500, crash)(cluster, _, trials);
+  const lost = leases.filter((lease) => !lease.isValid()).length;
+  await Promise.all(leases.map((lease) => lease.release()));
+  return [...results, { name: 'of those, leases lost', value: lost, limit: 0, unit: '', note: '', values: [lost] }];
+}
+
 async function restartOfStore(cluster, store, trials) {
   const outagesMs = [];
   const lost = await repeat(trials, async () => {
@@ -75,9 +93,8 @@ async function restartOfStore(cluster, store, trials) {
 export const MEASURES = [
   besideTwoWrites('grant and release, over its own two writes', 1, 2, median),
   besideTwoWrites(`the same for each, ${AT_ONCE} at a time`, AT_ONCE, 1, ({ length }) => TRIAL_MS / length),
-  afterLeader('kill -9 of the leader, to a grant', 500, (leader, member) =>
-    timeToGrantMs(() => leader.end('SIGKILL').then(() => member.acquireLease('failover'))),
-  ),
+  afterLeader('kill -9 of the leader, to a grant', 500, crash),
+  crashUnderManyLeases,
   afterLeader('SIGTERM of the leader, the longest gap', 100, async (leader, member) => {
     const asking = pairTimesMs(member, 1000);
     await sleep(100);
