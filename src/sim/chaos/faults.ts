@@ -124,10 +124,14 @@ export const FAULTS = {
     const crash = (): void => {
       const thread = node.threads.get(role);
       thread?.crash();
-      node.process.at(node.process.nowMs + RESTART_LIMIT_MS, () => {
-        if (node.threads.get(role) === thread)
+      // In steps, so that a pause of the whole process counts for little.
+      const watch = (leftMs: number): void => {
+        if (node.threads.get(role) !== thread) return;
+        if (leftMs <= 0)
           throw new Violation('an actor that dies is restarted', `the ${role} actor of ${node.host} was not`);
-      });
+        node.process.at(node.process.nowMs + 1000, () => watch(leftMs - 1000));
+      };
+      watch(RESTART_LIMIT_MS);
     };
     const isRepeated = random() < 0.4;
     crash();
