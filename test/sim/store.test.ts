@@ -90,6 +90,15 @@ test('a leader that has just handed over takes the lead back at once, if it is a
   expect(termOf(cluster)).toBe(3);
 });
 
+test('a leader that has just handed over takes its turn if its successor crashes', () => {
+  const cluster = form({ members: 2 });
+  const { leader } = cluster;
+  const [other] = othersOf(cluster);
+  cluster.command(other, { type: 'transfer', id: other });
+  cluster.runFor('1s').kill(other);
+  expect(cluster.untilGranted(cluster.runFor(5).acquire(leader, 'job'))).toBeLessThan(150);
+});
+
 test('a newcomer with the leader’s id finds it through the store, and stops', () => {
   const cluster = form();
   const { leader } = cluster;

@@ -20,7 +20,7 @@ export interface StoreOptions extends QuorumOptions<StoreSettings> {
 }
 
 const NOBODY: never[] = [];
-/** In election timeouts: how long a leader that has stepped aside leaves the term to others. */
+/** In election timeouts: how long a leader that has stepped aside leaves the next term to others. */
 const ASIDE = 3;
 
 export function quorumOnStore(options: StoreOptions, random: Random, nowMs: number): Quorum<OnStore, StoreSettings> {
@@ -44,7 +44,6 @@ export class OnStore implements BackEnd {
       const { mark } = this.#history;
       if (mark) this.components.leader.inheritance.receive(handover, mark, this.context.runtime.nowMs);
       this.#isSuccessorTo = handover.term;
-      this.#asideUntilMs = -Infinity;
       this.#election.review(false);
     },
   };
@@ -118,6 +117,7 @@ export class OnStore implements BackEnd {
   settle(): void {
     const { runtime, view } = this.context;
     const { leadership, leader, term } = this.standing;
+    if (leader) this.#asideUntilMs = -Infinity;
     const isLeaderless = !leadership && (!leader || !view.isAlive(leader) || this.#isSuccessorTo === term);
     const mayLead = !this.components.leader.isRetired && view.listedAddrOf(runtime.self.id) !== undefined;
     this.#election.review(isLeaderless && mayLead && runtime.nowMs >= this.#asideUntilMs);
@@ -174,6 +174,7 @@ export class OnStore implements BackEnd {
     // Its own side must not race the challenger for the term.
     if (how !== 'yielded' && announcements.latest?.store?.termId === position.termId)
       announcements.announceVacancy(announcements.latest);
+    if (how !== 'vacated') this.#election.deposedAtMs = runtime.nowMs;
     if (how === 'lost') this.#isSuccessorTo = position.term;
     else this.#asideUntilMs = runtime.after(ASIDE * settings.electionTimeoutMs, () => undefined).atMs;
     if (leader.isRetired) this.#reportSource();

@@ -20,7 +20,7 @@ import type { Victory } from './leadership.js';
 
 /** The members look at the store in turns, a heartbeat apart. The later its turn, the more rarely a member looks again. */
 const MAX_GAP_MS = 30_000;
-/** A firewall can make two nodes each see the other crash, again and again. So one that has just led must challenge. */
+/** A firewall can make two nodes each see the other crash, again and again. So one just deposed must challenge. */
 const CRASH_DOUBT_MS = 10_000;
 /**
  * In election timeouts. The store may have gone back, so a newcomer lets those who would know come first. Each of them
@@ -48,9 +48,9 @@ interface Wait {
 export class StoreElection {
   /** Why neither has worked. */
   problem: string | undefined;
+  deposedAtMs = -Infinity;
   #isNeeded = false;
   #isAsking = false;
-  #wonAtMs = -Infinity;
   #timer: Timer | undefined;
   #wait: Wait | undefined;
 
@@ -122,7 +122,7 @@ export class StoreElection {
     const { runtime, view } = this.context;
     // Another boot is this node's last, unless two nodes share an id.
     if (head.leader === runtime.self.id) return head.boot === runtime.self.boot || !this.listener.hasHeardLeader();
-    const isCrashed = view.seemsCrashed(head.leader) && runtime.nowMs - this.#wonAtMs > CRASH_DOUBT_MS;
+    const isCrashed = view.seemsCrashed(head.leader) && runtime.nowMs - this.deposedAtMs > CRASH_DOUBT_MS;
     return !head.leader || (this.#knows(head) && (isCrashed || !this.announcements.latest?.leader));
   }
 
@@ -136,7 +136,6 @@ export class StoreElection {
       this.#swap(swap, () => {
         // Only now, since a read may be stale where a write cannot be.
         if (isLost) runtime.warn('STORE_RESTORED', storeRestored(swap.head.generation));
-        this.#wonAtMs = runtime.nowMs;
         const commands = swap.record?.commands ?? found;
         soleFromMs ??= runtime.nowMs + (head?.promiseMs ?? 0);
         this.listener.won({ head: swap.head, askedAtMs, soleFromMs, commands });
