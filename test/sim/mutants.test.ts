@@ -221,7 +221,7 @@ test.for([
     file: 'protocol/quorum/store/election.js',
     change: ['this.#hasWaited(head, head.promiseMs)', 'this.#hasWaited(head, 200)'],
     caughtBy: /^no two .* overlap/,
-    from: 13,
+    from: 16,
   },
   {
     what: 'the promise that a head passes on',
@@ -229,7 +229,7 @@ test.for([
     file: 'protocol/quorum/store/election.js',
     change: ['runtime.nowMs + (head?.promiseMs ?? 0)', 'runtime.nowMs'],
     caughtBy: /^no two .* overlap/,
-    from: 5,
+    from: 7,
   },
   {
     what: 'the look for a challenge before a lease is extended',
@@ -237,7 +237,7 @@ test.for([
     file: 'protocol/quorum/store/leadership.js',
     change: ['if (!head.challenge)', 'if (true)'],
     caughtBy: /^no two .* overlap/,
-    from: 1003,
+    from: 1117,
   },
   {
     what: 'the time from which a leader’s lease counts',
@@ -245,7 +245,7 @@ test.for([
     file: 'protocol/quorum/store/leadership.js',
     change: ['askedAtMs + lessDrift', 'this.context.runtime.nowMs + lessDrift'],
     caughtBy: /^no two .* overlap/,
-    from: 63,
+    from: 65,
   },
   {
     what: 'the objection to a challenge',
@@ -253,7 +253,7 @@ test.for([
     file: 'protocol/quorum/store/leadership.js',
     change: ['else if (challenge)', 'else if (false)'],
     caughtBy: /^a healthy leader is not unseated/,
-    from: 9,
+    from: 42,
   },
   {
     what: 'the read after a write in doubt',
@@ -261,7 +261,7 @@ test.for([
     file: 'protocol/quorum/store/leadership.js',
     change: ['head?.serial === this.#writes[0]?.head.serial', 'this.#writes.length > 0'],
     caughtBy: /^nothing committed is lost/,
-    from: 4,
+    from: 8,
   },
   {
     what: 'the snapshot of a store',
@@ -269,7 +269,7 @@ test.for([
     file: 'protocol/quorum/store/leadership.js',
     change: ['if (isLong && ', 'if (false && '],
     caughtBy: /^a store stays small/,
-    from: 1,
+    from: 3,
   },
   {
     what: 'the end of the search for a leader',
@@ -285,7 +285,7 @@ test.for([
     file: 'protocol/quorum/store/known-history.js',
     change: ['return found.index < mark.index;', 'return false;'],
     caughtBy: /^(tokens only rise|nothing committed is lost)/,
-    from: 16,
+    from: 44,
   },
 ])('the checkers notice when $what is taken out', async ({ what, scenario, file, change, caughtBy, from }) => {
   const run = (await mutant(file, ...change))[scenario];
