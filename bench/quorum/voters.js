@@ -32,7 +32,7 @@ export class Voters {
     rmSync(this.#dir, { recursive: true, force: true, maxRetries: 5 });
   };
 
-  /** Runs `measure` on a fresh cluster, which is gone afterwards. `wrapper` is a command that each voter runs under. With a `quorum` on a store, the three only lead. */
+  /** Runs `measure` on a fresh cluster, which is gone afterwards. `wrapper` is a command that each voter runs under. With a `quorum` on a store, the three are plain members. */
   static async run(measure, { memberIds = ['a', 'b'], wrapper = [], quorum } = {}) {
     const voters = new Voters();
     voters.#wrapper = wrapper;

@@ -191,7 +191,6 @@ test('a quorum is upgraded node by node while its members fight over a lease', a
   const daemons = await startReleased(sandbox, { quorum: THREE_VOTERS }, ['member']);
   const [n1, n2, n3, member] = daemons;
   const { runs, goesOn, expectOneOwnerAtATime } = contend(sandbox, daemons);
-  const idsOf = (members) => members.map(({ id }) => id).sort();
   await eventually(async () => expect(idsOf((await n1.json('roster', 'ls')).members)).toEqual(idsOf(daemons)));
   const roster = await n1.json('roster', 'ls');
   await goesOn();

@@ -43,7 +43,7 @@ export class OnStore implements BackEnd {
     handover: (handover) => {
       const { mark } = this.#history;
       if (mark) this.components.leader.inheritance.receive(handover, mark, this.context.runtime.nowMs);
-      this.#isSuccessorTo = handover.term;
+      this.#termToSucceed = handover.term;
       this.#election.review(false);
     },
   };
@@ -52,7 +52,7 @@ export class OnStore implements BackEnd {
   #transfer: Transfer | undefined;
   /** What is sent once the term has been given up in the store. */
   #bequest: { readonly to: string; readonly handovers: readonly Handover[] } | undefined;
-  #isSuccessorTo: number | undefined;
+  #termToSucceed: number | undefined;
   #asideUntilMs = -Infinity;
   #checked: Announcement | undefined;
   /** From the last notice. It may be of the term that the same notice has brought. */
@@ -118,7 +118,7 @@ export class OnStore implements BackEnd {
     const { runtime, view } = this.context;
     const { leadership, leader, term } = this.standing;
     if (leader) this.#asideUntilMs = -Infinity;
-    const isLeaderless = !leadership && (!leader || !view.isAlive(leader) || this.#isSuccessorTo === term);
+    const isLeaderless = !leadership && (!leader || !view.isAlive(leader) || this.#termToSucceed === term);
     const mayLead = !this.components.leader.isRetired && view.listedAddrOf(runtime.self.id) !== undefined;
     this.#election.review(isLeaderless && mayLead && runtime.nowMs >= this.#asideUntilMs);
     leadership?.settle();
@@ -131,7 +131,7 @@ export class OnStore implements BackEnd {
   get #turn(): number {
     const { runtime, view } = this.context;
     const { leader } = this.components.announcements.latest ?? {};
-    if (this.#isSuccessorTo === this.standing.term) return 0;
+    if (this.#termToSucceed === this.standing.term) return 0;
     const line = lineOfSuccession(view, leader === runtime.self.id ? undefined : leader);
     // A leader that gave up has most likely chosen its successor.
     return (line.includes(runtime.self.id) ? line.indexOf(runtime.self.id) : line.length) + Number(leader === '');
@@ -175,7 +175,7 @@ export class OnStore implements BackEnd {
     if (how !== 'yielded' && announcements.latest?.store?.termId === position.termId)
       announcements.announceVacancy(announcements.latest);
     if (how !== 'vacated') this.#election.deposedAtMs = runtime.nowMs;
-    if (how === 'lost') this.#isSuccessorTo = position.term;
+    if (how === 'lost') this.#termToSucceed = position.term;
     else this.#asideUntilMs = runtime.after(ASIDE * settings.electionTimeoutMs, () => undefined).atMs;
     if (leader.isRetired) this.#reportSource();
     leader.succeeded();

@@ -52,6 +52,7 @@ export function recordOf(commands: readonly LogCommand[], key: number, offset = 
 }
 
 export function recordsOf(commands: readonly LogCommand[], key: number, offset = 0): LogRecord[] {
+  if (offset >= commands.length) return [];
   const record = recordOf(commands, key, offset);
-  return offset < commands.length ? [record, ...recordsOf(commands, key + 1, offset + record.commands.length)] : [];
+  return [record, ...recordsOf(commands, key + 1, offset + record.commands.length)];
 }

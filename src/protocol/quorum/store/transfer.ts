@@ -41,9 +41,10 @@ export class Transfer {
 
   /** A cordoned leader stays if nobody can take over. One that is stopping does not. */
   toAnyone(mustGo: boolean): void {
+    if (this.#isSeeking) return;
     const { heartbeatMs, electionTimeoutMs } = this.term.context.settings;
     const candidates = this.#candidates;
-    if (this.#isSeeking || (!mustGo && candidates.length === 0)) return;
+    if (!mustGo && candidates.length === 0) return;
     this.#isSeeking = true;
     this.#seek(candidates, mustGo ? 3 * heartbeatMs : electionTimeoutMs, () => {
       this.#isSeeking = false;
