@@ -3,12 +3,14 @@ import { Engine } from './node/engine.js';
 import type { ForgeNode } from './node/forge-node.js';
 import { handleOf } from './node/handle.js';
 
-export type { Lease, LeaseOptions } from './actors/claims.js';
-export type { About, Explanation } from './api/operations.js';
+export type { Lease, LeaseOptions } from './actors/work/claims.js';
+export type { WorkContext } from './actors/work/jobs.js';
+export type { About, Explanation, GroupInfo, GroupOwner, Holdings, LeaseDetail } from './api/operations.js';
 export type { NodeEvent } from './api/service.js';
 export type * from './config/gen/options.js';
 export type { Reloaded } from './config/reload.js';
 export type * from './node/forge-node.js';
+export type * from './node/work.js';
 export { type ErrorCode, type Failure, ForgeError } from './protocol/core/errors.js';
 export type { Tags } from './protocol/core/limits.js';
 export type { Warning, WarningCode } from './protocol/core/warnings.js';
@@ -18,7 +20,9 @@ export type { MemberHistory, PastChange } from './protocol/diagnostics/history.j
 export type { Observation } from './protocol/diagnostics/messages.js';
 export type { KeyListing } from './protocol/diagnostics/operations.js';
 export type { DatedReport } from './protocol/diagnostics/suspicion-history.js';
-export type { LeaseInfo } from './protocol/leases/operations.js';
+export type { PastHolder } from './protocol/leases/history.js';
+export type { LeaseEvent } from './protocol/leases/holder.js';
+export type { LeaseInfo, YieldCause } from './protocol/leases/operations.js';
 export type { JoinResult } from './protocol/membership/joining/joiner.js';
 export type { Joined, MembershipEvent } from './protocol/membership/view/feed.js';
 export type { DetectorFigures, Member } from './protocol/membership/view/listing.js';
@@ -30,6 +34,8 @@ export type { LeaderChange } from './protocol/quorum/known-leader.js';
 export type { QuorumStatus, Recovery } from './protocol/quorum/operations.js';
 export type { RosterChange } from './protocol/roster/known-roster.js';
 export type { Roster } from './protocol/roster/operations.js';
+export type { SeatState } from './protocol/shards/operations.js';
+export type { LeaseHolder } from './protocol/work/io.js';
 
 /**
  * Starts a node in this process, on threads of its own, and resolves once it is listening.

@@ -7,7 +7,9 @@ const LAYERS = [
   'protocol/core',
   'protocol/raft',
   ...['view', 'probing', 'gossip', 'suspicion', 'joining'].map((folder) => `protocol/membership/${folder}`),
-  ...['diagnostics', 'membership', 'leases', 'roster', 'quorum'].map((folder) => `protocol/${folder}`),
+  ...['diagnostics', 'membership', 'leases', 'shards', 'schedules', 'roster', 'quorum', 'work'].map(
+    (folder) => `protocol/${folder}`,
+  ),
   ...[
     'protocol',
     'wire',

@@ -2,11 +2,10 @@ import { formatAddress, parseAddress } from '../protocol/core/address.js';
 import { type Failure, QUORUM_OFF } from '../protocol/core/errors.js';
 import { type Cases, handle, type OperationOwner, type Reply } from '../protocol/core/operations.js';
 import type { Warning } from '../protocol/core/warnings.js';
-import type { LeaseNotice } from '../protocol/leases/operations.js';
 import { LEAVE_LINGER_MS, type SavedState } from '../protocol/membership/io.js';
 import type { MembershipCall } from '../protocol/membership/operations.js';
 import type { MembershipEvent, ViewUpdate } from '../protocol/membership/view/feed.js';
-import type { QuorumEvent } from '../protocol/quorum/io.js';
+import type { HolderNotice, QuorumEvent } from '../protocol/quorum/io.js';
 import type { QuorumCall } from '../protocol/quorum/operations.js';
 import type { TokenSource } from '../protocol/quorum/succession.js';
 import { ACTORS } from './definitions.js';
@@ -32,7 +31,7 @@ export interface SystemListener {
   /** The table went with its actor. Returns the members that have been announced and not reaped. */
   viewLost(): Iterable<string>;
   tokenSource(source: TokenSource): void;
-  leaseNotice(notice: LeaseNotice): void;
+  leaseNotice(notice: HolderNotice): void;
   halt(failure: Failure): void;
 }
 

@@ -2,7 +2,7 @@ import { type IncomingMessage, request } from 'node:http';
 import { createInterface } from 'node:readline';
 import { json } from 'node:stream/consumers';
 import { ForgeError, messageOf, type Outcome, unwrap } from '../protocol/core/errors.js';
-import type { LeaseNotice } from '../protocol/leases/operations.js';
+import type { RunnerNotice } from '../protocol/work/io.js';
 import { connectTo, controlSocketOf } from '../storage/unix-sockets.js';
 import type { Caller } from './operations.js';
 import type { NodeEvent } from './service.js';
@@ -21,8 +21,8 @@ export class Client {
     return this.#stream('/events');
   }
 
-  /** The notices for all of the node's waiters. It throws when the node is lost, or `signal` aborts. */
-  leaseNotices(signal: AbortSignal): AsyncGenerator<LeaseNotice> {
+  /** The notices for all of the node's holders and waiters. It throws when the node is lost, or `signal` aborts. */
+  leaseNotices(signal: AbortSignal): AsyncGenerator<RunnerNotice> {
     return this.#stream('/waiting', signal);
   }
 

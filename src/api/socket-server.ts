@@ -1,14 +1,15 @@
 import { rm } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { json } from 'node:stream/consumers';
-import { ForgeError, outcomeOf } from '../protocol/core/errors.js';
+import { ForgeError, outcomeOf, unwrap } from '../protocol/core/errors.js';
 import type { Operation } from '../protocol/core/operations.js';
-import type { LeaseNotice } from '../protocol/leases/operations.js';
+import type { LeaseCall, Verdicts } from '../protocol/leases/operations.js';
+import type { RunnerNotice } from '../protocol/work/io.js';
 import { storageError } from '../storage/storage-error.js';
 import { controlSocketOf, listenAt } from '../storage/unix-sockets.js';
 import { BoundedServer } from './bounded-server.js';
 import { streamEvents, streamTo } from './event-stream.js';
-import { checking, isPublic, OPERATIONS } from './operations.js';
+import { type Caller, checking, isPublic, OPERATIONS } from './operations.js';
 import type { NodeService } from './service.js';
 
 const MAX_BODY_BYTES = 128 * 1024;
@@ -17,9 +18,10 @@ const asLine = (json: string): string => `${json}\n`;
 
 const STREAMS = {
   events: (node: NodeService, response: ServerResponse) => streamEvents(node, response, asLine),
-  /** For a `lease run` that waits. It begins by having it ask, as it may have missed a notice. */
+  /** For a `lease run` that waits, or may be asked to yield. It begins by having it ask, as it may have missed a notice. */
   waiting: (node: NodeService, response: ServerResponse) =>
-    streamTo<LeaseNotice>(response, asLine, (write) => {
+    streamTo<RunnerNotice>(response, asLine, (write) => {
+      write(node.self);
       write({ type: 'askAgain' });
       node.noticeReaders.add(write);
       return () => node.noticeReaders.delete(write);
@@ -74,5 +76,16 @@ async function call(node: NodeService, bounds: BoundedServer, request: IncomingM
   const input = await json(request).catch(() => null);
   const { maxConcurrent }: Operation = OPERATIONS[name];
   // Each operation has its own limit, so new claims never take the place of a renewal or a release.
-  return bounds.admit(request, name, () => checking(node.call)(name, input as never), maxConcurrent);
+  return bounds.admit(request, name, () => checking(observed(node))(name, input as never), maxConcurrent);
+}
+
+/** Shows the node what other processes hold through it. */
+function observed(node: NodeService): Caller {
+  return async (type, ...input) => {
+    if (type !== 'acquire' && type !== 'renew' && type !== 'release') return node.call(type, ...input);
+    const outcome = await outcomeOf(() => node.call(type, ...input));
+    const answer = 'value' in outcome ? (outcome.value as Verdicts) : undefined;
+    if (!node.stopReason) node.remoteLeases.observe({ type, ...input[0] } as LeaseCall, answer);
+    return unwrap(outcome);
+  };
 }

@@ -86,6 +86,8 @@ function details(event: NodeEvent): string {
       const changes = [...event.admitted.map((id) => `+${id}`), ...event.evicted.map((id) => `-${id}`)];
       return printable([`epoch ${event.epoch}`, ...changes].join(' '));
     }
+    case 'lease':
+      return `${printable(event.name)}${event.shard === undefined ? '' : `, shard ${event.shard}`}  ${event.reason}  (token ${event.token})`;
     case 'joined':
       return '';
   }

@@ -1,14 +1,16 @@
-import type { Explanation } from '../api/operations.js';
+import type { Explanation, Holdings } from '../api/operations.js';
 import { printable } from '../protocol/core/text.js';
 import type { WatcherView } from '../protocol/diagnostics/evidence.js';
 import type { PastChange } from '../protocol/diagnostics/history.js';
 import type { DatedReport } from '../protocol/diagnostics/suspicion-history.js';
+import { leasesText } from './lease-commands.js';
 import { notesText, phiText, statusText } from './member-text.js';
 import { paint, type Style } from './output.js';
+import { rangesText } from './shard-commands.js';
 import { duration, table } from './table.js';
 
 export function explanationText(explanation: Explanation): string {
-  const { member, summary, threshold, watchers, reports, changes, flapsLastHour } = explanation;
+  const { member, summary, threshold, watchers, reports, changes, flapsLastHour, holds } = explanation;
   const status = statusText(member.status);
   const notes = printable(notesText(member));
   const headline = `${paint('bold', printable(member.id))} at ${printable(member.addr)} is ${status}, at incarnation ${member.incarnation}`;
@@ -20,6 +22,7 @@ export function explanationText(explanation: Explanation): string {
     `${headline}${notes && ` (${notes})`}.\n${printable(summary)}`,
     watchers.length > 0 && section(`Watchers (${rule})`, watcherTable(watchers, threshold)),
     reports.length > 0 && section(reportsTitle, reports.map(reportLine).join('\n')),
+    holds !== undefined && section('Holds', holdingsText(holds)),
     section(`Recent changes (${flaps} in the last hour)`, changes.map(changeLine).join('\n')),
   ];
   return sections.filter(Boolean).join('\n\n');
@@ -27,6 +30,15 @@ export function explanationText(explanation: Explanation): string {
 
 function section(title: string, body: string): string {
   return `${paint('bold', title)}\n${body.replace(/^/gm, '  ')}`;
+}
+
+function holdingsText(holds: Holdings | null): string {
+  if (!holds) return 'Not known, since no leader can be asked. See "forge-cli quorum status".';
+  const groups = holds.shards.map(({ group, shards, moving }) => {
+    const moves = moving.length > 0 ? `, of which ${moving.length} moving` : '';
+    return `${shards.length} of the shards of ${printable(group)} (${rangesText(shards)})${moves}`;
+  });
+  return [...(holds.leases.length > 0 ? [leasesText(holds.leases)] : []), ...groups].join('\n') || 'No lease or shard.';
 }
 
 function watcherTable(watchers: readonly WatcherView[], threshold: number): string {

@@ -1,9 +1,11 @@
 import type { Command } from 'commander';
 import { addClusterCommands } from './cluster-commands.js';
 import { addInspectCommands } from './inspect-commands.js';
+import { addLeaseCommands } from './lease-commands.js';
 import { addNodeCommands } from './node-commands.js';
 import { newProgram, withExamples } from './program.js';
 import { addQuorumCommands } from './quorum-commands.js';
+import { addShardCommands } from './shard-commands.js';
 import { addSimulateCommand } from './simulate-command.js';
 
 export function forgeCli(): Command {
@@ -13,6 +15,8 @@ export function forgeCli(): Command {
   addClusterCommands(program);
   addInspectCommands(program);
   addQuorumCommands(program);
+  addLeaseCommands(program);
+  addShardCommands(program);
   addSimulateCommand(program);
   return program;
 }

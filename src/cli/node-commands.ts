@@ -1,16 +1,22 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Client } from '../api/client.js';
 import { ForgeError } from '../protocol/core/errors.js';
-import { printable } from '../protocol/core/text.js';
+import { listed, printable } from '../protocol/core/text.js';
 import { STATUSES, type Status } from '../protocol/membership/view/record.js';
 import { type Filter, type Listing, listingOf, listingText, type Pair } from './listing.js';
 import { tagsText } from './member-text.js';
 import { show } from './output.js';
-import { type NodeFlags, nodeCommand } from './program.js';
+import { durationMs, type NodeFlags, nodeCommand } from './program.js';
 import { watchMembers } from './watch.js';
 
 interface ListFlags extends NodeFlags, Filter {
   readonly watch?: boolean;
+}
+
+interface CordonFlags extends NodeFlags {
+  readonly reason?: string;
+  readonly wait?: boolean;
+  readonly timeout: number;
 }
 
 export function addNodeCommands(program: Command): void {
@@ -26,9 +32,17 @@ export function addNodeCommands(program: Command): void {
     group,
     'cordon <id>',
     'announce maintenance on a member',
-    ['node cordon n2 --reason "new disks"'],
+    ['node cordon n2 --reason "new disks"', 'node cordon n2 --wait'],
     cordon,
-  ).option('--reason <text>', 'why, for everyone to see');
+  )
+    .option('--reason <text>', 'why, for everyone to see')
+    .option('--wait', 'return once its singletons, schedules and shards have moved')
+    .addOption(
+      new Option('--timeout <duration>', 'the longest to wait')
+        .argParser(durationMs)
+        .default(60_000, '1m')
+        .implies({ wait: true }),
+    );
   nodeCommand(group, 'uncordon <id>', 'end a member’s maintenance', ['node uncordon n2'], uncordon);
   nodeCommand(
     group,
@@ -57,9 +71,18 @@ async function explain(node: Client, flags: NodeFlags, id: string): Promise<void
   show(flags, await node.call('explain', { id }), (await import('./explanation.js')).explanationText);
 }
 
-async function cordon(node: Client, flags: NodeFlags & { reason?: string }, id: string): Promise<void> {
+async function cordon(node: Client, flags: CordonFlags, id: string): Promise<void> {
   await node.call('cordon', { id, reason: flags.reason });
-  show(flags, { id, cordoned: true }, () => `${printable(id)} is cordoned.`);
+  if (!flags.wait) return show(flags, { id, cordoned: true }, () => `${printable(id)} is cordoned.`);
+  const leases = await (await import('./evacuation.js')).awaitEvacuation(node, id, flags.timeout);
+  const names = leases.map(({ name }) => name);
+  const rest =
+    names.length > 0
+      ? `It still holds these leases, which a cordon does not take away: ${listed(names)}.`
+      : 'It holds no lease.';
+  show(flags, { id, cordoned: true, leases }, () =>
+    printable(`${id} is cordoned, and runs no singleton, schedule or shard. ${rest}`),
+  );
 }
 
 async function uncordon(node: Client, flags: NodeFlags, id: string): Promise<void> {

@@ -2,7 +2,8 @@ import { styleText } from 'node:util';
 import { type ErrorCode, failureOf } from '../protocol/core/errors.js';
 import { printable } from '../protocol/core/text.js';
 
-const USAGE_CODES: readonly ErrorCode[] = ['CONFIG_INVALID', 'INVALID_ARGUMENT'];
+/** 75 is EX_TEMPFAIL. Any other failure is 1. */
+const EXIT_CODES: Partial<Record<ErrorCode, number>> = { CONFIG_INVALID: 2, INVALID_ARGUMENT: 2, LEASE_HELD: 75 };
 
 export type Style = Parameters<typeof styleText>[0];
 
@@ -26,9 +27,9 @@ export function show<Value>({ json }: { json?: boolean }, value: Value, render: 
   else print(render(value));
 }
 
-/** One line on standard error, and exit code 2 for bad usage or configuration, or else 1. */
+/** One line on standard error, and an exit code. */
 export function reportFailure(error: unknown): void {
   const { code, message } = failureOf(error);
   process.stderr.write(`${code}: ${printable(message)}\n`);
-  process.exitCode = USAGE_CODES.includes(code) ? 2 : 1;
+  process.exitCode = EXIT_CODES[code] ?? 1;
 }

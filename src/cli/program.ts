@@ -1,10 +1,13 @@
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
-import { Command, CommanderError, Option } from 'commander';
+import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
+import parseDuration from 'ms';
 import { Client } from '../api/client.js';
 import { readSource } from '../config/file.js';
 import { ForgeError } from '../protocol/core/errors.js';
 import { reportFailure } from './output.js';
+
+const MAX_DURATION_MS = 366 * 86_400_000;
 
 export interface NodeFlags {
   readonly config: string;
@@ -23,6 +26,15 @@ export function newProgram(name: string, description: string): Command {
 
 export function configOption(): Option {
   return new Option('-c, --config <file>', "the node's config file").env('FORGE_CONFIG').default('node.json');
+}
+
+/** Reads an option's value. */
+export function durationMs(text: string): number {
+  // A bare number could be seconds or milliseconds.
+  const ms = /\d\s*[a-z]+$/i.test(text) ? parseDuration(text as '1s') : undefined;
+  if (ms === undefined) throw new InvalidArgumentError('Give it with a unit, such as 500ms, 5s or 1m.');
+  if (ms < 0 || ms > MAX_DURATION_MS) throw new InvalidArgumentError('Give from nothing to a year.');
+  return Math.round(ms);
 }
 
 export function withExamples(command: Command, ...examples: string[]): Command {

@@ -1,19 +1,16 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import parseDuration from 'ms';
 import type { Client } from '../api/client.js';
 import { ForgeError } from '../protocol/core/errors.js';
 import { printable } from '../protocol/core/text.js';
-import type { LeaseInfo } from '../protocol/leases/operations.js';
 import type { QuorumStatus, Recovery } from '../protocol/quorum/operations.js';
 import type { Roster } from '../protocol/roster/operations.js';
 import { paint, show } from './output.js';
-import { configOption, type NodeFlags, nodeCommand, withExamples, withNode } from './program.js';
-import { duration, table } from './table.js';
+import { type NodeFlags, nodeCommand } from './program.js';
+import { duration, facts, table } from './table.js';
 
 export function addQuorumCommands(program: Command): void {
   addVoterCommands(program.command('quorum').description('see and change the voters'));
   addRosterCommands(program.command('roster').description('who officially belongs'));
-  addLeaseCommands(program.command('lease').description('keep exactly one owner for a job').enablePositionalOptions());
 }
 
 function addVoterCommands(quorum: Command): void {
@@ -55,28 +52,6 @@ async function evict(node: Client, flags: NodeFlags, id: string): Promise<void> 
   show(flags, { id, evicted: true }, () => `${printable(id)} is off the roster.`);
 }
 
-function addLeaseCommands(lease: Command): void {
-  nodeCommand(lease, 'ls', 'list the leases that are held', ['lease ls'], async (node, flags) => {
-    show(flags, await node.call('leases'), leasesText);
-  });
-  withExamples(lease.command('run <name> <command...>'), 'lease run scheduler --ttl 10s -- ./scheduler --port 8080')
-    .description('wait for a lease, and run a command while it is held')
-    .usage('<name> [options] -- <command...>')
-    .addOption(configOption())
-    .option('--ttl <duration>', 'how long the lease outlives a holder that is killed (default: 5s)', ttl)
-    .action(async (name: string, command: string[], flags: NodeFlags & { ttl?: number }) => {
-      const { runUnderLease } = await import('./lease-run.js');
-      process.exitCode = await withNode(flags, (node) => runUnderLease(node, name, flags.ttl, command));
-    });
-}
-
-function ttl(text: string): number {
-  // A bare number could be seconds or milliseconds.
-  const ms = /\d\s*[a-z]+$/i.test(text) ? parseDuration(text as '1s') : undefined;
-  if (ms === undefined) throw new InvalidArgumentError('Give it with a unit, such as 500ms, 5s or 1m.');
-  return Math.round(ms);
-}
-
 function generationNumber(text: string): number {
   if (!/^\d{1,10}$/.test(text)) throw new InvalidArgumentError('Give a whole number.');
   return Number(text);
@@ -101,31 +76,18 @@ function recoveryText({ generation, droppedVoters, droppedLeases, embargoMs }: R
 }
 
 function quorumText({ role, term, leader, voters, quorate, generation, problems }: QuorumStatus): string {
-  const facts = {
+  const summary = facts({
     Role: role,
     Leader: leader ?? 'none',
     Term: term,
     Voters: voters.join(', ') || 'none',
     Quorate: quorate ? 'yes' : 'no',
     Generation: generation,
-  };
-  const lines = Object.entries(facts).map(
-    ([label, value]) => `${paint('dim', label.padEnd(12))}${printable(String(value))}`,
-  );
-  return [...lines, ...problems.map((problem) => `\n${paint('yellow', printable(problem))}`)].join('\n');
+  });
+  return [summary, ...problems.map((problem) => `\n${paint('yellow', printable(problem))}`)].join('\n');
 }
 
 function rosterText({ epoch, members }: Roster): string {
   if (epoch === 0) return 'This node has not heard of a roster yet. "forge-cli quorum status" says why.';
   return `${table(members, [{ title: 'ID', text: ({ id }) => id }])}\n\n${paint('dim', `${members.length} on the roster, epoch ${epoch}`)}`;
-}
-
-function leasesText(leases: LeaseInfo[]): string {
-  if (leases.length === 0) return 'No lease is held.';
-  return table(leases, [
-    { title: 'NAME', text: ({ name }) => name, style: () => 'bold' },
-    { title: 'HOLDER', text: ({ holder }) => holder },
-    { title: 'TOKEN', isNumber: true, text: ({ token }) => String(token) },
-    { title: 'TTL', isNumber: true, text: ({ ttlMs }) => duration(ttlMs) },
-  ]);
 }

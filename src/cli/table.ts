@@ -28,6 +28,14 @@ export function table<Row>(rows: readonly Row[], columns: readonly Column<Row>[]
   return text.replace(/ +$/gm, '').trimEnd();
 }
 
+/** One labelled value a line. */
+export function facts(values: Record<string, string | number>): string {
+  const lines = Object.entries(values).map(
+    ([label, value]) => `${paint('dim', label.padEnd(12))}${printable(String(value))}`,
+  );
+  return lines.join('\n');
+}
+
 export function duration(ms: number | null): string {
   if (ms === null) return '-';
   if (ms < 1000) return `${Math.round(ms)}ms`;

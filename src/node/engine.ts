@@ -1,11 +1,12 @@
 import { randomInt } from 'node:crypto';
 import { ActorSystem, STOP_STEP_MS } from '../actors/actor-system.js';
-import { Claims, type Lease, type LeaseOptions } from '../actors/claims.js';
 import { startHostPulse } from '../actors/membership/host-pulse.js';
 import { threads } from '../actors/runtime/actor-thread.js';
 import { within } from '../actors/runtime/clocks.js';
 import { promised } from '../actors/runtime/platform.js';
+import { RunnerActor } from '../actors/work/runner-actor.js';
 import { type About, type Caller, type NODE_OPERATIONS, OPERATIONS, type OperationName } from '../api/operations.js';
+import { RemoteLeases } from '../api/remote-leases.js';
 import type { NodeEvent, NodeService, Subscriber } from '../api/service.js';
 import { type Config, resolveConfig } from '../config/config.js';
 import { factsOf } from '../config/facts.js';
@@ -16,10 +17,11 @@ import { ForgeError, messageOf } from '../protocol/core/errors.js';
 import { type CallOf, handle, type Operation, type Reply } from '../protocol/core/operations.js';
 import { Throttle } from '../protocol/core/warnings.js';
 import { History } from '../protocol/diagnostics/history.js';
-import type { LeaseNotice } from '../protocol/leases/operations.js';
 import type { LeaseLimits } from '../protocol/leases/settings.js';
 import { BLANK_STATE, type SavedState } from '../protocol/membership/io.js';
 import { Picker } from '../protocol/membership/view/pick.js';
+import type { RunnerNotice, Self } from '../protocol/work/io.js';
+import type { Job } from '../protocol/work/job.js';
 import { claimDataDir, type DataDirClaim } from '../storage/data-dir.js';
 import { StateFile } from '../storage/state-file.js';
 import { TokenGuard } from '../storage/token-guard.js';
@@ -43,8 +45,10 @@ export class Engine implements NodeService, NodeInternals {
   readonly #stateFile: StateFile | undefined;
   readonly #handlers: ReturnType<typeof nodeHandlers>;
   readonly #warnings = new Throttle();
-  readonly noticeReaders = new Set<(notice: LeaseNotice) => void>();
-  #claims: Claims | undefined;
+  readonly noticeReaders = new Set<(notice: RunnerNotice) => void>();
+  readonly remoteLeases: RemoteLeases;
+  self: Self;
+  #runner: RunnerActor | undefined;
   #dataDir: DataDirClaim | undefined;
   config: Config;
   httpAddr: string | undefined;
@@ -78,6 +82,13 @@ export class Engine implements NodeService, NodeInternals {
     this.#stateFile = config.dataDir ? new StateFile(config.dataDir, config) : undefined;
     this.guard = new TokenGuard(config.dataDir);
     this.#handlers = nodeHandlers(this);
+    this.self = { type: 'self', id: config.id, ready: true, tags: config.tags };
+    this.remoteLeases = new RemoteLeases(config.quorum?.maxLeaseTtlMs ?? 0, (event) => this.#take(event));
+    this.#closers.push(() => this.remoteLeases.close());
+  }
+
+  get jobs(): Job[] {
+    return this.#runner?.jobs.standing ?? [];
   }
 
   get isRunning(): boolean {
@@ -111,16 +122,24 @@ export class Engine implements NodeService, NodeInternals {
     if (this.#phase === 'stopped') this.#requireRunning();
   }
 
-  acquireLease(name: string, options: LeaseOptions): Promise<Lease> {
+  /** It is made at its first use. */
+  runner(): RunnerActor {
     this.#requireRunning();
-    this.#claims ??= new Claims(
-      this.#handlers.leaseLimits({}) as LeaseLimits,
-      (call, reply) => this.#route(call, reply),
-      {
-        session: this.#dataDir?.session,
-      },
-    );
-    return this.#claims.open(name, options).granted;
+    this.#runner ??= new RunnerActor({
+      limits: this.#handlers.leaseLimits({}) as LeaseLimits,
+      self: this.self,
+      session: this.#dataDir?.session,
+      send: (call, reply) => this.#route(call, reply),
+      emit: (event) => this.#take(event),
+    });
+    return this.#runner;
+  }
+
+  async drain(): Promise<boolean> {
+    const jobs = this.#runner?.jobs;
+    const hasJobs = Boolean(jobs?.size);
+    await jobs?.stopAll(this.stopReason ?? stoppedError());
+    return hasJobs;
   }
 
   async reload(): Promise<Reloaded> {
@@ -149,7 +168,11 @@ export class Engine implements NodeService, NodeInternals {
     const reason = error ?? stoppedError();
     this.stopReason ??= reason;
     this.#stopping ??= (async () => {
-      await within(STOP_STEP_MS + STOP_MS_PER_CLAIM * (this.#claims?.size ?? 0), this.#claims?.endAll(reason));
+      const { jobs, claims, watches } = this.#runner ?? {};
+      // Work may rely on a bare lease, or a watch, until it has drained.
+      if (jobs?.size) await this.drain();
+      watches?.endAll();
+      await within(STOP_STEP_MS + STOP_MS_PER_CLAIM * (claims?.size ?? 0), claims?.endAll(reason));
       // A node that must stop says no goodbye: under a taken id, it would have the rightful holder declared DEAD.
       if (!error) await new Promise<void>((resolve) => this.actors.sayGoodbye(resolve));
       await this.#tearDown(reason);
@@ -212,9 +235,10 @@ export class Engine implements NodeService, NodeInternals {
   }
 
   /** A grant that may not be handed out is asked for again, and that call is refused. */
-  #notify(given: LeaseNotice): void {
+  #notify(given: RunnerNotice): void {
     const notice = given.type === 'granted' && this.guard.refusal() ? ({ type: 'askAgain' } as const) : given;
-    this.#claims?.notify(notice);
+    if (notice.type === 'granted') this.remoteLeases.granted(notice);
+    this.#runner?.notify(notice);
     for (const read of this.noticeReaders) read(notice);
   }
 
@@ -224,12 +248,18 @@ export class Engine implements NodeService, NodeInternals {
     if (event.event === 'member') {
       this.picker.update(event);
       this.history.add(event, performance.now());
+      if (event.id === this.self.id) this.#selfChanged(event);
     }
     if (event.event === 'reaped') {
       this.picker.remove(event.id);
       this.history.delete(event.id);
     }
     this.#events.publish(event);
+  }
+
+  #selfChanged({ id, ready, tags }: Omit<Self, 'type'>): void {
+    this.self = { type: 'self', id, ready, tags };
+    this.#notify(this.self);
   }
 
   #warnOfStorage(error: unknown): void {

@@ -1,6 +1,5 @@
 import type { EventEmitter } from 'node:events';
-import type { Lease, LeaseOptions } from '../actors/claims.js';
-import type { About, Explanation } from '../api/operations.js';
+import type { About, Explanation, GroupInfo, LeaseDetail } from '../api/operations.js';
 import type { NodeEvent } from '../api/service.js';
 import type { Reloaded } from '../config/reload.js';
 import type { ForgeError } from '../protocol/core/errors.js';
@@ -8,6 +7,7 @@ import type { Tags } from '../protocol/core/limits.js';
 import type { Warning } from '../protocol/core/warnings.js';
 import type { Diagnosis } from '../protocol/diagnostics/finding.js';
 import type { KeyListing } from '../protocol/diagnostics/operations.js';
+import type { LeaseEvent } from '../protocol/leases/holder.js';
 import type { LeaseInfo } from '../protocol/leases/operations.js';
 import type { JoinResult } from '../protocol/membership/joining/joiner.js';
 import type { Joined } from '../protocol/membership/view/feed.js';
@@ -18,6 +18,7 @@ import type { LeaderChange } from '../protocol/quorum/known-leader.js';
 import type { QuorumStatus, Recovery } from '../protocol/quorum/operations.js';
 import type { RosterChange } from '../protocol/roster/known-roster.js';
 import type { Roster } from '../protocol/roster/operations.js';
+import type { WaitOptions, WorkMethods } from './work.js';
 
 /** Each event's name, and what its listener is given. */
 export interface NodeEventMap {
@@ -26,16 +27,12 @@ export interface NodeEventMap {
   joined: [event: Joined];
   leader: [event: LeaderChange];
   roster: [event: RosterChange];
+  lease: [event: LeaseEvent];
   warning: [event: Warning];
   /** Each of the events above, in order. */
   event: [event: NodeEvent];
   /** With an error if the node had to stop. */
   stopped: [error?: ForgeError];
-}
-
-export interface WaitOptions {
-  /** Ends the wait, which then rejects with the signal's reason. */
-  readonly signal?: AbortSignal;
 }
 
 export interface PickOptions {
@@ -56,7 +53,7 @@ export interface RecoverOptions {
 }
 
 /** A running node. `startNode` makes one. */
-export interface ForgeNode extends EventEmitter<NodeEventMap>, AsyncDisposable {
+export interface ForgeNode extends EventEmitter<NodeEventMap>, WorkMethods, AsyncDisposable {
   readonly id: string;
   /** Where peers dial this node. With port 0 in `bind`, it has the port that was picked. */
   readonly addr: string;
@@ -78,14 +75,6 @@ export interface ForgeNode extends EventEmitter<NodeEventMap>, AsyncDisposable {
    * const [owner] = node.pick('customer-42', 1, { tags: { role: 'cache' } });
    */
   pick(key: string, count?: number, options?: PickOptions): Owner[];
-  /**
-   * Waits, through elections and outages, until this node holds the lease on a name.
-   *
-   * @example
-   * const lease = await node.acquireLease('scheduler', { ttlMs: 5000 });
-   * while (lease.isValid()) await store.write(await nextJob(), lease.token);
-   */
-  acquireLease(name: string, options?: LeaseOptions): Promise<Lease>;
   /** Why a member has its status: it asks the member's watchers what they see. */
   explain(id: string): Promise<Explanation>;
   /** Checks the links among up to 16 members, and compares their settings and keys. It takes up to 5 s. */
@@ -110,7 +99,7 @@ export interface ForgeNode extends EventEmitter<NodeEventMap>, AsyncDisposable {
   join(addrs: readonly string[]): Promise<JoinResult>;
   /** Reads the settings again, and applies the keys, tags, seeds and log level. If any setting is bad, nothing changes. */
   reload(): Promise<Reloaded>;
-  /** Releases its leases, tells the cluster that it is going, then frees every thread and port. */
+  /** Drains its work, releases its leases, tells the cluster that it is going, then frees every thread and port. */
   stop(): Promise<void>;
   /** Stops the node for good: it also leaves the roster at once. If no majority can record that, it rejects and runs on. */
   leave(): Promise<void>;
@@ -124,6 +113,16 @@ export interface QuorumHandle {
   roster(): Promise<Roster>;
   /** Every lease that is held, sorted by name. */
   leases(): Promise<LeaseInfo[]>;
+  /** One lease: its holder, its waiters and its last holders. */
+  lease(name: string): Promise<LeaseDetail>;
+  /** Ends a lease's renewals, and resolves with whose it was. A rival starts only once that is safe. */
+  revoke(name: string): Promise<LeaseInfo>;
+  /** Every group of shards with its owners, or only the one named. */
+  groups(name?: string): Promise<GroupInfo[]>;
+  /** Forgets a group that runs nowhere, so that its name can have another count. */
+  dropGroup(name: string): Promise<void>;
+  /** Forgets the last run of a schedule or a cooldown that runs nowhere. */
+  dropSchedule(name: string): Promise<void>;
   /** Takes a DEAD member off the roster now. */
   evict(id: string): Promise<void>;
   /** Hands leadership to this voter, or to the fittest other one. */

@@ -3,21 +3,24 @@ import * as v from 'valibot';
 import { checking } from '../api/operations.js';
 import { ForgeError, messageOf, QUORUM_OFF } from '../protocol/core/errors.js';
 import { refuseIf } from '../protocol/core/limits.js';
-import { argument, only, tags } from '../protocol/core/schemas.js';
+import { only, tags } from '../protocol/core/schemas.js';
+import type { WarningCode } from '../protocol/core/warnings.js';
 import { NO_TAGS } from '../protocol/membership/view/record.js';
 import type { Engine } from './engine.js';
 import type { CordonOptions, ForgeNode, NodeEventMap, QuorumHandle } from './forge-node.js';
+import { optionsOf, signal } from './options.js';
+import { workMethods } from './work-methods.js';
 
-const signal = v.optional(v.instance(AbortSignal, 'must be an AbortSignal'));
+const WORK_WARNINGS: readonly WarningCode[] = [
+  'WORK_FAILED',
+  'WORK_REFUSED',
+  'DRAIN_TIMED_OUT',
+  'SHARD_COUNT_MISMATCH',
+];
+
 const joinedOptions = only({ signal });
-const leaseOptions = only({ ttlMs: v.optional(v.number()), signal });
 const pickOptions = only({ tags: v.optional(tags, {}) });
 const cordonOptions = only({ reason: v.optional(v.unknown()) });
-
-function optionsOf<Output>(schema: v.GenericSchema<unknown, Output>, options: unknown = {}): Output {
-  refuseIf('A signal', options instanceof AbortSignal ? 'goes in braces: { signal }' : undefined);
-  return argument('The options', schema, options);
-}
 
 /** What a program is given. The engine stays in this closure, so nothing but the interface can be reached. */
 export function handleOf(engine: Engine): ForgeNode {
@@ -26,6 +29,11 @@ export function handleOf(engine: Engine): ForgeNode {
     status: () => call('status'),
     roster: () => call('roster'),
     leases: () => call('leases'),
+    lease: (name) => call('lease', { name }),
+    revoke: (name) => call('revoke', { name }),
+    groups: (name) => call('groups', { name }),
+    dropGroup: async (name) => void (await call('dropGroup', { name })),
+    dropSchedule: async (name) => void (await call('dropSchedule', { name })),
     evict: async (id) => void (await call('evict', { id })),
     transfer: async (id) => void (await call('transfer', { id })),
     addVoter: async (id) => void (await call('addVoter', { id })),
@@ -46,8 +54,7 @@ export function handleOf(engine: Engine): ForgeNode {
       refuseIf('The count', Number.isInteger(count) && count >= 0 ? undefined : 'must be a whole number');
       return count === 0 ? [] : engine.picker.pick(key, count, wanted);
     },
-    acquireLease: async (name, options) =>
-      engine.acquireLease(argument('The name', v.string(), name), optionsOf(leaseOptions, options)),
+    ...workMethods(() => engine.runner()),
     explain: (id) => call('explain', { id }),
     doctor: () => call('doctor'),
     keys: () => call('keys'),
@@ -113,6 +120,10 @@ function emitterOf(engine: Engine): EventEmitter<NodeEventMap> {
   };
   engine.subscribe({
     event(event) {
+      // Work that fails must not do so in silence, and the library logs nothing by default.
+      const isUnheard = emitter.listenerCount('warning') === 0 && engine.config.logLevel === 'silent';
+      if (event.event === 'warning' && WORK_WARNINGS.includes(event.code) && isUnheard)
+        process.emitWarning(event.message, { code: event.code });
       tell(event.event, event);
       tell('event', event);
     },

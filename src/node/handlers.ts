@@ -6,8 +6,8 @@ import type { AsyncHandlers } from '../protocol/core/operations.js';
 import { quote } from '../protocol/core/text.js';
 import { withQuorumFindings } from '../protocol/diagnostics/finding.js';
 import type { History } from '../protocol/diagnostics/history.js';
-import type { LeaseInfo } from '../protocol/leases/operations.js';
 import type { TokenGuard } from '../storage/token-guard.js';
+import { describeGroups, describeLease, holdingsOf, listLeases } from './work-reports.js';
 
 /** What the node's own operations need of it. */
 export interface NodeInternals {
@@ -18,6 +18,8 @@ export interface NodeInternals {
   readonly stopReason: ForgeError | undefined;
   about(): About;
   reload(): Promise<Reloaded>;
+  /** Ends every job. Resolves with whether there was any. */
+  drain(): Promise<boolean>;
   stop(): Promise<void>;
 }
 
@@ -32,11 +34,14 @@ export function nodeHandlers(node: NodeInternals): AsyncHandlers<typeof NODE_OPE
 
     async explain({ id }) {
       const past = history.of(id, performance.now());
-      if (quorum && (await call('status')).missing.includes(id)) {
+      const status = quorum && (await call('status'));
+      if (status?.missing.includes(id)) {
         const message = `${quote(id)} is a voter or on the roster, but this node has no word of it, so it is down or cut off. Start it, or see "forge-cli quorum status".`;
         throw new ForgeError('UNKNOWN_MEMBER', message);
       }
-      return { ...(await call('gatherEvidence', { id })), ...past };
+      const holding = status?.quorate ? holdingsOf(call, id).catch(() => null) : null;
+      const [evidence, holds] = await Promise.all([call('gatherEvidence', { id }), holding]);
+      return { ...evidence, ...past, ...(status && { holds }) };
     },
 
     async doctor() {
@@ -72,6 +77,8 @@ export function nodeHandlers(node: NodeInternals): AsyncHandlers<typeof NODE_OPE
             `${message} The node is still running: SIGTERM stops it, and leaves it on the roster.`,
           );
         });
+        // A long drain outlasts the leader's memory of the request.
+        if (await node.drain()) await call('leaveRoster').catch(() => undefined);
       }
       await node.stop();
     },
@@ -81,13 +88,21 @@ export function nodeHandlers(node: NodeInternals): AsyncHandlers<typeof NODE_OPE
       return guard.problem ? { ...status, problems: [guard.problem, ...status.problems] } : status;
     },
 
-    async leases() {
-      const leases: LeaseInfo[] = [];
-      for (;;) {
-        const page = await call('listLeases', { after: leases.at(-1)?.name ?? '' });
-        if (page.leases.length === 0) return leases;
-        leases.push(...page.leases);
-      }
+    leases: () => listLeases(call),
+    lease: ({ name }) => describeLease(call, name),
+    groups: ({ name }) => describeGroups(call, name),
+    holdings: ({ id }) => holdingsOf(call, id),
+
+    /** By its token, so that a call that is sent again cannot strike the next holder. */
+    async revoke({ name }) {
+      const { held } = await call('readLease', { name });
+      if (!held)
+        throw new ForgeError(
+          'NOT_FOUND',
+          `Nobody holds the lease ${quote(name)}. "forge-cli lease ls" lists those that are held.`,
+        );
+      await call('revokeGrant', { name, token: held.token });
+      return { name, holder: held.holder, token: held.token, ttlMs: held.ttlMs };
     },
 
     leaseLimits() {

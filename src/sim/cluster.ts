@@ -34,6 +34,8 @@ export class Cluster implements World {
   readonly dns = new Map<string, readonly string[]>();
   readonly observers = new Set<(node: SimNode, event: NodeEvent) => void>();
   readonly eavesdroppers = new Set<(node: SimNode, message: Message<QuorumPayload>) => void>();
+  /** For the application that each process runs. */
+  onStart: ((node: SimNode) => void) | undefined;
   onStep: ((node: SimNode) => void) | undefined;
   readonly quorumSettings: VoterSettings | undefined;
   readonly #nodes = new Map<string, SimNode>();
@@ -98,13 +100,14 @@ export class Cluster implements World {
       quorum: this.quorumSettings,
       facts: { fingerprints: [], settings: [] },
     };
-    const blank = { ...names, ...settings, drift: 0, disk: new Disk() };
+    const blank = { ...names, ...settings, drift: 0, wallClock: { errorMs: 0 }, disk: new Disk() };
     earlier?.end(false);
     const spec = { ...blank, ...earlier?.spec, addr, advertise: addr, ...changes };
     const isProvedDead = earlier?.spec.quorum && !earlier.isHostLost && earlier.spec.disk === spec.disk;
     const node = new SimNode(this, spec, isProvedDead ? earlier.quorum.holder.session : undefined);
     this.#nodes.set(host, node);
     node.begin();
+    this.onStart?.(node);
     return this;
   }
 

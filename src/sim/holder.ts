@@ -2,8 +2,19 @@ import { Driver } from '../actors/runtime/driver.js';
 import type { Failure } from '../protocol/core/errors.js';
 import { type Cases, handle, type Reply } from '../protocol/core/operations.js';
 import type { Random } from '../protocol/core/random.js';
-import { Holder, type HolderEffect, type HolderInput } from '../protocol/leases/holder.js';
-import { claimIn, type LeaseCall, type LeaseNotice } from '../protocol/leases/operations.js';
+import { type Acquire, claimIn } from '../protocol/leases/operations.js';
+import type { LeaderCall } from '../protocol/quorum/operations.js';
+import type {
+  JobEffect,
+  JobSpec,
+  LeaseHolder,
+  RunnerEffect,
+  RunnerInput,
+  RunnerNotice,
+  Self,
+} from '../protocol/work/io.js';
+import { Runner } from '../protocol/work/runner.js';
+import { SimJob, type SimWork } from './job.js';
 import type { Process } from './process.js';
 
 /** What a holder needs of its node. */
@@ -12,14 +23,19 @@ export interface HoldingNode {
   readonly boot: number;
   readonly process: Process;
   readonly isUp: boolean;
-  ask(call: LeaseCall, onAnswer?: Reply): unknown;
+  readonly self: Self;
+  ask(call: LeaderCall, onAnswer?: Reply): unknown;
+  report(event: Extract<JobEffect, { type: 'emit' }>['event']): void;
 }
 
-/** The claims of the application on one node. */
+/** The application on one node: its claims, jobs and watches, on the real runner. */
 export class SimHolder {
   readonly session: string;
+  readonly runner: Runner;
+  readonly jobs = new Map<number, SimJob>();
   readonly #leases = new Map<string, SimLease>();
-  readonly #driver: Driver<HolderInput, HolderEffect>;
+  readonly #watches = new Map<number, (holder: LeaseHolder | null) => void>();
+  readonly #driver: Driver<RunnerInput, RunnerEffect>;
   #serials = 0;
 
   constructor(
@@ -27,31 +43,65 @@ export class SimHolder {
     maxClockDrift: number,
     random: Random,
   ) {
-    const effects: Cases<HolderEffect> = {
-      gather: () => node.process.runAfter(0, () => this.#driver.step({ type: 'send' })),
+    const effects: Cases<RunnerEffect> = {
+      gather: () => this.#stepNext({ type: 'send' }),
       call: ({ call, serial }) => node.ask(call, (outcome) => this.#driver.step({ type: 'answered', serial, outcome })),
       held: ({ claim, token, validUntilMs }) => this.#leases.get(claim)?.held(token, validUntilMs),
       ended: ({ claim, failure }) => this.#leases.get(claim)?.ended(failure),
       closed: ({ claim }) => this.#leases.delete(claim),
+      start: ({ job, run }) => this.jobs.get(job)?.start(run),
+      abort: ({ run }) => SimJob.abort(run),
+      accepted: ({ job, failure }) => Object.assign(this.jobs.get(job) as SimJob, { refusal: failure }),
+      stopped: ({ job }) => {
+        this.jobs.get(job)?.stopped();
+        this.jobs.delete(job);
+      },
+      seen: ({ watch, holder }) => this.#watches.get(watch)?.(holder),
+      emit: ({ event }) => node.report(event),
     };
     this.session = String(node.boot);
-    this.#driver = new Driver(node.process, new Holder(maxClockDrift, random), (effect) => handle(effects, effect));
+    this.runner = new Runner({ session: this.session, self: node.self, maxClockDrift }, random);
+    this.#driver = new Driver(node.process, this.runner, (effect) => handle(effects, effect));
   }
 
-  acquire(name: string, ttlMs: number, onGranted?: (lease: SimLease) => void): SimLease {
+  acquire(name: string, ttlMs: number, onGranted?: (lease: SimLease) => void, more?: Partial<Acquire>): SimLease {
     const claim = claimIn(this.session, ++this.#serials);
     const lease = new SimLease(this.node, name, () => this.#step({ type: 'release', claim }), onGranted);
     this.#leases.set(claim, lease);
-    this.#step({ type: 'acquire', terms: { name, claim, ttlMs } });
+    this.#step({ type: 'acquire', terms: { name, claim, ttlMs, ...more } });
     return lease;
   }
 
-  notify(notice: LeaseNotice): void {
-    this.node.process.runAfter(0, () => this.#driver.step(notice));
+  add(spec: JobSpec, work: SimWork): SimJob {
+    const id = ++this.#serials;
+    const job = new SimJob(this.node, id, spec, work, (input) => this.#stepNext(input));
+    this.jobs.set(id, job);
+    this.#step({ type: 'add', job: id, spec });
+    return job;
   }
 
-  #step(input: HolderInput): void {
+  watch(name: string, onSeen: (holder: LeaseHolder | null) => void): void {
+    this.#watches.set(++this.#serials, onSeen);
+    this.#step({ type: 'watch', watch: this.#serials, name });
+  }
+
+  drain(done: () => void): void {
+    const [job] = this.jobs.values();
+    for (const each of this.jobs.values()) each.stop();
+    if (job) job.stop(() => this.node.process.runAfter(0, () => this.drain(done)));
+    else done();
+  }
+
+  notify(notice: RunnerNotice): void {
+    this.#stepNext(notice);
+  }
+
+  #step(input: RunnerInput): void {
     this.node.process.run(() => this.#driver.step(input));
+  }
+
+  #stepNext(input: RunnerInput): void {
+    this.node.process.runAfter(0, () => this.#driver.step(input));
   }
 }
 

@@ -19,6 +19,7 @@ import type { MembershipSettings } from '../protocol/membership/view/settings.js
 import type { QuorumEffect } from '../protocol/quorum/io.js';
 import type { QuorumCall } from '../protocol/quorum/operations.js';
 import type { VoterSettings } from '../protocol/quorum/settings.js';
+import type { Self } from '../protocol/work/io.js';
 import type { VirtualClock } from './clock.js';
 import type { Disk } from './disk.js';
 import type { Network } from './network.js';
@@ -29,7 +30,7 @@ import type { SimStore } from './store.js';
 import type { BoundPort } from './stream.js';
 import { SimPort, SimThread, type ThreadSetup } from './thread.js';
 
-const WALL_CLOCK_AT_START_MS = Date.UTC(2030, 0);
+export const WALL_CLOCK_AT_START_MS = Date.UTC(2030, 0);
 
 export interface NodeSpec {
   readonly id: string;
@@ -42,6 +43,8 @@ export interface NodeSpec {
   readonly settings: MembershipSettings;
   /** 0.01 is a clock that runs 1% fast. */
   readonly drift: number;
+  /** How far ahead it is. It is the host's, so it outlasts a restart. */
+  readonly wallClock: { errorMs: number };
   readonly facts: Facts;
   readonly disk: Disk;
   readonly quorum: VoterSettings | undefined;
@@ -75,6 +78,7 @@ export class SimNode {
   failure: Failure | undefined;
   /** Its kernel went with it, so the next process on its host can prove nothing about it. */
   isHostLost = false;
+  self: Self;
   readonly #actors: ActorSystem;
   readonly #quorum: SimQuorum | undefined;
 
@@ -89,6 +93,7 @@ export class SimNode {
     this.addr = spec.addr;
     this.boot = Math.floor(random() * 2 ** 32);
     this.process = new Process(clock, random() * 1e9, spec.drift);
+    this.self = { type: 'self', id: spec.id, ready: true, tags: spec.tags };
     this.#quorum = spec.quorum && new SimQuorum(this, random, world.store, (effects) => world.stepped(this, effects));
     const self = { ...spec, addr: spec.advertise, boot: this.boot, ready: true, startedAtMs: this.process.nowMs };
     this.#actors = new ActorSystem(
@@ -104,7 +109,7 @@ export class SimNode {
         },
       },
       {
-        event: (event) => world.observe(this, event),
+        event: (event) => this.report(event),
         persist: (state) => Object.assign(spec.disk, { state }),
         viewLost: () => this.members().map(({ id }) => id),
         tokenSource: (tokens) => Object.assign(spec.disk, { tokens }),
@@ -124,7 +129,7 @@ export class SimNode {
   }
 
   get wallClockMs(): number {
-    return WALL_CLOCK_AT_START_MS + this.world.clock.nowMs;
+    return Math.floor(WALL_CLOCK_AT_START_MS + this.world.clock.nowMs + this.spec.wallClock.errorMs);
   }
 
   get isUp(): boolean {
@@ -135,6 +140,14 @@ export class SimNode {
   get isWell(): boolean {
     const hasActors = [...this.threads.values()].every(({ isAlive, actor }) => isAlive && actor);
     return this.process.state === 'running' && !this.process.lagMs && hasActors;
+  }
+
+  report(event: NodeEvent): void {
+    if (event.event === 'member' && event.id === this.id) {
+      this.self = { type: 'self', id: event.id, ready: event.ready, tags: event.tags };
+      this.#quorum?.holder.notify(this.self);
+    }
+    this.world.observe(this, event);
   }
 
   begin(): void {
@@ -159,7 +172,8 @@ export class SimNode {
 
   /** SIGTERM. */
   stop(): void {
-    this.process.run(() => this.#actors.sayGoodbye(() => this.end(false)));
+    const sayGoodbye = (): void => this.#actors.sayGoodbye(() => this.end(false));
+    this.process.run(() => (this.#quorum ? this.#quorum.holder.drain(sayGoodbye) : sayGoodbye()));
   }
 
   end(isHostLost: boolean): void {

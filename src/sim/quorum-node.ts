@@ -16,17 +16,12 @@ import type { Leadership } from '../protocol/raft/leadership.js';
 import type { Raft } from '../protocol/raft/raft.js';
 import type { StoreWrite } from '../protocol/raft/stored.js';
 import type { Disk } from './disk.js';
-import { SimHolder, type SimLease } from './holder.js';
-import type { Process } from './process.js';
+import { type HoldingNode, SimHolder, type SimLease } from './holder.js';
 import type { SimStore } from './store.js';
 import type { SimThread } from './thread.js';
 
 /** What a node's quorum needs of it. */
-export interface QuorumHostNode {
-  readonly host: string;
-  readonly boot: number;
-  readonly process: Process;
-  readonly isUp: boolean;
+export interface QuorumHostNode extends HoldingNode {
   readonly wallClockMs: number;
   readonly spec: { readonly disk: Disk; readonly quorum: VoterSettings | undefined };
   ask(call: QuorumCall, onAnswer?: Reply): unknown;
@@ -67,7 +62,8 @@ export class SimQuorum {
   }
 
   createActor({ config, ...identity }: QuorumStart<RaftConfig>, thread: SimThread, links: QuorumLinks): QuorumActor {
-    const { wallClockMs, spec, host } = this.node;
+    const { spec, host } = this.node;
+    const wallClockMs = (): number => this.node.wallClockMs;
     const options = { ...identity, settings: config, hasDisk: true, stored: spec.disk.raft, wallClockMs };
     const machine = this.store
       ? quorumOnStore({ ...options, settings: { ...config, store: 'postgres' } }, this.random, thread.nowMs)

@@ -1,4 +1,6 @@
 import * as v from 'valibot';
+import { ENDINGS } from '../protocol/leases/history.js';
+import { KINDS } from '../protocol/leases/operations.js';
 import type { LogCommand } from '../protocol/quorum/commands.js';
 import type { Change } from '../protocol/raft/stored.js';
 
@@ -25,16 +27,52 @@ export const flag = v.boolean();
 export const voters = v.array(v.object({ id: text, store: count }));
 /** Format 1 of the store lacks it. */
 const added = v.optional(count, 0);
+export const number = v.custom<number>(Number.isFinite);
+export const traits = v.optional(
+  v.object({
+    kind: v.optional(v.picklist(KINDS)),
+    releaseOnCrash: v.optional(flag),
+    count: v.optional(count),
+    weight: v.optional(number),
+  }),
+);
+const atMs = v.optional(number, 0);
+const ending = v.picklist(ENDINGS);
+export const pastHolders = v.array(
+  v.object({ holder: text, token: count, sinceMs: number, untilMs: number, reason: ending }),
+);
+export const place = {
+  group: text,
+  version: count,
+  seat: count,
+  holder: text,
+  token: count,
+  isMoving: flag,
+  shards: v.array(count),
+};
 
 /** What an entry holds, on the wire and on disk alike. */
 export const change = tagged<Change<LogCommand>>({
   noop: {},
   voters: { voters, featureLevel: added },
-  grant: { name: text, holder: text, boot: added, claim: text, ttlMs: count, token: count },
-  release: { name: text, token: count },
+  grant: { name: text, holder: text, boot: added, claim: text, ttlMs: count, traits, token: count, atMs },
+  release: { name: text, token: count, reason: v.optional(ending, 'released'), atMs },
+  revoke: { name: text, token: count },
+  past: { name: text, isJob: flag, holders: pastHolders },
   quiet: { tokens: v.array(count), isQuiet: flag },
   embargo: { isOn: flag, waitMs: added, maxTtlMs: added },
   roster: { admit: v.array(text), evict: v.array(text), epoch: count },
+  group: { name: text, count, epoch: count, balanceAfterMs: count },
+  place,
+  schedule: {
+    name: text,
+    spent: v.array(v.tuple([number, number])),
+    lastMs: number,
+    token: count,
+    lease: count,
+    runs: count,
+    neededUntilMs: number,
+  },
 });
 
 export const entries = v.array(v.object({ term: count, change }));

@@ -5,21 +5,54 @@
 import * as v from 'valibot';
 import type { ErrorCode } from '../protocol/core/errors.js';
 import type { Message } from '../protocol/core/network.js';
-import { batchOf, type Verdict } from '../protocol/leases/operations.js';
+import { batchOf, type Verdict, YIELD_CAUSES } from '../protocol/leases/operations.js';
 import type { LogCommand } from '../protocol/quorum/commands.js';
-import type { CallResult, QuorumPayload, Relayable } from '../protocol/quorum/messages.js';
+import type { CallResult, LeaderNotice, QuorumPayload, Relayable } from '../protocol/quorum/messages.js';
 import type { LeaderCall } from '../protocol/quorum/operations.js';
 import type { RaftPayload } from '../protocol/raft/messages.js';
-import { change, count, entries, type FieldsOfEach, flag, tagged, text, voters } from './changes.js';
+import { SEAT_STATES } from '../protocol/shards/operations.js';
+import {
+  change,
+  count,
+  entries,
+  type FieldsOfEach,
+  flag,
+  number,
+  pastHolders,
+  place,
+  tagged,
+  text,
+  traits,
+  voters,
+} from './changes.js';
 import type { QuorumBody } from './quorum-envelope.js';
 
-const ms = v.custom<number>(Number.isFinite);
+const ms = number;
 const ids = v.array(text);
 const lineage = { generation: count, group: count };
 const stamp = { sentAtMs: ms, acknowledged: count };
 const failure = { code: text as v.GenericSchema<unknown, ErrorCode>, message: text };
 const progress = v.optional(v.object({ termId: count, index: count }));
 const claim = { name: text, claim: text };
+const cause = v.picklist(YIELD_CAUSES);
+const held = { name: text, holder: text, token: count };
+const leaseInfo = {
+  ...held,
+  ttlMs: count,
+  kind: v.optional(v.picklist(['singleton', 'schedule'])),
+  ending: v.optional(cause),
+};
+/** These are both answers and notices. */
+const holders = { version: count, holders: batchOf(v.object(held)) };
+const shards = {
+  group: text,
+  epoch: count,
+  count,
+  since: count,
+  version: count,
+  places: v.array(v.object({ type: v.literal('place'), ...place })),
+  isLast: flag,
+};
 
 const raftPayload = tagged<RaftPayload<LogCommand>>({
   requestVote: { isPreVote: flag, isTransfer: flag, lastLogIndex: count, lastLogTerm: count },
@@ -47,11 +80,31 @@ const raftPayload = tagged<RaftPayload<LogCommand>>({
 });
 
 const call = tagged<LeaderCall>({
-  acquire: { claims: batchOf(v.object({ ...claim, ttlMs: count })), sentAtMs: ms },
+  acquire: { claims: batchOf(v.object({ ...claim, ttlMs: count, traits, isTry: v.optional(flag) })), sentAtMs: ms },
   renew: { claims: batchOf(v.object({ ...claim, token: count })) },
   release: { claims: batchOf(v.object(claim)) },
   releaseSession: { session: text },
-  listLeases: { after: text },
+  revokeGrant: { name: text, token: count },
+  listLeases: { after: text, holder: v.optional(text) },
+  readLease: { name: text },
+  watchLeases: { names: batchOf(text) },
+  syncShards: {
+    group: text,
+    count,
+    since: count,
+    isOwner: flag,
+    seat: count,
+    isLeaving: flag,
+    yielded: v.array(v.tuple([count, count])),
+  },
+  readShards: { group: text, since: count },
+  listSeats: { group: text, after: count },
+  listGroups: {},
+  dropGroup: { name: text },
+  claimTick: { name: text, token: count, runs: count, tickMs: ms, untilMs: ms },
+  claimRun: { name: text, token: count, cooldownMs: count },
+  readLastRun: { name: text },
+  dropSchedule: { name: text },
   evict: { id: text },
   leaveRoster: {},
   transferLeadership: { id: text, awayFrom: text },
@@ -62,17 +115,41 @@ const call = tagged<LeaderCall>({
 const result = tagged<CallResult>({
   done: {},
   verdicts: {
-    verdicts: batchOf(tagged<Verdict>({ held: { token: count }, queued: {}, notHeld: {}, failed: failure })),
+    verdicts: batchOf(
+      tagged<Verdict>({ held: { token: count }, queued: {}, notHeld: {}, revoked: {}, failed: failure }),
+    ),
   },
-  leases: { leases: v.array(v.object({ name: text, holder: text, token: count, ttlMs: count })) },
+  leases: { leases: v.array(v.object(leaseInfo)) },
+  lease: {
+    held: v.optional(v.object({ ...leaseInfo, sinceMs: ms })),
+    waiters: ids,
+    waiterCount: count,
+    past: pastHolders,
+  },
+  holders,
+  shards,
+  seats: {
+    seats: v.array(v.object({ seat: count, id: text, weight: number, state: v.picklist(SEAT_STATES) })),
+    isBalanced: flag,
+  },
+  groups: { names: ids },
+  tick: { token: count, nowMs: ms, spentMs: ms },
+  lastRun: { atMs: ms },
   failed: failure,
   notLeader: { mayHaveActed: flag },
+});
+
+const notice = tagged<LeaderNotice>({
+  granted: { grants: batchOf(v.object({ claim: text, token: count, sentAtMs: ms })) },
+  yield: { claim: text, cause },
+  holders,
+  shards,
 });
 
 const relayable: FieldsOfEach<Relayable> = {
   request: { caller: count, serial: count, isRetry: flag, call },
   response: { caller: count, serial: count, result, progress },
-  granted: { grants: batchOf(v.object({ claim: text, token: count, sentAtMs: ms })), progress },
+  told: { notice, progress },
 };
 
 const announcement = v.object({
@@ -106,6 +183,8 @@ const payload = tagged<QuorumPayload>({
   noticeRequest: {},
   rosterRequest: { offset: count },
   rosterPage: { epoch: count, offset: count, ids, isLast: flag },
+  clockRequest: { nonce: count },
+  clockReply: { nonce: count, wallClockMs: ms },
   leaderBeat: { ...lineage, term: count, serial: count, announcementSerial: count, epoch: count, progress },
 });
 

@@ -3,7 +3,7 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, vi } from 'vitest';
 import { Client } from '../../dist/api/client.js';
-import { claimThrough } from '../../dist/api/remote-claim.js';
+import { claimThrough } from '../../dist/api/remote-runner.js';
 import { controlSocketOf } from '../../dist/storage/unix-sockets.js';
 import { eventually } from '../support/eventually.js';
 import { ask, HTTP } from '../support/http.js';

@@ -41,9 +41,10 @@ test('a node, its quorum and a lease have what their interfaces say, and nothing
     quorum: { voters: ['a'] },
   });
   sandbox.defer(() => node.stop());
-  expect(reachable(node, new EventEmitter())).toEqual(membersOf('ForgeNode'));
+  expect(reachable(node, new EventEmitter())).toEqual(['ForgeNode', 'WorkMethods'].flatMap(membersOf).sort());
   expect(reachable(node.quorum)).toEqual(membersOf('QuorumHandle'));
   expect(reachable(await node.acquireLease('job'))).toEqual(membersOf('Lease'));
+  expect(reachable(node.shards('rooms', { count: 1 }))).toEqual(['ShardGroup', 'Job'].flatMap(membersOf).sort());
   expect(Object.keys(library).sort()).toEqual(['ForgeError', 'startNode']);
 });
 
@@ -65,7 +66,23 @@ test.for([
 });
 
 test('every option has hover text', () => {
-  const types = ['Node', 'Gossip', 'Detector', 'Quorum', 'Tls', 'Lease', 'Wait', 'Pick', 'Cordon', 'Recover'];
+  const types = [
+    'Node',
+    'Gossip',
+    'Detector',
+    'Quorum',
+    'Tls',
+    'Lease',
+    'Wait',
+    'Pick',
+    'Cordon',
+    'Recover',
+    'Work',
+    'WithLease',
+    'Singleton',
+    'Schedule',
+    'Shards',
+  ];
   for (const type of types) {
     const { text } = declarationOf(`${type}Options`, 'dist/index.d.ts');
     expect(text.match(/\*\/\n/g), type).toHaveLength(membersOf(`${type}Options`).length);

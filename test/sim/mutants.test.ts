@@ -187,7 +187,7 @@ test.for([
     what: 'the claim that a release names',
     scenario: 'quorum-chaos',
     file: 'protocol/leases/lease-manager.js',
-    change: ['this.#ownedBy(holder, id)', 'this.#leases.get(id.name)'],
+    change: ['this.#ownedBy(holder, id)', 'this.leases.get(id.name)'],
     caughtBy: /^no two leases on a name overlap/,
     from: 3,
   },

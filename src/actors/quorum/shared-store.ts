@@ -35,7 +35,7 @@ export function startOnStore(
   links: QuorumLinks,
   store: SharedStore,
 ): QuorumActor {
-  const options = { ...identity, settings: config, wallClockMs: Date.now() };
+  const options = { ...identity, settings: config, wallClockMs: () => Date.now() };
   // On the next tick, so that an exception in the step ends this thread whatever the host does about rejections.
   const { ask } = decoding({
     ask: (request, reply) =>

@@ -1,7 +1,9 @@
 import { Counter, Gauge, Registry } from 'prom-client';
+import { leaseClock } from '../../actors/runtime/clocks.js';
 import type { Config } from '../../config/config.js';
 import type { TrafficCounts } from '../../protocol/core/network.js';
 import { STATUSES, type Status } from '../../protocol/membership/view/record.js';
+import { Schedule } from '../../protocol/work/schedule.js';
 import type { NodeEvent, NodeService } from '../service.js';
 import type { Observer } from './observer.js';
 
@@ -12,6 +14,9 @@ const TRANSPORTS = [
   ['tcp', 'stream'],
 ] as const;
 
+/** Names come from users, so only this many get series of their own. */
+const MAX_NAMES = 100;
+
 type Series = [labels: Record<string, string>, value: number];
 
 /** No label names a peer, so the number of series is the same in a cluster of any size. */
@@ -21,6 +26,7 @@ export class Metrics {
   readonly #changes = this.#counter('member_transitions', 'Changes of status, by the new one.', 'status', 'planned');
   readonly #warnings = this.#counter('warnings', 'Warnings logged.', 'code');
   readonly #leaderChanges: Counter | undefined;
+  readonly #leaseEvents: Counter | undefined;
 
   constructor(
     private readonly node: NodeService,
@@ -28,7 +34,9 @@ export class Metrics {
     private readonly observer: Observer,
   ) {
     this.#leaderChanges = config.quorum && this.#counter('quorum_leader_changes', 'New leaders seen.');
+    this.#leaseEvents = config.quorum && this.#counter('lease_events', 'Of this node’s leases and shards.', 'reason');
     // increase() misses the first rise of a series that did not exist before it.
+    for (const reason of ['granted', 'released', 'lost']) this.#leaseEvents?.inc({ reason }, 0);
     for (const status of STATUSES) this.#changes.inc({ status, planned: 'false' }, 0);
     for (const status of ['SUSPECT', 'DEAD']) this.#changes.inc({ status, planned: 'true' }, 0);
     node.subscribe({ event: (event) => this.#count(event) });
@@ -42,6 +50,7 @@ export class Metrics {
     await this.#readMembership(scrape);
     await this.#readDetector(scrape);
     if (this.config.quorum) await this.#readQuorum(scrape);
+    if (this.config.quorum) addWork(scrape, this.node);
     addTraffic(scrape, await this.observer.traffic());
     return Registry.merge([scrape.registry, this.#counted]).metrics();
   }
@@ -88,6 +97,7 @@ export class Metrics {
 
   #count(event: NodeEvent): void {
     if (event.event === 'warning') this.#warnings.inc({ code: event.code });
+    if (event.event === 'lease') this.#leaseEvents?.inc({ reason: event.reason });
     if (event.event === 'leader' && event.leader !== null) this.#leaderChanges?.inc();
     if (event.event === 'member' && event.previous !== null && event.previous !== event.status) {
       this.#changes.inc({ status: event.status, planned: String(event.planned) });
@@ -97,6 +107,53 @@ export class Metrics {
   #counter(name: string, help: string, ...labelNames: string[]): Counter {
     return new Counter({ name: `forge_${name}_total`, help, labelNames, registers: [this.#counted] });
   }
+}
+
+/** Each node speaks for its own process, so these need no leader. Summed over the nodes, they show work that runs nowhere. */
+function addWork(scrape: Scrape, { jobs, remoteLeases }: NodeService): void {
+  const { nowMs } = leaseClock;
+  const all = [
+    ...jobs.map((job) => {
+      const { spec } = job;
+      const lastTickMs = job instanceof Schedule ? job.lastTickMs : 0;
+      return {
+        kind: spec.kind,
+        name: spec.name,
+        wanted: spec.kind === 'shards' ? spec.count : 1,
+        running: job.running(nowMs),
+        lastTickMs,
+      };
+    }),
+    ...remoteLeases.all.map(({ name, isHeld }) => ({
+      kind: 'command',
+      name,
+      wanted: 1,
+      running: Number(isHeld),
+      lastTickMs: 0,
+    })),
+  ];
+  const byName = new Map<string, (typeof all)[number]>();
+  for (const work of all) {
+    const twin = byName.get(`${work.kind} ${work.name}`);
+    if (twin)
+      Object.assign(twin, {
+        running: twin.running + work.running,
+        lastTickMs: Math.max(twin.lastTickMs, work.lastTickMs),
+      });
+    else byName.set(`${work.kind} ${work.name}`, work);
+  }
+  const shown = [...byName.values()].slice(0, MAX_NAMES);
+  const ticks = shown.flatMap(({ name, lastTickMs }): Series[] => (lastTickMs ? [[{ name }, lastTickMs / 1000]] : []));
+  const seriesOf = (field: 'running' | 'wanted'): Series[] =>
+    shown.map((work) => [{ kind: work.kind, name: work.name }, work[field]]);
+  scrape.gauge('forge_work_running', 'How much of it runs here: shards, or 1 for any other kind.', seriesOf('running'));
+  scrape.gauge('forge_work_wanted', 'How much of it should run in the whole cluster.', seriesOf('wanted'));
+  scrape.gauge(
+    'forge_work_unlisted',
+    `Names past the first ${MAX_NAMES}, which have no series.`,
+    byName.size - shown.length,
+  );
+  scrape.gauge('forge_schedule_last_tick_timestamp_seconds', 'The last tick that began here.', ticks);
 }
 
 function addTraffic(scrape: Scrape, traffic: TrafficCounts): void {

@@ -8,9 +8,12 @@ const BURST_MS = 1000;
 const MAX_NAMED = 20;
 const FIELDS = ['status', 'cordoned', 'ready', 'addr', 'tags'] as const;
 
+/** Leases may change hands thousands of times a second, and would push out all the rest. */
+type Shown = Exclude<NodeEvent, { event: 'lease' }>;
+
 export interface TimelineEntry {
   readonly atMs: number;
-  readonly event: NodeEvent;
+  readonly event: Shown;
   /** The fields in which a member differs from its last event. */
   readonly changed: readonly string[];
   /** The first members that this happened to, and how many there were. */
@@ -29,6 +32,7 @@ export class Timeline {
   }
 
   record(event: NodeEvent, atMs: number): void {
+    if (event.event === 'lease') return;
     const changed = event.event === 'member' ? this.#changesIn(event) : [];
     if (event.event === 'member') this.#latest.set(event.id, event);
     if (event.event === 'reaped') this.#latest.delete(event.id);

@@ -3,7 +3,6 @@ import { randomUUID } from 'node:crypto';
 import { closeSync, constants, openSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { fileURLToPath } from 'node:url';
-import type { Claim } from '../../actors/claims.js';
 import { hostFlags, PNP_LOADER } from '../../actors/runtime/thread-options.js';
 import {
   CHANNEL_FD,
@@ -28,6 +27,10 @@ import { isStop, kill } from './signals.js';
 const NO_DEBUGGER = '--inspect-port=[ff01::]:0';
 const START_TIMEOUT_MS = 60_000;
 const EXIT_GRACE_MS = 1000;
+const YEAR_MS = 365 * 86_400_000;
+
+/** One for the process, since a singleton has a new warden for each run. */
+let feedWatchdog: ((timeoutMs: number) => void) | undefined;
 
 /** forge-cli's side of the warden. If the warden fails, this kills the command's descendants itself. */
 export class WardenClient {
@@ -42,24 +45,29 @@ export class WardenClient {
   readonly #socket: Socket;
   readonly #send: (request: Request) => void;
   readonly #adopted: Descendants | undefined;
-  readonly #feedWatchdog: ((timeoutMs: number) => void) | undefined;
+  readonly #closed = new AbortController();
+  readonly #exited: Promise<unknown>;
   #warden: number | undefined;
   #command: number | undefined;
   #resolveEnded: ((result: Result | Promise<Result>) => void) | undefined;
 
-  constructor(release: Release) {
+  constructor() {
     const linux = Linux.load();
     this.hasTerminal = linux !== undefined && hasControllingTerminal();
-    this.#feedWatchdog = linux?.watchdog();
+    feedWatchdog ??= linux?.watchdog();
     const onDeath = (): void => this.kill({ type: 'unwatched' });
     this.#adopted =
       linux &&
-      adoptDescendants(linux, (pid, status) => {
-        if (pid !== this.#child.pid || isStop(status)) return;
-        // Collected here, so Node will never learn of its exit.
-        this.#child.unref();
-        queueMicrotask(onDeath);
-      });
+      adoptDescendants(
+        linux,
+        (pid, status) => {
+          if (pid !== this.#child.pid || isStop(status)) return;
+          // Collected here, so Node will never learn of its exit.
+          this.#child.unref();
+          queueMicrotask(onDeath);
+        },
+        this.#closed.signal,
+      );
     const entry = fileURLToPath(new URL(linux ? 'guard.js' : 'main.js', import.meta.url));
     this.#child = spawn(process.execPath, [NO_DEBUGGER, entry], {
       detached: !this.hasTerminal,
@@ -81,11 +89,17 @@ export class WardenClient {
       } else if (notice.type === 'started') this.#command = notice.pid;
       else this.#end(() => notice.result);
     });
-    this.#send({ type: 'release', release });
+    this.#exited = new Promise((resolve) => this.#child.on('exit', resolve));
     this.#child.on('error', onDeath).on('exit', onDeath);
     this.#socket.on('close', onDeath);
     const startTimer = setTimeout(onDeath, START_TIMEOUT_MS).unref();
     void this.ready.then(() => clearTimeout(startTimer));
+    // Until the next command runs, this process may be stopped for as long as anyone likes.
+    feedWatchdog?.(YEAR_MS);
+  }
+
+  releaseOnDeath(release: Release): void {
+    this.#send({ type: 'release', release });
   }
 
   run(command: string[], env: NodeJS.ProcessEnv, ttlMs: number): void {
@@ -93,12 +107,13 @@ export class WardenClient {
     this.#send({ type: 'run', job });
   }
 
-  renew(lease: Pick<Claim, 'ttlMs' | 'remainingMs'>): void {
+  renew(lease: { readonly ttlMs: number; remainingMs(): number }): void {
+    if (this.#closed.signal.aborted) return;
     // The shared clock is read first, so that a pause between the two readings makes the expiry early.
     this.#send({ type: 'expiry', atMs: sharedClockMs() + lease.remainingMs() - CLOCK_GRAIN_MS });
     // This process may be the only one left to kill the command, so no SIGSTOP of it may outlast the lease.
     // Resumed any sooner, it could renew, and hold the lease for a command that is still stopped.
-    this.#feedWatchdog?.(lease.remainingMs() - lease.ttlMs * OVERDUE_AT);
+    feedWatchdog?.(lease.remainingMs() - lease.ttlMs * OVERDUE_AT);
     this.#resume();
   }
 
@@ -111,20 +126,23 @@ export class WardenClient {
     this.#end(async () => {
       const descendants = this.#adopted ?? traceDescendants(this.#mark, this.#command);
       const watchers = this.#watchers();
-      this.close();
+      void this.close();
       // The guard and the warden go last, since this process may yet be killed half-way.
       await killAll(() => [...descendants()].filter((pid) => !watchers.includes(pid)));
       return { ending, survivors: await killAll(descendants) };
     });
   }
 
-  /** Has the warden kill whatever is left, and exit. The guard follows it. */
-  close(): void {
+  /** Has the warden kill whatever is left, and exit. The guard follows it, and then this resolves. */
+  close(): Promise<unknown> {
+    if (this.#closed.signal.aborted) return this.#exited;
+    this.#closed.abort();
     this.#resolveEnded = undefined;
     this.#send({ type: 'release' });
     this.#socket.destroy();
     this.#resume();
     setTimeout(() => this.#child.unref(), EXIT_GRACE_MS).unref();
+    return this.#exited;
   }
 
   /** The warden has no watchdog until it runs the command, and none at all without a subreaper. */

@@ -33,7 +33,11 @@ export async function killAll(descendants: Descendants): Promise<number[]> {
  * Makes this process a subreaper. Every descendant then lies under one of its children, and a child stays listed
  * until it is collected here. So however fast they fork, an empty list proves that none is left.
  */
-export function adoptDescendants(linux: Linux, onWait: (pid: number, status: number) => void): Descendants {
+export function adoptDescendants(
+  linux: Linux,
+  onWait: (pid: number, status: number) => void,
+  until?: AbortSignal,
+): Descendants {
   // A shell that ran `exec forge-cli` may have left children of its own.
   const inherited = childrenOf(process.pid);
   const reap = (): void => {
@@ -41,6 +45,7 @@ export function adoptDescendants(linux: Linux, onWait: (pid: number, status: num
   };
   linux.becomeSubreaper();
   process.on('SIGCHLD', reap);
+  until?.addEventListener('abort', () => process.off('SIGCHLD', reap));
   return function* () {
     reap();
     const queue = childrenOf(process.pid).filter((pid) => !inherited.includes(pid));

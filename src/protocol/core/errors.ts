@@ -11,22 +11,28 @@ export type ErrorCode =
   | 'INTERNAL'
   | 'INVALID_ARGUMENT'
   | 'JOIN_FAILED'
+  | 'LEASE_HELD'
   | 'LEASE_LOST'
   | 'LEASE_RELEASED'
   | 'LIMIT_EXCEEDED'
   | 'MEMBER_NOT_DEAD'
   | 'NO_QUORUM'
+  | 'NO_SUCCESSOR'
+  | 'NOT_FOUND'
   | 'NOT_RUNNING'
   | 'NOT_SUPPORTED'
   | 'OUTCOME_UNKNOWN'
   | 'QUORUM_OFF'
+  | 'SHARD_COUNT_MISMATCH'
   | 'STATE_DAMAGED'
+  | 'STILL_IN_USE'
   | 'STOPPED'
   | 'STORAGE_FAILED'
   | 'TIMEOUT'
   | 'TOKENS_WOULD_FALL'
   | 'UNKNOWN_MEMBER'
-  | 'VOTER_CHANGE_REFUSED';
+  | 'VOTER_CHANGE_REFUSED'
+  | 'YIELD_REQUESTED';
 
 /** An error as plain data, which survives a thread, a socket or a log. */
 export interface Failure {

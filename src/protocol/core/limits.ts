@@ -44,6 +44,11 @@ export function tagsProblem(tags: Tags): string | undefined {
   return bytes > MAX_TAG_BYTES ? `take ${bytes} bytes, over the limit of ${MAX_TAG_BYTES}: shorten them` : undefined;
 }
 
+export function hasTags(tags: Tags, wanted: Tags): boolean {
+  for (const key in wanted) if (tags[key] !== wanted[key]) return false;
+  return true;
+}
+
 export function reasonProblem(reason: string): string | undefined {
   if (byteLength(reason) <= MAX_REASON_BYTES && reason.isWellFormed()) return undefined;
   return `must be at most ${MAX_REASON_BYTES} bytes of text: shorten it`;

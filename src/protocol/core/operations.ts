@@ -14,6 +14,8 @@ export interface Operation {
   readonly isDurable?: true;
   /** Its result is withheld if this node has seen higher tokens from another quorum. */
   readonly grantsToken?: true;
+  /** It changes nothing, so its outcome is never in doubt. */
+  readonly isReading?: true;
   /** On the socket, where the default is too many. */
   readonly maxConcurrent?: number;
 }

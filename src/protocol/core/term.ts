@@ -10,7 +10,11 @@ export interface Term<Command> {
   readonly nowMs: number;
   /** No earlier leader acts from then on. It is the present, unless this one was elected early. */
   readonly soleSinceMs: number;
+  /** Unix time by this node's clock, which may be wrong. For people to read, and for nothing to rest on. */
+  readonly wallClockMs: number;
   readonly commitIndex: number;
+  /** The token of the last entry that is committed. It orders the states of any two leaders. */
+  readonly version: number;
   /** The fencing token of the next entry that is proposed. */
   readonly nextToken: number;
   after(delayMs: number, action: () => void): Timer;
@@ -41,6 +45,11 @@ export interface CallOrigin {
   readonly boot: number;
   /** An earlier attempt may have done it already. */
   readonly isRetry: boolean;
+}
+
+export interface Origin<Notice> extends CallOrigin {
+  /** Goes back the way that the call came, and may be lost. */
+  tell(notice: Notice): void;
 }
 
 /** The result of a change that has nothing to tell. */

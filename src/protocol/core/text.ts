@@ -25,8 +25,8 @@ export function shellWord(text: string): string {
 
 const NAMED = 8;
 
-export function listed(ids: readonly string[]): string {
-  return ids.slice(0, NAMED).join(', ') + (ids.length > NAMED ? ` and ${ids.length - NAMED} more` : '');
+export function listed(ids: readonly string[], total = ids.length): string {
+  return ids.slice(0, NAMED).join(', ') + (total > NAMED ? ` and ${total - NAMED} more` : '');
 }
 
 /** Control characters, line separators and the marks that reorder text. */

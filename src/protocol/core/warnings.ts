@@ -1,6 +1,7 @@
 export type WarningCode =
   | 'ADVERTISE_UNREACHABLE'
   | 'BAD_TRAFFIC'
+  | 'DRAIN_TIMED_OUT'
   | 'ETCD_UNAVAILABLE'
   | 'EVENTS_DROPPED'
   | 'ACTOR_RESTARTED'
@@ -10,6 +11,7 @@ export type WarningCode =
   | 'POSTGRES_UNAVAILABLE'
   | 'QUORUM_CONFLICT'
   | 'QUORUM_NOT_FOUNDED'
+  | 'SHARD_COUNT_MISMATCH'
   | 'STORAGE_FAILED'
   | 'STORE_RESTORED'
   | 'TABLE_FULL'
@@ -17,6 +19,8 @@ export type WarningCode =
   | 'UDP_BLOCKED'
   | 'UPGRADE_PENDING'
   | 'VOTER_STORE_LOST'
+  | 'WORK_FAILED'
+  | 'WORK_REFUSED'
   | 'WRONG_CLUSTER';
 
 /** Something that an operator should mend, although the node goes on. */

@@ -16,14 +16,25 @@ import {
   MAX_CLAIMS_PER_CALL,
   type Verdict,
   type Verdicts,
+  type Yield,
 } from './operations.js';
+
+/** A lease or a shard of this node's was granted, was given up, or was lost. */
+export interface LeaseEvent {
+  readonly event: 'lease';
+  readonly name: string;
+  /** Only for a shard, and then `name` is its group's. */
+  readonly shard?: number;
+  readonly token: number;
+  readonly reason: 'granted' | 'released' | 'lost';
+}
 
 export type HolderInput =
   | { readonly type: 'acquire'; readonly terms: Acquire }
-  | { readonly type: 'release'; readonly claim: string }
+  | { readonly type: 'release'; readonly claim: string; readonly failure?: Failure }
   | { readonly type: 'answered'; readonly serial: number; readonly outcome: Outcome }
   | { readonly type: 'send' }
-  | LeaseNotice;
+  | Exclude<LeaseNotice, Yield>;
 
 export type HolderEffect =
   /** There are calls to make. Answer with `send`, once this turn has had the chance to add to them. */
@@ -34,7 +45,8 @@ export type HolderEffect =
   /** Nothing may be done under it from here on. With no failure, it was released. */
   | { readonly type: 'ended'; readonly claim: string; readonly failure: Failure | undefined }
   /** The quorum has been told of the end, or could not be. */
-  | { readonly type: 'closed'; readonly claim: string };
+  | { readonly type: 'closed'; readonly claim: string }
+  | { readonly type: 'emit'; readonly event: LeaseEvent };
 
 /** A quarter of the time is spent before each renewal, so that the rest outlasts a change of leader. */
 const RENEW_AT = 0.25;
@@ -46,7 +58,11 @@ const MAX_LATE_GRANTS = 10;
 const MAX_OPEN_CALLS = { release: 8, renew: Infinity, acquire: 4 };
 const RETRY_BASE_MS = 20;
 const RETRY_CAP_MS = 100;
-const PASSING: readonly ErrorCode[] = ['NO_QUORUM', 'OUTCOME_UNKNOWN', 'TIMEOUT', 'ACTOR_FAILED', 'NOT_RUNNING'];
+/** Failures that asking again may cure. */
+export const PASSING: readonly ErrorCode[] = ['NO_QUORUM', 'OUTCOME_UNKNOWN', 'TIMEOUT', 'ACTOR_FAILED', 'NOT_RUNNING'];
+
+const RAN_OUT = 'ran out before it could be renewed. Stop the work, and acquire it again';
+const REVOKED = 'was revoked. Stop the work, and acquire it again';
 
 type Kind = LeaseCall['type'];
 
@@ -62,6 +78,7 @@ interface Claim extends Acquire {
   isAcquiring: boolean;
   /** It was told to ask again while its `acquire` was out. */
   isTold: boolean;
+  isRevoked: boolean;
   lateGrants: number;
 }
 
@@ -81,7 +98,7 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
   readonly #inputs: Cases<HolderInput | Tick> = {
     tick: () => undefined,
     acquire: ({ terms }) => this.#open(terms),
-    release: ({ claim }) => this.#end(this.#claims.get(claim), undefined),
+    release: ({ claim, failure }) => this.#end(this.#claims.get(claim), failure),
     answered: ({ serial, outcome }) => this.#answered(serial, outcome as Outcome<Verdicts>),
     send: () => this.#send(),
     granted: ({ grants }) => {
@@ -91,7 +108,10 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
       }
     },
     askAgain: () => {
-      for (const waiter of this.#claims.values()) if (waiter?.next === 'acquire') this.#ask(waiter);
+      for (const claim of this.#claims.values()) {
+        // Work renews too, so that a new leader knows where to ask it to yield.
+        if (claim.next === 'acquire' || (claim.next === 'renew' && claim.traits?.kind)) this.#ask(claim);
+      }
     },
   };
   #effects: HolderEffect[] = [];
@@ -122,11 +142,13 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
     return effects;
   }
 
-  #open({ name, claim: id, ttlMs }: Acquire): void {
+  #open({ name, claim: id, ttlMs, traits, isTry }: Acquire): void {
     const claim: Claim = {
       name,
       claim: id,
       ttlMs,
+      traits,
+      isTry,
       reliableMs: lessDrift(ttlMs, this.maxClockDrift),
       next: 'acquire',
       token: 0,
@@ -135,6 +157,7 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
       dueAtMs: Infinity,
       isAcquiring: false,
       isTold: false,
+      isRevoked: false,
       lateGrants: 0,
     };
     this.#claims.set(id, claim);
@@ -144,8 +167,7 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
   #review(): void {
     let nextMs = Infinity;
     for (const claim of this.#claims.values()) {
-      if (claim.validUntilMs <= this.#nowMs)
-        this.#lose(claim, 'ran out before it could be renewed. Stop the work, and acquire it again');
+      if (claim.validUntilMs <= this.#nowMs) this.#lose(claim, claim.isRevoked ? REVOKED : RAN_OUT);
       else if (claim.ripeAtMs <= this.#nowMs) this.#ask(claim);
       nextMs = Math.min(nextMs, claim.dueAtMs, claim.validUntilMs);
     }
@@ -230,8 +252,13 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
       this.#confirm(claim, verdict.token, sentAtMs);
     } else if (verdict?.type === 'failed') {
       const { code, message } = verdict;
-      if (claim.next === 'acquire' && !PASSING.includes(code)) this.#end(claim, { code, message });
-      else this.#askAt(claim, retryAtMs);
+      const isPassing = PASSING.includes(code);
+      if (claim.next === 'renew' || (isPassing && !claim.isTry)) this.#askAt(claim, retryAtMs);
+      else this.#end(claim, { code: isPassing && code !== 'NOT_RUNNING' ? 'NO_QUORUM' : code, message });
+    } else if (verdict?.type === 'revoked') {
+      // What it was promised stands, since its program may have counted on `remainingMs()`.
+      claim.isRevoked = true;
+      if (claim.next === 'acquire') this.#lose(claim, REVOKED);
     } else if (claim.next === 'renew') {
       this.#lose(claim, 'is no longer this holder’s. Stop the work, and acquire it again');
     } else if (verdict?.type === 'queued') {
@@ -250,6 +277,7 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
       return;
     }
     this.#unsent.acquire.delete(claim);
+    if (claim.next === 'acquire') this.#emit(claim, token, 'granted');
     claim.next = 'renew';
     claim.token = token;
     claim.validUntilMs = validUntilMs;
@@ -265,10 +293,18 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
   #end(claim: Claim | undefined, failure: Failure | undefined): void {
     if (!claim || claim.next === 'release') return;
     this.#unsent[claim.next].delete(claim);
+    const wasHeld = claim.next === 'renew';
     claim.next = 'release';
     claim.validUntilMs = Infinity;
     this.#effects.push({ type: 'ended', claim: claim.claim, failure });
-    this.#ask(claim);
+    if (wasHeld) this.#emit(claim, claim.token, failure ? 'lost' : 'released');
+    // A try that was refused has left nothing behind.
+    if (failure?.code === 'LEASE_HELD') this.#close(claim);
+    else this.#ask(claim);
+  }
+
+  #emit({ name, traits }: Claim, token: number, reason: LeaseEvent['reason']): void {
+    if (traits?.kind !== 'seat') this.#effects.push({ type: 'emit', event: { event: 'lease', name, token, reason } });
   }
 
   #close(claim: Claim): void {
@@ -281,5 +317,6 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
 function callOf({ kind: type, claims, sentAtMs }: OpenCall): LeaseCall {
   if (type === 'renew') return { type, claims: claims.map(({ name, claim, token }) => ({ name, claim, token })) };
   if (type === 'release') return { type, claims: claims.map(({ name, claim }) => ({ name, claim })) };
-  return { type, claims: claims.map(({ name, claim, ttlMs }) => ({ name, claim, ttlMs })), sentAtMs };
+  const terms = claims.map(({ name, claim, ttlMs, traits, isTry }) => ({ name, claim, ttlMs, traits, isTry }));
+  return { type, claims: terms, sentAtMs };
 }

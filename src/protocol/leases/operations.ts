@@ -2,7 +2,8 @@ import * as v from 'valibot';
 import type { Failure } from '../core/errors.js';
 import type { CallOf, Operations } from '../core/operations.js';
 import { internal, name, only, returns, wholeNumber } from '../core/schemas.js';
-import type { Done } from '../core/term.js';
+import type { Done, Origin } from '../core/term.js';
+import type { PastHolder } from './history.js';
 
 /** So many fit in a frame, whatever their names. */
 export const MAX_CLAIMS_PER_CALL = 200;
@@ -14,6 +15,29 @@ export interface LeaseInfo {
   readonly holder: string;
   readonly token: number;
   readonly ttlMs: number;
+  /** Only if one of these runs under it. */
+  readonly kind?: 'singleton' | 'schedule';
+  /** Only if its holder has been asked to give it up: why. */
+  readonly ending?: YieldCause;
+}
+
+export const YIELD_CAUSES = ['cordoned', 'revoked'] as const;
+export type YieldCause = (typeof YIELD_CAUSES)[number];
+
+/** What runs under a lease: the work of `withLease`, a singleton, a schedule's ticks, or one process's shards of a group. */
+export const KINDS = ['task', 'singleton', 'schedule', 'seat'] as const;
+
+/** What the leader must know of a lease besides its ttl. They go into the log with the grant. */
+export interface Traits {
+  readonly kind?: (typeof KINDS)[number];
+  readonly releaseOnCrash?: boolean;
+  /** Of a seat: how many shards its process takes the group to have, and its share of them. */
+  readonly count?: number;
+  readonly weight?: number;
+}
+
+export function jobKindOf({ kind }: Traits = {}): LeaseInfo['kind'] {
+  return kind === 'singleton' || kind === 'schedule' ? kind : undefined;
 }
 
 export interface ClaimId {
@@ -24,6 +48,9 @@ export interface ClaimId {
 
 export interface Acquire extends ClaimId {
   readonly ttlMs: number;
+  readonly traits?: Traits;
+  /** It fails with `LEASE_HELD` where another would queue. */
+  readonly isTry?: boolean;
 }
 
 export interface Renew extends ClaimId {
@@ -38,10 +65,13 @@ export type Verdict =
   | { readonly type: 'queued' }
   /** To `acquire`: ask again, now. To `renew`: the lease is gone. */
   | { readonly type: 'notHeld' }
+  /** It lasts as long as it would have, and no longer. */
+  | { readonly type: 'revoked' }
   | ({ readonly type: 'failed' } & Failure);
 
 export const QUEUED: Verdict = { type: 'queued' };
 export const NOT_HELD: Verdict = { type: 'notHeld' };
+export const REVOKED: Verdict = { type: 'revoked' };
 
 /** In the order of the call's claims. */
 export interface Verdicts {
@@ -55,8 +85,32 @@ export interface Granted {
   readonly grants: readonly { readonly claim: string; readonly token: number; readonly sentAtMs: number }[];
 }
 
-/** What waiters are told unasked. It may be lost, and then their next call finds out. */
-export type LeaseNotice = Granted | { readonly type: 'askAgain' };
+/** The work under this claim is to end, and its lease to be released. */
+export interface Yield {
+  readonly type: 'yield';
+  readonly claim: string;
+  readonly cause: YieldCause;
+}
+
+/** What holders and waiters are told unasked. It may be lost, and then their next call finds out. */
+export type LeaseNotice = Granted | Yield | { readonly type: 'askAgain' };
+
+/** A name that is free has a token of zero. */
+export interface Holders {
+  readonly type: 'holders';
+  readonly version: number;
+  readonly holders: readonly { readonly name: string; readonly holder: string; readonly token: number }[];
+}
+
+export type LeaseOrigin = Origin<Granted | Yield | Holders>;
+
+export interface LeaseReading {
+  readonly type: 'lease';
+  readonly held?: LeaseInfo & { readonly sinceMs: number };
+  readonly waiters: readonly string[];
+  readonly waiterCount: number;
+  readonly past: readonly PastHolder[];
+}
 
 export interface LeasePage {
   readonly type: 'leases';
@@ -69,12 +123,17 @@ export function batchOf<Item>(item: v.GenericSchema<unknown, Item>): v.GenericSc
 
 const owner = 'leader';
 const id = { name, claim: name };
+const flag = v.optional(v.boolean());
+const traits = v.optional(only({ kind: v.optional(v.picklist(['singleton'])) }));
 
 export const LEASE_OPERATIONS = {
   /** `sentAtMs` is on the caller's clock, and is only echoed. */
   acquire: {
     owner,
-    input: only({ claims: batchOf<Acquire>(only({ ...id, ttlMs: wholeNumber })), sentAtMs: v.number() }),
+    input: only({
+      claims: batchOf<Acquire>(only({ ...id, ttlMs: wholeNumber, traits, isTry: flag })),
+      sentAtMs: v.number(),
+    }),
     result: returns<Verdicts>(),
     grantsToken: true,
   },
@@ -87,12 +146,27 @@ export const LEASE_OPERATIONS = {
   release: { owner, input: only({ claims: batchOf<ClaimId>(only(id)) }), result: returns<Done>() },
   /** Ends every claim of a holder whose process is known to be dead. */
   releaseSession: { owner, input: internal<{ session: string }>(), result: returns<Done>() },
+  revokeGrant: { owner, input: internal<{ name: string; token: number }>(), result: returns<Done>() },
+} as const satisfies Operations;
+
+export const LEASE_READINGS = {
   /** One page, in order of name. */
-  listLeases: { owner, input: internal<{ after: string }>(), result: returns<LeasePage>() },
+  listLeases: {
+    owner,
+    input: internal<{ after: string; holder?: string }>(),
+    result: returns<LeasePage>(),
+    isReading: true,
+  },
+  readLease: { owner, input: internal<{ name: string }>(), result: returns<LeaseReading>(), isReading: true },
+  /** For a while, the caller is also told of each change. */
+  watchLeases: { owner, input: internal<{ names: string[] }>(), result: returns<Holders>() },
 } as const satisfies Operations;
 
 /** What a holder asks of the leader. */
 export type LeaseCall = CallOf<Pick<typeof LEASE_OPERATIONS, 'acquire' | 'renew' | 'release'>>;
 
-export const claimIn = (session: string, serial: number): string => `${session}.${serial}`;
+export const claimIn = (session: string, serial: number | string): string => `${session}.${serial}`;
+/** No other lease has a control character in its name. */
+export const seatName = (group: string, claim: string): string => `${group}\n${claim}`;
+export const groupOf = (seat: string): string => seat.slice(0, seat.indexOf('\n'));
 export const isInSession = (claim: string, session: string): boolean => claim.startsWith(`${session}.`);

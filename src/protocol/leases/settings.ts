@@ -1,5 +1,6 @@
 import { ForgeError } from '../core/errors.js';
 import { nameProblem, refuseIf } from '../core/limits.js';
+import { type Acquire, groupOf } from './operations.js';
 
 export const MAX_LEASES = 10_000;
 export const MAX_WAITERS = 10_000;
@@ -15,8 +16,8 @@ export interface LeaseSettings extends LeaseLimits {
   readonly electionTimeoutMs: number;
 }
 
-export function requireLeaseTerms({ name, ttlMs }: { name: string; ttlMs: number }, maxLeaseTtlMs: number): void {
-  refuseIf('The name of a lease', nameProblem(name));
+export function requireLeaseTerms({ name, ttlMs, traits }: Omit<Acquire, 'claim'>, maxLeaseTtlMs: number): void {
+  refuseIf('The name of a lease', nameProblem(traits?.kind === 'seat' ? groupOf(name) : name));
   if (Number.isInteger(ttlMs) && ttlMs >= MIN_LEASE_TTL_MS && ttlMs <= maxLeaseTtlMs) return;
   const range = `${MIN_LEASE_TTL_MS} to ${maxLeaseTtlMs} ms`;
   throw new ForgeError(

@@ -1,13 +1,8 @@
 import { ForgeError } from '../core/errors.js';
-import type { CallOrigin, Term } from '../core/term.js';
+import type { Term } from '../core/term.js';
 import type { Timer } from '../core/timers.js';
-import type { Acquire, ClaimId, Granted } from './operations.js';
+import type { Acquire, ClaimId, LeaseOrigin } from './operations.js';
 import { MAX_WAITERS } from './settings.js';
-
-export interface LeaseOrigin extends CallOrigin {
-  /** Goes back the way that the call came. */
-  tell(granted: Granted): void;
-}
 
 /** A claim, as it last asked. */
 export interface Waiter {
@@ -32,10 +27,6 @@ export class WaitQueue {
 
   get names(): string[] {
     return [...this.#queues.keys()];
-  }
-
-  has(name: string): boolean {
-    return this.#queues.has(name);
   }
 
   waitersFor(name: string): Iterable<Waiter> {

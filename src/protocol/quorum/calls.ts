@@ -1,8 +1,7 @@
 import type { Inbound } from '../core/network.js';
 import { type Cases, handle, type Reply } from '../core/operations.js';
-import type { LeaseNotice } from '../leases/operations.js';
 import type { HelloClient } from './hello.js';
-import { type QuorumContext, sendTo } from './io.js';
+import { type HolderNotice, type QuorumContext, sendTo } from './io.js';
 import { LeaderClient } from './leader-client.js';
 import { LeaderRoute, type Way } from './leader-route.js';
 import type { LeaderRequest, Relay, Relayable } from './messages.js';
@@ -20,7 +19,7 @@ export class Calls {
   readonly readers: Cases<Relayable | Relay, Inbound> = {
     request: (body, source) => this.#read(body, source),
     response: (body, source) => this.#read(body, source),
-    granted: (body, source) => this.#read(body, source),
+    told: (body, source) => this.#read(body, source),
     relay: (relay, source) => this.#onRelay(relay, source),
   };
   readonly route: LeaderRoute;
@@ -28,7 +27,7 @@ export class Calls {
   readonly #takers: Cases<Relayable, Correspondent> = {
     request: (request, caller) => this.serve(request, caller),
     response: (response) => this.#client.onResponse(response),
-    granted: (granted) => this.#notify(granted),
+    told: ({ notice }) => this.#notify(notice),
   };
 
   constructor(
@@ -82,7 +81,7 @@ export class Calls {
     handle(this.#takers, body, { from, boot, send });
   }
 
-  #notify(notice: LeaseNotice): void {
+  #notify(notice: HolderNotice): void {
     this.context.runtime.perform({ type: 'leaseNotice', notice });
   }
 }

@@ -3,6 +3,7 @@
 import { stamp } from '../core/fencing.js';
 import type { Term } from '../core/term.js';
 import { LeaseManager } from '../leases/lease-manager.js';
+import { LeaseReader } from '../leases/lease-reader.js';
 import { LeaseTable } from '../leases/lease-table.js';
 import type { Deadlines } from '../leases/open-leases.js';
 import type { LeaseSettings } from '../leases/settings.js';
@@ -10,25 +11,32 @@ import type { ViewReplica } from '../membership/view/feed.js';
 import type { StateMachine } from '../raft/host.js';
 import { RosterReconciler } from '../roster/reconciler.js';
 import { admissions, RosterTable } from '../roster/roster-table.js';
+import { type ReadClocks, ScheduleManager } from '../schedules/schedule-manager.js';
+import { ScheduleTable } from '../schedules/schedule-table.js';
+import { ShardManager } from '../shards/shard-manager.js';
+import { ShardTable } from '../shards/shard-table.js';
 import type { LogCommand } from './commands.js';
 
 /** What the quorum has decided: the result of the committed commands, in order. */
 export class ClusterState implements StateMachine<LogCommand> {
   leases = new LeaseTable();
   roster = new RosterTable();
+  shards = new ShardTable();
+  schedules = new ScheduleTable();
 
   apply(command: LogCommand): void {
     if (command.type === 'roster') this.roster.apply(command);
+    else if (command.type === 'group' || command.type === 'place') this.shards.apply(command);
+    else if (command.type === 'schedule') this.schedules.apply(command);
     else this.leases.apply(command);
   }
 
   snapshot(): LogCommand[] {
-    return [...this.leases.snapshot(), ...this.roster.snapshot()];
+    return [this.leases, this.roster, this.shards, this.schedules].flatMap((table): LogCommand[] => table.snapshot());
   }
 
   restore(commands: readonly LogCommand[]): void {
-    this.leases = new LeaseTable();
-    this.roster = new RosterTable();
+    Object.assign(this, new ClusterState());
     for (const command of commands) this.apply(command);
   }
 }
@@ -42,7 +50,11 @@ export function firstCommands(generation: number, waitMs: number, roster: readon
 }
 
 export interface FeatureServices {
-  readonly handlers: LeaseManager['handlers'] & RosterReconciler['handlers'];
+  readonly handlers: LeaseManager['handlers'] &
+    LeaseReader['handlers'] &
+    ShardManager['handlers'] &
+    ScheduleManager['handlers'] &
+    RosterReconciler['handlers'];
   readonly leases: LeaseManager;
   viewChanged(): void;
   /** Called at the end of each step. */
@@ -56,16 +68,25 @@ export function startFeatures(
   view: ViewReplica,
   settings: LeaseSettings & { readonly evictAfterMs: number },
   handedOver: Deadlines,
+  readClocks: ReadClocks,
 ): FeatureServices {
   const leases = new LeaseManager(term, state.leases, view, settings, handedOver);
+  const reader = new LeaseReader(term, state.leases, leases);
+  const shards = new ShardManager(term, state.shards, leases.leases, view);
+  const schedules = new ScheduleManager(term, state.schedules, leases.leases, readClocks);
   const roster = new RosterReconciler(term, state.roster, view, settings.evictAfterMs);
   return {
-    handlers: { ...leases.handlers, ...roster.handlers },
+    handlers: { ...leases.handlers, ...reader.handlers, ...shards.handlers, ...schedules.handlers, ...roster.handlers },
     leases,
     viewChanged() {
-      leases.reviewWaiters();
+      leases.review();
+      shards.viewChanged();
       roster.viewChanged();
     },
-    settle: () => leases.tellWaiters(),
+    settle() {
+      leases.tellWaiters();
+      reader.tellWatchers();
+      shards.settle();
+    },
   };
 }

@@ -7,7 +7,7 @@ import type { ViewChanged, ViewReplica } from '../membership/view/feed.js';
 import type { RosterChange } from '../roster/known-roster.js';
 import type { ClusterState } from './features.js';
 import type { LeaderChange } from './known-leader.js';
-import type { QuorumPayload } from './messages.js';
+import type { LeaderNotice, QuorumPayload } from './messages.js';
 import type { QuorumCall } from './operations.js';
 import type { QuorumSettings, StoreSettings, VoterSettings } from './settings.js';
 import type { TokenSource } from './succession.js';
@@ -32,10 +32,12 @@ export interface SourceOfTokens {
   readonly source: TokenSource;
 }
 
+export type HolderNotice = LeaseNotice | LeaderNotice;
+
 /** For this node's holders. */
 export interface Notified {
   readonly type: 'leaseNotice';
-  readonly notice: LeaseNotice;
+  readonly notice: HolderNotice;
 }
 
 /** For gossip: a member that it may not know of is at this address. */
@@ -58,6 +60,8 @@ export interface QuorumContext<Settings extends QuorumSettings = QuorumSettings>
   readonly settings: Settings;
   readonly view: ViewReplica;
   readonly state: ClusterState;
+  /** Unix time. It may be wrong, and may jump. */
+  wallClockMs(): number;
   /** A voter's own store, or the shared one. Each request is answered once. */
   askStore<Answer>(request: object, reply: Reply<Answer>): void;
 }

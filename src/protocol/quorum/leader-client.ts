@@ -5,7 +5,7 @@ import { drawId } from '../core/random.js';
 import type { QuorumContext } from './io.js';
 import type { LeaderRoute, Way } from './leader-route.js';
 import type { LeaderRequest, LeaderResponse } from './messages.js';
-import type { LeaderCall } from './operations.js';
+import { type LeaderCall, QUORUM_OPERATIONS } from './operations.js';
 import { CATCH_UP_MS, patienceMs } from './settings.js';
 
 /** In election timeouts. */
@@ -87,7 +87,7 @@ export class LeaderClient {
 }
 
 function failureAfter({ call, attemptsInDoubt }: OpenCall, problem = 'Try again, or run "forge-cli doctor".'): Failure {
-  if (attemptsInDoubt <= 0 || call.type === 'listLeases')
+  if (attemptsInDoubt <= 0 || 'isReading' in QUORUM_OPERATIONS[call.type])
     return { code: 'NO_QUORUM', message: `No leader can be reached, and nothing was changed. ${problem}` };
   const message = `The leader did not answer, so the outcome is unknown: check it later. ${problem}`;
   return { code: 'OUTCOME_UNKNOWN', message };

@@ -1,10 +1,10 @@
 import { dispatch, type Handlers, type Reply } from '../core/operations.js';
-import type { CallOrigin } from '../core/term.js';
+import type { CallOrigin, Origin } from '../core/term.js';
 import type { Deadlines } from '../leases/open-leases.js';
-import type { LeaseOrigin } from '../leases/wait-queue.js';
+import type { WallClocks } from './clocks.js';
 import { type FeatureServices, startFeatures } from './features.js';
 import { handoversOf } from './handover.js';
-import type { CallResult, Handover, LeaderRequest } from './messages.js';
+import type { CallResult, Handover, LeaderNotice, LeaderRequest } from './messages.js';
 import { type LeaderResult, type QUORUM_OPERATIONS, VOTER_OPERATIONS } from './operations.js';
 import type { LeaderTerm } from './term.js';
 
@@ -18,18 +18,20 @@ export type Respond = (result: CallResult) => void;
 export class LeaderService {
   readonly term: LeaderTerm;
   readonly features: FeatureServices;
-  readonly #handlers: Handlers<typeof QUORUM_OPERATIONS, 'leader', LeaseOrigin>;
+  readonly #handlers: Handlers<typeof QUORUM_OPERATIONS, 'leader', Origin<LeaderNotice>>;
   /** By node, caller and serial, so that a request that is sent again takes no more room. */
   readonly #unanswered = new Map<string, Respond>();
 
-  constructor(term: LeaderTerm, voterHandlers: VoterHandlers, handedOver: Deadlines) {
+  constructor(term: LeaderTerm, voterHandlers: VoterHandlers, handedOver: Deadlines, clocks: WallClocks) {
     const { state, view, settings } = term.context;
     this.term = term;
-    this.features = startFeatures(term, state, view, settings, handedOver);
+    this.features = startFeatures(term, state, view, settings, handedOver, (reply) =>
+      clocks.read((outcome) => term.ifValid(() => reply(outcome))),
+    );
     this.#handlers = { ...this.features.handlers, ...voterHandlers };
   }
 
-  serve({ caller, serial, call }: LeaderRequest, origin: LeaseOrigin, respond: Respond): void {
+  serve({ caller, serial, call }: LeaderRequest, origin: Origin<LeaderNotice>, respond: Respond): void {
     const { log, nowMs } = this.term;
     if (call.type in VOTER_OPERATIONS && nowMs < log.soleFromMs)
       return void respond({ type: 'notLeader', mayHaveActed: false });

@@ -1,12 +1,12 @@
 import type { Reply } from '../core/operations.js';
-import type { Granted } from '../leases/operations.js';
 import type { LeaderAnnouncements } from './announcements.js';
 import type { Correspondent } from './calls.js';
+import type { WallClocks } from './clocks.js';
 import { Inheritance } from './handover.js';
 import type { QuorumContext } from './io.js';
 import { LEADER_BEAT_MS, type LeaderContact } from './leader-contact.js';
 import { LeaderService, type Respond, type VoterHandlers } from './leader-service.js';
-import type { Announcement, LeaderRequest } from './messages.js';
+import type { Announcement, LeaderNotice, LeaderRequest } from './messages.js';
 import type { LeaderTerm } from './term.js';
 
 /** Serves exactly while this node holds the leader's lease, and tells the cluster so. */
@@ -22,14 +22,15 @@ export class Leader {
     private readonly context: QuorumContext,
     private readonly announcements: LeaderAnnouncements,
     private readonly contact: LeaderContact,
+    private readonly clocks: WallClocks,
   ) {}
 
   serve(request: LeaderRequest, { from, boot, send }: Correspondent): void {
     const { caller, serial, call, isRetry } = request;
     const { service } = this;
     const { conflict } = this.announcements;
-    const tell = (granted: Granted): unknown =>
-      this.announcements.conflict ?? send({ ...granted, progress: service?.term.log.progress });
+    const tell = (notice: LeaderNotice): unknown =>
+      this.announcements.conflict ?? send({ type: 'told', notice, progress: service?.term.log.progress });
     const respond: Respond = (result) =>
       send({ type: 'response', caller, serial, result, progress: service?.term.log.progress });
     if (conflict && ['acquire', 'renew'].includes(call.type))
@@ -60,7 +61,7 @@ export class Leader {
 
   /** A service starts from the state machine, so nothing that an earlier one proposed may still be open. */
   begin(term: LeaderTerm, handlers: VoterHandlers): void {
-    this.service = new LeaderService(term, handlers, this.inheritance.take(term.log.position));
+    this.service = new LeaderService(term, handlers, this.inheritance.take(term.log.position), this.clocks);
     this.#announced = undefined;
   }
 

@@ -1,7 +1,8 @@
 import type { Failure } from '../core/errors.js';
-import type { Granted } from '../leases/operations.js';
+import type { Granted, Holders, Yield } from '../leases/operations.js';
 import type { RaftMessage } from '../raft/messages.js';
 import type { Lineage, Voter } from '../raft/stored.js';
+import type { ShardPage } from '../shards/operations.js';
 import type { LogCommand } from './commands.js';
 import type { LeaderCall, LeaderResult } from './operations.js';
 
@@ -37,8 +38,16 @@ export interface LeaderResponse extends FromLeader {
   readonly result: CallResult;
 }
 
+/** What the leader tells a member unasked. */
+export type LeaderNotice = Granted | Yield | Holders | ShardPage;
+
+export interface Told extends FromLeader {
+  readonly type: 'told';
+  readonly notice: LeaderNotice;
+}
+
 /** What passes between a member and the leader. */
-export type Relayable = LeaderRequest | LeaderResponse | (Granted & FromLeader);
+export type Relayable = LeaderRequest | LeaderResponse | Told;
 
 /** The same, through a voter, when the link between the two is cut. */
 export interface Relay {
@@ -139,6 +148,17 @@ export interface RosterPage {
   readonly isLast: boolean;
 }
 
+export interface ClockRequest {
+  readonly type: 'clockRequest';
+  readonly nonce: number;
+}
+
+export interface ClockReply {
+  readonly type: 'clockReply';
+  readonly nonce: number;
+  readonly wallClockMs: number;
+}
+
 export type QuorumPayload =
   | RaftMessage<LogCommand>
   | Relayable
@@ -150,4 +170,6 @@ export type QuorumPayload =
   | NoticeRequest
   | RosterRequest
   | RosterPage
+  | ClockRequest
+  | ClockReply
   | LeaderBeat;

@@ -2,8 +2,10 @@ import * as v from 'valibot';
 import type { CallOf, Operations } from '../core/operations.js';
 import { internal, memberId, only, returns } from '../core/schemas.js';
 import type { Done } from '../core/term.js';
-import { LEASE_OPERATIONS } from '../leases/operations.js';
+import { LEASE_OPERATIONS, LEASE_READINGS } from '../leases/operations.js';
 import { ROSTER_OPERATIONS } from '../roster/operations.js';
+import { SCHEDULE_OPERATIONS } from '../schedules/operations.js';
+import { SHARD_OPERATIONS } from '../shards/operations.js';
 
 /** The quorum, as one node sees it. */
 export interface QuorumStatus {
@@ -54,6 +56,9 @@ export const QUORUM_OPERATIONS = {
   retire: { owner: 'quorum', input: internal(), result: returns() },
   ...VOTER_OPERATIONS,
   ...LEASE_OPERATIONS,
+  ...LEASE_READINGS,
+  ...SHARD_OPERATIONS,
+  ...SCHEDULE_OPERATIONS,
   ...ROSTER_OPERATIONS,
 } as const satisfies Operations;
 

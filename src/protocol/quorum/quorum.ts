@@ -9,6 +9,7 @@ import type { Roster } from '../roster/operations.js';
 import { LeaderAnnouncements } from './announcements.js';
 import type { BackEnd, QuorumComponents } from './back-end.js';
 import { Calls } from './calls.js';
+import { WallClocks } from './clocks.js';
 import { ClusterState } from './features.js';
 import { HelloClient } from './hello.js';
 import type { QuorumContext, QuorumEffect, QuorumInput } from './io.js';
@@ -22,7 +23,7 @@ import type { QuorumSettings } from './settings.js';
 
 export interface QuorumOptions<Settings extends QuorumSettings = QuorumSettings> extends Identity {
   readonly settings: Settings;
-  readonly wallClockMs: number;
+  wallClockMs(): number;
   /** The session of this node's last process, if that is proved to be dead. */
   readonly deadSession?: string;
 }
@@ -57,7 +58,7 @@ export class Quorum<Own extends BackEnd = BackEnd, Settings extends QuorumSettin
   };
 
   constructor(
-    { cluster, id, boot, settings, deadSession }: QuorumOptions<Settings>,
+    { cluster, id, boot, settings, deadSession, wallClockMs }: QuorumOptions<Settings>,
     random: Random,
     nowMs: number,
     startBackEnd: (context: QuorumContext<Settings>, components: QuorumComponents) => Own,
@@ -65,7 +66,7 @@ export class Quorum<Own extends BackEnd = BackEnd, Settings extends QuorumSettin
     const runtime: QuorumContext['runtime'] = new Runtime({ cluster, id, boot }, random, nowMs);
     const askStore: QuorumContext['askStore'] = (request, reply) =>
       runtime.perform({ type: 'askStore', serial: this.#storeRequests.open(reply as Reply, Infinity), request });
-    const context = { runtime, settings, view: this.view, state: this.state, askStore };
+    const context = { runtime, settings, view: this.view, state: this.state, wallClockMs, askStore };
     const hellos = new HelloClient(context);
     const announcements = new LeaderAnnouncements(context, () => this.backEnd.standing.progress);
     const calls: Calls = new Calls(
@@ -75,7 +76,8 @@ export class Quorum<Own extends BackEnd = BackEnd, Settings extends QuorumSettin
       (request, caller) => leader.serve(request, caller),
     );
     const contact = new LeaderContact(context, calls);
-    const leader = new Leader(context, announcements, contact);
+    const clocks = new WallClocks(context);
+    const leader = new Leader(context, announcements, contact, clocks);
     this.#context = context;
     this.#storeRequests = new PendingRequests(runtime);
     this.#components = { hellos, announcements, calls, contact, leader, outdated: new OutdatedPeers(context) };
@@ -92,6 +94,7 @@ export class Quorum<Own extends BackEnd = BackEnd, Settings extends QuorumSettin
     this.#readers = {
       ...announcements.readers,
       ...calls.readers,
+      ...clocks.readers,
       ...this.backEnd.readers,
       helloReply: (reply) => hellos.onReply(reply),
       leaderBeat: (beat, { from, route }) => announcements.onBeat(beat, from) && contact.onBeat(beat, route),

@@ -48,6 +48,14 @@ export class LeaderTerm implements Term<LogCommand> {
     return Math.max(this.nowMs, this.log.soleFromMs);
   }
 
+  get wallClockMs(): number {
+    return this.context.wallClockMs();
+  }
+
+  get version(): number {
+    return stamp(this.log.position.generation, this.log.commitIndex);
+  }
+
   get commitIndex(): number {
     return this.log.commitIndex;
   }
@@ -57,16 +65,16 @@ export class LeaderTerm implements Term<LogCommand> {
   }
 
   after(delayMs: number, action: () => void): Timer {
-    return this.context.runtime.after(delayMs, () => this.#ifValid(action));
+    return this.context.runtime.after(delayMs, () => this.ifValid(action));
   }
 
   afterAbout(delayMs: number, action: () => void): Timer {
-    return this.context.runtime.afterAbout(delayMs, () => this.#ifValid(action));
+    return this.context.runtime.afterAbout(delayMs, () => this.ifValid(action));
   }
 
   propose(command: LogCommand, onApplied: () => void): void {
     this.appendLazy();
-    this.log.propose(command, () => this.#ifValid(onApplied));
+    this.log.propose(command, () => this.ifValid(onApplied));
   }
 
   proposeLazily(command: LogCommand): void {
@@ -89,7 +97,7 @@ export class LeaderTerm implements Term<LogCommand> {
   }
 
   /** Once anything has been skipped the features' own records are incomplete, so the term never resumes. */
-  #ifValid(action: () => void): void {
+  ifValid(action: () => void): void {
     try {
       if (this.isValid) action();
       else this.end();

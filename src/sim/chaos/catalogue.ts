@@ -1,11 +1,13 @@
 import { membershipChaos } from './membership-chaos.js';
 import { quorumChaos } from './quorum-chaos.js';
 import type { ChaosResult } from './run.js';
+import { workChaos } from './work-chaos.js';
 
 export const CHAOS = {
   chaos: membershipChaos,
   'quorum-chaos': quorumChaos,
   'store-chaos': (seed: number, keepsTrace = false): ChaosResult => quorumChaos(seed, keepsTrace, true),
+  'work-chaos': workChaos,
 };
 
 export type ChaosName = keyof typeof CHAOS;

@@ -226,6 +226,10 @@ function hashOf(value: object): number {
 /** The same text whatever order the fields were set in. */
 function canonical(value: unknown): string {
   return JSON.stringify(value, (_, part) =>
-    part?.constructor === Object ? Object.entries(part).sort(([a], [b]) => compareText(a, b)) : part,
+    part?.constructor === Object
+      ? Object.entries(part)
+          .filter(([, field]) => field !== undefined)
+          .sort(([a], [b]) => compareText(a, b))
+      : part,
   );
 }

@@ -80,5 +80,5 @@ function grantOf({ key: name, text: json, created }: Listing['items'][number]): 
   if (!success)
     throw new ForgeError('STATE_DAMAGED', `The key of the lease ${quote(name)} in etcd cannot be read. Delete it.`);
   const { holder, claim, ttlMs, generation } = output;
-  return { type: 'grant', name, holder, boot: 0, claim, ttlMs, token: stamp(generation, created) };
+  return { type: 'grant', name, holder, boot: 0, claim, ttlMs, token: stamp(generation, created), atMs: 0 };
 }

@@ -10,6 +10,12 @@ export default async function start(
 ): Promise<QuorumActor> {
   const store = dataDir ? new StoreClient(dataDir) : undefined;
   const stored = await store?.load(config.voters.includes(identity.id));
-  const options = { ...identity, hasDisk: store !== undefined, stored, settings: config, wallClockMs: Date.now() };
+  const options = {
+    ...identity,
+    hasDisk: store !== undefined,
+    stored,
+    settings: config,
+    wallClockMs: () => Date.now(),
+  };
   return new QuorumActor(leaseClock, quorumOnVoters(options, Math.random, leaseClock.nowMs), links, store);
 }

@@ -106,6 +106,17 @@ export class ViewReplica {
     return this.statusOf(id) === 'ALIVE';
   }
 
+  /** If it has not, the process that spoke at that time may be gone. Of a stranger, nothing bad is known. */
+  hasBeenAliveSince(id: string, atMs: number): boolean {
+    const { status = 'ALIVE', sinceMs = atMs } = this.#listings.get(id) ?? {};
+    return status === 'ALIVE' && sinceMs <= atMs;
+  }
+
+  hasCrashedSince(id: string, atMs: number): boolean {
+    const listing = this.#listings.get(id);
+    return listing?.status === 'DEAD' && listing.seemsCrashed && listing.sinceMs >= atMs;
+  }
+
   /** A watcher has seen its process end, and not merely fall silent. */
   seemsCrashed(id: string): boolean {
     return this.#listings.get(id)?.seemsCrashed === true;

@@ -1,5 +1,5 @@
 import { hashText, mix } from '../../core/hash.js';
-import type { Tags } from '../../core/limits.js';
+import { hasTags, type Tags } from '../../core/limits.js';
 import { compareText } from '../../core/text.js';
 import type { Member } from './listing.js';
 
@@ -31,7 +31,6 @@ export class Picker {
 
   pick(key: string, count: number, tags: Tags): Owner[] {
     const keyHash = hashText(key);
-    const wanted = Object.entries(tags);
     let best: { score: number; owner: Owner }[] = [];
     let floor = -Infinity;
     const keepBest = (): void => {
@@ -40,7 +39,7 @@ export class Picker {
     };
     for (const { owner, hashes } of this.#candidates.values()) {
       const score = mix(mix(hashes[0], keyHash), hashes[1]);
-      if (score < floor || !wanted.every(([name, value]) => owner.tags[name] === value)) continue;
+      if (score < floor || !hasTags(owner.tags, tags)) continue;
       if (best.push({ score, owner }) > 2 * count) keepBest();
     }
     keepBest();

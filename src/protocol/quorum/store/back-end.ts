@@ -64,16 +64,14 @@ export class OnStore implements BackEnd {
   constructor(
     private readonly context: StoreContext,
     private readonly components: QuorumComponents,
-    { lastSource, wallClockMs }: StoreOptions,
+    { lastSource }: StoreOptions,
   ) {
-    const { runtime, settings } = context;
-    const wallLeadMs = wallClockMs - runtime.nowMs;
+    const { settings } = context;
     this.#history = new KnownHistory(lastSource?.origin.startsWith(settings.store) ? lastSource.mark : undefined);
     this.standing = new StoreStanding(context, components, this.#history);
     this.#election = new StoreElection(context, this.#history, components.announcements, {
       turn: () => this.#turn,
       hasHeardLeader: () => this.#hasHeardLeader,
-      wallClockMs: () => runtime.nowMs + wallLeadMs,
       won: (victory) => this.#lead(victory),
     });
   }

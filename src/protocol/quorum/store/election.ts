@@ -33,7 +33,6 @@ export interface ElectionListener {
   turn(): number;
   /** Whether this node has heard any leader since it started, and so knows how far the log had come. */
   hasHeardLeader(): boolean;
-  wallClockMs(): number;
   won(victory: Victory): void;
 }
 
@@ -168,7 +167,7 @@ export class StoreElection {
     if (expected && !isLost && expected.generation >= settings.generation)
       return { type: 'swap', expected, head: { ...expected, ...own, since: expected.index } };
 
-    const wallClockMs = this.listener.wallClockMs();
+    const wallClockMs = this.context.wallClockMs();
     const count = Math.max(mark?.index ?? 0, expected?.index ?? 0);
     const least =
       mark && mark.generation >= settings.generation && generationAfter(mark.generation, count, wallClockMs);

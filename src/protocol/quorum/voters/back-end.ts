@@ -70,7 +70,7 @@ export class Voters implements BackEnd {
   constructor(
     private readonly context: VoterContext,
     private readonly components: QuorumComponents,
-    { hasDisk, stored, hasNewAddress = false, wallClockMs }: VoterOptions,
+    { hasDisk, stored, hasNewAddress = false }: VoterOptions,
   ) {
     const { runtime, settings, view, state } = context;
     const { announcements, contact, hellos, leader, outdated } = components;
@@ -89,7 +89,7 @@ export class Voters implements BackEnd {
     const raft: Raft<LogCommand> = new Raft(host, stored);
     const known: KnownQuorum = new KnownQuorum(context, raft, announcements, contact);
     const recoverer = new Recoverer(context, { raft, known, announcements, contact, hellos, outdated });
-    const generation = bootstrapGeneration(settings.generation, wallClockMs);
+    const generation = bootstrapGeneration(settings.generation, context.wallClockMs());
     this.raft = raft;
     this.standing = known;
     this.#startup = new Startup(context, raft.replica, hasNewAddress);

@@ -1,20 +1,21 @@
-import { randomBytes } from 'node:crypto';
-import { type Failure, ForgeError } from '../protocol/core/errors.js';
-import { type Cases, handle, type Reply } from '../protocol/core/operations.js';
-import { quote } from '../protocol/core/text.js';
-import { Holder, type HolderEffect, type HolderInput } from '../protocol/leases/holder.js';
-import { claimIn, type LeaseCall, type LeaseNotice } from '../protocol/leases/operations.js';
-import { type LeaseLimits, MAX_LEASES, MAX_WAITERS, requireLeaseTerms } from '../protocol/leases/settings.js';
-import { leaseClock } from './runtime/clocks.js';
-import { Driver } from './runtime/driver.js';
+import { type Failure, ForgeError } from '../../protocol/core/errors.js';
+import type { Cases } from '../../protocol/core/operations.js';
+import { quote } from '../../protocol/core/text.js';
+import type { HolderEffect, HolderInput } from '../../protocol/leases/holder.js';
+import { claimIn } from '../../protocol/leases/operations.js';
+import { type LeaseLimits, MAX_LEASES, MAX_WAITERS, requireLeaseTerms } from '../../protocol/leases/settings.js';
+import { leaseClock } from '../runtime/clocks.js';
 
-const DEFAULT_TTL_MS = 5000;
-const MAX_CLAIMS = MAX_LEASES + MAX_WAITERS;
+export const MAX_CLAIMS = MAX_LEASES + MAX_WAITERS;
+
+export const defaultTtlMs = ({ maxLeaseTtlMs }: LeaseLimits): number => Math.min(5000, maxLeaseTtlMs);
 
 /** The options of `acquireLease`. */
 export interface LeaseOptions {
   /** How long it outlives a holder that stops renewing. Default: 5,000. */
   readonly ttlMs?: number;
+  /** Frees it as soon as its node is DEAD by a crash. A false verdict then overlaps two owners, so fence the work. */
+  readonly releaseOnCrash?: boolean;
   /** Ends the wait. It has no say once the lease is granted. */
   readonly signal?: AbortSignal;
 }
@@ -35,48 +36,37 @@ export interface Lease extends AsyncDisposable {
   release(): Promise<void>;
 }
 
-export interface ClaimsOptions {
-  /** Begins the id of each claim. It must never be used again. */
-  readonly session?: string;
-  /** The share of a lease's time after which it is renewed. */
-  readonly renewAt?: number;
+export interface ClaimOptions extends LeaseOptions {
+  /** It fails with `LEASE_HELD` where another would wait. */
+  readonly isTry?: boolean;
 }
 
-/** Runs one thread's claims on that thread, in a node's host or in forge-cli. */
+/** One thread's bare leases: those that a program holds and releases itself. */
 export class Claims {
-  readonly session: string;
+  readonly effects: Cases<Extract<HolderEffect, { type: 'held' | 'ended' | 'closed' }>> = {
+    held: ({ claim, token, validUntilMs }) => this.#claims.get(claim)?.held(token, validUntilMs),
+    ended: ({ claim, failure }) => this.#claims.get(claim)?.ended(failure),
+    closed: ({ claim }) => {
+      this.#claims.get(claim)?.close();
+      this.#claims.delete(claim);
+    },
+  };
   readonly #claims = new Map<string, Claim>();
-  readonly #driver: Driver<HolderInput, HolderEffect>;
   /** One listener for each signal, however many claims wait on it. */
   readonly #abortable = new Map<AbortSignal, { readonly claims: Set<Claim>; handleEvent(): void }>();
   #serials = 0;
 
   constructor(
+    private readonly step: (input: HolderInput) => void,
     private readonly limits: LeaseLimits,
-    send: (call: LeaseCall, reply: Reply) => void,
-    { session = randomBytes(8).toString('hex'), renewAt }: ClaimsOptions = {},
-  ) {
-    const effects: Cases<HolderEffect> = {
-      // After the promises of this turn, so that all that they ask for shares a call.
-      gather: () => queueMicrotask(() => process.nextTick(() => this.#driver.step({ type: 'send' }))),
-      call: ({ call, serial }) => send(call, (outcome) => this.#driver.step({ type: 'answered', serial, outcome })),
-      held: ({ claim, token, validUntilMs }) => this.#claims.get(claim)?.held(token, validUntilMs),
-      ended: ({ claim, failure }) => this.#claims.get(claim)?.ended(failure),
-      closed: ({ claim }) => {
-        this.#claims.get(claim)?.close();
-        this.#claims.delete(claim);
-      },
-    };
-    const holder = new Holder(limits.maxClockDrift, Math.random, renewAt);
-    this.session = session;
-    this.#driver = new Driver(leaseClock, holder, (effect) => handle(effects, effect));
-  }
+    private readonly session: string,
+  ) {}
 
   get size(): number {
     return this.#claims.size;
   }
 
-  open(name: string, { ttlMs = Math.min(DEFAULT_TTL_MS, this.limits.maxLeaseTtlMs), signal }: LeaseOptions): Claim {
+  open(name: string, { ttlMs = defaultTtlMs(this.limits), signal, releaseOnCrash, isTry }: ClaimOptions): Claim {
     requireLeaseTerms({ name, ttlMs }, this.limits.maxLeaseTtlMs);
     signal?.throwIfAborted();
     if (this.#claims.size >= MAX_CLAIMS) {
@@ -84,15 +74,12 @@ export class Claims {
       throw new ForgeError('LIMIT_EXCEEDED', message);
     }
     const id = claimIn(this.session, ++this.#serials);
-    const claim = new Claim(name, id, ttlMs, () => this.#driver.step({ type: 'release', claim: id }));
+    const claim = new Claim(name, id, ttlMs, () => this.step({ type: 'release', claim: id }));
     if (signal) this.#endOnAbort(claim, signal);
     this.#claims.set(id, claim);
-    this.#driver.step({ type: 'acquire', terms: { name, claim: id, ttlMs } });
+    const traits = releaseOnCrash ? { releaseOnCrash } : undefined;
+    this.step({ type: 'acquire', terms: { name, claim: id, ttlMs, traits, isTry } });
     return claim;
-  }
-
-  notify(notice: LeaseNotice): void {
-    this.#driver.step(notice);
   }
 
   endAll(reason: unknown): Promise<unknown> {
@@ -125,8 +112,6 @@ export class Claim {
   readonly closed: Promise<void>;
   close!: () => void;
   token = 0;
-  /** Called at the grant, and at each renewal. */
-  onRenewal: (() => void) | undefined;
   #grant!: (lease: Lease) => void;
   #refuse!: (reason: unknown) => void;
   #validUntilMs = -Infinity;
@@ -175,7 +160,6 @@ export class Claim {
     this.#validUntilMs = validUntilMs;
     if (this.token === 0) this.#grant(new HeldLease(this, token));
     this.token = token;
-    this.onRenewal?.();
   }
 
   ended(failure: Failure | undefined): void {

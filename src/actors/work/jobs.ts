@@ -1,0 +1,153 @@
+import { type Failure, ForgeError, messageOf } from '../../protocol/core/errors.js';
+import type { Cases } from '../../protocol/core/operations.js';
+import { type LeaseLimits, requireLeaseTerms } from '../../protocol/leases/settings.js';
+import {
+  DEFAULT_DRAIN_TIMEOUT_MS,
+  type JobEffect,
+  type JobSpec,
+  MAX_JOBS,
+  type RunnerInput,
+  type RunView,
+} from '../../protocol/work/io.js';
+import type { Job } from '../../protocol/work/job.js';
+import { leaseClock } from '../runtime/clocks.js';
+import { defaultTtlMs, MAX_CLAIMS } from './claims.js';
+
+const MAX_ERROR_LENGTH = 1000;
+
+/** What work is given. */
+export interface WorkContext {
+  /** Higher than that of every earlier owner. Send it with each write, and have the store refuse a lower one. */
+  readonly token: number;
+  /** Aborts, with a `ForgeError`, when the work should end: its lease is lost, or it is asked to yield. */
+  readonly signal: AbortSignal;
+  /** Reads the clock. It stays true while work that was asked to yield drains. Once false, it stays so. */
+  isValid(): boolean;
+}
+
+export type Work = (context: WorkContext, run: RunView) => unknown;
+
+type Optional = 'ttlMs' | 'releaseOnCrash' | 'drainTimeoutMs' | 'tags';
+export type JobTerms<Spec = JobSpec> = Spec extends JobSpec
+  ? Omit<Spec, Optional> & Partial<Pick<Spec, Optional>>
+  : never;
+
+/** A job, as its host has it. */
+export interface OpenJob {
+  /** For reading only. */
+  readonly state: Job;
+  /** Resolves with why it has ended. */
+  readonly stopped: Promise<ForgeError>;
+  /** Its work's signal gets `cause`, if there is one. */
+  stop(reason: Failure, cause?: unknown): Promise<void>;
+}
+
+interface Entry {
+  readonly work: Work;
+  readonly onAccepted: ((failure: Failure | undefined) => void) | undefined;
+  cause?: unknown;
+  stopped(reason: ForgeError): void;
+}
+
+/** Calls users' functions and aborts their signals, as the runner says. Nothing that they throw gets past it. */
+export class Jobs {
+  readonly effects: Cases<Extract<JobEffect, { type: 'start' | 'abort' | 'accepted' | 'stopped' }>> = {
+    // Later, so that users' code never runs in the middle of a step's effects.
+    start: ({ job, run }) => {
+      const entry = this.#entries.get(job) as Entry;
+      queueMicrotask(() => this.#run(entry, run));
+    },
+    abort: ({ run }) => queueMicrotask(() => this.#aborters.get(run)?.()),
+    accepted: ({ job, failure }) => this.#entries.get(job)?.onAccepted?.(failure),
+    stopped: ({ job, reason }) => {
+      this.#entries.get(job)?.stopped(reason instanceof ForgeError ? reason : ForgeError.from(reason));
+      this.#entries.delete(job);
+      this.#standing.delete(job);
+    },
+  };
+  readonly #entries = new Map<number, Entry>();
+  /** All but those of `withLease`. */
+  readonly #standing = new Map<number, Job>();
+  readonly #open = new Set<OpenJob>();
+  readonly #aborters = new WeakMap<RunView, () => void>();
+  #serials = 0;
+
+  constructor(
+    private readonly step: (input: RunnerInput) => void,
+    private readonly limits: LeaseLimits,
+    private readonly states: ReadonlyMap<number, Job>,
+  ) {}
+
+  get size(): number {
+    return this.#entries.size;
+  }
+
+  get standing(): Job[] {
+    return [...this.#standing.values()];
+  }
+
+  open(terms: JobTerms, work: Work, onAccepted?: Entry['onAccepted']): OpenJob {
+    const {
+      ttlMs = defaultTtlMs(this.limits),
+      drainTimeoutMs = DEFAULT_DRAIN_TIMEOUT_MS,
+      releaseOnCrash = false,
+      tags = {},
+    } = terms;
+    const spec = { ...terms, ttlMs, drainTimeoutMs, releaseOnCrash, tags };
+    const isTask = spec.kind === 'task';
+    requireLeaseTerms(spec, this.limits.maxLeaseTtlMs);
+    if (isTask ? this.size >= MAX_CLAIMS : this.#standing.size >= MAX_JOBS) {
+      const what = isTask
+        ? `${MAX_CLAIMS} calls of withLease under way`
+        : `${MAX_JOBS} singletons, schedules and groups`;
+      throw new ForgeError('LIMIT_EXCEEDED', `This node has ${what}, which is the limit. End some.`);
+    }
+    const id = ++this.#serials;
+    let entry!: Entry;
+    const stopped = new Promise<ForgeError>((resolve) => {
+      entry = { work, onAccepted, stopped: resolve };
+    });
+    this.#entries.set(id, entry);
+    this.step({ type: 'add', job: id, spec });
+    const job: OpenJob = {
+      state: this.states.get(id) as Job,
+      stopped,
+      stop: async (reason, cause) => {
+        entry.cause ??= cause;
+        this.step({ type: 'stop', job: id, reason });
+        await stopped;
+      },
+    };
+    if (!isTask) this.#standing.set(id, job.state);
+    this.#open.add(job);
+    void stopped.then(() => this.#open.delete(job));
+    return job;
+  }
+
+  stopAll(reason: Failure): Promise<unknown> {
+    return Promise.all([...this.#open].map((job) => job.stop(reason)));
+  }
+
+  async #run(entry: Entry, run: RunView): Promise<void> {
+    const controller = new AbortController();
+    const isValid = (): boolean => leaseClock.nowMs < run.validUntilMs;
+    let error: string | undefined;
+    // The abort comes after the call, even if it is due already, so that work which only listens for it hears it.
+    this.#aborters.set(run, () => controller.abort(entry.cause ?? ForgeError.from(run.reason as Failure)));
+    try {
+      await entry.work({ token: run.token, signal: controller.signal, isValid }, run);
+    } catch (thrown) {
+      error = describe(thrown);
+    }
+    this.step({ type: 'settled', run, error });
+  }
+}
+
+/** Anything can be thrown, even what cannot be made into text. */
+function describe(thrown: unknown): string {
+  try {
+    return String(messageOf(thrown)).slice(0, MAX_ERROR_LENGTH).replace(/\.$/, '');
+  } catch {
+    return 'a value that is not an Error';
+  }
+}

@@ -1,0 +1,62 @@
+import { ForgeError } from '../../protocol/core/errors.js';
+import type { Cases } from '../../protocol/core/operations.js';
+import type { JobEffect, LeaseHolder, RunnerInput } from '../../protocol/work/io.js';
+import { MAX_WATCHES } from '../../protocol/work/watches.js';
+
+/** A reader that falls further behind misses the oldest. */
+const MAX_UNREAD = 100;
+
+interface Reader {
+  readonly unread: (LeaseHolder | null)[];
+  wake(): void;
+}
+
+/** Turns what the runner sees of each lease into an async iterator. */
+export class Watches {
+  readonly effects: Cases<Extract<JobEffect, { type: 'seen' }>> = {
+    seen: ({ watch, holder }) => {
+      const reader = this.#readers.get(watch);
+      if (reader && reader.unread.push(holder) > MAX_UNREAD) reader.unread.shift();
+      reader?.wake();
+    },
+  };
+  readonly #readers = new Map<number, Reader>();
+  #serials = 0;
+  #isOver = false;
+
+  constructor(private readonly step: (input: RunnerInput) => void) {}
+
+  async *follow(name: string, signal: AbortSignal | undefined): AsyncGenerator<LeaseHolder | null, void> {
+    if (this.#readers.size >= MAX_WATCHES)
+      throw new ForgeError(
+        'LIMIT_EXCEEDED',
+        `This node watches ${MAX_WATCHES} leases, which is the limit. End some of the loops.`,
+      );
+    const watch = ++this.#serials;
+    const reader: Reader = { unread: [], wake: () => undefined };
+    const wake = (): void => reader.wake();
+    this.#readers.set(watch, reader);
+    signal?.addEventListener('abort', wake);
+    try {
+      if (!this.#isOver) this.step({ type: 'watch', watch, name });
+      for (signal?.throwIfAborted(); !this.#isOver; signal?.throwIfAborted()) {
+        const holder = reader.unread.shift();
+        if (holder !== undefined) yield holder;
+        else await new Promise<void>((resolve) => Object.assign(reader, { wake: resolve }));
+      }
+    } finally {
+      signal?.removeEventListener('abort', wake);
+      this.#end(watch);
+    }
+  }
+
+  endAll(): void {
+    this.#isOver = true;
+    for (const watch of this.#readers.keys()) this.#end(watch);
+  }
+
+  #end(watch: number): void {
+    this.#readers.get(watch)?.wake();
+    if (this.#readers.delete(watch)) this.step({ type: 'unwatch', watch });
+  }
+}
