@@ -30,21 +30,24 @@ test.for([1, 2, 3, 4, 5])('a store that is down for 2 s costs no lease of 5 s (s
 });
 
 test.for([
-  [1, 'the other side'],
-  [2, 'the other side'],
-  [3, 'its own side'],
-  [4, 'its own side'],
-])('with %i of 6 members beside the leader’s half of a partition, %s leads, and stays so', ([size, side]) => {
-  const cluster = form({ members: 6 });
-  const { leader } = cluster;
-  const own = [leader, ...othersOf(cluster).slice(0, size - 1)];
-  const others = othersOf(cluster).slice(size - 1);
-  cluster.split(own, others).runFor('2m');
-  expect([side === 'its own side' ? own : others, termOf(cluster)]).toEqual([
-    expect.arrayContaining([cluster.leader]),
-    side === 'its own side' ? 1 : 2,
-  ]);
-});
+  [1, 'the other side', 1],
+  [2, 'the other side', 1],
+  ...[1, 2, 3, 4, 5, 6].map((seed) => [3, 'its own side', seed]),
+  [4, 'its own side', 1],
+])(
+  'with %i of 6 members beside the leader’s half of a partition, %s leads, and stays so (seed %i)',
+  ([size, side, seed]) => {
+    const cluster = form({ members: 6, seed });
+    const { leader } = cluster;
+    const own = [leader, ...othersOf(cluster).slice(0, size - 1)];
+    const others = othersOf(cluster).slice(size - 1);
+    cluster.split(own, others).runFor('2m');
+    expect([side === 'its own side' ? own : others, termOf(cluster)]).toEqual([
+      expect.arrayContaining([cluster.leader]),
+      side === 'its own side' ? 1 : 2,
+    ]);
+  },
+);
 
 test('a member that is cut from the leader alone is served through another', () => {
   const cluster = form();

@@ -157,7 +157,8 @@ export class OnStore implements BackEnd {
   /** A leader that is cut off from most members, but not from the store, must not keep them waiting for ever. */
   #isOutnumberedBy(challengers: number): boolean {
     const alive = this.context.view.alive().length;
-    return alive < challengers && 2 * alive <= Math.max(challengers, this.context.state.roster.members.size);
+    // A challenger may still count members that it has lost, so its word alone does not settle a tie.
+    return alive < challengers && 2 * alive < Math.max(challengers, this.context.state.roster.members.size);
   }
 
   #stepDown(how: 'lost' | 'yielded' | 'vacated'): void {
