@@ -1,22 +1,27 @@
-// `npm start`: five real daemons on loopback, and the first one's live member table.
+// `npm start`: five real nodes on loopback, with the first one's live table of members and of who runs what.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { paint, print, reportFailure } from '../dist/cli/output.js';
 import { withNode } from '../dist/cli/program.js';
 import { watchMembers } from '../dist/cli/watch.js';
+import { controlSocketOf } from '../dist/storage/unix-sockets.js';
 
+const IDS = ['n1', 'n2', 'n3', 'n4', 'n5'];
 const daemons = new Map();
 // One FORGE_ID or FORGE_BIND would apply to all five.
 for (const name of Object.keys(process.env)) if (name.startsWith('FORGE_')) delete process.env[name];
 
-/** Resolves with the daemon's address. One that cannot start says why on standard error. */
-function start(name, config) {
-  const daemon = spawn(process.execPath, ['dist/main.js', '--config', config], {
+/** Resolves with the node's address. One that cannot start says why on standard error. */
+function start(id, settings) {
+  const config = { id, ...settings, dataDir: resolve('.forge/demo', id), logLevel: 'info', quorum: { voters: IDS } };
+  writeFileSync(`.forge/demo/${id}.json`, `${JSON.stringify(config, null, 2)}\n`);
+  const daemon = spawn(process.execPath, ['scripts/demo-node.js', `.forge/demo/${id}.json`], {
     stdio: ['ignore', 'pipe', 'inherit'],
   });
-  daemons.set(name, daemon);
+  daemons.set(id, daemon);
   return new Promise((resolve) => {
     createInterface({ input: daemon.stdout }).once('line', (line) => resolve(JSON.parse(line).addr));
     daemon.once('exit', () => resolve(undefined));
@@ -32,16 +37,25 @@ async function end(exitCode) {
 
 function hints() {
   const tries = [
-    ['node dist/cli.js node cordon n2 --reason "new disks"', 'take n2 out for maintenance'],
-    ['node dist/cli.js events', 'follow every change'],
-    ['node dist/cli.js repl', 'look inside n1'],
-    [`kill -STOP ${daemons.get('n3').pid}`, 'freeze n3: SUSPECT, then DEAD'],
+    ['node dist/cli.js node cordon n2 --wait', 'drain n2: its work moves at once'],
+    ['node dist/cli.js node uncordon n2', 'it gets its share back'],
+    [`kill -STOP ${daemons.get('n3').pid}`, 'freeze n3: its work moves after the ttl'],
     [`kill -CONT ${daemons.get('n3').pid}`, 'wake it: it clears its name'],
-    [`kill -9 ${daemons.get('n4').pid}`, 'crash n4: DEAD at once'],
-    ['node dist/main.js --config .forge/demo/n4.json', 'bring n4 back'],
+    [`kill -9 ${daemons.get('n4').pid}`, 'crash n4: DEAD at once, moved after the ttl'],
+    ['node scripts/demo-node.js .forge/demo/n4.json', 'bring n4 back'],
+    ['node dist/cli.js lease show billing', 'or: shards ls, events, repl'],
   ];
-  const lines = tries.map(([command, effect]) => `  ${command.padEnd(54)}${paint('dim', `# ${effect}`)}`);
+  const lines = tries.map(([command, effect]) => `  ${command.padEnd(47)}${paint('dim', `# ${effect}`)}`);
   return `In another terminal, in this folder:\n${lines.join('\n')}\n\nCtrl-C ends the cluster.`;
+}
+
+async function workText(node) {
+  if (!(await node.call('status')).quorate) return 'No quorum, so nothing new can start.';
+  const [{ held }, [rooms]] = await Promise.all([node.call('lease', { name: 'billing' }), node.call('groups')]);
+  const owners = (rooms?.owners ?? []).map(({ id, shards }) => `${id} has ${shards.length}`).sort();
+  const unowned = rooms?.unowned.length ? [paint('red', `${rooms.unowned.length} have no owner`)] : [];
+  return `Singleton "billing"  ${held ? `runs on ${held.holder}, with token ${held.token}` : 'runs nowhere'}
+Shards of "rooms"    ${[...owners, ...unowned].join(', ') || 'none yet'}`;
 }
 
 let isEnding = false;
@@ -52,20 +66,23 @@ for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
   });
 }
 
-const seed = await start('n1', 'node.json');
 mkdirSync('.forge/demo', { recursive: true });
+const seed = await start('n1', { bind: '127.0.0.1:7946', tags: { zone: 'a' } });
 await Promise.all(
-  ['n2', 'n3', 'n4', 'n5'].map((id, index) => {
-    const config = { id, bind: '127.0.0.1:0', seeds: [seed], tags: { zone: 'bcab'[index] }, dataDir: id };
-    writeFileSync(`.forge/demo/${id}.json`, `${JSON.stringify(config, null, 2)}\n`);
-    return start(id, `.forge/demo/${id}.json`);
-  }),
+  IDS.slice(1).map((id, index) => start(id, { bind: '127.0.0.1:0', seeds: [seed], tags: { zone: 'bcab'[index] } })),
 );
+// So that forge-cli finds n1 by node.json, while the demo's votes and tokens stay out of that node's own directory.
+await withNode({ config: 'node.json' }, async ({ dataDir }) => {
+  const link = controlSocketOf(dataDir);
+  mkdirSync(dirname(link), { recursive: true, mode: 0o700 });
+  rmSync(link, { force: true });
+  symlinkSync(controlSocketOf(resolve('.forge/demo/n1')), link);
+});
 
 if (!process.stdout.isTTY) print(`${hints()}\n`);
 const list = async (node) => ({
   members: await node.call('members'),
-  hint: process.stdout.isTTY ? hints() : undefined,
+  hint: [await workText(node).catch(({ message }) => message), ...(process.stdout.isTTY ? [hints()] : [])].join('\n\n'),
 });
 await withNode({ config: 'node.json' }, (node) => watchMembers(() => list(node))).catch((error) => {
   if (!isEnding) reportFailure(error);

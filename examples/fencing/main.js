@@ -18,7 +18,7 @@ process.on('exit', () => {
 });
 for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => process.exit(1));
 
-console.log('Starting three workers, which all want the lease "scheduler".');
+console.log('Starting three workers, which all offer to run the singleton "scheduler".');
 const seed = await startWorker('w1', []);
 await Promise.all([startWorker('w2', [seed]), startWorker('w3', [seed])]);
 

@@ -1,4 +1,4 @@
-// One of three. Each is a voter, and whichever holds the lease does the job.
+// One of three. Each is a voter, and the job runs on one of them.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startNode } from 'forge-cluster';
 
@@ -13,16 +13,17 @@ process.on('message', () => {
 });
 process.send({ addr: node.addr });
 
-for (;;) {
-  const lease = await node.acquireLease('scheduler', { ttlMs: 2000 });
-  while (lease.isValid()) {
+node.singleton('scheduler', schedule, { ttlMs: 2000 });
+
+async function schedule({ token, signal, isValid }) {
+  while (isValid() && !signal.aborted) {
     // The worst moment for a pause: after the check, and before the write. No further check could close this gap.
     if (mustFreeze) freeze();
-    const headers = { writer: node.id, 'fencing-token': String(lease.token), connection: 'close' };
+    const headers = { writer: node.id, 'fencing-token': String(token), connection: 'close' };
     await fetch(storeUrl, { method: 'POST', headers });
     await sleep(200);
   }
-  process.send({ lostToken: lease.token });
+  process.send({ lostToken: token });
 }
 
 function freeze() {

@@ -12,7 +12,10 @@ export async function watchMembers(list: () => Promise<Listing>, isJson = false)
   for (let shown: string | undefined; ; await sleep(REFRESH_MS)) {
     const listing = await list();
     const { members } = listing;
-    const essence = JSON.stringify(members.map((member) => ({ ...member, lastHeardMs: 0, phi: 0 })));
+    const essence = JSON.stringify([
+      members.map((member) => ({ ...member, lastHeardMs: 0, phi: 0 })),
+      isJson || listing.hint,
+    ]);
     if (process.stdout.isTTY && !isJson) redraw(listingText(listing));
     else if (essence === shown) continue;
     else if (isJson) printJson(members);
