@@ -7,9 +7,10 @@ import { leaseTests } from './contract/leases.js';
 import { outageTests } from './contract/outage.js';
 import { rosterTests } from './contract/roster.js';
 import type { BackEnd, Stage } from './contract/stage.js';
+import { workTests } from './contract/work.js';
 
 /**
- * What the roster and leases promise, whichever back end keeps them.
+ * What the roster, leases and work promise, whichever back end keeps them.
  * `start` is given settings that must be part of the `quorum` that it returns.
  */
 export function quorumContract(start: (sandbox: Sandbox, shared: { evictAfterMs: number }) => Promise<BackEnd>) {
@@ -33,6 +34,7 @@ export function quorumContract(start: (sandbox: Sandbox, shared: { evictAfterMs:
 
   describe('a lease', () => leaseTests(stage));
   describe('lease run', () => leaseRunTests(stage));
+  describe('work', () => workTests(stage));
   describe('the roster', () => rosterTests(stage));
   describe('under one fault', () => faultTests(stage));
   describe('without a majority', () => outageTests(stage));

@@ -95,7 +95,7 @@ export class Program {
 }
 
 /** A failure as users are promised it: the exit code, and one line that starts with the error's code. */
-export function expectFailure(exit: Exit, exitCode: 1 | 2, code: string, says: string | RegExp = '') {
+export function expectFailure(exit: Exit, exitCode: 1 | 2 | 75, code: string, says: string | RegExp = '') {
   expect(exit.stderr).toMatch(new RegExp(`^${code}: [^\\n]+\\n$`));
   expect(exit.stderr).toMatch(says);
   expect(exit.code).toBe(exitCode);
