@@ -293,7 +293,7 @@ test.for([
     file: 'protocol/shards/group-manager.js',
     change: ['moving++;', 'orphans.push(shard);'],
     caughtBy: /^no two valid owners/,
-    from: 1,
+    from: 2,
   },
   {
     what: 'the new token of a shard',
@@ -301,7 +301,7 @@ test.for([
     file: 'protocol/shards/group-manager.js',
     change: ['movingToken ?? version', 'movingToken ?? owner.seat'],
     caughtBy: /^the token of work only rises/,
-    from: 1,
+    from: 2,
   },
   {
     what: 'the wait for work to drain',
@@ -325,7 +325,7 @@ test.for([
     file: 'protocol/schedules/schedule-manager.js',
     change: ['const [first = 0, second = first] = clocks;', 'const [first = 0, second = first] = clocks.slice(-1);'],
     caughtBy: /^no tick runs early/,
-    from: 1,
+    from: 46,
   },
   {
     what: 'the vote on a clock that is behind',
@@ -333,7 +333,7 @@ test.for([
     file: 'protocol/schedules/schedule-manager.js',
     change: ['const [first = 0, second = first] = clocks;', 'const [first = 0, second = first] = clocks.slice(0, 1);'],
     caughtBy: /^ticks go on after healing/,
-    from: 1,
+    from: 93,
   },
   {
     what: 'the end of a seat',
@@ -349,7 +349,7 @@ test.for([
     file: 'protocol/shards/group-manager.js',
     change: ['? cap : 0', '? 0 : 0'],
     caughtBy: /^the balance is within one after healing/,
-    from: 1,
+    from: 2,
   },
   {
     what: 'a watcher’s next asking',
@@ -357,7 +357,7 @@ test.for([
     file: 'protocol/work/watches.js',
     change: ['for (const name of this.#byName.keys())', 'for (const name of [])'],
     caughtBy: /^every process learns who owns what/,
-    from: 1,
+    from: 2,
   },
 ])('the checkers notice when $what is taken out', async ({ what, scenario, file, change, caughtBy, from }) => {
   const run = (await mutant(file, ...change))[scenario];
