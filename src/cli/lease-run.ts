@@ -32,6 +32,7 @@ export async function runUnderLease(
     mayRelease: async () => supervised?.mayRelease() ?? true,
     held: () => supervised?.renewed(),
   });
+  let hasWastedCooldown = false;
   const deadline = waitMs
     ? setTimeout(() => claim.token || claim.end(notHad(name, waitMs)), Math.min(waitMs, MAX_TIMER_MS))
     : undefined;
@@ -51,9 +52,9 @@ export async function runUnderLease(
     if (failedStart) return started.exitCodeFor(failedStart);
     if (cooldownMs !== undefined && !(await hasCooledDown(node, claim, cooldownMs))) return 0;
     const { token, signal } = claim;
-    return started.exitCodeFor(
-      await started.run({ token, ttlMs: claim.ttlMs, signal, remainingMs: () => claim.remainingMs() }),
-    );
+    const result = await started.run({ token, ttlMs: claim.ttlMs, signal, remainingMs: () => claim.remainingMs() });
+    hasWastedCooldown = cooldownMs !== undefined && result.ending.type === 'unstartable';
+    return started.exitCodeFor(result);
   } catch (error) {
     if (typeof error === 'string') return exitCodeOf(error as NodeJS.Signals);
     if (cooldownMs !== undefined && (error as ForgeError).code === 'LEASE_HELD') return 0;
@@ -62,6 +63,8 @@ export async function runUnderLease(
     clearTimeout(deadline);
     void supervised?.warden.close();
     await claim.release();
+    // No run began, and the last that did is older than the cooldown.
+    if (hasWastedCooldown) await node.call('dropSchedule', { name }).catch(() => undefined);
   }
 }
 

@@ -52,7 +52,7 @@ export async function runSingleton(
       if ('exitCode' in ending) ending = { exitCode };
     } catch (error) {
       if (isFatal) end({ error });
-      else throw error;
+      else throw result.ending.type === 'lost' ? new Error('its lease could not be renewed') : error;
     } finally {
       renewal = within(WARDEN_EXIT_MS, warden.close()).then(() => {
         if (!ending) current = prepare();

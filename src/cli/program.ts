@@ -33,7 +33,7 @@ export function durationMs(text: string): number {
   // A bare number could be seconds or milliseconds.
   const ms = /\d\s*[a-z]+$/i.test(text) ? parseDuration(text as '1s') : undefined;
   if (ms === undefined) throw new InvalidArgumentError('Give it with a unit, such as 500ms, 5s or 1m.');
-  if (ms < 0 || ms > MAX_DURATION_MS) throw new InvalidArgumentError('Give from nothing to a year.');
+  if (ms < 0 || ms > MAX_DURATION_MS) throw new InvalidArgumentError('It cannot be negative, or over a year.');
   return Math.round(ms);
 }
 

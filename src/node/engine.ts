@@ -56,6 +56,7 @@ export class Engine implements NodeService, NodeInternals {
   /** Run in reverse when the node stops. */
   readonly #closers: (() => unknown)[] = [];
   #hasJoined = false;
+  #isDraining = false;
   #phase: 'running' | 'tearingDown' | 'stopped' = 'running';
   #stopping: Promise<void> | undefined;
 
@@ -122,9 +123,9 @@ export class Engine implements NodeService, NodeInternals {
     if (this.#phase === 'stopped') this.#requireRunning();
   }
 
-  /** It is made at its first use. */
-  runner(): RunnerActor {
-    this.#requireRunning();
+  /** It is made at its first use. Work that a stop is draining may still take a lock. */
+  runner(isForLock = false): RunnerActor {
+    if (!isForLock || !this.#isDraining) this.#requireRunning();
     this.#runner ??= new RunnerActor({
       limits: this.#handlers.leaseLimits({}) as LeaseLimits,
       self: this.self,
@@ -137,9 +138,13 @@ export class Engine implements NodeService, NodeInternals {
 
   async drain(): Promise<boolean> {
     const jobs = this.#runner?.jobs;
-    const hasJobs = Boolean(jobs?.size);
-    await jobs?.stopAll(this.stopReason ?? stoppedError());
-    return hasJobs;
+    if (!jobs?.size) return false;
+    // The second round is for the locks that were asked for during the first.
+    for (const isFirst of [true, false]) {
+      this.#isDraining = isFirst;
+      await jobs.stopAll(this.stopReason ?? stoppedError());
+    }
+    return true;
   }
 
   async reload(): Promise<Reloaded> {

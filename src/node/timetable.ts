@@ -15,7 +15,7 @@ export function timetableOf(schedule: string | number, timezone: string | undefi
     throw new ForgeError('INVALID_ARGUMENT', `The schedule ${quote(String(schedule))} ${problem}. ${remedy}`);
   };
   if (typeof schedule === 'number' || /^\s*-?[\d.]+\s*[a-z]+\s*$/i.test(schedule)) {
-    const intervalMs = typeof schedule === 'number' ? schedule : parseDuration(schedule.trim() as '1s');
+    const intervalMs = typeof schedule === 'number' ? schedule : Math.round(parseDuration(schedule.trim() as '1s'));
     if (!Number.isInteger(intervalMs) || intervalMs < MIN_INTERVAL_MS || intervalMs > MAX_INTERVAL_MS)
       refuse(`is not a whole number of milliseconds from ${MIN_INTERVAL_MS} ms to a year`);
     if (timezone !== undefined) refuse('is an interval, which has no time zone');

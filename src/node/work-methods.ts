@@ -40,13 +40,13 @@ const aSchedule = v.union([v.string(), v.number()], 'must be text or a number');
 const nameOf = (name: unknown): string => argument('The name', v.string(), name);
 
 /** Checks what a program passes, and hands it to the runner, which `runner` gives unless the node cannot have one. */
-export function workMethods(runner: () => RunnerActor): WorkMethods {
+export function workMethods(runner: (isForLock?: boolean) => RunnerActor): WorkMethods {
   return {
     acquireLease: async (name, options) =>
-      runner().claims.open(nameOf(name), optionsOf(OPTIONS.lease, options)).granted,
+      runner(true).claims.open(nameOf(name), optionsOf(OPTIONS.lease, options)).granted,
 
     async tryAcquireLease(name, options) {
-      const claim = runner().claims.open(nameOf(name), { ...optionsOf(OPTIONS.lease, options), isTry: true });
+      const claim = runner(true).claims.open(nameOf(name), { ...optionsOf(OPTIONS.lease, options), isTry: true });
       return claim.granted.catch((error) => {
         if (error instanceof ForgeError && error.code === 'LEASE_HELD' && error !== options?.signal?.reason)
           return null;
@@ -68,7 +68,7 @@ export function workMethods(runner: () => RunnerActor): WorkMethods {
         result = (async () => task(context))();
         return result;
       });
-      const job = runner().jobs.open({ ...terms, kind: 'task', name: nameOf(name) }, once);
+      const job = runner(true).jobs.open({ ...terms, kind: 'task', name: nameOf(name) }, once);
       const listener = abort && addAbortListener(abort, () => job.stop(STOPPED, abort.reason));
       const reason = await job.stopped;
       listener?.[Symbol.dispose]();

@@ -71,6 +71,7 @@ export const change = tagged<Change<LogCommand>>({
     token: count,
     lease: count,
     runs: count,
+    checkedMs: number,
     neededUntilMs: number,
   },
 });

@@ -63,6 +63,12 @@ describe.concurrent('lease run', () => {
     expect(summary(await everywhere())).toEqual(['0', '0', '0ran\n']);
   });
 
+  test('a command that cannot be started does not spend its cooldown', async () => {
+    const run = (command: string) => n1.cli('lease', 'run', 'typo', '--cooldown', '1h', '--', command, 'ran');
+    expectFailure(await run('./no-such-program'), 1, 'COMMAND_FAILED');
+    expect((await run('echo')).stdout).toBe('ran\n');
+  });
+
   test('--singleton starts its command again, and ends if that cannot be run at all', async () => {
     const run = n1.spawnCli(
       'lease',

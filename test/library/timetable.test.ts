@@ -17,6 +17,7 @@ test.for([
   ['@daily', undefined, '2030-01-01T12:00Z', ['01-02T00:00:00']],
   ['30s', undefined, '2030-01-01T00:00:29Z', ['01-01T00:00:30', '01-01T00:01:00']],
   ['1.5 hours', undefined, '2030-01-01T00:00Z', ['01-01T01:30:00']],
+  ['1.1h', undefined, '1970-01-01T00:00Z', ['01-01T01:06:00']],
   [60_000, undefined, '2030-01-01T00:00:01Z', ['01-01T00:01:00']],
   // 02:30 is skipped on the first of these days, and comes twice on the second.
   ['30 2 * * *', 'Europe/Berlin', '2027-03-28T00:00Z', ['03-28T01:00:00', '03-29T00:30:00']],

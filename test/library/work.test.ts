@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
@@ -72,6 +73,28 @@ test('withLease starts on a node that is not ready, and a singleton waits until 
   await node.withLease('migrate', () => order.push('migration'));
   await node.setReady(true);
   await expect.poll(() => order).toEqual(['migration', 'singleton']);
+});
+
+test('work that a stop drains may take a lock, but start no job', async ({ sandbox }) => {
+  const node = await sandbox.node({ id: 'a', dataDir: sandbox.dir, quorum });
+  const flushed = new Promise((resolve) => {
+    node.singleton('job', async ({ signal }) => {
+      void node.stop();
+      await once(signal, 'abort');
+      resolve(await node.withLease('flush', async () => node.singleton('late', work)).catch((error) => error));
+    });
+  });
+  const events = [];
+  node.on('lease', ({ name, reason }) => events.push(`${name} ${reason}`));
+  expect(await flushed).toMatchObject({ code: 'STOPPED' });
+  await node.stop();
+  expect(events).toEqual(['job granted', 'flush granted', 'flush released', 'job released']);
+});
+
+test('a watch can be ended while it waits', async () => {
+  const holders = (await soleVoter).watchLease('quiet');
+  await holders.next();
+  expect((await Promise.all([holders.next(), holders.return()])).map(({ done }) => done)).toEqual([true, true]);
 });
 
 test('whatever work throws is a warning, and after a stop the process exits by itself', async ({ sandbox }) => {

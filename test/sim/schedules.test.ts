@@ -88,6 +88,30 @@ test('a node that ran alone with its clock ahead blocks no later tick, and those
   expect(cluster.wallClockMs() - cluster.runFor('70s').runs.at(-1).view.tickMs).toBeLessThan(1000);
 });
 
+test('a node whose clock is ahead stops running ticks early once a second member joins, and the leader says so', () => {
+  const cluster = ticking(1000, { voters: 1, members: 0 }, []);
+  cluster.node('n1').spec.wallClock.errorMs = HOUR_MS;
+  cluster.add('n1', every(1000), taking(10));
+  const alone = cluster.runFor('3s').start('m1').runFor('1s').runs.length;
+  const lateness = cluster.runFor('5s').runs.slice(alone).map(latenessOf);
+  expect([lateness.length >= 4, lateness.filter((ms) => ms < 0 || ms > 1000)]).toEqual([true, []]);
+  expect(cluster.warnings('n1')).toMatchObject([
+    { code: 'CLOCK_SKEW', message: expect.stringContaining('"n1" is 3600 s ahead') },
+  ]);
+});
+
+test('no tick is lost, wherever in its claim a stop comes', () => {
+  const cluster = ticking(1000, {}, []);
+  let job = cluster.add('m1', every(1000), taking(10));
+  for (let offsetMs = -2; offsetMs < 12; offsetMs += 0.5) {
+    const next = cluster.runFor(500).add(job.node.host === 'm1' ? 'm2' : 'm1', every(1000), taking(10));
+    cluster.runFor(1000 - (cluster.wallClockMs() % 1000) + offsetMs);
+    job.stop();
+    job = next;
+  }
+  expect([cluster.runFor(500).runs.length >= 28, new Set(stepsOf(cluster.runs))]).toEqual([true, new Set([1000])]);
+});
+
 /** Whether a run under this cooldown may begin. */
 function cooledDown(cluster, name: string, cooldownMs: number, host = 'm1') {
   const lease = cluster.hold(host, name);

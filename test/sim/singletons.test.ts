@@ -84,6 +84,14 @@ describe.for([
   });
 });
 
+test.for([true, false])('releaseOnCrash is as quick in a cluster of two, where the owner leads: %s', (leads) => {
+  const cluster = workCluster({ voters: 0, members: 2 });
+  const [owner, rival] = (cluster.leader === 'm1') === leads ? ['m1', 'm2'] : ['m2', 'm1'];
+  for (const host of [owner, rival]) cluster.runFor(100).add(host, { ...BILLING, releaseOnCrash: true });
+  cluster.runFor('1s').kill(owner);
+  expect(cluster.timeUntil(() => cluster.ownerOf('billing') === rival, '10s')).toBeLessThan(250);
+});
+
 test('a singleton that throws goes to a rival at once', () => {
   const cluster = workCluster();
   cluster.add('m1', BILLING);

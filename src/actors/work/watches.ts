@@ -26,20 +26,32 @@ export class Watches {
 
   constructor(private readonly step: (input: RunnerInput) => void) {}
 
-  async *follow(name: string, signal: AbortSignal | undefined): AsyncGenerator<LeaseHolder | null, void> {
+  follow(name: string, signal: AbortSignal | undefined): AsyncGenerator<LeaseHolder | null, void> {
+    const watch = ++this.#serials;
+    const holders = this.#read(watch, name, signal);
+    const close = holders.return.bind(holders);
+    // A generator would first wait for the next change, which may never come.
+    holders.return = (value) => {
+      this.#end(watch);
+      return close(value);
+    };
+    return holders;
+  }
+
+  async *#read(watch: number, name: string, signal: AbortSignal | undefined): AsyncGenerator<LeaseHolder | null, void> {
+    if (this.#isOver) return;
     if (this.#readers.size >= MAX_WATCHES)
       throw new ForgeError(
         'LIMIT_EXCEEDED',
         `This node watches ${MAX_WATCHES} leases, which is the limit. End some of the loops.`,
       );
-    const watch = ++this.#serials;
     const reader: Reader = { unread: [], wake: () => undefined };
     const wake = (): void => reader.wake();
     this.#readers.set(watch, reader);
     signal?.addEventListener('abort', wake);
     try {
-      if (!this.#isOver) this.step({ type: 'watch', watch, name });
-      for (signal?.throwIfAborted(); !this.#isOver; signal?.throwIfAborted()) {
+      this.step({ type: 'watch', watch, name });
+      for (signal?.throwIfAborted(); this.#readers.has(watch); signal?.throwIfAborted()) {
         const holder = reader.unread.shift();
         if (holder !== undefined) yield holder;
         else await new Promise<void>((resolve) => Object.assign(reader, { wake: resolve }));

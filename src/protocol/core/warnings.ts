@@ -1,6 +1,7 @@
 export type WarningCode =
   | 'ADVERTISE_UNREACHABLE'
   | 'BAD_TRAFFIC'
+  | 'CLOCK_SKEW'
   | 'DRAIN_TIMED_OUT'
   | 'ETCD_UNAVAILABLE'
   | 'EVENTS_DROPPED'

@@ -2,6 +2,8 @@ import type { Inbound } from '../core/network.js';
 import type { Cases, Reply } from '../core/operations.js';
 import { PendingRequests } from '../core/pending-requests.js';
 import { sample } from '../core/random.js';
+import { quote } from '../core/text.js';
+import { MAX_SKEW_MS } from '../schedules/operations.js';
 import { type QuorumContext, sendTo } from './io.js';
 import type { ClockReply, ClockRequest } from './messages.js';
 
@@ -58,12 +60,23 @@ export class WallClocks {
     return this.#last.leadsMs.map((leadMs) => Math.floor(this.context.runtime.nowMs + leadMs));
   }
 
+  #warnOfSkew(leads: readonly [id: string, leadMs: number][]): void {
+    const [[behind, leastMs], [ahead, mostMs]] = [leads[0], leads.at(-1)] as [[string, number], [string, number]];
+    if (mostMs - leastMs <= 2 * MAX_SKEW_MS) return;
+    const problem = `The wall clock of ${quote(ahead)} is ${Math.round((mostMs - leastMs) / 1000)} s ahead of that of ${quote(behind)}.`;
+    this.context.runtime.warn(
+      'CLOCK_SKEW',
+      `${problem} Schedules can outvote only one wrong clock in three. Run NTP on both.`,
+    );
+  }
+
   #end({ leadsMs, wanted, replies }: Survey): void {
-    const { nowMs } = this.context.runtime;
+    const { nowMs, self } = this.context.runtime;
     const isUnchecked = wanted > 0 && leadsMs.size === 0;
-    const all = [this.context.wallClockMs() - nowMs, ...leadsMs.values()];
+    const all = [...leadsMs.set(self.id, this.context.wallClockMs() - nowMs)].sort(([, a], [, b]) => a - b);
+    this.#warnOfSkew(all);
     this.#underWay = undefined;
-    if (!isUnchecked) this.#last = { leadsMs: all.sort((a, b) => a - b), atMs: nowMs };
+    if (!isUnchecked) this.#last = { leadsMs: all.map(([, leadMs]) => leadMs), atMs: nowMs };
     const message = 'No other member has told the leader the time. Try again, or run "forge-cli doctor".';
     for (const reply of replies)
       reply(isUnchecked ? { failure: { code: 'NO_QUORUM', message } } : { value: this.#readings });

@@ -7,6 +7,9 @@ export const MAX_SCHEDULES = 1000;
 /** A tick is skipped if nobody has taken it by then, or by the next one. */
 export const MAX_LATENESS_MS = 60_000;
 
+/** What sound wall clocks may differ by. */
+export const MAX_SKEW_MS = 1000;
+
 /** From the holder of the schedule's lease. */
 export interface TickClaim {
   readonly name: string;

@@ -10,6 +10,7 @@ import type { OpenLeases } from '../leases/open-leases.js';
 import {
   MAX_LATENESS_MS,
   MAX_SCHEDULES,
+  MAX_SKEW_MS,
   type SCHEDULE_OPERATIONS,
   type TickClaim,
   type TickVerdict,
@@ -18,9 +19,6 @@ import { isSpent, type Schedule, ScheduleTable, spending } from './schedule-tabl
 
 /** Gives the wall clocks of up to three members, the earliest first. */
 export type ReadClocks = (reply: Reply<readonly number[]>) => void;
-
-/** What sound clocks may differ by. */
-const SKEW_MS = 1000;
 
 interface Run extends Pick<TickClaim, 'name' | 'token' | 'runs'> {
   /** No other run may be closer than this. */
@@ -69,13 +67,22 @@ export class ScheduleManager {
     if (grant?.token !== lease || grant.holder !== from || isRevoked)
       throw new ForgeError('LEASE_LOST', `The lease ${quote(name)} is no longer this holder’s. Acquire it again.`);
     const known = this.#open.schedules.get(name);
-    const nowMs = clusterTime(clocks, known?.lastMs ?? 0);
+    const nowMs = clusterTime(clocks, known?.checkedMs ?? 0);
     const atMs = run.timeAt(nowMs);
     const spent = known?.spent ?? [];
     const spentMs = spent.findLast(([fromMs]) => fromMs <= nowMs)?.[1] ?? nowMs;
     const verdict = (token: number): TickVerdict => ({ type: 'tick', token, nowMs, spentMs });
     const commit = (schedule: Schedule): Deferred<TickVerdict> => this.#propose(schedule, verdict(schedule.token));
-    const blank = { type: 'schedule', name, lastMs: 0, token: 0, lease: 0, runs: 0, neededUntilMs: nowMs } as const;
+    const blank = {
+      type: 'schedule',
+      name,
+      lastMs: 0,
+      token: 0,
+      lease: 0,
+      runs: 0,
+      checkedMs: 0,
+      neededUntilMs: nowMs,
+    } as const;
 
     if (!known) this.#makeRoom(nowMs);
     // What came before a schedule was known may have run under an earlier generation.
@@ -85,7 +92,8 @@ export class ScheduleManager {
     if (known?.lease === lease && known.runs === runs && (runs === ONCE || known.lastMs === atMs)) return commit(known);
     if (isSpent(spent, atMs, gapMs)) return verdict(0);
     const neededUntilMs = atMs + Math.max(gapMs, MAX_LATENESS_MS);
-    const last = { lastMs: atMs, token: this.term.nextToken, lease, runs };
+    const checkedMs = clocks.length > 1 ? atMs : (known?.checkedMs ?? 0);
+    const last = { lastMs: atMs, checkedMs, token: this.term.nextToken, lease, runs };
     return commit({ ...blank, ...last, spent: spending(spent, atMs), neededUntilMs });
   }
 
@@ -120,7 +128,7 @@ export class ScheduleManager {
 const ONCE = Number.MAX_SAFE_INTEGER;
 
 /** The middle one of three. Of two, the earlier, so that no tick is early, unless the log shows that it is behind. */
-export function clusterTime(clocks: readonly number[], lastMs: number): number {
+function clusterTime(clocks: readonly number[], checkedMs: number): number {
   const [first = 0, second = first] = clocks;
-  return clocks.length > 2 || first < lastMs - SKEW_MS ? second : first;
+  return clocks.length > 2 || first < checkedMs - MAX_SKEW_MS ? second : first;
 }

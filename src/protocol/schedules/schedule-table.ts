@@ -15,6 +15,8 @@ export interface Schedule {
   readonly token: number;
   readonly lease: number;
   readonly runs: number;
+  /** The last run that more than one member's clock allowed. The true time is past it. */
+  readonly checkedMs: number;
   /** From then on it holds nothing back, and may make room for another. */
   readonly neededUntilMs: number;
 }

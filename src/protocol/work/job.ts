@@ -147,6 +147,9 @@ export abstract class Job<Spec extends JobSpec = JobSpec> implements HoldOwner {
     });
     this.runs.set(key, run);
     this.context.perform({ type: 'start', job: this.id, run });
+    if (hold.reasonToYield) run.askToYield(hold.reasonToYield);
+    this.#farewell?.cancel();
+    this.#farewell = undefined;
   }
 
   protected refused(failure: Failure): void {
@@ -186,7 +189,7 @@ export abstract class Job<Spec extends JobSpec = JobSpec> implements HoldOwner {
   }
 
   #giveUpOn(run: Run): void {
-    const message = `${this.title(run)} had not ended ${this.spec.drainTimeoutMs} ms after its signal aborted, so it no longer holds its lease. Have it heed the signal, or raise "drainTimeoutMs".`;
+    const message = `${this.title(run)} had not ended ${this.spec.drainTimeoutMs} ms after its signal aborted, so it no longer holds its lease. Have it heed the signal, and not await its own stop(), or raise "drainTimeoutMs".`;
     if (run.hold === this.hold) this.#overdue = { code: 'LEASE_LOST', message };
     this.warn('DRAIN_TIMED_OUT', message);
   }

@@ -2,6 +2,8 @@ import type { Failure } from '../core/errors.js';
 import type { Timer } from '../core/timers.js';
 import type { Hold, RunnerContext, RunView } from './io.js';
 
+export const ENDED: Failure = { code: 'LEASE_RELEASED', message: 'This work has ended.' };
+
 export type RunTerms = Pick<RunView, 'token' | 'shard' | 'tickMs'>;
 
 /** It returned, it threw, or it was still going when its time to drain was up. */
@@ -57,7 +59,7 @@ export class Run implements RunView {
     this.#isOver = this.#isVoid = true;
     this.#deadline?.cancel();
     // For whatever it has left behind.
-    if (!wasAsked) this.#abort({ code: 'LEASE_RELEASED', message: 'This work has ended.' });
+    if (!wasAsked) this.#abort(ENDED);
     this.onEnd(end, wasAsked);
   }
 

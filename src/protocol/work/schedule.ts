@@ -18,12 +18,18 @@ export class Schedule extends Job<ScheduleSpec> {
   #timer: Timer | undefined;
   /** How far the cluster's time is ahead of this process's monotonic clock. */
   #leadMs = 0;
+  #isClaiming = false;
   #runs = 0;
   #failures = 0;
 
   /** It counts as running between ticks too. */
   override running(nowMs: number): number {
     return Number((this.hold?.validUntilMs ?? -Infinity) > nowMs);
+  }
+
+  /** A tick that the leader has given to this process is spent, so it must run here even if the lease is to go. */
+  protected override get mayRelease(): boolean {
+    return !this.#isClaiming;
   }
 
   protected work(hold: Hold): void {
@@ -44,8 +50,11 @@ export class Schedule extends Job<ScheduleSpec> {
     const { name, nextTick } = this.spec;
     const untilMs = tickMs && Math.min(nextTick(tickMs), tickMs + MAX_LATENESS_MS);
     const call = { type: 'claimTick', name, token: hold.token, runs: this.#runs, tickMs, untilMs } as const;
+    this.#isClaiming = true;
     this.context.ask<TickVerdict>(call, (outcome) => {
-      if (!this.#isTicking(hold)) return;
+      if (hold === this.#ticking) this.#isClaiming = false;
+      this.context.reviewSoon(this);
+      if (hold !== this.hold) return;
       if ('value' in outcome) return this.#heed(hold, tickMs, outcome.value);
       const { code, message } = outcome.failure;
       const isLasting = !PASSING.includes(code) && code !== 'LEASE_LOST';

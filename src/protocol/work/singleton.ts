@@ -1,9 +1,7 @@
 import type { Failure } from '../core/errors.js';
 import type { Hold, LeaseSpec } from './io.js';
 import { Job, RETURNED } from './job.js';
-import type { Run } from './run.js';
-
-const ENDED: Failure = { code: 'LEASE_RELEASED', message: 'This work has ended.' };
+import { ENDED, type Run } from './run.js';
 
 /** Work that is always to be running. Each run has a lease of its own, so after a failure a rival gets its chance. */
 export class Singleton extends Job<LeaseSpec> {

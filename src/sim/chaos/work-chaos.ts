@@ -30,7 +30,7 @@ export function workChaos(seed: number, keepsTrace = false): ChaosResult {
   const settings = {
     voters,
     maxClockDrift,
-    maxLeaseTtlMs: 5000,
+    maxLeaseTtlMs: 3000,
     evictAfterMs: 4000,
     compactAfterEntries: seed % 5 ? 2000 : 8,
   };
@@ -61,7 +61,7 @@ export function workChaos(seed: number, keepsTrace = false): ChaosResult {
 
   cluster.onStart = (node) => {
     const { holder } = node.quorum;
-    const ttlMs = choose(random, [1000, 3000, 5000]) as number;
+    const ttlMs = choose(random, [1000, 2000, 3000]) as number;
     const add = (spec: Pick<JobSpec, 'kind' | 'name'> & Partial<JobSpec>): SimJob =>
       holder.add({ ttlMs, drainTimeoutMs: 2000, releaseOnCrash: false, tags: {}, ...spec } as JobSpec, work);
     const app: App = {

@@ -68,8 +68,7 @@ export class WorkCheckers {
   }
 
   #checkEvent(node: SimNode, event: NodeEvent): void {
-    if (event.event === 'member' && event.status === 'DEAD' && event.reason === 'refused')
-      this.#saidCrashed.add(event.id);
+    if (event.event === 'member' && event.reason === 'refused') this.#saidCrashed.add(event.id);
     if (event.event !== 'lease' || event.reason !== 'released') return;
     const key = keyOf(event.name, event.shard);
     const run = this.#lastRuns.get(key);

@@ -112,9 +112,11 @@ export class ViewReplica {
     return status === 'ALIVE' && sinceMs <= atMs;
   }
 
+  /** A verdict needs two members' word. The last one that is ALIVE has only its own, so that must do. */
   hasCrashedSince(id: string, atMs: number): boolean {
     const listing = this.#listings.get(id);
-    return listing?.status === 'DEAD' && listing.seemsCrashed && listing.sinceMs >= atMs;
+    if (!listing?.seemsCrashed || listing.sinceMs < atMs) return false;
+    return listing.status === 'DEAD' || this.alive().length <= 1;
   }
 
   /** A watcher has seen its process end, and not merely fall silent. */
