@@ -17,17 +17,21 @@ export interface Subscriber {
   stopped?(error: ForgeError | undefined): void;
 }
 
-/** A node, as its control socket and its HTTP listener see it. */
-export interface NodeService {
-  readonly call: Caller;
-  /** Returns how to end the subscription. */
-  subscribe(subscriber: Subscriber): () => void;
+export interface WorkService {
   /** Each hears every notice for this node's holders and waiters. */
   readonly noticeReaders: Set<(notice: RunnerNotice) => void>;
   readonly self: Self;
   readonly remoteLeases: RemoteLeases;
   /** The singletons, schedules and groups of this process. */
   readonly jobs: readonly Job[];
+}
+
+/** A node, as its control socket and its HTTP listener see it. */
+export interface NodeService {
+  readonly call: Caller;
+  /** Returns how to end the subscription. */
+  subscribe(subscriber: Subscriber): () => void;
+  readonly work: WorkService;
   /** False while it starts, and while its membership actor is being restarted. */
   readonly isRunning: boolean;
   readonly stopReason: ForgeError | undefined;

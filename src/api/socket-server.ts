@@ -21,10 +21,10 @@ const STREAMS = {
   /** For a `lease run` that waits, or may be asked to yield. It begins by having it ask, as it may have missed a notice. */
   waiting: (node: NodeService, response: ServerResponse) =>
     streamTo<RunnerNotice>(response, asLine, (write) => {
-      write(node.self);
+      write(node.work.self);
       write({ type: 'askAgain' });
-      node.noticeReaders.add(write);
-      return () => node.noticeReaders.delete(write);
+      node.work.noticeReaders.add(write);
+      return () => node.work.noticeReaders.delete(write);
     }),
 };
 
@@ -85,7 +85,7 @@ function observed(node: NodeService): Caller {
     if (type !== 'acquire' && type !== 'renew' && type !== 'release') return node.call(type, ...input);
     const outcome = await outcomeOf(() => node.call(type, ...input));
     const answer = 'value' in outcome ? (outcome.value as Verdicts) : undefined;
-    if (!node.stopReason) node.remoteLeases.observe({ type, ...input[0] } as LeaseCall, answer);
+    if (!node.stopReason) node.work.remoteLeases.observe({ type, ...input[0] } as LeaseCall, answer);
     return unwrap(outcome);
   };
 }

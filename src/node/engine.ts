@@ -4,9 +4,7 @@ import { startHostPulse } from '../actors/membership/host-pulse.js';
 import { threads } from '../actors/runtime/actor-thread.js';
 import { within } from '../actors/runtime/clocks.js';
 import { promised } from '../actors/runtime/platform.js';
-import { RunnerActor } from '../actors/work/runner-actor.js';
 import { type About, type Caller, type NODE_OPERATIONS, OPERATIONS, type OperationName } from '../api/operations.js';
-import { RemoteLeases } from '../api/remote-leases.js';
 import type { NodeEvent, NodeService, Subscriber } from '../api/service.js';
 import { type Config, resolveConfig } from '../config/config.js';
 import { factsOf } from '../config/facts.js';
@@ -17,11 +15,9 @@ import { ForgeError, messageOf } from '../protocol/core/errors.js';
 import { type CallOf, handle, type Operation, type Reply } from '../protocol/core/operations.js';
 import { Throttle } from '../protocol/core/warnings.js';
 import { History } from '../protocol/diagnostics/history.js';
-import type { LeaseLimits } from '../protocol/leases/settings.js';
 import { BLANK_STATE, type SavedState } from '../protocol/membership/io.js';
 import { Picker } from '../protocol/membership/view/pick.js';
-import type { RunnerNotice, Self } from '../protocol/work/io.js';
-import type { Job } from '../protocol/work/job.js';
+import type { HolderNotice } from '../protocol/quorum/io.js';
 import { claimDataDir, type DataDirClaim } from '../storage/data-dir.js';
 import { StateFile } from '../storage/state-file.js';
 import { TokenGuard } from '../storage/token-guard.js';
@@ -29,9 +25,7 @@ import { EventBus } from './events.js';
 import { type NodeInternals, nodeHandlers } from './handlers.js';
 import { Log } from './log.js';
 import { requirePermissions } from './permissions.js';
-
-/** Several times what a release takes in a large batch. */
-const STOP_MS_PER_CLAIM = 0.3;
+import { WorkHost } from './work-host.js';
 
 /** A node on its host's thread: its data directory, actors and servers, brought up and taken down in order. */
 export class Engine implements NodeService, NodeInternals {
@@ -39,16 +33,13 @@ export class Engine implements NodeService, NodeInternals {
   readonly history = new History();
   readonly picker = new Picker();
   readonly guard: TokenGuard;
+  readonly work: WorkHost;
   /** Missing only if the start failed before it came to them. */
   actors!: ActorSystem;
   readonly #events = new EventBus(this.log);
   readonly #stateFile: StateFile | undefined;
   readonly #handlers: ReturnType<typeof nodeHandlers>;
   readonly #warnings = new Throttle();
-  readonly noticeReaders = new Set<(notice: RunnerNotice) => void>();
-  readonly remoteLeases: RemoteLeases;
-  self: Self;
-  #runner: RunnerActor | undefined;
   #dataDir: DataDirClaim | undefined;
   config: Config;
   httpAddr: string | undefined;
@@ -56,7 +47,6 @@ export class Engine implements NodeService, NodeInternals {
   /** Run in reverse when the node stops. */
   readonly #closers: (() => unknown)[] = [];
   #hasJoined = false;
-  #isDraining = false;
   #phase: 'running' | 'tearingDown' | 'stopped' = 'running';
   #stopping: Promise<void> | undefined;
 
@@ -83,13 +73,13 @@ export class Engine implements NodeService, NodeInternals {
     this.#stateFile = config.dataDir ? new StateFile(config.dataDir, config) : undefined;
     this.guard = new TokenGuard(config.dataDir);
     this.#handlers = nodeHandlers(this);
-    this.self = { type: 'self', id: config.id, ready: true, tags: config.tags };
-    this.remoteLeases = new RemoteLeases(config.quorum?.maxLeaseTtlMs ?? 0, (event) => this.#take(event));
-    this.#closers.push(() => this.remoteLeases.close());
-  }
-
-  get jobs(): Job[] {
-    return this.#runner?.jobs.standing ?? [];
+    this.work = new WorkHost(config, {
+      send: (call, reply) => this.#route(call, reply),
+      emit: (event) => this.#take(event),
+      session: () => this.#dataDir?.session,
+      requireRunning: () => this.#requireRunning(),
+    });
+    this.#closers.push(() => this.work.remoteLeases.close());
   }
 
   get isRunning(): boolean {
@@ -123,28 +113,8 @@ export class Engine implements NodeService, NodeInternals {
     if (this.#phase === 'stopped') this.#requireRunning();
   }
 
-  /** It is made at its first use. Work that a stop is draining may still take a lock. */
-  runner(isForLock = false): RunnerActor {
-    if (!isForLock || !this.#isDraining) this.#requireRunning();
-    this.#runner ??= new RunnerActor({
-      limits: this.#handlers.leaseLimits({}) as LeaseLimits,
-      self: this.self,
-      session: this.#dataDir?.session,
-      send: (call, reply) => this.#route(call, reply),
-      emit: (event) => this.#take(event),
-    });
-    return this.#runner;
-  }
-
-  async drain(): Promise<boolean> {
-    const jobs = this.#runner?.jobs;
-    if (!jobs?.size) return false;
-    // The second round is for the locks that were asked for during the first.
-    for (const isFirst of [true, false]) {
-      this.#isDraining = isFirst;
-      await jobs.stopAll(this.stopReason ?? stoppedError());
-    }
-    return true;
+  drain(): Promise<boolean> {
+    return this.work.drain(stoppedError());
   }
 
   async reload(): Promise<Reloaded> {
@@ -173,11 +143,7 @@ export class Engine implements NodeService, NodeInternals {
     const reason = error ?? stoppedError();
     this.stopReason ??= reason;
     this.#stopping ??= (async () => {
-      const { jobs, claims, watches } = this.#runner ?? {};
-      // Work may rely on a bare lease, or a watch, until it has drained.
-      if (jobs?.size) await this.drain();
-      watches?.endAll();
-      await within(STOP_STEP_MS + STOP_MS_PER_CLAIM * (claims?.size ?? 0), claims?.endAll(reason));
+      await this.work.stop(reason);
       // A node that must stop says no goodbye: under a taken id, it would have the rightful holder declared DEAD.
       if (!error) await new Promise<void>((resolve) => this.actors.sayGoodbye(resolve));
       await this.#tearDown(reason);
@@ -240,11 +206,8 @@ export class Engine implements NodeService, NodeInternals {
   }
 
   /** A grant that may not be handed out is asked for again, and that call is refused. */
-  #notify(given: RunnerNotice): void {
-    const notice = given.type === 'granted' && this.guard.refusal() ? ({ type: 'askAgain' } as const) : given;
-    if (notice.type === 'granted') this.remoteLeases.granted(notice);
-    this.#runner?.notify(notice);
-    for (const read of this.noticeReaders) read(notice);
+  #notify(notice: HolderNotice): void {
+    this.work.notify(notice.type === 'granted' && this.guard.refusal() ? { type: 'askAgain' } : notice);
   }
 
   #take(event: NodeEvent): void {
@@ -253,18 +216,14 @@ export class Engine implements NodeService, NodeInternals {
     if (event.event === 'member') {
       this.picker.update(event);
       this.history.add(event, performance.now());
-      if (event.id === this.self.id) this.#selfChanged(event);
+      if (event.id === this.config.id)
+        this.work.notify({ type: 'self', id: event.id, ready: event.ready, tags: event.tags });
     }
     if (event.event === 'reaped') {
       this.picker.remove(event.id);
       this.history.delete(event.id);
     }
     this.#events.publish(event);
-  }
-
-  #selfChanged({ id, ready, tags }: Omit<Self, 'type'>): void {
-    this.self = { type: 'self', id, ready, tags };
-    this.#notify(this.self);
   }
 
   #warnOfStorage(error: unknown): void {

@@ -54,7 +54,7 @@ export function handleOf(engine: Engine): ForgeNode {
       refuseIf('The count', Number.isInteger(count) && count >= 0 ? undefined : 'must be a whole number');
       return count === 0 ? [] : engine.picker.pick(key, count, wanted);
     },
-    ...workMethods((isForLock) => engine.runner(isForLock)),
+    ...workMethods((isForLock) => engine.work.runner(isForLock)),
     explain: (id) => call('explain', { id }),
     doctor: () => call('doctor'),
     keys: () => call('keys'),

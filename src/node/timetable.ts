@@ -23,10 +23,11 @@ export function timetableOf(schedule: string | number, timezone: string | undefi
   }
   // Croner would take it for a date.
   if (schedule.includes(':') || schedule.length > MAX_LENGTH) refuse('is not a cron expression');
-  const zone = requireZone(timezone ?? 'UTC');
+  // A fixed offset is many times quicker than a named zone.
+  const zone = timezone === undefined ? { utcOffset: 0 } : { timezone: requireZone(timezone) };
   let cron!: Cron;
   try {
-    cron = new Cron(schedule, { timezone: zone, mode: '5-or-6-parts' });
+    cron = new Cron(schedule, { ...zone, mode: '5-or-6-parts' });
   } catch (error) {
     refuse(`cannot be read (${messageOf(error).replace('CronPattern: ', '').replace(/\.$/, '')})`);
   }

@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { timetableOf } from '../../dist/node/timetable.js';
 
 function ticks(schedule: string | number, timezone: string | undefined, from: string, count: number) {
@@ -24,6 +24,13 @@ test.for([
   ['30 2 * * *', 'Europe/Berlin', '2027-10-31T00:00Z', ['10-31T00:30:00', '11-01T01:30:00']],
 ])('%j in %s, from %s', ([schedule, timezone, from, expected]) => {
   expect(ticks(schedule, timezone, from, expected.length)).toEqual(expected);
+});
+
+test('the host’s own time zone plays no part', () => {
+  vi.stubEnv('TZ', 'America/New_York');
+  onTestFinished(() => void vi.unstubAllEnvs());
+  expect(new Date('2027-03-14T12:00Z').getHours()).toBe(8);
+  expect(ticks('30 2 * * *', undefined, '2027-03-13T12:00Z', 2)).toEqual(['03-14T02:30:00', '03-15T02:30:00']);
 });
 
 test('the next tick is later than any moment of the hour that comes twice', () => {

@@ -1,11 +1,11 @@
-import { Counter, Gauge, Registry } from 'prom-client';
-import { leaseClock } from '../../actors/runtime/clocks.js';
+import { Counter, Registry } from 'prom-client';
 import type { Config } from '../../config/config.js';
 import type { TrafficCounts } from '../../protocol/core/network.js';
 import { STATUSES, type Status } from '../../protocol/membership/view/record.js';
-import { Schedule } from '../../protocol/work/schedule.js';
 import type { NodeEvent, NodeService } from '../service.js';
 import type { Observer } from './observer.js';
+import { Scrape, type Series } from './scrape.js';
+import { addWork } from './work-metrics.js';
 
 export const METRICS_TYPE = Registry.PROMETHEUS_CONTENT_TYPE;
 
@@ -13,11 +13,6 @@ const TRANSPORTS = [
   ['udp', 'datagram'],
   ['tcp', 'stream'],
 ] as const;
-
-/** Names come from users, so only this many get series of their own. */
-const MAX_NAMES = 100;
-
-type Series = [labels: Record<string, string>, value: number];
 
 /** No label names a peer, so the number of series is the same in a cluster of any size. */
 export class Metrics {
@@ -50,7 +45,7 @@ export class Metrics {
     await this.#readMembership(scrape);
     await this.#readDetector(scrape);
     if (this.config.quorum) await this.#readQuorum(scrape);
-    if (this.config.quorum) addWork(scrape, this.node);
+    if (this.config.quorum) addWork(scrape, this.node.work);
     addTraffic(scrape, await this.observer.traffic());
     return Registry.merge([scrape.registry, this.#counted]).metrics();
   }
@@ -109,53 +104,6 @@ export class Metrics {
   }
 }
 
-/** Each node speaks for its own process, so these need no leader. Summed over the nodes, they show work that runs nowhere. */
-function addWork(scrape: Scrape, { jobs, remoteLeases }: NodeService): void {
-  const { nowMs } = leaseClock;
-  const all = [
-    ...jobs.map((job) => {
-      const { spec } = job;
-      const lastTickMs = job instanceof Schedule ? job.lastTickMs : 0;
-      return {
-        kind: spec.kind,
-        name: spec.name,
-        wanted: spec.kind === 'shards' ? spec.count : 1,
-        running: job.running(nowMs),
-        lastTickMs,
-      };
-    }),
-    ...remoteLeases.all.map(({ name, isHeld }) => ({
-      kind: 'command',
-      name,
-      wanted: 1,
-      running: Number(isHeld),
-      lastTickMs: 0,
-    })),
-  ];
-  const byName = new Map<string, (typeof all)[number]>();
-  for (const work of all) {
-    const twin = byName.get(`${work.kind} ${work.name}`);
-    if (twin)
-      Object.assign(twin, {
-        running: twin.running + work.running,
-        lastTickMs: Math.max(twin.lastTickMs, work.lastTickMs),
-      });
-    else byName.set(`${work.kind} ${work.name}`, work);
-  }
-  const shown = [...byName.values()].slice(0, MAX_NAMES);
-  const ticks = shown.flatMap(({ name, lastTickMs }): Series[] => (lastTickMs ? [[{ name }, lastTickMs / 1000]] : []));
-  const seriesOf = (field: 'running' | 'wanted'): Series[] =>
-    shown.map((work) => [{ kind: work.kind, name: work.name }, work[field]]);
-  scrape.gauge('forge_work_running', 'How much of it runs here: shards, or 1 for any other kind.', seriesOf('running'));
-  scrape.gauge('forge_work_wanted', 'How much of it should run in the whole cluster.', seriesOf('wanted'));
-  scrape.gauge(
-    'forge_work_unlisted',
-    `Names past the first ${MAX_NAMES}, which have no series.`,
-    byName.size - shown.length,
-  );
-  scrape.gauge('forge_schedule_last_tick_timestamp_seconds', 'The last tick that began here.', ticks);
-}
-
 function addTraffic(scrape: Scrape, traffic: TrafficCounts): void {
   for (const direction of ['sent', 'received'] as const) {
     const series = (unit: 'messages' | 'bytes'): Series[] =>
@@ -167,18 +115,4 @@ function addTraffic(scrape: Scrape, traffic: TrafficCounts): void {
   const dropped = Object.entries(traffic.dropped).map(([cause, count]): Series => [{ cause }, count]);
   scrape.counter('forge_refused_total', 'Packets and connections refused.', dropped);
   scrape.gauge('forge_open_streams', 'TCP connections with peers.', traffic.openStreams);
-}
-
-/** The values of one scrape, in a registry of their own: several nodes may share a process. */
-class Scrape {
-  readonly registry = new Registry();
-  readonly gauge = this.#add.bind(this, Gauge);
-  readonly counter = this.#add.bind(this, Counter);
-
-  #add(Kind: typeof Gauge | typeof Counter, name: string, help: string, values: number | Series[]): void {
-    const series: Series[] = typeof values === 'number' ? [[{}, values]] : values;
-    if (!series[0]) return;
-    const metric = new Kind({ name, help, labelNames: Object.keys(series[0][0]), registers: [this.registry] });
-    for (const [labels, value] of series) metric.inc(labels, value);
-  }
 }
