@@ -48,11 +48,11 @@ export async function runSingleton(
     const isFatal = result.survivors.length > 0 || result.ending.type === 'unstartable';
     try {
       const exitCode = supervised.exitCodeFor(result);
-      if (!ending) throw new Error(`its command exited with ${exitCode}`);
-      if ('exitCode' in ending) ending = { exitCode };
+      if (!ending && !signal.aborted) throw new Error(`its command exited with ${exitCode}`);
+      if (ending && 'exitCode' in ending) ending = { exitCode };
     } catch (error) {
       if (isFatal) end({ error });
-      else throw result.ending.type === 'lost' ? new Error('its lease could not be renewed') : error;
+      else throw result.ending.type === 'lost' ? new Error('its lease ended first, so its command was stopped') : error;
     } finally {
       renewal = within(WARDEN_EXIT_MS, warden.close()).then(() => {
         if (!ending) current = prepare();

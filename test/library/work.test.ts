@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { eventually } from '../support/eventually.js';
 import { ROOT } from '../support/program.js';
@@ -89,6 +90,23 @@ test('work that a stop drains may take a lock, but start no job', async ({ sandb
   expect(await flushed).toMatchObject({ code: 'STOPPED' });
   await node.stop();
   expect(events).toEqual(['job granted', 'flush granted', 'flush released', 'job released']);
+});
+
+test('an error in a drain is a warning, and an abort is none', async () => {
+  const node = await soleVoter;
+  const [warnings, started] = [[], []];
+  const drains = {
+    saving: ({ signal }) => once(signal, 'abort').then(() => Promise.reject(new Error('not saved'))),
+    sleeping: ({ signal }) => sleep(60_000, undefined, { signal }),
+    checking: ({ signal }) => once(signal, 'abort').then(() => signal.throwIfAborted()),
+  };
+  node.on('warning', ({ code, message }) => code === 'WORK_FAILED' && warnings.push(message));
+  const jobs = Object.entries(drains).map(([name, run]) =>
+    node.singleton(name, (context) => started.push(name) && run(context)),
+  );
+  await expect.poll(() => started.length).toBe(3);
+  await Promise.all(jobs.map((job) => job.stop()));
+  expect(warnings).toEqual(['The singleton "saving" was ending, and failed: not saved.']);
 });
 
 test('a watch can be ended while it waits', async () => {

@@ -137,15 +137,16 @@ export class Jobs {
     try {
       await entry.work({ token: run.token, signal: controller.signal, isValid }, run);
     } catch (thrown) {
-      error = describe(thrown);
+      error = describe(thrown, controller.signal);
     }
     this.step({ type: 'settled', run, error });
   }
 }
 
-/** Anything can be thrown, even what cannot be made into text. */
-function describe(thrown: unknown): string {
+/** Nothing for work that only passes its abort on. Anything can be thrown, even what cannot be made into text. */
+function describe(thrown: unknown, { aborted, reason }: AbortSignal): string | undefined {
   try {
+    if (aborted && (thrown === reason || (thrown instanceof Error && thrown.name === 'AbortError'))) return undefined;
     return String(messageOf(thrown)).slice(0, MAX_ERROR_LENGTH).replace(/\.$/, '');
   } catch {
     return 'a value that is not an Error';

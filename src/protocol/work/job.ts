@@ -141,8 +141,12 @@ export abstract class Job<Spec extends JobSpec = JobSpec> implements HoldOwner {
     const key = terms.shard ?? 0;
     const run: Run = new Run(this.context, hold, terms, this.spec.drainTimeoutMs, (end, wasAsked) => {
       this.runs.delete(key);
+      const problem = problemOf(end);
       if (end === 'overdue') this.#giveUpOn(run);
-      this.ran(run, wasAsked ? undefined : problemOf(end), end === 'overdue');
+      // The caller of `withLease` is given the error itself.
+      else if (wasAsked && problem && this.spec.kind !== 'task')
+        this.warn('WORK_FAILED', `${this.title(run)} was ending, and ${problem}.`);
+      this.ran(run, wasAsked ? undefined : problem, end === 'overdue');
       this.context.reviewSoon(this);
     });
     this.runs.set(key, run);
