@@ -69,7 +69,7 @@ test.for([
     file: 'protocol/membership/view/feed.js',
     change: ['new Set(this.#listings.keys())', 'new Set()'],
     caughtBy: /^the quorum follows the view/,
-    from: 34,
+    from: 51,
   },
   {
     what: 'the feature level',
@@ -85,7 +85,7 @@ test.for([
     file: 'protocol/raft/election.js',
     change: ['this.#campaignFor(true, false);', 'this.#campaignFor(false, false);'],
     caughtBy: /^a healthy leader is not unseated/,
-    from: 144,
+    from: 154,
   },
   {
     what: 'the drift margin',
@@ -93,7 +93,7 @@ test.for([
     file: 'protocol/core/fencing.js',
     change: ['(promisedMs * (1 - maxClockDrift)) / (1 + maxClockDrift)', 'promisedMs'],
     caughtBy: /^no two .* overlap/,
-    from: 121,
+    from: 145,
   },
   {
     what: 'the vote’s flush',
@@ -109,7 +109,7 @@ test.for([
     file: 'protocol/raft/election.js',
     change: ['Math.max(settings.electionTimeoutMs, replica.hard.promiseMs)', '0'],
     caughtBy: /^no two leader leases overlap/,
-    from: 54,
+    from: 65,
   },
   {
     what: 'the agreed wait after a recovery',
@@ -125,7 +125,7 @@ test.for([
     file: 'protocol/core/fencing.js',
     change: ['Math.floor(wallClockMs / 1000)', '0'],
     caughtBy: /^tokens only rise/,
-    from: 3,
+    from: 24,
   },
   {
     what: 'the word of a leader',
@@ -133,7 +133,7 @@ test.for([
     file: 'protocol/quorum/voters/recovery.js',
     change: ['this.#hasMajority(startMs) || this.#hasHeardLeader)\n', 'this.#hasMajority(startMs))\n'],
     caughtBy: /^no recovery while a leader serves/,
-    from: 266,
+    from: 278,
   },
   {
     what: 'the check of what a store acknowledged',
@@ -141,7 +141,7 @@ test.for([
     file: 'protocol/raft/raft.js',
     change: ['this.#follower.isDiscreditedBy(payload)', 'false'],
     caughtBy: /^a store that went back stops counting/,
-    from: 101,
+    from: 173,
   },
   {
     what: 'the wait of an early leader before it says so',
@@ -157,7 +157,7 @@ test.for([
     file: 'protocol/leases/open-leases.js',
     change: ['term.soleSinceMs', 'term.nowMs'],
     caughtBy: /^no two leases on a name overlap/,
-    from: 353,
+    from: 574,
   },
   {
     what: 'the promise that a vote carries',
@@ -165,7 +165,7 @@ test.for([
     file: 'protocol/raft/election.js',
     change: ['this.host.runtime.nowMs + promisedMs', '0'],
     caughtBy: /^no two .* overlap/,
-    from: 812,
+    from: 1485,
   },
   {
     what: 'the look at each claim when its batch is answered',
@@ -173,7 +173,7 @@ test.for([
     file: 'protocol/leases/holder.js',
     change: ['claim.next === kind', "claim.next === kind || kind === 'renew'"],
     caughtBy: /^a lease that has ended stays so/,
-    from: 21,
+    from: 27,
   },
   {
     what: 'the session that an early release names',
@@ -181,7 +181,7 @@ test.for([
     file: 'protocol/leases/lease-manager.js',
     change: ['isInSession(claim, session)', 'true'],
     caughtBy: /^no two leases on a name overlap/,
-    from: 618,
+    from: 754,
   },
   {
     what: 'the claim that a release names',
@@ -197,7 +197,7 @@ test.for([
     file: 'protocol/leases/holder.js',
     change: ['this.#confirm(waiter, token, sentAtMs)', 'this.#confirm(waiter, token, this.#nowMs)'],
     caughtBy: /^no two leases on a name overlap/,
-    from: 486,
+    from: 795,
   },
   {
     what: 'the entry that ends a lease’s quiet',
@@ -205,7 +205,7 @@ test.for([
     file: 'protocol/leases/open-leases.js',
     change: ['this.#logQuiet(quiet, false)', 'for (const lease of quiet) lease.isQuiet = false'],
     caughtBy: /^no two leases on a name overlap/,
-    from: 433,
+    from: 471,
   },
   {
     what: 'half of the time that a handover gives',
@@ -213,7 +213,7 @@ test.for([
     file: 'protocol/quorum/handover.js',
     change: ['nowMs + leftMs', 'nowMs + leftMs / 2'],
     caughtBy: /^no two leases on a name overlap/,
-    from: 1024,
+    from: 1158,
   },
   {
     what: 'the wait for a challenged leader’s lease',
@@ -221,7 +221,7 @@ test.for([
     file: 'protocol/quorum/store/election.js',
     change: ['this.#hasWaited(head, head.promiseMs)', 'this.#hasWaited(head, 200)'],
     caughtBy: /^no two .* overlap/,
-    from: 16,
+    from: 20,
   },
   {
     what: 'the promise that a head passes on',
@@ -229,7 +229,7 @@ test.for([
     file: 'protocol/quorum/store/election.js',
     change: ['runtime.nowMs + (head?.promiseMs ?? 0)', 'runtime.nowMs'],
     caughtBy: /^no two .* overlap/,
-    from: 7,
+    from: 13,
   },
   {
     what: 'the look for a challenge before a lease is extended',
@@ -237,7 +237,7 @@ test.for([
     file: 'protocol/quorum/store/leadership.js',
     change: ['if (!head.challenge)', 'if (true)'],
     caughtBy: /^no two .* overlap/,
-    from: 1117,
+    from: 1147,
   },
   {
     what: 'the time from which a leader’s lease counts',
@@ -245,7 +245,7 @@ test.for([
     file: 'protocol/quorum/store/leadership.js',
     change: ['askedAtMs + lessDrift', 'this.context.runtime.nowMs + lessDrift'],
     caughtBy: /^no two .* overlap/,
-    from: 65,
+    from: 180,
   },
   {
     what: 'the objection to a challenge',
@@ -253,7 +253,7 @@ test.for([
     file: 'protocol/quorum/store/leadership.js',
     change: ['else if (challenge)', 'else if (false)'],
     caughtBy: /^a healthy leader is not unseated/,
-    from: 42,
+    from: 76,
   },
   {
     what: 'the read after a write in doubt',
@@ -261,7 +261,7 @@ test.for([
     file: 'protocol/quorum/store/leadership.js',
     change: ['head?.serial === this.#writes[0]?.head.serial', 'this.#writes.length > 0'],
     caughtBy: /^nothing committed is lost/,
-    from: 8,
+    from: 13,
   },
   {
     what: 'the snapshot of a store',
@@ -285,7 +285,7 @@ test.for([
     file: 'protocol/quorum/store/known-history.js',
     change: ['return found.index < mark.index;', 'return false;'],
     caughtBy: /^(tokens only rise|nothing committed is lost)/,
-    from: 44,
+    from: 52,
   },
   {
     what: 'the owner’s word before a shard moves',
@@ -293,7 +293,7 @@ test.for([
     file: 'protocol/shards/group-manager.js',
     change: ['moving++;', 'orphans.push(shard);'],
     caughtBy: /^no two valid owners/,
-    from: 2,
+    from: 3,
   },
   {
     what: 'the new token of a shard',
@@ -301,7 +301,7 @@ test.for([
     file: 'protocol/shards/group-manager.js',
     change: ['movingToken ?? version', 'movingToken ?? owner.seat'],
     caughtBy: /^the token of work only rises/,
-    from: 2,
+    from: 5,
   },
   {
     what: 'the wait for work to drain',
@@ -309,7 +309,7 @@ test.for([
     file: 'protocol/work/job.js',
     change: ['isIdle && this.mayRelease', 'true'],
     caughtBy: /^work keeps its lease while it drains/,
-    from: 1,
+    from: 2,
   },
   {
     what: 'the record of ticks',
@@ -317,7 +317,7 @@ test.for([
     file: 'protocol/schedules/schedule-manager.js',
     change: ['const spent = known?.spent ?? [];', 'const spent = [[0, 0]];'],
     caughtBy: /^no tick runs twice/,
-    from: 1,
+    from: 8,
   },
   {
     what: 'the vote on a clock that is ahead',
@@ -325,7 +325,7 @@ test.for([
     file: 'protocol/schedules/schedule-manager.js',
     change: ['const [first = 0, second = first] = clocks;', 'const [first = 0, second = first] = clocks.slice(-1);'],
     caughtBy: /^no tick runs early/,
-    from: 46,
+    from: 49,
   },
   {
     what: 'the vote on a clock that is behind',
@@ -333,7 +333,7 @@ test.for([
     file: 'protocol/schedules/schedule-manager.js',
     change: ['const [first = 0, second = first] = clocks;', 'const [first = 0, second = first] = clocks.slice(0, 1);'],
     caughtBy: /^ticks go on after healing/,
-    from: 93,
+    from: 179,
   },
   {
     what: 'the end of a seat',
