@@ -25,7 +25,13 @@ const hard = {
 const entries = (term: number, count: number) =>
   Array.from({ length: count }, (_, index) => ({
     term,
-    change: { type: 'release', name: `lease ${index}`, token: Number.MAX_SAFE_INTEGER - index },
+    change: {
+      type: 'release',
+      name: `lease ${index}`,
+      token: Number.MAX_SAFE_INTEGER - index,
+      reason: 'expired',
+      atMs: index,
+    },
   }));
 const snapshotAt = (index: number) => ({
   index,
