@@ -59,6 +59,8 @@ export function restoringDisk(checkers: QuorumCheckers): Fault {
     const copy = copies.get(host);
     const acknowledged = leader.quorum.raft.leadership?.follower(host)?.matchIndex ?? 0;
     if (!spec || !copy || copy.snapshot.index + copy.entries.length >= acknowledged) return undefined;
+    // One that was wrongly thought to have crashed still holds its lease, but does not know of the votes since.
+    if (spec.disk.raft?.hard.term !== leader.quorum.raft.replica.hard.term) return undefined;
     const [hosts, others] = [new Set([host]), new Set(cluster.nodes.map((node) => node.host))];
     others.delete(leader.host);
     const cut = separating('', cluster, hosts, others);
