@@ -1,22 +1,14 @@
 import { Cluster } from '../kit/simulation.js';
 
-/** Work that ends as soon as it is asked to. `owners` has the last run of each shard. */
-export function addShards(node, { name = 'rooms', ...options }, owners = [], onStart = () => undefined) {
-  const spec = {
-    kind: 'shards',
-    name,
-    weight: 1,
-    ttlMs: 5000,
-    drainTimeoutMs: 10_000,
-    releaseOnCrash: false,
-    tags: {},
-  };
-  return node.quorum.holder.add({ ...spec, ...options }, (run) => {
-    onStart(run, owners[run.view.shard]);
-    owners[run.view.shard] = run;
-    run.onAbort = () => run.settle();
-  });
-}
+const ROOMS = {
+  kind: 'shards',
+  name: 'rooms',
+  weight: 1,
+  ttlMs: 5000,
+  drainTimeoutMs: 10_000,
+  releaseOnCrash: false,
+  tags: {},
+};
 
 /** A member that does not lead loses its power. Gives the time until all shards run in balance, and how many of others' moved. */
 export function simulatedLoss({ members, count, seed }) {
@@ -33,8 +25,11 @@ export function simulatedLoss({ members, count, seed }) {
     return Math.max(...loads.values()) - Math.min(...loads.values()) <= 1;
   };
   for (const node of cluster.up) {
-    addShards(node, { count }, owners, (_, last) => {
-      if (!cluster.node(victim).isUp && last.job.node.host !== victim) othersMoved++;
+    node.quorum.holder.add({ ...ROOMS, count }, (run) => {
+      const { shard } = run.view;
+      if (!cluster.node(victim).isUp && owners[shard].job.node.host !== victim) othersMoved++;
+      owners[shard] = run;
+      run.onAbort = () => run.settle();
     });
   }
   if (cluster.timeUntil(isSettled, '1m', 250) === Infinity) throw new Error('The shards never settled');

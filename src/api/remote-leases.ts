@@ -1,8 +1,8 @@
 import { leaseClock } from '../actors/runtime/clocks.js';
+import { MAX_CLAIMS } from '../actors/work/claims.js';
 import type { Cancellable } from '../protocol/core/timers.js';
 import type { LeaseEvent } from '../protocol/leases/holder.js';
 import type { Acquire, ClaimId, Granted, LeaseCall, Verdicts } from '../protocol/leases/operations.js';
-import { MAX_LEASES, MAX_WAITERS } from '../protocol/leases/settings.js';
 
 interface RemoteClaim extends ClaimId {
   readonly ttlMs: number;
@@ -53,7 +53,7 @@ export class RemoteLeases {
   }
 
   #open({ name, claim: id, ttlMs = this.longestTtlMs }: ClaimId & Partial<Acquire>): RemoteClaim | undefined {
-    if (this.#claims.size >= MAX_LEASES + MAX_WAITERS) return undefined;
+    if (this.#claims.size >= MAX_CLAIMS) return undefined;
     const claim = { name, claim: id, ttlMs: Math.min(ttlMs, this.longestTtlMs), token: 0, isFailing: false };
     this.#claims.set(id, claim);
     this.#extend(claim);

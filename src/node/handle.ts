@@ -118,11 +118,11 @@ function emitterOf(engine: Engine): EventEmitter<NodeEventMap> {
       });
     }
   };
+  const isUnheard = (): boolean => emitter.listenerCount('warning') === 0 && engine.config.logLevel === 'silent';
   engine.subscribe({
     event(event) {
       // Work that fails must not do so in silence, and the library logs nothing by default.
-      const isUnheard = emitter.listenerCount('warning') === 0 && engine.config.logLevel === 'silent';
-      if (event.event === 'warning' && WORK_WARNINGS.includes(event.code) && isUnheard)
+      if (event.event === 'warning' && WORK_WARNINGS.includes(event.code) && isUnheard())
         process.emitWarning(event.message, { code: event.code });
       tell(event.event, event);
       tell('event', event);

@@ -72,7 +72,7 @@ export function workMethods(runner: (isForLock?: boolean) => RunnerActor): WorkM
       const listener = abort && addAbortListener(abort, () => job.stop(STOPPED, abort.reason));
       const reason = await job.stopped;
       listener?.[Symbol.dispose]();
-      if (!result) throw abort?.aborted ? abort.reason : reason;
+      if (!result) throw abort?.aborted ? abort.reason : ForgeError.from(reason);
       return await result;
     },
 

@@ -37,7 +37,7 @@ export interface OpenJob {
   /** For reading only. */
   readonly state: Job;
   /** Resolves with why it has ended. */
-  readonly stopped: Promise<ForgeError>;
+  readonly stopped: Promise<Failure>;
   /** Its work's signal gets `cause`, if there is one. */
   stop(reason: Failure, cause?: unknown): Promise<void>;
 }
@@ -46,7 +46,8 @@ interface Entry {
   readonly work: Work;
   readonly onAccepted: ((failure: Failure | undefined) => void) | undefined;
   cause?: unknown;
-  stopped(reason: ForgeError): void;
+  readonly stop: OpenJob['stop'];
+  stopped(reason: Failure): void;
 }
 
 /** Calls users' functions and aborts their signals, as the runner says. Nothing that they throw gets past it. */
@@ -60,7 +61,7 @@ export class Jobs {
     abort: ({ run }) => queueMicrotask(() => this.#aborters.get(run)?.()),
     accepted: ({ job, failure }) => this.#entries.get(job)?.onAccepted?.(failure),
     stopped: ({ job, reason }) => {
-      this.#entries.get(job)?.stopped(reason instanceof ForgeError ? reason : ForgeError.from(reason));
+      this.#entries.get(job)?.stopped(reason);
       this.#entries.delete(job);
       this.#standing.delete(job);
     },
@@ -68,7 +69,6 @@ export class Jobs {
   readonly #entries = new Map<number, Entry>();
   /** All but those of `withLease`. */
   readonly #standing = new Map<number, Job>();
-  readonly #open = new Set<OpenJob>();
   readonly #aborters = new WeakMap<RunView, () => void>();
   #serials = 0;
 
@@ -104,28 +104,23 @@ export class Jobs {
     }
     const id = ++this.#serials;
     let entry!: Entry;
-    const stopped = new Promise<ForgeError>((resolve) => {
-      entry = { work, onAccepted, stopped: resolve };
+    const stop: OpenJob['stop'] = async (reason, cause) => {
+      entry.cause ??= cause;
+      this.step({ type: 'stop', job: id, reason });
+      await stopped;
+    };
+    const stopped = new Promise<Failure>((resolve) => {
+      entry = { work, onAccepted, stop, stopped: resolve };
     });
     this.#entries.set(id, entry);
     this.step({ type: 'add', job: id, spec });
-    const job: OpenJob = {
-      state: this.states.get(id) as Job,
-      stopped,
-      stop: async (reason, cause) => {
-        entry.cause ??= cause;
-        this.step({ type: 'stop', job: id, reason });
-        await stopped;
-      },
-    };
-    if (!isTask) this.#standing.set(id, job.state);
-    this.#open.add(job);
-    void stopped.then(() => this.#open.delete(job));
-    return job;
+    const state = this.states.get(id) as Job;
+    if (!isTask) this.#standing.set(id, state);
+    return { state, stopped, stop };
   }
 
   stopAll(reason: Failure): Promise<unknown> {
-    return Promise.all([...this.#open].map((job) => job.stop(reason)));
+    return Promise.all([...this.#entries.values()].map(({ stop }) => stop(reason)));
   }
 
   async #run(entry: Entry, run: RunView): Promise<void> {

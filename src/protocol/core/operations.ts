@@ -74,8 +74,13 @@ export function dispatch<Call extends { readonly type: string }>(
   reply: Reply,
   origin?: unknown,
 ): void {
+  answerWith(() => handle(handlers, call, origin), reply);
+}
+
+/** The same, for the rest of a handler that has had to wait. */
+export function answerWith(decide: () => unknown, reply: Reply): void {
   try {
-    const value = handle(handlers, call, origin);
+    const value = decide();
     if (typeof value === 'function') value(reply);
     else reply({ value });
   } catch (error) {

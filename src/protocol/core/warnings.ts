@@ -31,14 +31,14 @@ export interface Warning {
   readonly message: string;
 }
 
-const GAP_MS = 60_000;
-
-/** Lets a warning through at most once a minute. */
+/** Lets each code through at most once in so long: by default, a minute. */
 export class Throttle {
   readonly #passedAtMs = new Map<string, number>();
 
+  constructor(private readonly gapMs = 60_000) {}
+
   admits(code: string, nowMs: number): boolean {
-    if (nowMs - (this.#passedAtMs.get(code) ?? -Infinity) < GAP_MS) return false;
+    if (nowMs - (this.#passedAtMs.get(code) ?? -Infinity) < this.gapMs) return false;
     this.#passedAtMs.set(code, nowMs);
     return true;
   }

@@ -16,8 +16,11 @@ export class LeaseReader {
       const isWanted = (grant: Grant): boolean =>
         grant.name > after && (holder ?? grant.holder) === grant.holder && grant.traits?.kind !== 'seat';
       const grants = [...this.table.grants.values()].filter((grant) => isWanted(grant) && this.#held(grant.name));
-      const leases = grants.sort((a, b) => compareText(a.name, b.name)).map((grant) => this.#describe(grant));
-      return { type: 'leases', leases: pageFrom(leases, 0) };
+      const page = pageFrom(
+        grants.sort((a, b) => compareText(a.name, b.name)),
+        0,
+      );
+      return { type: 'leases', leases: page.map((grant) => this.#describe(grant)) };
     },
     readLease: ({ name }) => {
       const grant = this.#held(name);

@@ -3,7 +3,7 @@
 // by the cluster's time, so no one node's clock can bring it forward or hold it back.
 
 import { ForgeError } from '../core/errors.js';
-import { type Deferred, dispatch, type Handlers, type Reply } from '../core/operations.js';
+import { answerWith, type Deferred, type Handlers, type Reply } from '../core/operations.js';
 import { type CallOrigin, DONE, type Done, type Term } from '../core/term.js';
 import { quote } from '../core/text.js';
 import type { OpenLeases } from '../leases/open-leases.js';
@@ -57,7 +57,7 @@ export class ScheduleManager {
     return (reply) =>
       this.readClocks((outcome) => {
         if ('failure' in outcome) return reply(outcome);
-        dispatch({ decide: () => this.#decide(from, run, outcome.value) }, { type: 'decide' }, reply as Reply);
+        answerWith(() => this.#decide(from, run, outcome.value), reply as Reply);
       });
   }
 

@@ -81,6 +81,10 @@ export abstract class Job<Spec extends JobSpec = JobSpec> implements HoldOwner {
     return hasTags(tags, this.spec.tags) ? undefined : LACKS_TAGS;
   }
 
+  protected isHeld(nowMs: number): boolean {
+    return (this.hold?.validUntilMs ?? -Infinity) > nowMs;
+  }
+
   /** How many runs are valid. */
   running(nowMs: number): number {
     return [...this.runs.values()].filter(({ validUntilMs }) => validUntilMs > nowMs).length;
@@ -157,11 +161,12 @@ export abstract class Job<Spec extends JobSpec = JobSpec> implements HoldOwner {
   }
 
   protected refused(failure: Failure): void {
-    this.warn(
-      'WORK_REFUSED',
-      `${this.title()} cannot start, and will be tried again. ${failure.code}: ${failure.message}`,
-    );
+    this.warnOfRefusal(failure);
     this.pause(this.backoffMs(this.#refusals++));
+  }
+
+  protected warnOfRefusal({ code, message }: Failure): void {
+    this.warn('WORK_REFUSED', `${this.title()} cannot start, and will be tried again. ${code}: ${message}`);
   }
 
   /** No lease is claimed for so long. */

@@ -24,7 +24,7 @@ export class Schedule extends Job<ScheduleSpec> {
 
   /** It counts as running between ticks too. */
   override running(nowMs: number): number {
-    return Number((this.hold?.validUntilMs ?? -Infinity) > nowMs);
+    return Number(this.isHeld(nowMs));
   }
 
   /** A tick that the leader has given to this process is spent, so it must run here even if the lease is to go. */
@@ -76,7 +76,7 @@ export class Schedule extends Job<ScheduleSpec> {
     }
     // Unless it only asked too soon, the last tick that was missed may still be in time.
     let next = nextTick(Math.max(spentMs, tickMs > nowMs ? nowMs : nowMs - MAX_LATENESS_MS));
-    while (nextTick(next) <= nowMs) next = nextTick(next);
+    for (let later = nextTick(next); later <= nowMs; later = nextTick(later)) next = later;
     this.#await(hold, next);
   }
 

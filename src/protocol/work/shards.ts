@@ -3,7 +3,7 @@ import { jitter } from '../core/random.js';
 import { POLL_MS } from '../core/subscribers.js';
 import { quote } from '../core/text.js';
 import type { Timer } from '../core/timers.js';
-import type { WarningCode } from '../core/warnings.js';
+import { Throttle, type WarningCode } from '../core/warnings.js';
 import { type LeaseEvent, PASSING } from '../leases/holder.js';
 import type { Traits } from '../leases/operations.js';
 import { SHARDS_PER_MESSAGE, type ShardPage } from '../shards/operations.js';
@@ -34,7 +34,7 @@ export class Shards extends Job<ShardsSpec> {
   readonly #yielded = new Map<number, number>();
   readonly #untold = new Set<number>();
   readonly #changed = new Set<number>();
-  readonly #warnedAtMs = new Map<WarningCode, number>();
+  readonly #warnings = new Throttle(WARNING_GAP_MS);
   #seat: Hold | undefined;
   #isLeaving = false;
   #isAccepted = false;
@@ -48,7 +48,7 @@ export class Shards extends Job<ShardsSpec> {
 
   /** Those that are draining or waiting to be started again count too. */
   owned(nowMs: number): number[] {
-    return (this.hold?.validUntilMs ?? -Infinity) > nowMs ? [...this.#owned.keys()].sort((a, b) => a - b) : [];
+    return this.isHeld(nowMs) ? [...this.#owned.keys()].sort((a, b) => a - b) : [];
   }
 
   protected override get traits(): Traits {
@@ -125,10 +125,7 @@ export class Shards extends Job<ShardsSpec> {
   }
 
   protected override warn(code: WarningCode, message: string): void {
-    const { nowMs } = this.context;
-    if (nowMs - (this.#warnedAtMs.get(code) ?? -Infinity) < WARNING_GAP_MS) return;
-    this.#warnedAtMs.set(code, nowMs);
-    super.warn(code, message);
+    if (this.#warnings.admits(code, this.context.nowMs)) super.warn(code, message);
   }
 
   #reviewShard(shard: number, seat: Hold): void {
@@ -213,7 +210,7 @@ export class Shards extends Job<ShardsSpec> {
     const { code, message } = failure;
     if (message !== this.refusal?.message) {
       if (code === 'SHARD_COUNT_MISMATCH') this.warn(code, message);
-      else this.warn('WORK_REFUSED', `${this.title()} cannot start, and will be tried again. ${code}: ${message}`);
+      else this.warnOfRefusal(failure);
     }
     this.refusal = failure;
     this.#accept(failure);
