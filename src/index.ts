@@ -1,15 +1,17 @@
 import type { NodeOptions } from './config/gen/options.js';
-import { Engine } from './node/engine.js';
-import type { ForgeNode } from './node/forge-node.js';
+import type { ConnectOptions, ForgeNode } from './node/forge-node.js';
 import { handleOf } from './node/handle.js';
 
+export type { MessageContext } from './actors/messaging/handlers.js';
+export type { BroadcastAnswer } from './actors/messaging/messages.js';
 export type { Lease, LeaseOptions } from './actors/work/claims.js';
 export type { WorkContext } from './actors/work/jobs.js';
+export type { NodeEvent } from './api/events.js';
 export type { About, Explanation, GroupInfo, GroupOwner, Holdings, LeaseDetail } from './api/operations.js';
-export type { NodeEvent } from './api/service.js';
 export type * from './config/gen/options.js';
 export type { Reloaded } from './config/reload.js';
 export type * from './node/forge-node.js';
+export type * from './node/messages.js';
 export type * from './node/work.js';
 export { type ErrorCode, type Failure, ForgeError } from './protocol/core/errors.js';
 export type { Tags } from './protocol/core/limits.js';
@@ -47,5 +49,19 @@ export type { LeaseHolder } from './protocol/work/io.js';
  */
 export async function startNode(options: NodeOptions = {}): Promise<ForgeNode> {
   const source = { values: options as Record<string, unknown>, baseDir: process.cwd(), originOf: () => 'startNode' };
+  // Each of the two loads only its own code.
+  const { Engine } = await import('./node/engine.js');
   return handleOf(await Engine.start(() => source));
+}
+
+/**
+ * Uses the daemon on this host as this process's node. It starts no thread, and goes on through a restart of the daemon.
+ *
+ * @example
+ * const node = await connect({ config: 'node.json' });
+ * node.singleton('billing', ({ token, signal }) => bill(token, signal));
+ */
+export async function connect(options?: ConnectOptions): Promise<ForgeNode> {
+  const { Connected } = await import('./node/connected.js');
+  return handleOf(await Connected.open(options));
 }

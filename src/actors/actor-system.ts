@@ -5,11 +5,13 @@ import type { Warning } from '../protocol/core/warnings.js';
 import { LEAVE_LINGER_MS, type SavedState } from '../protocol/membership/io.js';
 import type { MembershipCall } from '../protocol/membership/operations.js';
 import type { MembershipEvent, ViewUpdate } from '../protocol/membership/view/feed.js';
+import type { Directory } from '../protocol/messaging/context.js';
 import type { HolderNotice, QuorumEvent } from '../protocol/quorum/io.js';
 import type { QuorumCall } from '../protocol/quorum/operations.js';
 import type { TokenSource } from '../protocol/quorum/succession.js';
 import { ACTORS } from './definitions.js';
 import type { MembershipReport, MembershipStart } from './membership/actor.js';
+import { RouterActor } from './messaging/router-actor.js';
 import type { NetworkOptions } from './network/actor.js';
 import type { QuorumReport, QuorumStart } from './quorum/actor.js';
 import type { ActorDefinition, Clock, Platform } from './runtime/platform.js';
@@ -26,6 +28,8 @@ export interface SystemOptions {
 }
 
 export interface SystemListener {
+  /** The members, as the events so far have them. */
+  readonly directory: Directory;
   event(event: MembershipEvent | QuorumEvent | Warning): void;
   persist(state: SavedState): void;
   /** The table went with its actor. Returns the members that have been announced and not reaped. */
@@ -39,6 +43,7 @@ export interface SystemListener {
 export class ActorSystem {
   readonly network: Supervisor<NetworkOptions, QuorumReport>;
   readonly membership: Supervisor<MembershipStart, MembershipReport>;
+  readonly router: RouterActor;
   readonly #reports: Cases<MembershipReport | QuorumReport> = {
     view: ({ update }) => this.#read(update),
     emit: ({ event }) => this.listener.event(event),
@@ -67,15 +72,17 @@ export class ActorSystem {
     const { cluster, id, boot } = membership;
     const supervision = (definition: ActorDefinition): Supervision<MembershipReport | QuorumReport> => ({
       definition,
-      started: () => this.#link(platform),
+      started: () => this.#link(platform, definition),
       report: (report) => handle(this.#reports, report),
       crashed: ({ message }) => {
         if (definition === ACTORS.membership) for (const known of listener.viewLost()) this.#unconfirmed.add(known);
+        else this.router.link(undefined);
         listener.event({ event: 'warning', code: 'ACTOR_RESTARTED', message: `${message} It is being restarted.` });
       },
       gaveUp: (failure) => listener.halt(failure),
     });
     this.#clock = platform.clock;
+    this.router = new RouterActor(platform, { cluster, id, boot }, listener.directory);
     const start = quorum && { cluster, id, boot, hasNewAddress: network.bind.port === 0, ...quorum };
     const hasQuorum = quorum !== undefined;
     this.network = new Supervisor(platform, { ...network, quorum: start }, supervision(ACTORS.network));
@@ -87,6 +94,12 @@ export class ActorSystem {
     const { bind } = this.network.options;
     const { host, port } = parseAddress(this.membership.options.addr, 0) ?? bind;
     return formatAddress({ host, port: port || bind.port });
+  }
+
+  /** A node with no seed may still find peers, by its disk or its store. */
+  get #mayBeIntroduced(): boolean {
+    const { backEnd = 'raft' } = this.network.options.quorum?.config ?? {};
+    return backEnd !== 'raft' || this.membership.options.saved.peers.length > 0;
   }
 
   /** Starts all that can fail for a reason outside the node. No peer hears of it yet. */
@@ -116,16 +129,22 @@ export class ActorSystem {
 
   stop(reason: Failure, done: () => void): void {
     const actors = [this.membership, this.network];
+    this.router.link(undefined);
     let running = actors.length;
     for (const actor of actors) actor.stop(reason, () => --running === 0 && done());
   }
 
   /** Directly, so that no heartbeat crosses the host's thread. Whichever actor starts last brings this about. */
-  #link(platform: Platform): void {
+  #link(platform: Platform, started: ActorDefinition): void {
+    if (started === ACTORS.network) {
+      const [here, there] = platform.link();
+      this.network.client.attach(there, 'router');
+      this.router.link(here);
+    }
     if (!this.network.isRunning || !this.membership.isRunning) return;
     const [here, there] = platform.link();
-    this.network.client.attach(here);
-    this.membership.client.attach(there);
+    this.network.client.attach(here, 'membership');
+    this.membership.client.attach(there, 'network');
   }
 
   /** Goes on when the call has ended, well or badly, or has taken too long. */
@@ -147,5 +166,9 @@ export class ActorSystem {
     if ('id' in update || update.event === 'joined') this.listener.event(update);
     else if (update.event === 'alone') this.isAlone = update.isAlone;
     else if (update.event === 'synced') for (const id of this.#unconfirmed) this.#read({ event: 'reaped', id });
+
+    if (update.event === 'joined' || (this.isAlone && !this.#mayBeIntroduced)) this.router.step({ type: 'joined' });
+    if (update.event === 'member' && update.status === 'DEAD' && update.previous !== 'DEAD' && update.reason !== 'left')
+      this.router.step({ type: 'memberDied', id: update.id });
   }
 }

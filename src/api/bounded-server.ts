@@ -1,4 +1,4 @@
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import { createServer, type IncomingMessage, type Server, type ServerResponse, STATUS_CODES } from 'node:http';
 import type { Socket } from 'node:net';
 import { type Failure, ForgeError, failureOf } from '../protocol/core/errors.js';
 
@@ -10,11 +10,25 @@ const IDLE_MS = 30_000;
 /** Time for the answers under way, such as the one to `leave`, to go out. */
 const CLOSE_GRACE_MS = 250;
 
-export interface Service {
-  /** Resolves once the whole answer is handed to `response`. It does any slow work through `admit`. */
-  serve(request: IncomingMessage, response: ServerResponse): Promise<void>;
-  /** The JSON with which this service reports a failure. */
-  bodyOf(failure: Failure): object;
+/** Resolves once the whole answer is handed to `response`. It does any slow work through `admit`. */
+export type Serve = (request: IncomingMessage, response: ServerResponse) => Promise<void>;
+
+/** Counts what is under way. A kind must come from a fixed set. */
+export class Kinds {
+  readonly #underWay = new Map<string, number>();
+
+  /** Returns what frees its place. */
+  enter(kind: string, limit: number): () => void {
+    const count = (change: number): void => void this.#underWay.set(kind, (this.#underWay.get(kind) ?? 0) + change);
+    if (this.#underWay.get(kind) === limit) {
+      throw new ForgeError(
+        'LIMIT_EXCEEDED',
+        `This node is serving ${limit} requests for ${kind} already, which is the limit. End some, or try again.`,
+      );
+    }
+    count(1);
+    return () => count(-1);
+  }
 }
 
 /**
@@ -24,14 +38,14 @@ export interface Service {
  */
 export class BoundedServer {
   readonly server: Server;
-  readonly #underWay = new Map<string, number>();
-  readonly #arriving = new SocketQueue((socket) => this.#turnAway(socket));
+  readonly kinds = new Kinds();
+  readonly #arriving = new SocketQueue((socket) => this.refuse(socket, 503, failureOf(tooManyArriving())));
   /** Left open, or a request that was about to be written would fail before the refusal was read. */
   readonly #turnedAway = new SocketQueue((socket) => socket.destroy());
   readonly #answered = new SocketQueue((socket) => socket.destroy());
   readonly #used = new WeakSet<Socket>();
 
-  constructor(private readonly service: Service) {
+  constructor(private readonly serve: Serve) {
     const timeouts = { requestTimeout: REQUEST_DEADLINE_MS, headersTimeout: REQUEST_DEADLINE_MS };
     this.server = createServer({ ...timeouts, connectionsCheckingInterval: REQUEST_DEADLINE_MS })
       .setTimeout(IDLE_MS)
@@ -42,7 +56,7 @@ export class BoundedServer {
     this.server.maxRequestsPerSocket = 1;
   }
 
-  /** The place is taken until `work` ends, even if the client hangs up. `kind` must come from a fixed set. */
+  /** The place is taken until `work` ends, even if the client hangs up. */
   async admit<Result>(
     { socket }: IncomingMessage,
     kind: string,
@@ -50,18 +64,11 @@ export class BoundedServer {
     limit = MAX_CONNECTIONS,
   ): Promise<Result> {
     if (!this.#arriving.delete(socket)) throw tooManyArriving();
-    const count = (change: number): unknown => this.#underWay.set(kind, (this.#underWay.get(kind) ?? 0) + change);
-    if (this.#underWay.get(kind) === limit) {
-      throw new ForgeError(
-        'LIMIT_EXCEEDED',
-        `This node is serving ${limit} requests for ${kind} already, which is the limit. End some, or try again.`,
-      );
-    }
-    count(1);
+    const leave = this.kinds.enter(kind, limit);
     try {
       return await work();
     } finally {
-      count(-1);
+      leave();
     }
   }
 
@@ -76,17 +83,18 @@ export class BoundedServer {
     if (this.#used.has(socket)) return void socket.destroy();
     this.#used.add(socket);
     if (socket.writableEnded) return void request.resume();
-    await this.service.serve(request, response.setHeader('connection', 'close'));
+    await this.serve(request, response.setHeader('connection', 'close'));
     this.#arriving.delete(socket);
     this.#answered.add(socket);
   }
 
-  /** It has sent no whole request, so there is no `ServerResponse` to write to. */
-  #turnAway(socket: Socket): void {
-    const body = JSON.stringify(this.service.bodyOf(failureOf(tooManyArriving())));
+  /** For a connection that has no `ServerResponse` to write to. */
+  refuse(socket: Socket, status: number, failure: Failure): void {
+    const body = JSON.stringify(failure);
     const headers = `content-type: application/json\r\ncontent-length: ${Buffer.byteLength(body)}\r\nconnection: close`;
-    if (socket.writable) socket.end(`HTTP/1.1 503 Service Unavailable\r\n${headers}\r\n\r\n${body}`);
-    this.#turnedAway.add(socket);
+    if (socket.writable) socket.end(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${headers}\r\n\r\n${body}`);
+    this.#arriving.delete(socket);
+    this.#turnedAway.add(socket.resume());
   }
 }
 

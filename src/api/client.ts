@@ -1,34 +1,41 @@
-import { type IncomingMessage, request } from 'node:http';
-import { createInterface } from 'node:readline';
-import { json } from 'node:stream/consumers';
-import { ForgeError, messageOf, type Outcome, unwrap } from '../protocol/core/errors.js';
-import type { RunnerNotice } from '../protocol/work/io.js';
-import { connectTo, controlSocketOf } from '../storage/unix-sockets.js';
+import { accessSync, constants } from 'node:fs';
+import { type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
+import type { Socket } from 'node:net';
+import { dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Failure, ForgeError, messageOf } from '../protocol/core/errors.js';
+import { backoff } from '../protocol/core/random.js';
+import { connectTo, controlSocketOf, identityOf } from '../storage/unix-sockets.js';
+import type { NodeEvent } from './events.js';
+import type { Snapshot } from './mirror.js';
 import type { Caller } from './operations.js';
-import type { NodeEvent } from './service.js';
+
+export const API_PATH = '/v1/';
+export const MAX_CALL_BYTES = 128 * 1024;
+/** It changes with anything in session/items.ts, and both ends must have the same. */
+export const SESSION_PROTOCOL = 'forge-session/1';
 
 const ANSWER_DEADLINE_MS = 10_000;
+/** A node that leaves first drains its own work, and that of its clients. */
+const LEAVE_MS = 20_000;
+/** A crowd that connects at once is turned away in part, before anything has been read. */
+const MAX_TRIES = 8;
 
-/** forge-cli's end of the control socket. */
+/** A client of a node's socket, with one connection for each call. */
 export class Client {
   constructor(readonly dataDir: string) {}
 
-  readonly call: Caller = async (name, ...[input = {}]) =>
-    this.#valueOf<never>(await this.#request('POST', `/${name}`, JSON.stringify(input)));
+  readonly call: Caller = async (name, ...[input = {}]) => {
+    const { timeoutMs = name === 'leave' ? LEAVE_MS : 0 } = input as { timeoutMs?: number };
+    const response = await this.#request(name, { body: JSON.stringify(input), extraMs: timeoutMs });
+    return ((await this.#valueOf(response)) ?? undefined) as never;
+  };
 
   /** Ends when the node stops, and throws if it is lost. */
-  events(): AsyncGenerator<NodeEvent> {
-    return this.#stream('/events');
-  }
-
-  /** The notices for all of the node's holders and waiters. It throws when the node is lost, or `signal` aborts. */
-  leaseNotices(signal: AbortSignal): AsyncGenerator<RunnerNotice> {
-    return this.#stream('/waiting', signal);
-  }
-
-  async *#stream<Item>(path: string, signal?: AbortSignal): AsyncGenerator<Item> {
-    const response = await this.#request('GET', path, undefined, signal);
-    if (response.statusCode !== 200) return this.#valueOf(response);
+  async *events(): AsyncGenerator<Snapshot | NodeEvent> {
+    const { createInterface } = await import('node:readline');
+    const response = await this.#request('events', {});
+    if (response.statusCode !== 200) await this.#valueOf(response);
     response.socket.setTimeout(0);
     try {
       for await (const line of createInterface({ input: response })) yield JSON.parse(line);
@@ -40,36 +47,75 @@ export class Client {
     }
   }
 
-  async #valueOf<Value>(response: IncomingMessage): Promise<Value> {
-    const outcome = await json(response).catch((error) => {
-      throw this.#lost(error);
-    });
-    return unwrap(outcome as Outcome<Value>);
+  /** The socket keeps its deadline, for the caller to lift. */
+  async openSession(id: string, kind: string): Promise<Socket> {
+    const headers = { connection: 'upgrade', upgrade: SESSION_PROTOCOL };
+    for (let tries = 1; ; tries++) {
+      const query = new URLSearchParams({ id, kind, socket: identityOf(controlSocketOf(this.dataDir)) });
+      const response = await this.#request(`session?${query}`, { headers });
+      if (response.statusCode === 101) return response.socket;
+      if (response.statusCode !== 503 || tries === MAX_TRIES) throw await this.#failureOf(response);
+      response.destroy();
+      await sleep(backoff(Math.random, tries, 20, 2000));
+    }
   }
 
-  async #request(method: string, path: string, body?: string, signal?: AbortSignal): Promise<IncomingMessage> {
-    const socket = await connectTo(controlSocketOf(this.dataDir)).catch((error: NodeJS.ErrnoException) => {
-      if (error.code === 'EAGAIN') {
-        throw new ForgeError(
-          'LIMIT_EXCEEDED',
-          `More connections are waiting for the node in ${this.dataDir} than the system allows. See whether it is paused, and try again.`,
-        );
-      }
-      const message =
-        error.code === 'EACCES'
-          ? `This user may not open the node in ${this.dataDir}. Run forge-cli as the node's own user.`
-          : `No node is running in ${this.dataDir}. Start it with "forge-cli agent", or name its file with --config.`;
-      throw new ForgeError('NOT_RUNNING', message);
+  async #valueOf(response: IncomingMessage): Promise<unknown> {
+    if (response.statusCode !== 200) throw await this.#failureOf(response);
+    return this.#jsonOf(response);
+  }
+
+  async #failureOf(response: IncomingMessage): Promise<ForgeError> {
+    const failure = (await this.#jsonOf(response)) as Failure;
+    if (failure.code) return ForgeError.from(failure);
+    return new ForgeError('NOT_SUPPORTED', `The node in ${this.dataDir} is of version 0.1.0. Restart it on this one.`);
+  }
+
+  async #jsonOf(response: IncomingMessage): Promise<unknown> {
+    try {
+      return JSON.parse(Buffer.concat(await response.toArray()).toString());
+    } catch (error) {
+      throw this.#lost(error);
+    }
+  }
+
+  async #request(
+    path: string,
+    { body, headers, extraMs = 0 }: { body?: string; headers?: OutgoingHttpHeaders; extraMs?: number },
+  ): Promise<IncomingMessage> {
+    const socket = await connectTo(controlSocketOf(this.dataDir)).catch((error) => {
+      throw this.#unreached(error);
     });
+    const deadlineMs = ANSWER_DEADLINE_MS + extraMs;
     return new Promise((resolve, reject) => {
-      socket.setTimeout(ANSWER_DEADLINE_MS, () => {
-        const message = `The node in ${this.dataDir} did not answer in ${ANSWER_DEADLINE_MS / 1000} s, and may still carry the command out. See whether it is paused, or its main thread blocked.`;
+      socket.setTimeout(deadlineMs, () => {
+        const message = `The node in ${this.dataDir} did not answer in ${deadlineMs / 1000} s, and may still carry the command out. See whether it is paused, or its main thread blocked.`;
         socket.destroy(new ForgeError('TIMEOUT', message));
       });
-      request({ createConnection: () => socket, method, path, signal }, resolve)
+      const method = body === undefined ? 'GET' : 'POST';
+      request({ createConnection: () => socket, method, path: API_PATH + path, headers }, resolve)
+        .on('upgrade', (response, _, head) => {
+          socket.on('error', () => undefined).unshift(head);
+          resolve(response);
+        })
         .on('error', (error) => reject(this.#lost(error)))
         .end(body);
     });
+  }
+
+  #unreached({ code }: NodeJS.ErrnoException): ForgeError {
+    const { dataDir } = this;
+    if (code === 'EAGAIN') {
+      const message = `More connections are waiting for the node in ${dataDir} than the system allows. See whether it is paused, and try again.`;
+      return new ForgeError('LIMIT_EXCEEDED', message);
+    }
+    if (code === 'EMFILE' || code === 'ENFILE')
+      return new ForgeError('LIMIT_EXCEEDED', 'This process can open no more sockets. Raise its limit on open files.');
+    const message =
+      code === 'EACCES'
+        ? `This user may not open ${firstClosed(controlSocketOf(dataDir))}. Run as the node's own user, or be in its "socketGroup" and able to enter every folder on the way.`
+        : `No node is running in ${dataDir}. Start it with "forge-cli agent", or name its config file.`;
+    return new ForgeError('NOT_RUNNING', message);
   }
 
   #lost(error: unknown): ForgeError {
@@ -78,5 +124,15 @@ export class Client {
       'NOT_RUNNING',
       `Lost the node in ${this.dataDir} (${messageOf(error)}). See its log, and try again.`,
     );
+  }
+}
+
+/** The outermost folder on the way that this user cannot enter, or else the path itself. */
+function firstClosed(path: string): string {
+  try {
+    accessSync(dirname(path), constants.X_OK);
+    return path;
+  } catch {
+    return dirname(path) === path ? path : firstClosed(dirname(path));
   }
 }

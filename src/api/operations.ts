@@ -5,15 +5,15 @@ import * as v from 'valibot';
 import { NETWORK_OPERATIONS } from '../actors/network/operations.js';
 import type { Reloaded } from '../config/reload.js';
 import type { InputOf, Operations } from '../protocol/core/operations.js';
-import { argument, INTERNAL, memberId, name, nothing, only, returns, wholeNumber } from '../protocol/core/schemas.js';
+import { argument, memberId, name, nothing, only, returns, wholeNumber } from '../protocol/core/schemas.js';
 import type { Evidence } from '../protocol/diagnostics/evidence.js';
 import type { Diagnosis } from '../protocol/diagnostics/finding.js';
 import type { MemberHistory } from '../protocol/diagnostics/history.js';
 import type { KeyListing } from '../protocol/diagnostics/operations.js';
 import type { PastHolder } from '../protocol/leases/history.js';
-import type { LeaseInfo } from '../protocol/leases/operations.js';
-import type { LeaseLimits } from '../protocol/leases/settings.js';
+import type { LeaseInfo, Renew } from '../protocol/leases/operations.js';
 import { MEMBERSHIP_OPERATIONS } from '../protocol/membership/operations.js';
+import { MESSAGE_OPERATIONS } from '../protocol/messaging/operations.js';
 import { QUORUM_OPERATIONS, type QuorumStatus, type Recovery } from '../protocol/quorum/operations.js';
 import type { SeatState } from '../protocol/shards/operations.js';
 
@@ -72,6 +72,11 @@ export interface GroupInfo {
   readonly owners: readonly GroupOwner[];
 }
 
+export interface Validity {
+  /** Counted from before the call was made, on a monotonic clock. */
+  readonly validForMs: number;
+}
+
 const owner = 'node';
 const member = only({ id: memberId });
 const recovery = only({ confirm: v.optional(v.boolean()), generation: v.optional(wholeNumber) });
@@ -80,21 +85,110 @@ const maxConcurrent = 16;
 
 /** Those that the host's thread carries out, mostly by putting together the answers of several actors. */
 export const NODE_OPERATIONS = {
-  about: { owner, input: nothing, result: returns<About>() },
-  explain: { owner, input: member, result: returns<Explanation>() },
-  doctor: { owner, input: nothing, result: returns<Diagnosis>(), maxConcurrent },
-  keys: { owner, input: nothing, result: returns<KeyListing>(), maxConcurrent },
-  forget: { owner, input: member, result: returns() },
-  reload: { owner, input: nothing, result: returns<Reloaded>() },
-  leave: { owner, input: nothing, result: returns() },
-  status: { owner, input: nothing, result: returns<QuorumStatus>() },
-  leases: { owner, input: nothing, result: returns<LeaseInfo[]>() },
-  lease: { owner, input: only({ name }), result: returns<LeaseDetail>() },
-  revoke: { owner, input: only({ name }), result: returns<LeaseInfo>() },
-  groups: { owner, input: only({ name: v.optional(name) }), result: returns<GroupInfo[]>(), maxConcurrent },
-  holdings: { owner, input: member, result: returns<Holdings>() },
-  leaseLimits: { owner, input: nothing, result: returns<LeaseLimits>() },
-  recover: { owner, input: recovery, result: returns<Recovery>() },
+  about: {
+    owner,
+    summary: 'Who this node is, and whether it has joined.',
+    isReading: true,
+    input: nothing,
+    result: returns<About>(),
+  },
+  explain: {
+    owner,
+    summary: 'Why a member has its status, and what it holds.',
+    isReading: true,
+    input: member,
+    result: returns<Explanation>(),
+  },
+  doctor: {
+    owner,
+    summary: 'Tries the links among members, and compares their settings.',
+    isReading: true,
+    input: nothing,
+    result: returns<Diagnosis>(),
+    maxConcurrent,
+  },
+  keys: {
+    owner,
+    summary: 'The fingerprint of each key, and who holds it.',
+    isReading: true,
+    input: nothing,
+    result: returns<KeyListing>(),
+    maxConcurrent,
+  },
+  forget: {
+    owner,
+    summary: 'Drops a DEAD member from every table, and from the roster.',
+    input: member,
+    result: returns(),
+  },
+  reload: { owner, summary: 'Reads the settings again.', input: nothing, result: returns<Reloaded>() },
+  leave: { owner, summary: 'Stops this node for good, once its work has moved.', input: nothing, result: returns() },
+  status: {
+    owner,
+    summary: 'The quorum: its leader, its voters, and what is wrong.',
+    isReading: true,
+    input: nothing,
+    result: returns<QuorumStatus>(),
+  },
+  leases: {
+    owner,
+    summary: 'Every lease that is held.',
+    isReading: true,
+    input: nothing,
+    result: returns<LeaseInfo[]>(),
+  },
+  lease: {
+    owner,
+    summary: 'One lease: its holder, waiters and last holders.',
+    isReading: true,
+    input: only({ name }),
+    result: returns<LeaseDetail>(),
+  },
+  revoke: { owner, summary: 'Ends a lease’s renewals.', input: only({ name }), result: returns<LeaseInfo>() },
+  acquireLease: {
+    owner,
+    summary: 'Waits for a lease, for at most `waitMs` if that is given. Renew it before you rely on it.',
+    input: only({ name, ttlMs: v.optional(wholeNumber), waitMs: v.optional(wholeNumber) }),
+    result: returns<Renew>(),
+    mayWait: true,
+    maxConcurrent: 2048,
+  },
+  renewLease: {
+    owner,
+    summary: 'Extends a lease that acquireLease gave, and says how long it may be relied on.',
+    input: only({ name, claim: name, token: wholeNumber }),
+    result: returns<Validity>(),
+    maxConcurrent: 2048,
+  },
+  releaseLease: {
+    owner,
+    summary: 'Gives a lease up. Stop the work first.',
+    input: only({ name, claim: name, token: v.optional(wholeNumber) }),
+    result: returns(),
+    maxConcurrent: 2048,
+  },
+  groups: {
+    owner,
+    summary: 'Every group of shards with its owners, or the one named.',
+    isReading: true,
+    input: only({ name: v.optional(name) }),
+    result: returns<GroupInfo[]>(),
+    maxConcurrent,
+  },
+  holdings: {
+    owner,
+    summary: 'The leases and shards of one member.',
+    isReading: true,
+    input: member,
+    result: returns<Holdings>(),
+  },
+  recover: {
+    owner,
+    summary: 'Makes this node the only voter. Without `confirm`, it only says what that would do.',
+    input: recovery,
+    result: returns<Recovery>(),
+  },
+  ...MESSAGE_OPERATIONS,
 } as const satisfies Operations;
 
 export const OPERATIONS = { ...NODE_OPERATIONS, ...MEMBERSHIP_OPERATIONS, ...NETWORK_OPERATIONS, ...QUORUM_OPERATIONS };
@@ -106,11 +200,13 @@ export type OperationName = keyof Rows;
 /** How every operation is called, in the node or through its socket. An input with no required field may be left out. */
 export type Caller = <Name extends OperationName>(
   name: Name,
-  ...input: object extends InputOf<Rows[Name]> ? [InputOf<Rows[Name]>?] : [InputOf<Rows[Name]>]
+  ...input: object extends InputOf<Rows[Name]>
+    ? [input?: InputOf<Rows[Name]>, hungUp?: AbortSignal]
+    : [input: InputOf<Rows[Name]>, hungUp?: AbortSignal]
 ) => Promise<Rows[Name]['result']>;
 
 export function isPublic(name: string): name is OperationName {
-  return Object.hasOwn(OPERATIONS, name) && OPERATIONS[name as OperationName].input !== INTERNAL;
+  return Object.hasOwn(OPERATIONS, name) && 'summary' in OPERATIONS[name as OperationName];
 }
 
 const SUBJECTS = new Map([
@@ -121,10 +217,14 @@ const SUBJECTS = new Map([
   ['remove', 'The keys to remove'],
   ['ready', 'Readiness'],
   ['addrs', 'The addresses'],
+  ['topic', 'The topic'],
 ]);
+
+export function checkedInput(name: OperationName, input: unknown = {}): object {
+  return argument<object>('The options', OPERATIONS[name].input, input, SUBJECTS);
+}
 
 /** For calls from outside. */
 export function checking(call: Caller): Caller {
-  return async (name, ...[input = {}]) =>
-    call(name, ...([argument<object>('The options', OPERATIONS[name].input, input, SUBJECTS)] as never));
+  return async (name, ...[input]) => call(name, ...([checkedInput(name, input)] as never));
 }

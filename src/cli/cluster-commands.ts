@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { Client } from '../api/client.js';
-import type { NodeEvent } from '../api/service.js';
+import type { NodeEvent } from '../api/events.js';
 import { printable } from '../protocol/core/text.js';
 import type { InitFlags } from './init.js';
 import { notesText, statusText, tagsText } from './member-text.js';
@@ -37,7 +37,7 @@ export function addClusterCommands(program: Command): void {
   });
 
   nodeCommand(program, 'events', 'print each event as it happens', ['events --json'], async (node, flags) => {
-    for await (const event of node.events()) show(flags, event, eventLine);
+    for await (const event of node.events()) if (event.event !== 'snapshot') show(flags, event, eventLine);
   });
 
   nodeCommand(program, 'reload', 'read the keys, tags, seeds and log level again', ['reload'], async (node, flags) => {

@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { addClusterCommands } from './cluster-commands.js';
 import { addInspectCommands } from './inspect-commands.js';
 import { addLeaseCommands } from './lease-commands.js';
+import { addMessageCommands } from './message-commands.js';
 import { addNodeCommands } from './node-commands.js';
 import { newProgram, withExamples } from './program.js';
 import { addQuorumCommands } from './quorum-commands.js';
@@ -17,6 +18,7 @@ export function forgeCli(): Command {
   addQuorumCommands(program);
   addLeaseCommands(program);
   addShardCommands(program);
+  addMessageCommands(program);
   addSimulateCommand(program);
   return program;
 }

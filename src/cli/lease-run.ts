@@ -1,13 +1,9 @@
 import type { Claim } from '../actors/work/claims.js';
 import type { Client } from '../api/client.js';
-import { claimThrough } from '../api/remote-runner.js';
-import { ForgeError } from '../protocol/core/errors.js';
-import { quote } from '../protocol/core/text.js';
+import type { ForgeError } from '../protocol/core/errors.js';
+import { claimThrough } from './command-session.js';
 import { forwardSignals, RENEW_AT, SupervisedCommand } from './supervised.js';
 import { exitCodeOf } from './warden/signals.js';
-
-/** Node fires a longer timer at once. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export interface RunOptions {
   readonly ttlMs?: number;
@@ -27,15 +23,12 @@ export async function runUnderLease(
   let supervised: SupervisedCommand | undefined;
   const claim = await claimThrough(node, name, {
     ttlMs,
-    isTry: waitMs === 0,
+    waitMs,
     renewAt: RENEW_AT,
     mayRelease: async () => supervised?.mayRelease() ?? true,
     held: () => supervised?.renewed(),
   });
   let hasWastedCooldown = false;
-  const deadline = waitMs
-    ? setTimeout(() => claim.token || claim.end(notHad(name, waitMs)), Math.min(waitMs, MAX_TIMER_MS))
-    : undefined;
   try {
     const started = new SupervisedCommand(node.dataDir, name, command);
     const { warden } = started;
@@ -60,7 +53,6 @@ export async function runUnderLease(
     if (cooldownMs !== undefined && (error as ForgeError).code === 'LEASE_HELD') return 0;
     throw error;
   } finally {
-    clearTimeout(deadline);
     void supervised?.warden.close();
     await claim.release();
     // No run began, and the last that did is older than the cooldown.
@@ -73,9 +65,4 @@ async function hasCooledDown(node: Client, claim: Claim, cooldownMs: number): Pr
   const { token } = await node.call('claimRun', { name: claim.name, token: claim.token, cooldownMs });
   claim.signal.throwIfAborted();
   return token > 0;
-}
-
-function notHad(name: string, waitMs: number): ForgeError {
-  const message = `The lease ${quote(name)} was not granted within ${waitMs} ms. "forge-cli lease show" says who holds it.`;
-  return new ForgeError('LEASE_HELD', message);
 }

@@ -1,8 +1,8 @@
 import { leaseClock, within } from '../actors/runtime/clocks.js';
-import type { Work } from '../actors/work/jobs.js';
+import type { OpenJob, Work } from '../actors/work/jobs.js';
 import type { Client } from '../api/client.js';
-import { relayNotices, runnerThrough } from '../api/remote-runner.js';
 import { printable } from '../protocol/core/text.js';
+import { commandSession } from './command-session.js';
 import { forwardSignals, RENEW_AT, SupervisedCommand } from './supervised.js';
 import { exitCodeOf } from './warden/signals.js';
 
@@ -60,22 +60,27 @@ export async function runSingleton(
     }
   };
 
-  const runner = await runnerThrough(node, {
+  const isHeld = (): boolean => job.state.running(leaseClock.nowMs) > 0;
+  const connection = await commandSession(node, name, isHeld, {
     renewAt: RENEW_AT,
     mayRelease: async () => lastRun?.mayRelease() ?? true,
     held: () => current.renewed(),
     emit: (event) => event.event === 'warning' && process.stderr.write(`${event.code}: ${printable(event.message)}\n`),
   });
-  const job = runner.jobs.open({ kind: 'singleton', name, ...options }, work);
-  const notices = new AbortController();
+  let job: OpenJob;
+  try {
+    job = connection.runner.jobs.open({ kind: 'singleton', name, ...options }, work);
+  } catch (error) {
+    connection.close();
+    throw error;
+  }
   current = prepare();
   forwardSignals(
     () => current,
     (signal) => end({ exitCode: exitCodeOf(signal) }),
   );
-  relayNotices(node, runner, notices.signal).catch((error) => end({ error }));
   await job.stopped;
-  notices.abort();
+  connection.close();
   // A command that outlasted its time to drain is being killed.
   if (current.hasStarted) await current.warden.ended;
   void current.warden.close();

@@ -6,7 +6,7 @@ import { STATUSES, type Status } from '../protocol/membership/view/record.js';
 import { type Filter, type Listing, listingOf, listingText, type Pair } from './listing.js';
 import { tagsText } from './member-text.js';
 import { show } from './output.js';
-import { durationMs, type NodeFlags, nodeCommand } from './program.js';
+import { addPair, durationMs, type NodeFlags, nodeCommand } from './program.js';
 import { watchMembers } from './watch.js';
 
 interface ListFlags extends NodeFlags, Filter {
@@ -114,10 +114,4 @@ function addStatuses(text: string, earlier: Status[] = []): Status[] {
   const statuses = text.split(',').map((word) => STATUSES.find((status) => status === word.trim().toUpperCase()));
   if (statuses.includes(undefined)) throw new InvalidArgumentError('Use ALIVE, SUSPECT or DEAD.');
   return [...earlier, ...(statuses as Status[])];
-}
-
-function addPair(text: string, earlier: Pair[] = []): Pair[] {
-  const split = text.indexOf('=');
-  if (split < 1) throw new InvalidArgumentError('Write it as key=value.');
-  return [...earlier, [text.slice(0, split), text.slice(split + 1)]];
 }

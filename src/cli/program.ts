@@ -1,10 +1,10 @@
 import { createRequire } from 'node:module';
-import { resolve } from 'node:path';
 import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
 import parseDuration from 'ms';
 import { Client } from '../api/client.js';
-import { readSource } from '../config/file.js';
+import { dataDirIn, readSource } from '../config/file.js';
 import { ForgeError } from '../protocol/core/errors.js';
+import type { Pair } from './listing.js';
 import { reportFailure } from './output.js';
 
 const MAX_DURATION_MS = 366 * 86_400_000;
@@ -37,6 +37,12 @@ export function durationMs(text: string): number {
   return Math.round(ms);
 }
 
+export function addPair(text: string, earlier: Pair[] = []): Pair[] {
+  const split = text.indexOf('=');
+  if (split < 1) throw new InvalidArgumentError('Write it as key=value.');
+  return [...earlier, [text.slice(0, split), text.slice(split + 1)]];
+}
+
 export function withExamples(command: Command, ...examples: string[]): Command {
   return command.addHelpText('after', `\nExamples:\n${examples.map((example) => `  forge-cli ${example}`).join('\n')}`);
 }
@@ -59,14 +65,11 @@ export function nodeCommand<Flags extends NodeFlags, Arguments extends unknown[]
   );
 }
 
-/**
- * Finds the node from `dataDir` alone, so that a half-edited file never locks its operator out, and the
- * schema is not loaded. Only when no node is there is the file checked, since a mistake in it may be why.
- */
+/** Only when no node is there is the file checked, since a mistake in it may be why. */
 export async function withNode<Result>({ config }: NodeFlags, use: (node: Client) => Promise<Result>): Promise<Result> {
   const source = readSource(config);
   try {
-    return await use(new Client(resolve(source.baseDir, String(source.values.dataDir))));
+    return await use(new Client(dataDirIn(source)));
   } catch (error) {
     if (error instanceof ForgeError && error.code === 'NOT_RUNNING')
       (await import('../config/config.js')).resolveConfig(source);

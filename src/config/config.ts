@@ -20,6 +20,7 @@ export interface Config {
   readonly keys: readonly string[];
   readonly tags: Tags;
   readonly dataDir: string | undefined;
+  readonly socketGroup: string | number | undefined;
   readonly http: Address | undefined;
   readonly logLevel: string;
   readonly stuckAfterMs: number;
@@ -32,7 +33,7 @@ export function resolveConfig(source: Source): Config {
     configError(source.originOf(key), problem.replace(/(?<![.?])$/, '.'));
   const options = check(configSchema, source.values, refuse);
   const { id = hostname(), cluster, advertise, seeds, tags, dataDir, logLevel, keyFile } = options;
-  const { gossip, detector, suspectTimeoutMs, reapAfterMs } = options;
+  const { gossip, detector, suspectTimeoutMs, reapAfterMs, socketGroup } = options;
   const bind = listeningAddress(options.bind);
 
   if (keyFile && options.keys) throw refuse('keyFile', '"keys" and "keyFile" are both set. Keep one');
@@ -45,6 +46,8 @@ export function resolveConfig(source: Source): Config {
     const remedy = 'Set "advertise" to the host:port at which they reach this node';
     throw refuse('advertise', `peers cannot dial a wildcard address. ${remedy}`);
   }
+  if (socketGroup !== undefined && !dataDir)
+    throw refuse('socketGroup', '"socketGroup" is set, but there is no socket without a "dataDir". Set one');
   if (detector.minSamples > detector.windowSize)
     throw refuse('detector', '"detector.minSamples" is over "detector.windowSize", so phi would never count. Lower it');
   const hasty = '"detector.fallbackTimeoutMs" must be at least twice "detector.heartbeatIntervalMs". Raise it';
@@ -61,6 +64,7 @@ export function resolveConfig(source: Source): Config {
     keys,
     tags,
     dataDir: dataDir && resolve(source.baseDir, dataDir),
+    socketGroup: typeof socketGroup === 'string' && /^\d+$/.test(socketGroup) ? Number(socketGroup) : socketGroup,
     http: options.http === undefined ? undefined : listeningAddress(options.http),
     logLevel,
     stuckAfterMs: options.stuckAfterMs,

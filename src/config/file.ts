@@ -55,6 +55,9 @@ export function readSource(path: string, env: NodeJS.ProcessEnv = process.env): 
   };
 }
 
+/** All that a client needs of the file, so a half-edited one never locks it out, and the schema is not loaded. */
+export const dataDirIn = ({ baseDir, values }: Source): string => resolve(baseDir, String(values.dataDir));
+
 /** For a setting that names a file of secrets. Its value is never repeated, in case it is the secret itself. */
 export function readSecretFile(baseDir: string, file: string, setting: string): string {
   const remedy = `It takes the name of a file, not what is in it. A relative name starts from ${baseDir}.`;

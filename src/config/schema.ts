@@ -13,6 +13,7 @@ import {
   setting,
   tags,
   text,
+  wholeNumber,
 } from '../protocol/core/schemas.js';
 import { DEFAULT_SETTINGS } from '../protocol/membership/view/settings.js';
 import { quorumSchema } from './quorum-settings.js';
@@ -73,6 +74,10 @@ export const configSchema = only({
   keyFile: setting(text, 'A file of keys, one a line, in place of keys.'),
   tags: setting(tags, 'Strings that every member sees.', {}),
   dataDir: setting(text, 'State and the control socket. Default for the daemon: .forge/<id>.'),
+  socketGroup: setting(
+    v.union([text, wholeNumber], 'must be a group’s name or number'),
+    'A group whose users may use the control socket too, and so control the node. Default: only its own user may.',
+  ),
   http: setting(address(undefined, 0), 'host:port of the read-only listener and its dashboard.'),
   logLevel: setting(
     v.picklist(LOG_LEVELS, `must be one of ${LOG_LEVELS.join(', ')}`),

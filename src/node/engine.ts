@@ -1,26 +1,34 @@
-import { randomInt } from 'node:crypto';
+import { randomBytes, randomInt } from 'node:crypto';
 import { ActorSystem, STOP_STEP_MS } from '../actors/actor-system.js';
 import { startHostPulse } from '../actors/membership/host-pulse.js';
 import { threads } from '../actors/runtime/actor-thread.js';
-import { within } from '../actors/runtime/clocks.js';
+import { systemClock, within } from '../actors/runtime/clocks.js';
 import { promised } from '../actors/runtime/platform.js';
+import type { WorkFigure } from '../actors/work/jobs.js';
+import { RunnerActor } from '../actors/work/runner-actor.js';
+import type { NodeEvent } from '../api/events.js';
+import { Mirror } from '../api/mirror.js';
 import { type About, type Caller, type NODE_OPERATIONS, OPERATIONS, type OperationName } from '../api/operations.js';
-import type { NodeEvent, NodeService, Subscriber } from '../api/service.js';
+import { PolledLeases } from '../api/polled-leases.js';
+import type { NodeService, Subscriber } from '../api/service.js';
+import type { SessionKind, Welcome } from '../api/session/items.js';
+import { Sessions } from '../api/session/sessions.js';
 import { type Config, resolveConfig } from '../config/config.js';
 import { factsOf } from '../config/facts.js';
 import type { Source } from '../config/file.js';
 import { planReload, type Reloaded } from '../config/reload.js';
 import { withUserKey } from '../config/user-key.js';
-import { ForgeError, messageOf } from '../protocol/core/errors.js';
+import { ForgeError, messageOf, outcomeOf } from '../protocol/core/errors.js';
 import { type CallOf, handle, type Operation, type Reply } from '../protocol/core/operations.js';
-import { Throttle } from '../protocol/core/warnings.js';
+import { Throttle, WORK_WARNINGS } from '../protocol/core/warnings.js';
 import { History } from '../protocol/diagnostics/history.js';
 import { BLANK_STATE, type SavedState } from '../protocol/membership/io.js';
 import { Picker } from '../protocol/membership/view/pick.js';
-import type { HolderNotice } from '../protocol/quorum/io.js';
+import type { RunnerNotice, Self } from '../protocol/work/io.js';
 import { claimDataDir, type DataDirClaim } from '../storage/data-dir.js';
 import { StateFile } from '../storage/state-file.js';
 import { TokenGuard } from '../storage/token-guard.js';
+import type { Backing } from './backing.js';
 import { EventBus } from './events.js';
 import { type NodeInternals, nodeHandlers } from './handlers.js';
 import { Log } from './log.js';
@@ -28,14 +36,17 @@ import { requirePermissions } from './permissions.js';
 import { WorkHost } from './work-host.js';
 
 /** A node on its host's thread: its data directory, actors and servers, brought up and taken down in order. */
-export class Engine implements NodeService, NodeInternals {
+export class Engine implements Backing, NodeService, NodeInternals {
   readonly log = new Log();
   readonly history = new History();
   readonly picker = new Picker();
+  readonly mirror = new Mirror();
   readonly guard: TokenGuard;
   readonly work: WorkHost;
+  readonly polledLeases: PolledLeases;
   /** Missing only if the start failed before it came to them. */
   actors!: ActorSystem;
+  sessions!: Sessions;
   readonly #events = new EventBus(this.log);
   readonly #stateFile: StateFile | undefined;
   readonly #handlers: ReturnType<typeof nodeHandlers>;
@@ -46,7 +57,7 @@ export class Engine implements NodeService, NodeInternals {
   stopReason: ForgeError | undefined;
   /** Run in reverse when the node stops. */
   readonly #closers: (() => unknown)[] = [];
-  #hasJoined = false;
+  #self: Self;
   #phase: 'running' | 'tearingDown' | 'stopped' = 'running';
   #stopping: Promise<void> | undefined;
 
@@ -72,14 +83,27 @@ export class Engine implements NodeService, NodeInternals {
     this.config = config;
     this.#stateFile = config.dataDir ? new StateFile(config.dataDir, config) : undefined;
     this.guard = new TokenGuard(config.dataDir);
-    this.#handlers = nodeHandlers(this);
-    this.work = new WorkHost(config, {
-      send: (call, reply) => this.#route(call, reply),
+    this.#self = { type: 'self', id: config.id, ready: true, tags: config.tags };
+    this.work = new WorkHost(
+      config.quorum !== undefined,
+      () => this.#openRunner(),
+      () => this.#requireRunning(),
+    );
+    this.polledLeases = new PolledLeases(config.quorum, {
+      call: this.call,
+      runner: () => this.work.runner('job'),
       emit: (event) => this.#take(event),
-      session: () => this.#dataDir?.session,
-      requireRunning: () => this.#requireRunning(),
     });
-    this.#closers.push(() => this.work.remoteLeases.close());
+    this.#handlers = nodeHandlers(this);
+    this.#closers.push(() => this.polledLeases.close());
+  }
+
+  get isLogging(): boolean {
+    return this.config.logLevel !== 'silent';
+  }
+
+  get figures(): WorkFigure[] {
+    return [...(this.work.current?.jobs.figures ?? []), ...this.sessions.figures, ...this.polledLeases.figures];
   }
 
   get isRunning(): boolean {
@@ -87,10 +111,10 @@ export class Engine implements NodeService, NodeInternals {
   }
 
   /** Routes a call by its row. The input is not checked: that is done where it enters. */
-  readonly call: Caller = async (name, ...[input]) => {
+  readonly call: Caller = async (name, ...[input, hungUp]) => {
     const { owner, isDurable }: Operation = OPERATIONS[name];
     const call = { ...input, type: name };
-    if (owner === 'node') return handle(this.#handlers, call as CallOf<typeof NODE_OPERATIONS>) as never;
+    if (owner === 'node') return handle(this.#handlers, call as CallOf<typeof NODE_OPERATIONS>, hungUp) as never;
     // While the node stops, its leases are still released, and its listeners may still read the view.
     if (this.#phase !== 'running' || (owner === 'membership' && name !== 'members')) this.#requireRunning();
     const result = await promised((reply) => this.#route(call, reply));
@@ -105,7 +129,19 @@ export class Engine implements NodeService, NodeInternals {
   about(): About {
     const { id, cluster } = this.config;
     const { addr, isAlone } = this.actors;
-    return { id, addr, cluster, joined: this.#hasJoined, alone: !this.#hasJoined && isAlone };
+    const joined = this.mirror.hasJoined;
+    return { id, addr, cluster, joined, alone: !joined && isAlone };
+  }
+
+  welcome(kind: SessionKind): Welcome {
+    const { quorum } = this.config;
+    const limits = quorum && { maxClockDrift: quorum.maxClockDrift, maxLeaseTtlMs: quorum.maxLeaseTtlMs };
+    const snapshot = kind === 'library' ? this.mirror.snapshot : undefined;
+    return { type: 'welcome', about: this.about(), httpAddr: this.httpAddr, limits, self: this.#self, snapshot };
+  }
+
+  logWarning(warning: object): void {
+    this.log.write('warn', warning);
   }
 
   /** A stop fires events and lease signals, so the view that their listeners read lasts to its end. */
@@ -113,8 +149,9 @@ export class Engine implements NodeService, NodeInternals {
     if (this.#phase === 'stopped') this.#requireRunning();
   }
 
-  drain(): Promise<boolean> {
-    return this.work.drain(stoppedError());
+  async drain(): Promise<boolean> {
+    const clients = new Promise<boolean>((resolve) => this.sessions.askToLeave(resolve));
+    return (await Promise.all([this.work.drain(stoppedError()), clients])).includes(true);
   }
 
   async reload(): Promise<Reloaded> {
@@ -144,6 +181,9 @@ export class Engine implements NodeService, NodeInternals {
     this.stopReason ??= reason;
     this.#stopping ??= (async () => {
       await this.work.stop(reason);
+      // So that its clients have a whole ttl in which to find the next daemon.
+      this.sessions.notify({ type: 'askAgain', isForAll: true });
+      await new Promise<void>((resolve) => this.actors.router.drain(resolve));
       // A node that must stop says no goodbye: under a taken id, it would have the rightful holder declared DEAD.
       if (!error) await new Promise<void>((resolve) => this.actors.sayGoodbye(resolve));
       await this.#tearDown(reason);
@@ -156,22 +196,29 @@ export class Engine implements NodeService, NodeInternals {
 
   async #start(): Promise<void> {
     const config = withUserKey(this.config);
-    const { dataDir, quorum, http } = config;
+    const { dataDir, quorum, http, socketGroup } = config;
     requirePermissions(config);
-    this.#dataDir = dataDir ? await claimDataDir(dataDir) : undefined;
+    this.#dataDir = dataDir ? await claimDataDir(dataDir, socketGroup !== undefined) : undefined;
     if (this.#dataDir) this.#closers.push(this.#dataDir.release);
     const saved = (await this.#stateFile?.load()) ?? BLANK_STATE;
     if (quorum) await this.guard.load(quorum);
     this.actors = this.#spawn(config, saved);
+    this.sessions = new Sessions({
+      clock: systemClock,
+      router: this.actors.router,
+      route: ({ type, ...input }, reply) => outcomeOf(() => this.call(type, input as never)).then(reply),
+      emit: (event) => this.#events.publish(event),
+    });
     await this.#stateFile?.save(saved);
     await promised((reply) => this.actors.prepare(reply));
     // Each server is loaded only by a node that has it.
-    if (dataDir) this.#closers.push(await (await import('../api/socket-server.js')).openControl(this, dataDir));
     if (http) {
       const listener = await (await import('../api/http/listener.js')).openListener(this, http, this.config);
       this.#closers.push(listener.close);
       this.httpAddr = listener.addr;
     }
+    if (dataDir)
+      this.#closers.push(await (await import('../api/socket-server.js')).openControl(this, dataDir, socketGroup));
     await promised((reply) => this.actors.begin(reply));
   }
 
@@ -185,6 +232,7 @@ export class Engine implements NodeService, NodeInternals {
     const past = { deadSession: this.#dataDir?.deadSession, lastSource: this.guard.last };
     const options = { network: { bind, keys }, membership, quorum: quorum && { config: quorum, dataDir, ...past } };
     return new ActorSystem(threads, options, {
+      directory: this.mirror.members,
       event: (event) => this.#take(event),
       persist: (state) => this.#stateFile?.save(state).catch((error) => this.#warnOfStorage(error)),
       viewLost: () => {
@@ -192,7 +240,9 @@ export class Engine implements NodeService, NodeInternals {
         return this.history.ids;
       },
       tokenSource: (source) => this.guard.observe(source),
-      leaseNotice: (notice) => this.#notify(notice),
+      // A grant that may not be handed out is asked for again, and that call is refused.
+      leaseNotice: (notice) =>
+        this.#notify(notice.type === 'granted' && this.guard.refusal() ? { type: 'askAgain' } : notice),
       halt: (failure) => void this.stop(ForgeError.from(failure)),
     });
   }
@@ -205,19 +255,35 @@ export class Engine implements NodeService, NodeInternals {
     });
   }
 
-  /** A grant that may not be handed out is asked for again, and that call is refused. */
-  #notify(notice: HolderNotice): void {
-    this.work.notify(notice.type === 'granted' && this.guard.refusal() ? { type: 'askAgain' } : notice);
+  #openRunner(): RunnerActor {
+    const { transmit } = this.actors.router.attach((frame) => runner.notify({ type: 'frame', frame }), false);
+    const runner = new RunnerActor({
+      limits: this.config.quorum,
+      self: this.#self,
+      session: this.#dataDir?.session ?? randomBytes(8).toString('hex'),
+      send: (call, reply) => this.#route(call, reply),
+      emit: (event) => this.#take(event),
+      transmit,
+    });
+    runner.notify({ type: 'linked', isLinked: true });
+    return runner;
+  }
+
+  #notify(notice: RunnerNotice): void {
+    if (notice.type === 'self') this.#self = notice;
+    this.work.current?.notify(notice);
+    this.sessions.notify(notice);
   }
 
   #take(event: NodeEvent): void {
-    if (event.event === 'joined' && this.#hasJoined) return;
-    if (event.event === 'joined') this.#hasJoined = true;
+    if (event.event === 'joined' && this.mirror.hasJoined) return;
+    this.mirror.apply(event);
+    if (!isOfOneProcess(event)) this.sessions.publish(event);
     if (event.event === 'member') {
       this.picker.update(event);
       this.history.add(event, performance.now());
       if (event.id === this.config.id)
-        this.work.notify({ type: 'self', id: event.id, ready: event.ready, tags: event.tags });
+        this.#notify({ type: 'self', id: event.id, ready: event.ready, tags: event.tags });
     }
     if (event.event === 'reaped') {
       this.picker.remove(event.id);
@@ -242,6 +308,11 @@ export class Engine implements NodeService, NodeInternals {
     await Promise.all([stopping, within(STOP_STEP_MS, this.#stateFile?.flush())]);
     for (const close of this.#closers.splice(0).reverse()) await close();
   }
+}
+
+/** Each connected process has its own of these. */
+function isOfOneProcess(event: NodeEvent): boolean {
+  return event.event === 'lease' || (event.event === 'warning' && WORK_WARNINGS.includes(event.code));
 }
 
 function stoppedError(): ForgeError {

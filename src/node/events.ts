@@ -1,4 +1,5 @@
-import type { NodeEvent, Subscriber } from '../api/service.js';
+import type { NodeEvent } from '../api/events.js';
+import type { Subscriber } from '../api/service.js';
 import type { ForgeError } from '../protocol/core/errors.js';
 import type { Log } from './log.js';
 
@@ -7,7 +8,7 @@ export class EventBus {
   readonly #subscribers = new Set<Subscriber>();
   #held: (() => void)[] | undefined = [];
 
-  constructor(private readonly log: Log) {}
+  constructor(private readonly log?: Log) {}
 
   subscribe(subscriber: Subscriber): () => void {
     this.#subscribers.add(subscriber);
@@ -23,14 +24,14 @@ export class EventBus {
 
   publish(event: NodeEvent): void {
     this.#whenReleased(() => {
-      this.log.write(event.event === 'warning' ? 'warn' : 'info', event);
+      this.log?.write(event.event === 'warning' ? 'warn' : 'info', event);
       for (const subscriber of this.#subscribers) subscriber.event(event);
     });
   }
 
   publishStopped(error: ForgeError | undefined, then: () => void): void {
     this.#whenReleased(() => {
-      this.log.write(error ? 'error' : 'info', { event: 'stopped', code: error?.code, message: error?.message });
+      this.log?.write(error ? 'error' : 'info', { event: 'stopped', code: error?.code, message: error?.message });
       for (const subscriber of this.#subscribers) subscriber.stopped?.(error);
       then();
     });

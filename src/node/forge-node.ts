@@ -1,6 +1,6 @@
 import type { EventEmitter } from 'node:events';
+import type { NodeEvent } from '../api/events.js';
 import type { About, Explanation, GroupInfo, LeaseDetail } from '../api/operations.js';
-import type { NodeEvent } from '../api/service.js';
 import type { Reloaded } from '../config/reload.js';
 import type { ForgeError } from '../protocol/core/errors.js';
 import type { Tags } from '../protocol/core/limits.js';
@@ -18,6 +18,7 @@ import type { LeaderChange } from '../protocol/quorum/known-leader.js';
 import type { QuorumStatus, Recovery } from '../protocol/quorum/operations.js';
 import type { RosterChange } from '../protocol/roster/known-roster.js';
 import type { Roster } from '../protocol/roster/operations.js';
+import type { MessageMethods } from './messages.js';
 import type { WaitOptions, WorkMethods } from './work.js';
 
 /** Each event's name, and what its listener is given. */
@@ -52,8 +53,16 @@ export interface RecoverOptions {
   readonly generation?: number;
 }
 
-/** A running node. `startNode` makes one. */
-export interface ForgeNode extends EventEmitter<NodeEventMap>, WorkMethods, AsyncDisposable {
+/** Where the daemon is. With neither, it is found as forge-cli finds it: by `FORGE_CONFIG`, or else node.json. */
+export interface ConnectOptions {
+  /** The daemon's config file. */
+  readonly config?: string;
+  /** The daemon's data directory. */
+  readonly dataDir?: string;
+}
+
+/** A running node: one in this process, from `startNode`, or the host's daemon, from `connect`. */
+export interface ForgeNode extends EventEmitter<NodeEventMap>, WorkMethods, MessageMethods, AsyncDisposable {
   readonly id: string;
   /** Where peers dial this node. With port 0 in `bind`, it has the port that was picked. */
   readonly addr: string;
@@ -99,7 +108,7 @@ export interface ForgeNode extends EventEmitter<NodeEventMap>, WorkMethods, Asyn
   join(addrs: readonly string[]): Promise<JoinResult>;
   /** Reads the settings again, and applies the keys, tags, seeds and log level. If any setting is bad, nothing changes. */
   reload(): Promise<Reloaded>;
-  /** Drains its work, releases its leases, tells the cluster that it is going, then frees every thread and port. */
+  /** Drains its work, releases its leases, tells the cluster that it is going, then frees every thread and port. After `connect`, it ends only this client. */
   stop(): Promise<void>;
   /** Stops the node for good: it also leaves the roster at once. If no majority can record that, it rejects and runs on. */
   leave(): Promise<void>;

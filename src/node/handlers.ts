@@ -1,12 +1,16 @@
 import type { About, Caller, NODE_OPERATIONS } from '../api/operations.js';
+import type { PolledLeases } from '../api/polled-leases.js';
 import type { Config } from '../config/config.js';
 import type { Reloaded } from '../config/reload.js';
-import { ForgeError, QUORUM_OFF } from '../protocol/core/errors.js';
+import { ForgeError } from '../protocol/core/errors.js';
 import type { AsyncHandlers } from '../protocol/core/operations.js';
 import { quote } from '../protocol/core/text.js';
 import { withQuorumFindings } from '../protocol/diagnostics/finding.js';
 import type { History } from '../protocol/diagnostics/history.js';
 import type { TokenGuard } from '../storage/token-guard.js';
+import { messageHandlers } from './http-messages.js';
+import { messageMethods } from './message-methods.js';
+import type { WorkHost } from './work-host.js';
 import { describeGroups, describeLease, holdingsOf, listLeases } from './work-reports.js';
 
 /** What the node's own operations need of it. */
@@ -15,20 +19,23 @@ export interface NodeInternals {
   readonly config: Config;
   readonly history: History;
   readonly guard: TokenGuard;
+  readonly work: WorkHost;
+  readonly polledLeases: PolledLeases;
   readonly stopReason: ForgeError | undefined;
   about(): About;
   reload(): Promise<Reloaded>;
-  /** Ends every job. Resolves with whether there was any. */
+  /** Ends the jobs of this process and of its clients. Resolves with whether there was any. */
   drain(): Promise<boolean>;
   stop(): Promise<void>;
 }
 
 export function nodeHandlers(node: NodeInternals): AsyncHandlers<typeof NODE_OPERATIONS, 'node'> {
-  const { call, history, guard } = node;
+  const { call, history, guard, polledLeases } = node;
   const { quorum } = node.config;
   const rosterIds = async (): Promise<string[]> => (quorum ? (await call('roster')).members.map(({ id }) => id) : []);
 
   return {
+    ...messageHandlers(messageMethods(node.work)),
     about: () => node.about(),
     reload: () => node.reload(),
 
@@ -77,9 +84,9 @@ export function nodeHandlers(node: NodeInternals): AsyncHandlers<typeof NODE_OPE
             `${message} The node is still running: SIGTERM stops it, and leaves it on the roster.`,
           );
         });
-        // A long drain outlasts the leader's memory of the request.
-        if (await node.drain()) await call('leaveRoster').catch(() => undefined);
       }
+      // A long drain outlasts the leader's memory of the request.
+      if ((await node.drain()) && quorum) await call('leaveRoster').catch(() => undefined);
       await node.stop();
     },
 
@@ -105,10 +112,9 @@ export function nodeHandlers(node: NodeInternals): AsyncHandlers<typeof NODE_OPE
       return { name, holder: held.holder, token: held.token, ttlMs: held.ttlMs };
     },
 
-    leaseLimits() {
-      if (!quorum) throw ForgeError.from(QUORUM_OFF);
-      return { maxClockDrift: quorum.maxClockDrift, maxLeaseTtlMs: quorum.maxLeaseTtlMs };
-    },
+    acquireLease: (terms, hungUp) => polledLeases.acquire(terms, hungUp),
+    renewLease: ({ name, claim, token }) => polledLeases.renew({ name, claim, token }),
+    releaseLease: (lease) => polledLeases.release(lease),
 
     recover: ({ confirm = false, generation }) =>
       call('startRecovery', {

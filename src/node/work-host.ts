@@ -1,77 +1,54 @@
-import { STOP_STEP_MS } from '../actors/actor-system.js';
 import { within } from '../actors/runtime/clocks.js';
-import { RunnerActor, type RunnerHost, type WorkEvent } from '../actors/work/runner-actor.js';
-import { RemoteLeases } from '../api/remote-leases.js';
-import type { WorkService } from '../api/service.js';
-import type { Config } from '../config/config.js';
+import type { RunnerActor } from '../actors/work/runner-actor.js';
 import { ForgeError, QUORUM_OFF } from '../protocol/core/errors.js';
-import type { RunnerNotice, Self } from '../protocol/work/io.js';
-import type { Job } from '../protocol/work/job.js';
 
-/** Several times what a release takes in a large batch. */
-const STOP_MS_PER_CLAIM = 0.3;
+/** How long a stop gives the quorum to hear of its releases: several times what they take. */
+const RELEASE_MS = 600;
+const RELEASE_MS_PER_CLAIM = 0.3;
 
-export interface WorkLinks {
-  readonly send: RunnerHost['send'];
-  emit(event: WorkEvent): void;
-  session(): string | undefined;
-  requireRunning(): void;
-}
+/** What a method needs the runner for. */
+export type Use = 'job' | 'lock' | 'handler' | 'request';
 
-/** The leases and work of one node: those of its own process, and those that others hold through its socket. */
-export class WorkHost implements WorkService {
-  readonly noticeReaders = new Set<(notice: RunnerNotice) => void>();
-  readonly remoteLeases: RemoteLeases;
-  self: Self;
-  #runner: RunnerActor | undefined;
+/** One process's runner: who may use it, and the order in which it is wound down. */
+export class WorkHost {
+  /** It is made at its first use. */
+  current: RunnerActor | undefined;
   #isDraining = false;
 
   constructor(
-    private readonly config: Config,
-    private readonly links: WorkLinks,
-  ) {
-    this.self = { type: 'self', id: config.id, ready: true, tags: config.tags };
-    this.remoteLeases = new RemoteLeases(config.quorum?.maxLeaseTtlMs ?? 0, links.emit);
-  }
+    readonly hasQuorum: boolean,
+    private readonly open: () => RunnerActor,
+    private readonly requireRunning: () => void,
+  ) {}
 
-  get jobs(): Job[] {
-    return this.#runner?.jobs.standing ?? [];
-  }
-
-  /** It is made at its first use. Work that a stop is draining may still take a lock. */
-  runner(isForLock = false): RunnerActor {
-    const { send, emit, session, requireRunning } = this.links;
-    const limits = this.config.quorum;
-    if (!isForLock || !this.#isDraining) requireRunning();
-    if (!limits) throw ForgeError.from(QUORUM_OFF);
-    this.#runner ??= new RunnerActor({ limits, self: this.self, session: session(), send, emit });
-    return this.#runner;
-  }
-
-  notify(notice: RunnerNotice): void {
-    if (notice.type === 'self') this.self = notice;
-    if (notice.type === 'granted') this.remoteLeases.granted(notice);
-    this.#runner?.notify(notice);
-    for (const read of this.noticeReaders) read(notice);
+  /** Work that a stop is draining may still take a lock, and send a request. */
+  runner(use: Use): RunnerActor {
+    const isStillServed = use === 'request' ? this.current : use === 'lock' && this.#isDraining;
+    if (!isStillServed) this.requireRunning();
+    if (!this.hasQuorum && (use === 'job' || use === 'lock')) throw ForgeError.from(QUORUM_OFF);
+    this.current ??= this.open();
+    return this.current;
   }
 
   /** Ends every job. Resolves with whether there was any. */
-  async drain(reason: ForgeError): Promise<boolean> {
-    const jobs = this.#runner?.jobs;
-    if (!jobs?.size) return false;
-    // The second round is for the locks that were asked for during the first.
-    for (const isFirst of [true, false]) {
-      this.#isDraining = isFirst;
-      await jobs.stopAll(reason);
-    }
-    return true;
+  async drain(reason: ForgeError, then?: () => Promise<void>): Promise<boolean> {
+    const jobs = this.current?.jobs;
+    const wasAny = Boolean(jobs?.size);
+    this.#isDraining = true;
+    if (wasAny) await jobs?.stopAll(reason);
+    await then?.();
+    this.#isDraining = false;
+    // The locks that were asked for meanwhile.
+    await jobs?.stopAll(reason);
+    return wasAny;
   }
 
   async stop(reason: ForgeError): Promise<void> {
-    const { jobs, claims, watches } = this.#runner ?? {};
-    // Work may rely on a bare lease, or a watch, until it has drained.
-    if (jobs?.size) await this.drain(reason);
-    watches?.endAll();
-    await within(STOP_STEP_MS + STOP_MS_PER_CLAIM * (claims?.size ?? 0), claims?.endAll(reason));
+    if (!this.current) return;
+    const { claims, watches, messages } = this.current;
+    // Work may rely on a handler, a bare lease or a watch until it has drained.
+    await this.drain(reason, () => messages.drain());
+    watches.endAll();
+    await within(RELEASE_MS + RELEASE_MS_PER_CLAIM * claims.size, claims.endAll(reason));
   }
 }

@@ -1,7 +1,9 @@
+import type { MessageContext } from '../actors/messaging/handlers.js';
 import type { Lease, LeaseOptions } from '../actors/work/claims.js';
 import type { WorkContext } from '../actors/work/jobs.js';
 import type { Tags } from '../protocol/core/limits.js';
 import type { LeaseHolder } from '../protocol/work/io.js';
+import type { RequestOptions } from './messages.js';
 
 export interface WaitOptions {
   /** Ends the wait, which then rejects with the signal's reason. */
@@ -39,13 +41,20 @@ export interface ShardContext extends WorkContext {
   readonly shard: number;
 }
 
-export interface ShardsOptions extends SingletonOptions {
+/** What a shard's handler is given. Its signal also aborts if the lease is lost, but not for a move, which waits for it. */
+export interface ShardRequestContext extends MessageContext, Omit<ShardContext, 'signal'> {
+  readonly key: string;
+}
+
+export interface ShardsOptions<Body = unknown> extends SingletonOptions {
   /** From 1 to 16,384, and the same in every process. */
   readonly count: number;
   /** This process's share, beside the others'. Default: 1. */
   readonly weight?: number;
-  /** Runs while this process owns the shard, and should end when its signal aborts. Without it, this process only routes. */
+  /** Runs while this process owns the shard, and should end when its signal aborts. */
   run?(context: ShardContext): unknown;
+  /** Answers the requests to the shards that this process owns. With neither this nor `run`, this process only routes. */
+  handle?(body: Body, context: ShardRequestContext): unknown;
 }
 
 /** A singleton or a schedule, in this process. */
@@ -70,6 +79,8 @@ export interface ShardGroup extends Job {
   owned(): number[];
   /** Resolves once this process has read the group's table. Rejects if the quorum refuses it, as for a wrong count. */
   ready(): Promise<void>;
+  /** Asks the valid owner of a key's shard, at most once. It waits while the shard moves, or has no owner. */
+  request<Value = unknown>(key: string, body?: unknown, options?: RequestOptions): Promise<Value>;
 }
 
 /** The ways to give work exactly one owner. Each needs a quorum. */
@@ -119,5 +130,5 @@ export interface WorkMethods {
    * @example
    * const rooms = node.shards('rooms', { count: 64, run: ({ shard, token, signal }) => serve(shard, token, signal) });
    */
-  shards(name: string, options: ShardsOptions): ShardGroup;
+  shards<Body = unknown>(name: string, options: ShardsOptions<Body>): ShardGroup;
 }

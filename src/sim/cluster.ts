@@ -1,4 +1,4 @@
-import type { NodeEvent } from '../api/service.js';
+import type { NodeEvent } from '../api/events.js';
 import { DEFAULT_PORT } from '../protocol/core/address.js';
 import type { Message } from '../protocol/core/network.js';
 import type { Random } from '../protocol/core/random.js';

@@ -3,18 +3,12 @@ import type { Failure } from '../protocol/core/errors.js';
 import { type Cases, handle, type Reply } from '../protocol/core/operations.js';
 import type { Random } from '../protocol/core/random.js';
 import { type Acquire, claimIn } from '../protocol/leases/operations.js';
+import type { Packet } from '../protocol/messaging/packets.js';
 import type { LeaderCall } from '../protocol/quorum/operations.js';
-import type {
-  JobEffect,
-  JobSpec,
-  LeaseHolder,
-  RunnerEffect,
-  RunnerInput,
-  RunnerNotice,
-  Self,
-} from '../protocol/work/io.js';
+import type { JobEffect, JobSpec, LeaseHolder, RunnerEffect, RunnerInput, Self } from '../protocol/work/io.js';
 import { Runner } from '../protocol/work/runner.js';
 import { SimJob, type SimWork } from './job.js';
+import { SimMessages } from './messages.js';
 import type { Process } from './process.js';
 
 /** What a holder needs of its node. */
@@ -25,14 +19,16 @@ export interface HoldingNode {
   readonly isUp: boolean;
   readonly self: Self;
   ask(call: LeaderCall, onAnswer?: Reply): unknown;
+  transmit(frame: readonly Packet[]): void;
   report(event: Extract<JobEffect, { type: 'emit' }>['event']): void;
 }
 
-/** The application on one node: its claims, jobs and watches, on the real runner. */
+/** The application on one node: its claims, jobs, watches and messages, on the real runner. */
 export class SimHolder {
   readonly session: string;
   readonly runner: Runner;
   readonly jobs = new Map<number, SimJob>();
+  readonly messages: SimMessages;
   readonly #leases = new Map<string, SimLease>();
   readonly #watches = new Map<number, (holder: LeaseHolder | null) => void>();
   readonly #driver: Driver<RunnerInput, RunnerEffect>;
@@ -43,7 +39,10 @@ export class SimHolder {
     maxClockDrift: number,
     random: Random,
   ) {
+    this.messages = new SimMessages(node.process, this.step);
     const effects: Cases<RunnerEffect> = {
+      ...this.messages.effects,
+      transmit: ({ frame }) => node.transmit(frame),
       gather: () => this.#stepNext({ type: 'send' }),
       call: ({ call, serial }) => node.ask(call, (outcome) => this.#driver.step({ type: 'answered', serial, outcome })),
       held: ({ claim, token, validUntilMs }) => this.#leases.get(claim)?.held(token, validUntilMs),
@@ -63,6 +62,9 @@ export class SimHolder {
     this.runner = new Runner({ session: this.session, self: node.self, maxClockDrift }, random);
     this.#driver = new Driver(node.process, this.runner, (effect) => handle(effects, effect));
   }
+
+  /** Only for what runs in its process, and not within another of its steps. */
+  readonly step = (input: RunnerInput): void => this.#driver.step(input);
 
   acquire(name: string, ttlMs: number, onGranted?: (lease: SimLease) => void, more?: Partial<Acquire>): SimLease {
     const claim = claimIn(this.session, ++this.#serials);
@@ -89,10 +91,10 @@ export class SimHolder {
     const [job] = this.jobs.values();
     for (const each of this.jobs.values()) each.stop();
     if (job) job.stop(() => this.node.process.runAfter(0, () => this.drain(done)));
-    else done();
+    else this.messages.drain(done);
   }
 
-  notify(notice: RunnerNotice): void {
+  notify(notice: RunnerInput): void {
     this.#stepNext(notice);
   }
 

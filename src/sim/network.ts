@@ -1,5 +1,5 @@
 import { MAX_DATAGRAM_BYTES, MAX_FRAME_BYTES } from '../protocol/core/limits.js';
-import { datagramTo, type Message, type Route, streamKey } from '../protocol/core/network.js';
+import { datagramTo, type Message, type Route } from '../protocol/core/network.js';
 import { compareRecords } from '../protocol/membership/view/merge.js';
 import type { Rumour } from '../protocol/membership/view/messages.js';
 import type { MemberRecord } from '../protocol/membership/view/record.js';
@@ -66,9 +66,8 @@ export class Network {
     if (this.tap && !this.tap(bytes, message, route)) return;
     const packet = { message: this.#decode(bytes, message), bytes: bytes.length };
     if (route.via === 'datagram') this.#sendDatagram(port, route.addr, packet);
-    else if (route.connection !== undefined) port.accepted.get(route.connection)?.write(packet, true);
-    else
-      (port.dialled.get(streamKey(route)) ?? new Stream(this, port, route, ++this.#connections)).write(packet, false);
+    else if (route.connection !== undefined) port.streamOf(route)?.write(packet, true);
+    else (port.streamOf(route) ?? new Stream(this, port, route, ++this.#connections)).write(packet, false);
   }
 
   #sendDatagram(from: BoundPort, addr: string, { message, bytes }: Packet): void {

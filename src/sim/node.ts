@@ -1,10 +1,12 @@
 import { ActorSystem } from '../actors/actor-system.js';
 import { type Assess, MembershipActor } from '../actors/membership/actor.js';
+import type { Attachment } from '../actors/messaging/router-actor.js';
 import { NetworkActor, type NetworkOptions } from '../actors/network/actor.js';
 import type { Transport, TransportListener } from '../actors/network/transport.js';
 import type { ActorListener } from '../actors/runtime/platform.js';
+import type { NodeEvent } from '../api/events.js';
 import { OPERATIONS } from '../api/operations.js';
-import type { NodeEvent } from '../api/service.js';
+import { Sessions } from '../api/session/sessions.js';
 import { type Address, parseAddress } from '../protocol/core/address.js';
 import type { Failure, Outcome } from '../protocol/core/errors.js';
 import type { Tags } from '../protocol/core/limits.js';
@@ -16,12 +18,14 @@ import type { MembershipCall } from '../protocol/membership/operations.js';
 import type { Member } from '../protocol/membership/view/listing.js';
 import { phiOfEach } from '../protocol/membership/view/phi.js';
 import type { MembershipSettings } from '../protocol/membership/view/settings.js';
+import type { Packet } from '../protocol/messaging/packets.js';
 import type { QuorumEffect } from '../protocol/quorum/io.js';
 import type { QuorumCall } from '../protocol/quorum/operations.js';
 import type { VoterSettings } from '../protocol/quorum/settings.js';
-import type { Self } from '../protocol/work/io.js';
+import type { RunnerNotice, Self } from '../protocol/work/io.js';
 import type { VirtualClock } from './clock.js';
 import type { Disk } from './disk.js';
+import { SimHolder } from './holder.js';
 import type { Network } from './network.js';
 import { Process } from './process.js';
 import { SimQuorum } from './quorum-node.js';
@@ -79,8 +83,12 @@ export class SimNode {
   /** Its kernel went with it, so the next process on its host can prove nothing about it. */
   isHostLost = false;
   self: Self;
+  readonly sessions: Sessions;
+  readonly onEnd = new Set<() => void>();
   readonly #actors: ActorSystem;
   readonly #quorum: SimQuorum | undefined;
+  #isStopping = false;
+  #application: { readonly holder: SimHolder; readonly link: Attachment } | undefined;
 
   constructor(
     private readonly world: World,
@@ -109,14 +117,27 @@ export class SimNode {
         },
       },
       {
+        directory: { get: (id) => this.membership.table.get(id), values: () => this.membership.table.records() },
         event: (event) => this.report(event),
         persist: (state) => Object.assign(spec.disk, { state }),
         viewLost: () => this.members().map(({ id }) => id),
         tokenSource: (tokens) => Object.assign(spec.disk, { tokens }),
-        leaseNotice: (notice) => this.quorum.holder.notify(notice),
+        leaseNotice: (notice) => this.#notify(notice),
         halt: (failure) => Object.assign(this, { failure }).end(false),
       },
     );
+    this.sessions = new Sessions({
+      clock: this.process,
+      router: this.#actors.router,
+      route: (call, reply) => this.ask(call as QuorumCall, reply),
+      emit: (event) => world.observe(this, event),
+    });
+    if (spec.quorum) this.#open();
+  }
+
+  /** The application in its own process. A node with no quorum has one only if it is asked for. */
+  get holder(): SimHolder {
+    return this.#application?.holder ?? this.#open();
   }
 
   get quorum(): SimQuorum {
@@ -145,9 +166,13 @@ export class SimNode {
   report(event: NodeEvent): void {
     if (event.event === 'member' && event.id === this.id) {
       this.self = { type: 'self', id: event.id, ready: event.ready, tags: event.tags };
-      this.#quorum?.holder.notify(this.self);
+      this.#notify(this.self);
     }
     this.world.observe(this, event);
+  }
+
+  transmit(frame: readonly Packet[]): void {
+    this.#application?.link.transmit(frame);
   }
 
   begin(): void {
@@ -173,7 +198,13 @@ export class SimNode {
   /** SIGTERM. */
   stop(): void {
     const sayGoodbye = (): void => this.#actors.sayGoodbye(() => this.end(false));
-    this.process.run(() => (this.#quorum ? this.#quorum.holder.drain(sayGoodbye) : sayGoodbye()));
+    const drain = (): void => {
+      this.sessions.notify({ type: 'askAgain', isForAll: true });
+      this.#actors.router.drain(sayGoodbye);
+    };
+    if (this.#isStopping) return;
+    this.#isStopping = true;
+    this.process.run(() => (this.#application ? this.holder.drain(drain) : drain()));
   }
 
   end(isHostLost: boolean): void {
@@ -181,6 +212,20 @@ export class SimNode {
     this.isHostLost = isHostLost;
     this.process.end();
     this.world.network.unbind(this.port, isHostLost);
+    for (const listener of this.onEnd) listener();
+  }
+
+  #open(): SimHolder {
+    const holder = new SimHolder(this, this.spec.quorum?.maxClockDrift ?? 0, this.world.random);
+    const link = this.#actors.router.attach((frame) => holder.notify({ type: 'frame', frame }), false);
+    this.#application = { holder, link };
+    holder.step({ type: 'linked', isLinked: true });
+    return holder;
+  }
+
+  #notify(notice: RunnerNotice): void {
+    this.#application?.holder.notify(notice);
+    this.sessions.notify(notice);
   }
 
   #spawn(name: string, listener: ActorListener<never>): SimThread {
@@ -218,6 +263,7 @@ export class SimNode {
     thread.onEnd = () => network.unbind(port, false);
     return {
       send: (route, message) => network.send(port, route, message),
+      close: (route) => port.streamOf(route)?.close(port),
       keep: (kept) => Object.assign(port, { kept }),
       resolve: (seed, done) => thread.hop(() => done(this.world.resolve(seed))),
       setKeys: () => undefined,

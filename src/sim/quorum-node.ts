@@ -16,13 +16,14 @@ import type { Leadership } from '../protocol/raft/leadership.js';
 import type { Raft } from '../protocol/raft/raft.js';
 import type { StoreWrite } from '../protocol/raft/stored.js';
 import type { Disk } from './disk.js';
-import { type HoldingNode, SimHolder, type SimLease } from './holder.js';
+import type { HoldingNode, SimHolder, SimLease } from './holder.js';
 import type { SimStore } from './store.js';
 import type { SimThread } from './thread.js';
 
 /** What a node's quorum needs of it. */
 export interface QuorumHostNode extends HoldingNode {
   readonly wallClockMs: number;
+  readonly holder: SimHolder;
   readonly spec: { readonly disk: Disk; readonly quorum: VoterSettings | undefined };
   ask(call: QuorumCall, onAnswer?: Reply): unknown;
 }
@@ -34,7 +35,6 @@ export type StepObserver = (effects: readonly QuorumEffect[]) => void;
 export class SimQuorum {
   /** That of the actor's latest run. */
   machine!: Quorum;
-  readonly holder: SimHolder;
   #thread!: SimThread;
 
   constructor(
@@ -42,8 +42,10 @@ export class SimQuorum {
     private readonly random: Random,
     private readonly store: SimStore | undefined,
     private readonly onStep: StepObserver,
-  ) {
-    this.holder = new SimHolder(node, node.spec.quorum?.maxClockDrift as number, random);
+  ) {}
+
+  get holder(): SimHolder {
+    return this.node.holder;
   }
 
   get raft(): Raft<LogCommand> {

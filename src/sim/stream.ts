@@ -51,6 +51,10 @@ export class BoundPort {
 
   constructor(readonly endpoint: Endpoint) {}
 
+  streamOf(route: Route): Stream | undefined {
+    return route.connection === undefined ? this.dialled.get(streamKey(route)) : this.accepted.get(route.connection);
+  }
+
   deliver(message: Message<Body>, route: Route): void {
     if (this.isOpen) this.endpoint.receive(message, route);
   }
@@ -85,11 +89,11 @@ export class Stream {
   constructor(
     private readonly network: Medium,
     private readonly client: BoundPort,
-    { addr, traffic }: Route,
+    { addr, traffic, serial }: Route,
     private readonly id: number,
   ) {
     // Here a stream comes from its node's own port.
-    this.#route = { via: 'stream', addr, traffic, localPort: DEFAULT_PORT };
+    this.#route = { via: 'stream', addr, traffic, serial, localPort: DEFAULT_PORT };
     this.#key = streamKey(this.#route);
     this.#lastUsedMs = network.clock.nowMs;
     client.dialled.set(this.#key, this);
@@ -216,6 +220,7 @@ export class Stream {
     if (end === 'unreachable' || end === 'stalled') this.close(at);
     else this.#forget(at);
     if (at === this.client) at.endpoint.streamEnded(this.#route, end);
+    else if (this.#route.traffic === 'messages') at.endpoint.streamEnded({ ...this.#route, connection: this.id }, end);
   }
 
   #forget(at: BoundPort): void {

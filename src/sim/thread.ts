@@ -108,9 +108,9 @@ export class SimThread implements ActorClient, Clock {
     else if (this.isAlive) handle();
   }
 
-  attach(port: Port): void {
+  attach(port: Port, to: string): void {
     (port as SimPort).thread = this;
-    if (this.isAlive) this.actor?.attach?.(port);
+    if (this.isAlive) this.actor?.attach?.(port, to);
   }
 
   end(done: () => void): void {

@@ -1,7 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { chmod, readdir, readFile, rm, stat } from 'node:fs/promises';
 import { createServer } from 'node:net';
-import { basename, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { ForgeError } from '../protocol/core/errors.js';
 import { makePrivateFolder } from './private-folder.js';
 import { storageError } from './storage-error.js';
@@ -23,7 +23,7 @@ export interface DataDirClaim {
  * A socket that refuses proves that its process is dead, but only under the kernel that it listened in, and only if it
  * is no copy. So its name holds a hash of the kernel's boot and of this very directory.
  */
-export async function claimDataDir(dataDir: string): Promise<DataDirClaim> {
+export async function claimDataDir(dataDir: string, isShared = false): Promise<DataDirClaim> {
   const socketDir = socketDirOf(dataDir);
   let ownName = '';
   let deadSession: string | undefined;
@@ -33,6 +33,7 @@ export async function claimDataDir(dataDir: string): Promise<DataDirClaim> {
     if (ownName) await rm(join(socketDir, ownName), { force: true }).catch(() => undefined);
   };
   try {
+    if (isShared) makePrivateFolder(dirname(dataDir), 0o711);
     makePrivateFolder(socketDir);
     await chmod(socketDir, 0o700);
     const place = await placeOf(socketDir);

@@ -1,14 +1,14 @@
 import { mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 
-/** Makes it and any missing parents with mode 0700. Node's `recursive` option calls a read-only file system missing. */
-export function makePrivateFolder(path: string): void {
-  const make = (): void => unlessThere(() => mkdirSync(path, 0o700));
+/** Makes it and any missing parents. Node's `recursive` option calls a read-only file system missing. */
+export function makePrivateFolder(path: string, mode = 0o700): void {
+  const make = (): void => unlessThere(() => mkdirSync(path, mode));
   try {
     make();
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== 'ENOENT' || dirname(path) === path) throw error;
-    makePrivateFolder(dirname(path));
+    makePrivateFolder(dirname(path), mode);
     make();
   }
 }

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { statSync } from 'node:fs';
 import { mkdtemp, rm, symlink } from 'node:fs/promises';
 import { connect, type Server, type Socket } from 'node:net';
 import { tmpdir } from 'node:os';
@@ -9,13 +10,23 @@ const MAX_PATH_BYTES = 103;
 /** Past its backlog, a unix socket fails a connection at once, where TCP would try again. The kernel may grant less. */
 const BACKLOG = 4096;
 
-/** Mode 0700: whoever can open a socket in it controls the node. */
+/** Closed to all but its user and `socketGroup`: whoever can open a socket in it controls the node. */
 export function socketDirOf(dataDir: string): string {
   return join(dataDir, 'sockets');
 }
 
 export function controlSocketOf(dataDir: string): string {
   return join(socketDirOf(dataDir), 'control.sock');
+}
+
+/** The same for a listener and a client only if no proxy stands between them. Empty if there is no such socket. */
+export function identityOf(path: string): string {
+  try {
+    const { dev, ino, mtimeNs } = statSync(path, { bigint: true });
+    return `${dev}-${ino}-${mtimeNs}`;
+  } catch {
+    return '';
+  }
 }
 
 /** Exclusive, or under node:cluster the primary would own the socket, and close it when this worker disconnects. */

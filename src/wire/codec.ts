@@ -4,22 +4,22 @@ import { nameProblem } from '../protocol/core/limits.js';
 import { ANYONE, type Message } from '../protocol/core/network.js';
 import type { MembershipBody } from '../protocol/membership/io.js';
 import { BadTraffic, demand } from './bad-traffic.js';
+import { FixedEnvelope, type Header, type PackedMessages, packedMessages, type QuorumBody } from './fixed-envelope.js';
 import { QueryReplySchema, QuerySchema } from './gen/diagnostics_pb.js';
 import { type Envelope, EnvelopeSchema } from './gen/envelope_pb.js';
 import { pageFromWire, pageToWire } from './pages.js';
 import { fromWire, toWire } from './plain.js';
-import { type Header, type QuorumBody, QuorumEnvelope } from './quorum-envelope.js';
 
 export const WIRE_VERSION = 1;
 
 const DIAGNOSTICS = { query: QuerySchema, queryReply: QueryReplySchema };
 
-export type Body = MembershipBody | QuorumBody | { readonly type: 'outdatedQuorum' };
+export type Body = MembershipBody | QuorumBody | PackedMessages | { readonly type: 'outdatedQuorum' };
 
 const VERSION_BYTE = Uint8Array.of(WIRE_VERSION);
 const NO_HEADER: Header = { cluster: '', from: '', boot: 0, to: '' };
 
-const quorumEnvelope = new QuorumEnvelope(WIRE_VERSION, {
+const fixedEnvelope = new FixedEnvelope(WIRE_VERSION, {
   encode: (header) => envelope(header, { case: undefined }),
   decode: (bytes) => headerOf(parse(bytes)),
 });
@@ -29,7 +29,7 @@ let lastUpdates: { readonly body: Body; readonly bytes: Uint8Array } | undefined
 
 export function encode(message: Message<Body>): Uint8Array {
   const { body } = message;
-  if (body.type === 'quorum') return quorumEnvelope.encode(message, body.json);
+  if (body.type === 'quorum' || body.type === 'messages') return fixedEnvelope.encode(message, body);
   if (body.type !== 'updates') return Buffer.concat([VERSION_BYTE, envelope(message, bodyToWire(body))]);
   if (lastUpdates?.body !== body) lastUpdates = { body, bytes: envelope(NO_HEADER, bodyToWire(body)) };
   // Protobuf reads two encodings in a row as one message with the fields of both.
@@ -43,8 +43,8 @@ function envelope({ cluster, from, boot, to }: Header, body: Envelope['body']): 
 /** Returns nothing for a kind of message that a later version has added. Throws a `BadTraffic`, and nothing else. */
 export function decode(bytes: Uint8Array): Message<Body> | undefined {
   if (bytes[0] !== WIRE_VERSION) throw new BadTraffic('version');
-  const quorum = quorumEnvelope.decode(bytes);
-  if (quorum) return quorum;
+  const fixed = fixedEnvelope.decode(bytes);
+  if (fixed) return fixed;
   const parsed = parse(bytes.subarray(1));
   const { cluster, from, boot, to } = headerOf(parsed);
   const body = bodyFromWire(parsed.body);
@@ -64,7 +64,7 @@ function parse(bytes: Uint8Array): Envelope {
   }
 }
 
-function bodyToWire(body: Exclude<Body, QuorumBody>): Envelope['body'] {
+function bodyToWire(body: Exclude<Body, QuorumBody | PackedMessages>): Envelope['body'] {
   if (body.type === 'outdatedQuorum') return { case: body.type, value: new Uint8Array() };
   if (body.type === 'query' || body.type === 'queryReply')
     return { case: body.type, value: toWire(DIAGNOSTICS[body.type], body) } as Envelope['body'];
@@ -102,6 +102,8 @@ function bodyFromWire({ case: type, value }: Envelope['body']): Body | undefined
       return diagnosticsFromWire(type, value);
     case 'quorum':
       return { type, json: value };
+    case 'messages':
+      return packedMessages(value);
     default:
       return undefined;
   }

@@ -17,6 +17,8 @@ export class FrameReader {
   #heldBytes = 0;
   #neededBytes = FRAME_HEADER_BYTES;
 
+  constructor(private readonly maxBytes = MAX_FRAME_BYTES) {}
+
   get isMidFrame(): boolean {
     return this.#heldBytes > 0;
   }
@@ -31,7 +33,7 @@ export class FrameReader {
     let rest = this.#chunks.length === 1 ? chunk : Buffer.concat(this.#chunks);
     for (;;) {
       const length = rest.length < FRAME_HEADER_BYTES ? 0 : rest.readUInt32BE();
-      if (length > MAX_FRAME_BYTES) throw new BadTraffic('oversized');
+      if (length > this.maxBytes) throw new BadTraffic('oversized');
       this.#neededBytes = FRAME_HEADER_BYTES + length;
       if (rest.length < this.#neededBytes) break;
       payloads.push(rest.subarray(FRAME_HEADER_BYTES, this.#neededBytes));

@@ -25,7 +25,7 @@ import {
   traits,
   voters,
 } from './changes.js';
-import type { QuorumBody } from './quorum-envelope.js';
+import type { QuorumBody } from './fixed-envelope.js';
 
 const ms = number;
 const ids = v.array(text);
@@ -79,7 +79,7 @@ const raftPayload = tagged<RaftPayload<LogCommand>>({
   storeLost: { store: count },
 });
 
-const call = tagged<LeaderCall>({
+export const leaderCall = tagged<LeaderCall>({
   acquire: { claims: batchOf(v.object({ ...claim, ttlMs: count, traits, isTry: v.optional(flag) })), sentAtMs: ms },
   renew: { claims: batchOf(v.object({ ...claim, token: count })) },
   release: { claims: batchOf(v.object(claim)) },
@@ -147,7 +147,7 @@ const notice = tagged<LeaderNotice>({
 });
 
 const relayable: FieldsOfEach<Relayable> = {
-  request: { caller: count, serial: count, isRetry: flag, call },
+  request: { caller: count, serial: count, isRetry: flag, call: leaderCall },
   response: { caller: count, serial: count, result, progress },
   told: { notice, progress },
 };

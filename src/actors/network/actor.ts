@@ -4,7 +4,8 @@ import { type CallOf, dispatch, type Handlers, type Reply } from '../../protocol
 import type { MembershipInput } from '../../protocol/membership/io.js';
 import type { QuorumCall } from '../../protocol/quorum/operations.js';
 import type { Body } from '../../wire/codec.js';
-import type { QuorumBody } from '../../wire/quorum-envelope.js';
+import type { PackedMessages, QuorumBody } from '../../wire/fixed-envelope.js';
+import type { FromNetwork, ToNetwork } from '../messaging/router-actor.js';
 import type { QuorumActor, QuorumLinks, QuorumReport, QuorumStart, StartQuorum } from '../quorum/actor.js';
 import { Channel } from '../runtime/channel.js';
 import { systemClock } from '../runtime/clocks.js';
@@ -28,7 +29,7 @@ type NetworkCall = CallOf<typeof NETWORK_OPERATIONS>;
 type Host = Channel<never, Checkpoint<NetworkOptions> | QuorumReport>;
 type Open = (listener: TransportListener) => Pick<Transport, keyof Transport>;
 
-/** Owns the port and the keys. It decodes, checks and hands on: gossip to the membership actor, and the rest to its quorum. */
+/** Owns the port and the keys. It decodes, checks and hands on: to the membership actor, its quorum, or the router. */
 export class NetworkActor implements Actor<NetworkCall | QuorumCall> {
   quorum: QuorumActor | undefined;
   readonly #transport: ReturnType<Open>;
@@ -36,13 +37,19 @@ export class NetworkActor implements Actor<NetworkCall | QuorumCall> {
   /** Made at once, so that what arrives before that actor has started waits for it. */
   readonly #membership: Channel<NetworkOrder, Received<Body> | MembershipInput>;
   readonly #resolving = new Set<string>();
+  #router: Port | undefined;
+  readonly #forRouter: FromNetwork[] = [];
 
-  constructor(clock: Clock, open: Open) {
+  constructor(
+    private readonly clock: Clock,
+    open: Open,
+  ) {
     this.#membership = new Channel(clock, (order) => this.#carryOut(order));
     this.#transport = open({
       received: (message, route, bytes) => this.#handOn(message, route, bytes),
       dropped: (cause, addr) => this.#membership.postLatest(cause, { type: 'dropped', cause, addr }),
       streamEnded: (route, end) => {
+        if (route.traffic === 'messages') return this.#toRouter({ type: 'streamEnded', route, end });
         this.#membership.post({ type: 'streamEnded', route, end });
         // Later, since a stream can end in the midst of a step that writes to it.
         if (route.traffic === 'consensus') clock.soon(() => this.quorum?.observe({ type: 'streamEnded', route, end }));
@@ -67,8 +74,16 @@ export class NetworkActor implements Actor<NetworkCall | QuorumCall> {
     else this.quorum?.handle(call as QuorumCall, reply);
   }
 
-  attach(port: Port): void {
-    this.#membership.attach(port);
+  attach(port: Port, to: string): void {
+    if (to === 'membership') return void this.#membership.attach(port);
+    this.#router = port;
+    port.on('message', (batch) => {
+      for (const order of batch as ToNetwork[]) {
+        if (order.type === 'send') this.#transport.send(order.route, order.message);
+        else this.#transport.close(order.route);
+      }
+    });
+    this.#flush();
   }
 
   async close(): Promise<void> {
@@ -79,10 +94,22 @@ export class NetworkActor implements Actor<NetworkCall | QuorumCall> {
     const { cluster, from: id, body } = message;
     if (body.type === 'quorum')
       this.quorum?.receive({ type: 'received', message: message as Message<QuorumBody>, route });
-    else if (body.type === 'outdatedQuorum') this.quorum?.observe({ type: 'outdatedPeer', cluster, id });
+    else if (body.type === 'messages') {
+      if (route.via === 'stream')
+        this.#toRouter({ type: 'received', message: message as Message<PackedMessages>, route });
+    } else if (body.type === 'outdatedQuorum') this.quorum?.observe({ type: 'outdatedPeer', cluster, id });
     else return this.#membership.post({ type: 'received', message, route }, bytes, queueOf(body));
     return true;
   }
+
+  /** All that one turn of the loop has read crosses in one message. */
+  #toRouter(input: FromNetwork): void {
+    if (this.#forRouter.push(input) === 1) this.clock.soon(this.#flush);
+  }
+
+  readonly #flush = (): void => {
+    if (this.#forRouter.length > 0) this.#router?.postMessage(this.#forRouter.splice(0));
+  };
 
   #carryOut(order: NetworkOrder): void {
     if (order.type === 'send') this.#transport.send(order.route, order.message);

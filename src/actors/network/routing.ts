@@ -18,6 +18,7 @@ const CLASS_OF: Record<Body['type'], TrafficClass> = {
   wrongCluster: 'gossip',
   query: 'diagnostics',
   queryReply: 'diagnostics',
+  messages: 'messages',
 };
 
 export const queueOf = ({ type }: Body): number => TRAFFIC_CLASSES.indexOf(CLASS_OF[type]);

@@ -85,6 +85,11 @@ export class Transport {
     else this.#sendDatagram(route.addr, this.#cipher.encrypt(payload));
   }
 
+  /** A stream of users' messages. Its end is not reported. */
+  close(route: Route): void {
+    this.#streams.close(route);
+  }
+
   #sendDatagram(addr: string, bytes: Uint8Array): void {
     const { udp, family } = this.sockets;
     const to = parseAddress(addr);
@@ -103,10 +108,11 @@ export class Transport {
     }
   }
 
-  #receive(payload: Buffer, route: Route): void {
+  #receive(payload: Buffer, route: Route): boolean {
     const message = decode(payload);
     this.#count('received', route, payload);
     if (message && !this.listener.received(message, route, payload.length)) throw new BadTraffic('overloaded');
+    return message?.body.type === 'messages';
   }
 
   #dropped(cause: DropCause, addr: string): void {

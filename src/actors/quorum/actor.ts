@@ -13,8 +13,8 @@ import type {
 } from '../../protocol/quorum/io.js';
 import type { QuorumCall } from '../../protocol/quorum/operations.js';
 import type { TokenSource } from '../../protocol/quorum/succession.js';
+import type { QuorumBody } from '../../wire/fixed-envelope.js';
 import { pack, unpack } from '../../wire/quorum-codec.js';
-import type { QuorumBody } from '../../wire/quorum-envelope.js';
 import type { Channel } from '../runtime/channel.js';
 import { Driver } from '../runtime/driver.js';
 import type { Clock } from '../runtime/platform.js';

@@ -12,7 +12,7 @@ type Start = (options: never, host: Channel<never, unknown>) => Actor<object> | 
 
 export interface ActorServer {
   start(options: object): Promise<Outcome>;
-  attach(port: Port): void;
+  attach(port: Port, to: string): void;
   close(): Promise<void>;
 }
 
@@ -35,7 +35,7 @@ export function serve(start: Start, port: Port): void {
       return outcome;
     },
     // On the next tick, or comlink would hand an exception back to the caller. It belongs to this thread.
-    attach: (link) => process.nextTick(() => actor?.attach?.(link)),
+    attach: (link, to) => process.nextTick(() => actor?.attach?.(link, to)),
     close: async () => actor?.close?.(),
   };
   host.attach(port);

@@ -80,8 +80,8 @@ export class ActorThread implements ActorClient {
     this.#port.postMessage({ serial: this.#serials, body: call });
   }
 
-  attach(port: Port): void {
-    void this.#remote.attach(transfer(port, [port as unknown as MessagePort]));
+  attach(port: Port, to: string): void {
+    void this.#remote.attach(transfer(port, [port as unknown as MessagePort]), to);
   }
 
   end(done: () => void): void {

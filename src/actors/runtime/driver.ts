@@ -14,11 +14,13 @@ export class Driver<Input, Effect extends { readonly type: string }> {
     private readonly clock: Clock,
     private readonly machine: Machine<Input, Effect>,
     private readonly perform: (effect: Exclude<Effect, Answer>) => void,
+    private readonly afterStep?: () => void,
   ) {}
 
   step(input: Input | Tick): void {
     const effects = this.machine.step(input, this.clock.nowMs);
     for (const effect of effects) if (effect.type !== 'answer') this.perform(effect as Exclude<Effect, Answer>);
+    this.afterStep?.();
     this.#setTimer();
     // Last, so that all that a call has caused is on its way before its caller goes on.
     for (const effect of effects) if (effect.type === 'answer') this.#answer(effect as unknown as Answer);

@@ -23,8 +23,8 @@ export interface Port {
 /** An actor, on its own thread. */
 export interface Actor<Call> {
   handle(call: Call, reply: Reply): void;
-  /** Gives it a link to the node's other actor, in place of any to that one's last run. */
-  attach?(port: Port): void;
+  /** Gives it a link to that part of the node, in place of any earlier one. */
+  attach?(port: Port, to: string): void;
   close?(): Promise<void>;
 }
 
@@ -38,7 +38,7 @@ export interface ActorDefinition {
 export interface ActorClient {
   start(options: object, reply: Reply): void;
   call(call: object, reply: Reply): void;
-  attach(port: Port): void;
+  attach(port: Port, to: string): void;
   /** Calls back once its sockets and files are free. */
   end(done: () => void): void;
 }

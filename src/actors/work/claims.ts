@@ -7,6 +7,8 @@ import { type LeaseLimits, MAX_LEASES, MAX_WAITERS, requireLeaseTerms } from '..
 import { leaseClock } from '../runtime/clocks.js';
 
 export const MAX_CLAIMS = MAX_LEASES + MAX_WAITERS;
+/** Node fires a longer timer at once. */
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export const defaultTtlMs = ({ maxLeaseTtlMs }: LeaseLimits): number => Math.min(5000, maxLeaseTtlMs);
 
@@ -37,8 +39,10 @@ export interface Lease extends AsyncDisposable {
 }
 
 export interface ClaimOptions extends LeaseOptions {
-  /** It fails with `LEASE_HELD` where another would wait. */
-  readonly isTry?: boolean;
+  /** After so long it fails with `LEASE_HELD`. Zero asks once. */
+  readonly waitMs?: number;
+  /** In place of one in this thread's session, for a claim that may outlive it. */
+  readonly id?: string;
 }
 
 /** One thread's bare leases: those that a program holds and releases itself. */
@@ -66,20 +70,27 @@ export class Claims {
     return this.#claims.size;
   }
 
-  open(name: string, { ttlMs = defaultTtlMs(this.limits), signal, releaseOnCrash, isTry }: ClaimOptions): Claim {
+  open(name: string, options: ClaimOptions): Claim {
+    const { ttlMs = defaultTtlMs(this.limits), signal, releaseOnCrash, waitMs } = options;
     requireLeaseTerms({ name, ttlMs }, this.limits.maxLeaseTtlMs);
     signal?.throwIfAborted();
     if (this.#claims.size >= MAX_CLAIMS) {
       const message = `This node holds or awaits ${MAX_CLAIMS} leases, which is the limit. Release or abort some.`;
       throw new ForgeError('LIMIT_EXCEEDED', message);
     }
-    const id = claimIn(this.session, ++this.#serials);
+    const id = options.id ?? claimIn(this.session, ++this.#serials);
     const claim = new Claim(name, id, ttlMs, () => this.step({ type: 'release', claim: id }));
     if (signal) this.#endOnAbort(claim, signal);
+    if (waitMs) endUnlessGranted(claim, waitMs);
     this.#claims.set(id, claim);
     const traits = releaseOnCrash ? { releaseOnCrash } : undefined;
-    this.step({ type: 'acquire', terms: { name, claim: id, ttlMs, traits, isTry } });
+    this.step({ type: 'acquire', terms: { name, claim: id, ttlMs, traits, isTry: waitMs === 0 || undefined } });
     return claim;
+  }
+
+  /** It is neither renewed nor released from here on. */
+  disown({ id }: Claim): void {
+    this.step({ type: 'disown', claim: id });
   }
 
   endAll(reason: unknown): Promise<unknown> {
@@ -102,6 +113,16 @@ export class Claims {
     signal.addEventListener('abort', listener);
     claim.granted.then(forget, forget);
   }
+}
+
+function endUnlessGranted(claim: Claim, waitMs: number): void {
+  const message = `The lease ${quote(claim.name)} was not granted within ${waitMs} ms. "forge-cli lease show" says who holds it.`;
+  const timer = setTimeout(
+    () => claim.token || claim.end(new ForgeError('LEASE_HELD', message)),
+    Math.min(waitMs, MAX_TIMER_MS),
+  );
+  const cancel = (): void => clearTimeout(timer);
+  claim.granted.then(cancel, cancel);
 }
 
 /** One call to `acquireLease`, from the asking to the end. */

@@ -10,6 +10,7 @@ import {
   type RunView,
 } from '../../protocol/work/io.js';
 import type { Job } from '../../protocol/work/job.js';
+import { Schedule } from '../../protocol/work/schedule.js';
 import { leaseClock } from '../runtime/clocks.js';
 import { defaultTtlMs, MAX_CLAIMS } from './claims.js';
 
@@ -23,6 +24,15 @@ export interface WorkContext {
   readonly signal: AbortSignal;
   /** Reads the clock. It stays true while work that was asked to yield drains. Once false, it stays so. */
   isValid(): boolean;
+}
+
+/** One job of one process, for the metrics. */
+export interface WorkFigure {
+  readonly kind: string;
+  readonly name: string;
+  readonly wanted: number;
+  readonly running: number;
+  readonly lastTickMs: number;
 }
 
 export type Work = (context: WorkContext, run: RunView) => unknown;
@@ -40,6 +50,14 @@ export interface OpenJob {
   readonly stopped: Promise<Failure>;
   /** Its work's signal gets `cause`, if there is one. */
   stop(reason: Failure, cause?: unknown): Promise<void>;
+}
+
+export const STOPPED: Failure = { code: 'STOPPED', message: 'This job was stopped, so its work is to end.' };
+
+/** What a program is given of it. */
+export function stoppable(job: OpenJob): AsyncDisposable & { stop(): Promise<void> } {
+  const stop = (): Promise<void> => job.stop(STOPPED);
+  return { stop, [Symbol.asyncDispose]: stop };
 }
 
 interface Entry {
@@ -82,8 +100,14 @@ export class Jobs {
     return this.#entries.size;
   }
 
-  get standing(): Job[] {
-    return [...this.#standing.values()];
+  get figures(): WorkFigure[] {
+    const { nowMs } = leaseClock;
+    return Array.from(this.#standing.values(), (job) => {
+      const { spec } = job;
+      const wanted = spec.kind === 'shards' ? spec.count : 1;
+      const lastTickMs = job instanceof Schedule ? job.lastTickMs : 0;
+      return { kind: spec.kind, name: spec.name, wanted, running: job.running(nowMs), lastTickMs };
+    });
   }
 
   open(terms: JobTerms, work: Work, onAccepted?: Entry['onAccepted']): OpenJob {
@@ -132,18 +156,21 @@ export class Jobs {
     try {
       await entry.work({ token: run.token, signal: controller.signal, isValid }, run);
     } catch (thrown) {
-      error = describe(thrown, controller.signal);
+      if (!isAbort(thrown, controller.signal)) error = describeThrown(thrown);
     }
     this.step({ type: 'settled', run, error });
   }
 }
 
-/** Nothing for work that only passes its abort on. Anything can be thrown, even what cannot be made into text. */
-function describe(thrown: unknown, { aborted, reason }: AbortSignal): string | undefined {
+/** Anything can be thrown, even what cannot be made into text. */
+export function describeThrown(thrown: unknown): string {
   try {
-    if (aborted && (thrown === reason || (thrown instanceof Error && thrown.name === 'AbortError'))) return undefined;
     return String(messageOf(thrown)).slice(0, MAX_ERROR_LENGTH).replace(/\.$/, '');
   } catch {
     return 'a value that is not an Error';
   }
+}
+
+function isAbort(thrown: unknown, { aborted, reason }: AbortSignal): boolean {
+  return aborted && (thrown === reason || (thrown instanceof Error && thrown.name === 'AbortError'));
 }

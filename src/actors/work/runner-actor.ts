@@ -1,9 +1,12 @@
-import { randomBytes } from 'node:crypto';
 import { type Cases, handle, type Reply } from '../../protocol/core/operations.js';
 import type { LeaseLimits } from '../../protocol/leases/settings.js';
+import type { EndpointInput } from '../../protocol/messaging/endpoint.js';
 import type { LeaderCall } from '../../protocol/quorum/operations.js';
 import type { JobEffect, RunnerEffect, RunnerInput, RunnerNotice, Self } from '../../protocol/work/io.js';
 import { Runner } from '../../protocol/work/runner.js';
+import { Handlers } from '../messaging/handlers.js';
+import { Messages } from '../messaging/messages.js';
+import type { Transmit } from '../messaging/router-actor.js';
 import { leaseClock } from '../runtime/clocks.js';
 import { Driver } from '../runtime/driver.js';
 import { Claims } from './claims.js';
@@ -12,37 +15,48 @@ import { Watches } from './watches.js';
 
 export type WorkEvent = Extract<JobEffect, { type: 'emit' }>['event'];
 
+const NO_LEASES: LeaseLimits = { maxClockDrift: 0, maxLeaseTtlMs: 0 };
+
 export interface RunnerHost {
-  readonly limits: LeaseLimits;
+  /** None without a quorum. */
+  readonly limits: LeaseLimits | undefined;
   readonly self: Self;
   /** Begins the id of each claim. It must never be used again. */
-  readonly session?: string;
+  readonly session: string;
   /** The share of a lease's time after which it is renewed. */
   readonly renewAt?: number;
   send(call: LeaderCall, reply: Reply): void;
+  readonly transmit: Transmit;
   emit(event: WorkEvent): void;
   /** At each grant and renewal. */
   held?(): void;
 }
 
-/** Runs one thread's leases, jobs and watches on that thread, in a node's host or in forge-cli, so that a hung program loses them. */
+/** Runs one thread's leases, jobs, watches and messages on that thread, in a node's host or a connected process, so that a hung program loses them. */
 export class RunnerActor {
   readonly claims: Claims;
   readonly jobs: Jobs;
   readonly watches: Watches;
+  readonly messages: Messages;
+  readonly handlers: Handlers;
   readonly #driver: Driver<RunnerInput, RunnerEffect>;
 
   constructor(host: RunnerHost) {
-    const { limits, self, renewAt, session = randomBytes(8).toString('hex') } = host;
+    const { limits = NO_LEASES, self, renewAt, session } = host;
     const step = (input: RunnerInput): void => this.#driver.step(input);
     const runner = new Runner({ session, self, renewAt, maxClockDrift: limits.maxClockDrift }, Math.random);
     this.claims = new Claims(step, limits, session);
     this.jobs = new Jobs(step, limits, runner.jobs);
     this.watches = new Watches(step);
+    this.messages = new Messages(step);
+    this.handlers = new Handlers(step);
     const effects: Cases<RunnerEffect> = {
       ...this.claims.effects,
       ...this.jobs.effects,
       ...this.watches.effects,
+      ...this.messages.effects,
+      ...this.handlers.effects,
+      transmit: ({ frame }) => host.transmit(frame),
       held: (effect) => {
         this.claims.effects.held(effect);
         host.held?.();
@@ -55,7 +69,7 @@ export class RunnerActor {
     this.#driver = new Driver(leaseClock, runner, (effect) => handle(effects, effect));
   }
 
-  notify(notice: RunnerNotice): void {
+  notify(notice: RunnerNotice | Extract<EndpointInput, { type: 'linked' | 'frame' }>): void {
     this.#driver.step(notice);
   }
 }

@@ -36,16 +36,11 @@ type Listening = { addr: string; close(): void };
 export async function openListener(node: NodeService, at: Address, config: Config): Promise<Listening> {
   const observer = new Observer(node, config);
   const pages = await pagesOf(node, config, observer);
-  const bounds: BoundedServer = new BoundedServer({
-    async serve(request, response) {
-      response.setHeaders(HEADERS);
-      const page = refusalOf(request) ?? (await answer(request, response).catch(failurePage));
-      if (page)
-        response
-          .writeHead(page.status, { 'content-type': page.type, 'content-length': page.body.length })
-          .end(page.body);
-    },
-    bodyOf: (failure) => failure,
+  const bounds: BoundedServer = new BoundedServer(async (request, response) => {
+    response.setHeaders(HEADERS);
+    const page = refusalOf(request) ?? (await answer(request, response).catch(failurePage));
+    if (page)
+      response.writeHead(page.status, { 'content-type': page.type, 'content-length': page.body.length }).end(page.body);
   });
 
   /** A web page could point its own name at loopback, and read all this through the operator's browser. */

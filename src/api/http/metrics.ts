@@ -2,7 +2,8 @@ import { Counter, Registry } from 'prom-client';
 import type { Config } from '../../config/config.js';
 import type { TrafficCounts } from '../../protocol/core/network.js';
 import { STATUSES, type Status } from '../../protocol/membership/view/record.js';
-import type { NodeEvent, NodeService } from '../service.js';
+import type { NodeEvent } from '../events.js';
+import type { NodeService } from '../service.js';
 import type { Observer } from './observer.js';
 import { Scrape, type Series } from './scrape.js';
 import { addWork } from './work-metrics.js';
@@ -45,7 +46,7 @@ export class Metrics {
     await this.#readMembership(scrape);
     await this.#readDetector(scrape);
     if (this.config.quorum) await this.#readQuorum(scrape);
-    if (this.config.quorum) addWork(scrape, this.node.work);
+    if (this.config.quorum) addWork(scrape, this.node.figures);
     addTraffic(scrape, await this.observer.traffic());
     return Registry.merge([scrape.registry, this.#counted]).metrics();
   }

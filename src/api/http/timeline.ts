@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { MemberChange } from '../../protocol/membership/view/status.js';
-import type { NodeEvent } from '../service.js';
+import type { NodeEvent } from '../events.js';
 
 const MAX_ENTRIES = 200;
 /** Like changes this close together are one entry, so that a thousand joins do not push out all the rest. */

@@ -78,7 +78,7 @@ class Warden {
     const survivors = await this.#end({ type: 'unwatched' });
     if (!this.#release || survivors.length > 0 || (this.#command && !this.#linux)) return;
     const { dataDir, ...claim } = this.#release;
-    await new Client(dataDir).call('release', { claims: [claim] }).catch(() => undefined);
+    await new Client(dataDir).call('releaseLease', claim).catch(() => undefined);
   }
 
   /** Whatever the command left running has no lease either. */

@@ -8,6 +8,7 @@ export type ErrorCode =
   | 'CONFIG_INVALID'
   | 'DATA_DIR_IN_USE'
   | 'DUPLICATE_ID'
+  | 'HANDLER_FAILED'
   | 'INTERNAL'
   | 'INVALID_ARGUMENT'
   | 'JOIN_FAILED'
@@ -15,7 +16,10 @@ export type ErrorCode =
   | 'LEASE_LOST'
   | 'LEASE_RELEASED'
   | 'LIMIT_EXCEEDED'
+  | 'MEMBER_DEAD'
   | 'MEMBER_NOT_DEAD'
+  | 'MEMBER_UNREACHABLE'
+  | 'NO_HANDLER'
   | 'NO_QUORUM'
   | 'NO_SUCCESSOR'
   | 'NOT_FOUND'
@@ -38,20 +42,23 @@ export type ErrorCode =
 export interface Failure {
   readonly code: ErrorCode;
   readonly message: string;
+  /** Only on the failure of a message. If it is false, no handler has seen the message, and it is safe to send again. */
+  readonly mayHaveRun?: boolean;
 }
 
 /** An expected failure. The `code` is stable; the message names the cause and the remedy. */
 export class ForgeError extends Error implements Failure {
   override readonly name = 'ForgeError';
   readonly code: ErrorCode;
+  declare readonly mayHaveRun?: boolean;
 
   constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
     super(message, options);
     this.code = code;
   }
 
-  static from({ code, message }: Failure): ForgeError {
-    return new ForgeError(code, message);
+  static from({ code, message, mayHaveRun }: Failure): ForgeError {
+    return Object.assign(new ForgeError(code, message), mayHaveRun !== undefined && { mayHaveRun });
   }
 }
 
@@ -66,8 +73,10 @@ export function messageOf(error: unknown): string {
 }
 
 export function failureOf(error: unknown): Failure {
-  if (error instanceof ForgeError) return { code: error.code, message: error.message };
-  return { code: 'INTERNAL', message: `${messageOf(error)}. This is a bug: please report it.` };
+  if (!(error instanceof ForgeError))
+    return { code: 'INTERNAL', message: `${messageOf(error)}. This is a bug: please report it.` };
+  const { code, message, mayHaveRun } = error;
+  return mayHaveRun === undefined ? { code, message } : { code, message, mayHaveRun };
 }
 
 export function unwrap<Value>(outcome: Outcome<Value>): Value {

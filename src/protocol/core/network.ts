@@ -6,6 +6,8 @@ export interface Route {
   readonly connection?: number;
   /** Picks the stream to dial. `gossip` if it is left out. */
   readonly traffic?: TrafficClass;
+  /** Tells streams of users' messages apart, since nothing on one may be taken for the next one's. */
+  readonly serial?: number;
   /** Set on what arrives by a stream that this node dialled. */
   readonly localPort?: number;
 }
@@ -21,6 +23,8 @@ export const TRAFFIC_CLASSES = [
   'gossip',
   // Its stream is never kept, since a firewall may let only the old ones through, and doctor must find that.
   'diagnostics',
+  // Users' messages. The router opens and closes their streams, which have limits of their own.
+  'messages',
 ] as const;
 export type TrafficClass = (typeof TRAFFIC_CLASSES)[number];
 
@@ -28,7 +32,7 @@ export const datagramTo = (addr: string): Route => ({ via: 'datagram', addr });
 export const streamTo = (addr: string, traffic?: TrafficClass): Route => ({ via: 'stream', addr, traffic });
 
 /** Names the one dialled stream that carries a route. */
-export const streamKey = ({ addr, traffic = 'gossip' }: Route): string => `${traffic} ${addr}`;
+export const streamKey = ({ addr, traffic = 'gossip', serial }: Route): string => `${traffic} ${serial ?? addr}`;
 
 /** Whether a dialled stream stays open although idle. Only the watch stream would show that its host has vanished. */
 export const isKept = (
@@ -36,7 +40,8 @@ export const isKept = (
   neighbours: readonly string[],
   isUp: (key: string) => boolean | undefined,
 ): boolean =>
-  traffic !== 'diagnostics' && neighbours.includes(addr) && isUp(streamKey(streamTo(addr, 'watch'))) === true;
+  traffic === 'messages' ||
+  (traffic !== 'diagnostics' && neighbours.includes(addr) && isUp(streamKey(streamTo(addr, 'watch'))) === true);
 
 /** The recipient of a message to a seed, whose id is not known yet. */
 export const ANYONE = '';

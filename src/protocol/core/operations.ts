@@ -7,6 +7,8 @@ export type OperationOwner = 'node' | 'membership' | 'network' | 'quorum' | 'lea
 /** One row of the table of operations. Each feature declares its rows, and `api/operations.ts` joins them. */
 export interface Operation {
   readonly owner: OperationOwner;
+  /** For openapi.json. A row that has one is on the socket. */
+  readonly summary?: string;
   readonly input: GenericSchema<unknown, object>;
   /** Only its type counts. */
   readonly result: unknown;
@@ -14,9 +16,11 @@ export interface Operation {
   readonly isDurable?: true;
   /** Its result is withheld if this node has seen higher tokens from another quorum. */
   readonly grantsToken?: true;
-  /** It changes nothing, so its outcome is never in doubt. */
+  /** It changes nothing, so its outcome is never in doubt, and GET may ask for it. */
   readonly isReading?: true;
-  /** On the socket, where the default is too many. */
+  /** It lasts as long as its caller says, and ends when that hangs up. */
+  readonly mayWait?: true;
+  /** On the socket, in place of the default. */
   readonly maxConcurrent?: number;
 }
 
@@ -50,6 +54,7 @@ export type Handlers<Table extends Operations, By, Origin = void> = {
 export type AsyncHandlers<Table extends Operations, By> = {
   readonly [Name in NamesOf<Table, By>]: (
     input: InputOf<Table[Name]>,
+    hungUp: AbortSignal | undefined,
   ) => Table[Name]['result'] | Promise<Table[Name]['result']>;
 };
 

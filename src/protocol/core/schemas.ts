@@ -128,8 +128,7 @@ export const memberId = v.pipe(
 export const nothing: v.GenericSchema<unknown, object> = only({});
 
 /** The input of an operation that only the node itself calls. It is typed but not checked, and is not on the socket. */
-export const internal = <Input extends object = object>(): v.GenericSchema<unknown, Input> => INTERNAL;
-export const INTERNAL: v.GenericSchema<unknown, never> = v.never();
+export const internal = <Input extends object = object>(): v.GenericSchema<unknown, Input> => v.never();
 
 /** States the type of an operation's result. */
 export const returns = <Result = void>(): NoInfer<Result> => undefined as Result;

@@ -16,13 +16,19 @@ export class Timer {
   }
 }
 
+const FIRST_SWEEP = 4096;
+
+const inOrder = (a: Timer, b: Timer): number => a.atMs - b.atMs || a.order - b.order;
+
 /** Actions in time order, ties in the order they were set. It reads no clock: its owner says what time it is. */
 export class Timers {
-  readonly #queue = new TinyQueue<Timer>([], (a, b) => a.atMs - b.atMs || a.order - b.order);
+  #queue = new TinyQueue<Timer>([], inOrder);
   #count = 0;
+  #sweepAtLength = FIRST_SWEEP;
 
   at(atMs: number, action: () => void): Timer {
     const timer = new Timer(atMs, this.#count++, action);
+    if (this.#queue.length >= this.#sweepAtLength) this.#sweep();
     this.#queue.push(timer);
     return timer;
   }
@@ -34,5 +40,14 @@ export class Timers {
 
   runDue(nowMs: number): void {
     while (this.nextMs <= nowMs) this.#queue.pop()?.action?.();
+  }
+
+  /** Cancelled timers leave only from the front, so one that is live would keep a flood's deadlines behind it. */
+  #sweep(): void {
+    this.#queue = new TinyQueue(
+      this.#queue.data.filter(({ action }) => action),
+      inOrder,
+    );
+    this.#sweepAtLength = FIRST_SWEEP + 2 * this.#queue.length;
   }
 }

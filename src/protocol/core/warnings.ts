@@ -2,6 +2,7 @@ export type WarningCode =
   | 'ADVERTISE_UNREACHABLE'
   | 'BAD_TRAFFIC'
   | 'CLOCK_SKEW'
+  | 'DAEMON_LOST'
   | 'DRAIN_TIMED_OUT'
   | 'ETCD_UNAVAILABLE'
   | 'EVENTS_DROPPED'
@@ -23,6 +24,14 @@ export type WarningCode =
   | 'WORK_FAILED'
   | 'WORK_REFUSED'
   | 'WRONG_CLUSTER';
+
+/** These are about the work of one process. */
+export const WORK_WARNINGS: readonly WarningCode[] = [
+  'WORK_FAILED',
+  'WORK_REFUSED',
+  'DRAIN_TIMED_OUT',
+  'SHARD_COUNT_MISMATCH',
+];
 
 /** Something that an operator should mend, although the node goes on. */
 export interface Warning {

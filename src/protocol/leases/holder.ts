@@ -32,6 +32,8 @@ export interface LeaseEvent {
 export type HolderInput =
   | { readonly type: 'acquire'; readonly terms: Acquire }
   | { readonly type: 'release'; readonly claim: string; readonly failure?: Failure }
+  /** Another process takes over its renewals. */
+  | { readonly type: 'disown'; readonly claim: string }
   | { readonly type: 'answered'; readonly serial: number; readonly outcome: Outcome }
   | { readonly type: 'send' }
   | Exclude<LeaseNotice, Yield>;
@@ -99,6 +101,13 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
     tick: () => undefined,
     acquire: ({ terms }) => this.#open(terms),
     release: ({ claim, failure }) => this.#end(this.#claims.get(claim), failure),
+    disown: ({ claim: id }) => {
+      const claim = this.#claims.get(id);
+      if (claim?.next !== 'renew') return;
+      this.#unsent.renew.delete(claim);
+      claim.next = 'release';
+      this.#close(claim);
+    },
     answered: ({ serial, outcome }) => this.#answered(serial, outcome as Outcome<Verdicts>),
     send: () => this.#send(),
     granted: ({ grants }) => {
@@ -107,10 +116,10 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
         if (waiter?.next === 'acquire') this.#confirm(waiter, token, sentAtMs);
       }
     },
-    askAgain: () => {
+    askAgain: ({ isForAll }) => {
       for (const claim of this.#claims.values()) {
         // Work renews too, so that a new leader knows where to ask it to yield.
-        if (claim.next === 'acquire' || (claim.next === 'renew' && claim.traits?.kind)) this.#ask(claim);
+        if (claim.next === 'acquire' || (claim.next === 'renew' && (isForAll || claim.traits?.kind))) this.#ask(claim);
       }
     },
   };

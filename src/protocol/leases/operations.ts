@@ -1,7 +1,7 @@
 import * as v from 'valibot';
 import type { Failure } from '../core/errors.js';
 import type { CallOf, Operations } from '../core/operations.js';
-import { internal, name, only, returns, wholeNumber } from '../core/schemas.js';
+import { internal, returns } from '../core/schemas.js';
 import type { Done, Origin } from '../core/term.js';
 import type { PastHolder } from './history.js';
 
@@ -67,7 +67,7 @@ export type Verdict =
   | { readonly type: 'notHeld' }
   /** It lasts as long as it would have, and no longer. */
   | { readonly type: 'revoked' }
-  | ({ readonly type: 'failed' } & Failure);
+  | ({ readonly type: 'failed' } & Omit<Failure, 'mayHaveRun'>);
 
 export const QUEUED: Verdict = { type: 'queued' };
 export const NOT_HELD: Verdict = { type: 'notHeld' };
@@ -92,8 +92,14 @@ export interface Yield {
   readonly cause: YieldCause;
 }
 
+/** Bare leases are renewed too only if it `isForAll`. */
+export interface AskAgain {
+  readonly type: 'askAgain';
+  readonly isForAll?: boolean;
+}
+
 /** What holders and waiters are told unasked. It may be lost, and then their next call finds out. */
-export type LeaseNotice = Granted | Yield | { readonly type: 'askAgain' };
+export type LeaseNotice = Granted | Yield | AskAgain;
 
 /** A name that is free has a token of zero. */
 export interface Holders {
@@ -122,28 +128,18 @@ export function batchOf<Item>(item: v.GenericSchema<unknown, Item>): v.GenericSc
 }
 
 const owner = 'leader';
-const id = { name, claim: name };
-const flag = v.optional(v.boolean());
-const traits = v.optional(only({ kind: v.optional(v.picklist(['singleton'])) }));
 
 export const LEASE_OPERATIONS = {
   /** `sentAtMs` is on the caller's clock, and is only echoed. */
   acquire: {
     owner,
-    input: only({
-      claims: batchOf<Acquire>(only({ ...id, ttlMs: wholeNumber, traits, isTry: flag })),
-      sentAtMs: v.number(),
-    }),
+    input: internal<{ claims: Acquire[]; sentAtMs: number }>(),
     result: returns<Verdicts>(),
     grantsToken: true,
   },
-  renew: {
-    owner,
-    input: only({ claims: batchOf<Renew>(only({ ...id, token: wholeNumber })) }),
-    result: returns<Verdicts>(),
-  },
+  renew: { owner, input: internal<{ claims: Renew[] }>(), result: returns<Verdicts>() },
   /** Ends claims, whether they hold their leases or wait for them. */
-  release: { owner, input: only({ claims: batchOf<ClaimId>(only(id)) }), result: returns<Done>() },
+  release: { owner, input: internal<{ claims: ClaimId[] }>(), result: returns<Done>() },
   /** Ends every claim of a holder whose process is known to be dead. */
   releaseSession: { owner, input: internal<{ session: string }>(), result: returns<Done>() },
   revokeGrant: { owner, input: internal<{ name: string; token: number }>(), result: returns<Done>() },

@@ -8,7 +8,7 @@ import type { LeaderCall, LeaderResult } from './operations.js';
 
 export type CallResult =
   | LeaderResult
-  | ({ readonly type: 'failed' } & Failure)
+  | ({ readonly type: 'failed' } & Omit<Failure, 'mayHaveRun'>)
   | { readonly type: 'notLeader'; readonly mayHaveActed: boolean };
 
 export interface LeaderRequest {

@@ -41,8 +41,18 @@ export interface RecoveryRequest {
 }
 
 export const VOTER_OPERATIONS = {
-  addVoter: { owner: 'leader', input: only({ id: memberId }), result: returns<Done>() },
-  removeVoter: { owner: 'leader', input: only({ id: memberId }), result: returns<Done>() },
+  addVoter: {
+    owner: 'leader',
+    summary: 'Makes a running member a voter.',
+    input: only({ id: memberId }),
+    result: returns<Done>(),
+  },
+  removeVoter: {
+    owner: 'leader',
+    summary: 'Takes a voter’s vote away.',
+    input: only({ id: memberId }),
+    result: returns<Done>(),
+  },
   /** With no `id`, to any voter but `awayFrom`. */
   transferLeadership: { owner: 'leader', input: internal<{ id: string; awayFrom: string }>(), result: returns<Done>() },
 } as const satisfies Operations;
@@ -50,7 +60,12 @@ export const VOTER_OPERATIONS = {
 /** What a node can ask of its quorum, whichever back end that is. Asking the leader again is always harmless. */
 export const QUORUM_OPERATIONS = {
   quorumStatus: { owner: 'quorum', input: internal(), result: returns<QuorumStatus>() },
-  transfer: { owner: 'quorum', input: only({ id: v.optional(memberId) }), result: returns<Done>() },
+  transfer: {
+    owner: 'quorum',
+    summary: 'Hands leadership to this voter, or to the fittest other one.',
+    input: only({ id: v.optional(memberId) }),
+    result: returns<Done>(),
+  },
   startRecovery: { owner: 'quorum', input: internal<RecoveryRequest>(), result: returns<Recovery>() },
   /** The node is about to stop: it is to hand over what it leads, and not lead again. */
   retire: { owner: 'quorum', input: internal(), result: returns() },

@@ -10,7 +10,18 @@ export interface Roster {
 }
 
 export const ROSTER_OPERATIONS = {
-  roster: { owner: 'quorum', input: nothing, result: returns<Roster>() },
-  evict: { owner: 'leader', input: only({ id: memberId }), result: returns<Done>() },
+  roster: {
+    owner: 'quorum',
+    summary: 'The latest roster that this node has heard of.',
+    isReading: true,
+    input: nothing,
+    result: returns<Roster>(),
+  },
+  evict: {
+    owner: 'leader',
+    summary: 'Takes a DEAD member off the roster.',
+    input: only({ id: memberId }),
+    result: returns<Done>(),
+  },
   leaveRoster: { owner: 'leader', input: internal(), result: returns<Done>() },
 } as const satisfies Operations;

@@ -41,12 +41,17 @@ const owner = 'leader';
 
 export const SCHEDULE_OPERATIONS = {
   claimTick: { owner, input: internal<TickClaim>(), result: returns<TickVerdict>() },
-  /** A run now, under this lease, unless one began within the cooldown. */
   claimRun: {
     owner,
+    summary: 'Begins a cooldown under a lease that is held. The token is zero if the last one has not passed.',
     input: only({ name, token: wholeNumber, cooldownMs: wholeNumber }),
     result: returns<TickVerdict>(),
   },
   readLastRun: { owner, input: internal<{ name: string }>(), result: returns<LastRun>(), isReading: true },
-  dropSchedule: { owner, input: only({ name }), result: returns<Done>() },
+  dropSchedule: {
+    owner,
+    summary: 'Forgets the last run of a schedule or a cooldown.',
+    input: only({ name }),
+    result: returns<Done>(),
+  },
 } as const satisfies Operations;

@@ -15,6 +15,9 @@ export const SHARDS_PER_MESSAGE = 2000;
 /** Users store data by its result, so it can never change. */
 export const shardOf = (key: string, count: number): number => (hashText(key) >>> 0) % count;
 
+/** Where a process takes the requests for its shards. No topic of a user's has a control character in it. */
+export const seatTopic = (group: string, seat: number): string => `${group}\n${seat}`;
+
 /** What has changed in a group's table after `since`, up to `version`. It is an answer, and a notice too. */
 export interface ShardPage {
   readonly type: 'shards';
@@ -86,5 +89,5 @@ export const SHARD_OPERATIONS = {
     isReading: true,
   },
   listGroups: { owner, input: internal(), result: returns<GroupNames>(), isReading: true },
-  dropGroup: { owner, input: only({ name }), result: returns<Done>() },
+  dropGroup: { owner, summary: 'Forgets a group that runs nowhere.', input: only({ name }), result: returns<Done>() },
 } as const satisfies Operations;

@@ -2,10 +2,11 @@ import type { Failure } from '../core/errors.js';
 import type { Tags } from '../core/limits.js';
 import type { Reply } from '../core/operations.js';
 import type { Random } from '../core/random.js';
-import type { Timer } from '../core/timers.js';
 import type { Warning } from '../core/warnings.js';
 import type { HolderEffect, HolderInput, LeaseEvent } from '../leases/holder.js';
 import type { Traits } from '../leases/operations.js';
+import type { Call, Endpoint, EndpointEffect, EndpointInput } from '../messaging/endpoint.js';
+import type { Reviewable, Turns } from '../messaging/packets.js';
 import type { HolderNotice } from '../quorum/io.js';
 import type { LeaderCall } from '../quorum/operations.js';
 
@@ -37,6 +38,7 @@ export interface ShardsSpec extends CommonSpec {
   readonly count: number;
   /** Zero in a process that only routes. */
   readonly weight: number;
+  readonly hasHandler?: boolean;
 }
 
 export type JobSpec = LeaseSpec | ScheduleSpec | ShardsSpec;
@@ -76,6 +78,8 @@ export interface LeaseHolder {
 export type RunnerInput =
   | HolderInput
   | RunnerNotice
+  | EndpointInput
+  | ({ readonly type: 'requestShard'; readonly job: number } & Call)
   | { readonly type: 'add'; readonly job: number; readonly spec: JobSpec }
   | { readonly type: 'stop'; readonly job: number; readonly reason: Failure }
   /** The users' function has returned, or has thrown this. */
@@ -97,7 +101,8 @@ export type JobEffect =
 export type RunnerEffect =
   | Exclude<HolderEffect, { type: 'call' | 'emit' }>
   | { readonly type: 'call'; readonly serial: number; readonly call: LeaderCall }
-  | JobEffect;
+  | JobEffect
+  | EndpointEffect;
 
 /** A job's claim on a lease. */
 export interface Hold {
@@ -109,10 +114,6 @@ export interface Hold {
   reasonToYield: Failure | undefined;
 }
 
-export interface Reviewable {
-  review(): void;
-}
-
 /** What hears of a hold's fate. */
 export interface HoldOwner extends Reviewable {
   /** Does nothing if that hold is no longer its own. */
@@ -122,15 +123,12 @@ export interface HoldOwner extends Reviewable {
 }
 
 /** What every job may use. */
-export interface RunnerContext {
-  readonly nowMs: number;
+export interface RunnerContext extends Turns {
   readonly random: Random;
   readonly self: Self;
-  after(delayMs: number, action: () => void): Timer;
+  readonly endpoint: Endpoint;
   perform(effect: JobEffect): void;
   ask<Result>(call: LeaderCall, reply: Reply<Result>): void;
   acquire(owner: HoldOwner, name: string, ttlMs: number, traits: Traits): Hold;
   release(hold: Hold, failure?: Failure): void;
-  /** At the end of this turn, so that all that it has brought shares a call. */
-  reviewSoon(part: Reviewable): void;
 }

@@ -5,6 +5,7 @@ import { quote } from '../core/text.js';
 import type { Timer } from '../core/timers.js';
 import type { WarningCode } from '../core/warnings.js';
 import type { Traits } from '../leases/operations.js';
+import { DRAIN_MS } from '../messaging/packets.js';
 import type { Hold, HoldOwner, JobSpec, RunnerContext } from './io.js';
 import { Run, type RunEnd, type RunTerms } from './run.js';
 
@@ -66,6 +67,11 @@ export abstract class Job<Spec extends JobSpec = JobSpec> implements HoldOwner {
     return true;
   }
 
+  /** Whether it has requests of its own under way, which a stop waits for. */
+  protected get isAsking(): boolean {
+    return false;
+  }
+
   protected get isOver(): boolean {
     return this.#isOver;
   }
@@ -122,8 +128,9 @@ export abstract class Job<Spec extends JobSpec = JobSpec> implements HoldOwner {
       this.hold = context.acquire(this, spec.name, spec.ttlMs, this.traits);
     }
     if (!this.#stopReason || !isIdle) return;
-    if (this.#unclosedClaims === 0) this.#finish(this.#stopReason);
-    else this.#farewell ??= context.after(FAREWELL_MS, () => this.#finish(this.#stopReason as Failure));
+    const finish = (): void => this.#finish(this.#stopReason as Failure);
+    if (this.#unclosedClaims === 0 && !this.isAsking) finish();
+    else this.#farewell ??= context.after(this.isAsking ? DRAIN_MS : FAREWELL_MS, finish);
   }
 
   ended(hold: Hold, failure: Failure): void {
@@ -158,6 +165,10 @@ export abstract class Job<Spec extends JobSpec = JobSpec> implements HoldOwner {
     if (hold.reasonToYield) run.askToYield(hold.reasonToYield);
     this.#farewell?.cancel();
     this.#farewell = undefined;
+  }
+
+  protected finished(): void {
+    // Most kinds leave nothing behind.
   }
 
   protected refused(failure: Failure): void {
@@ -215,6 +226,7 @@ export abstract class Job<Spec extends JobSpec = JobSpec> implements HoldOwner {
     this.#farewell?.cancel();
     this.#pause?.cancel();
     this.#release();
+    this.finished();
     this.context.perform({ type: 'stopped', job: this.id, reason });
   }
 }

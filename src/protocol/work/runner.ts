@@ -5,18 +5,11 @@ import type { Machine, Tick } from '../core/runtime.js';
 import { type Timer, Timers } from '../core/timers.js';
 import { Holder, type HolderEffect, type HolderInput } from '../leases/holder.js';
 import { claimIn, seatName, type Traits } from '../leases/operations.js';
+import { Endpoint, type EndpointEffect } from '../messaging/endpoint.js';
+import { refuse, STOPPED } from '../messaging/failures.js';
+import type { Reviewable } from '../messaging/packets.js';
 import type { LeaderCall } from '../quorum/operations.js';
-import type {
-  Hold,
-  HoldOwner,
-  JobEffect,
-  JobSpec,
-  Reviewable,
-  RunnerContext,
-  RunnerEffect,
-  RunnerInput,
-  Self,
-} from './io.js';
+import type { Hold, HoldOwner, JobEffect, JobSpec, RunnerContext, RunnerEffect, RunnerInput, Self } from './io.js';
 import { type Job, yielding } from './job.js';
 import type { Run } from './run.js';
 import { Schedule } from './schedule.js';
@@ -35,12 +28,13 @@ export interface RunnerOptions {
   readonly renewAt?: number;
 }
 
-/** All of one thread's dealings with the quorum: its bare leases, its jobs and its watches. It decides what runs, and when. */
+/** All of one thread's dealings with its node: its bare leases, jobs, watches and messages. It decides what runs, and when. */
 export class Runner implements Machine<RunnerInput, RunnerEffect>, RunnerContext {
   /** For reading only. */
   readonly jobs = new Map<number, Job>();
   nowMs = 0;
   self: Self;
+  readonly endpoint: Endpoint = new Endpoint(this);
   readonly #holder: Holder;
   readonly #timers = new Timers();
   readonly #watches = new Watches(this);
@@ -50,7 +44,13 @@ export class Runner implements Machine<RunnerInput, RunnerEffect>, RunnerContext
   readonly #calls = new Map<number, Reply>();
   readonly #stale = new Set<Reviewable>();
   readonly #inputs: Cases<RunnerInput | Tick> = {
+    ...this.endpoint.inputs,
     tick: () => undefined,
+    requestShard: (call) => {
+      const group = this.jobs.get(call.job) as Shards | undefined;
+      this.endpoint.call(call, group?.request ?? ((_, respond) => refuse(respond, STOPPED)));
+    },
+    disown: (input) => this.#toHolder(input),
     acquire: (input) => this.#toHolder(input),
     release: (input) => this.#toHolder(input),
     granted: (input) => this.#toHolder(input),
@@ -102,7 +102,7 @@ export class Runner implements Machine<RunnerInput, RunnerEffect>, RunnerContext
 
   get wakeAtMs(): number {
     // With nothing left to run or watch, no timer of theirs may keep the process alive.
-    const isIdle = this.jobs.size === 0 && this.#watches.size === 0;
+    const isIdle = this.jobs.size === 0 && this.#watches.size === 0 && this.endpoint.isIdle;
     return Math.min(this.#holder.wakeAtMs, isIdle ? Infinity : this.#timers.nextMs);
   }
 
@@ -112,6 +112,7 @@ export class Runner implements Machine<RunnerInput, RunnerEffect>, RunnerContext
     if (nowMs >= this.#holder.wakeAtMs) this.#toHolder({ type: 'tick' });
     this.#timers.runDue(nowMs);
     handle(this.#inputs, input);
+    this.endpoint.settle();
     const effects = this.#effects;
     this.#effects = [];
     return effects;
@@ -121,7 +122,7 @@ export class Runner implements Machine<RunnerInput, RunnerEffect>, RunnerContext
     return this.#timers.at(this.nowMs + delayMs, action);
   }
 
-  perform(effect: JobEffect): void {
+  perform(effect: JobEffect | EndpointEffect): void {
     if (effect.type === 'stopped') {
       this.#groups.delete(this.jobs.get(effect.job) as Shards);
       this.jobs.delete(effect.job);

@@ -6,12 +6,16 @@ import type { Timer } from '../core/timers.js';
 import { Throttle, type WarningCode } from '../core/warnings.js';
 import { type LeaseEvent, PASSING } from '../leases/holder.js';
 import type { Traits } from '../leases/operations.js';
-import { SHARDS_PER_MESSAGE, type ShardPage } from '../shards/operations.js';
+import { NO_HANDLER, NO_OWNER, refuse, STOPPED } from '../messaging/failures.js';
+import type { Ask } from '../messaging/packets.js';
+import type { Delivery, Gate } from '../messaging/responder.js';
+import { SHARDS_PER_MESSAGE, type ShardPage, seatTopic } from '../shards/operations.js';
 import type { Place } from '../shards/shard-table.js';
 import type { Hold, ShardsSpec } from './io.js';
 import { Job, RETURNED, yielding } from './job.js';
 import type { Run } from './run.js';
 import { ShardFeed } from './shard-feed.js';
+import { ShardRequests } from './shard-requests.js';
 
 /** Thousands of shards may fail for one reason. */
 const WARNING_GAP_MS = 1000;
@@ -25,10 +29,15 @@ interface Owned {
 }
 
 /** One process's part in a group. It follows the table: it runs what its seat is given, and says what it has yielded. */
-export class Shards extends Job<ShardsSpec> {
+export class Shards extends Job<ShardsSpec> implements Gate {
   /** Why the quorum will not have it, for as long as that lasts. */
   refusal: Failure | undefined;
   readonly #feed = new ShardFeed();
+  readonly #requests = new ShardRequests(
+    this.context,
+    (shard) => this.placeOf(shard),
+    () => this.reluctance && this.context.reviewSoon(this),
+  );
   readonly #owned = new Map<number, Owned>();
   /** By shard, the token that it was yielded under, until the table shows that the leader has heard. */
   readonly #yielded = new Map<number, number>();
@@ -49,6 +58,27 @@ export class Shards extends Job<ShardsSpec> {
   /** Those that are draining or waiting to be started again count too. */
   owned(nowMs: number): number[] {
     return this.isHeld(nowMs) ? [...this.#owned.keys()].sort((a, b) => a - b) : [];
+  }
+
+  readonly request: Ask = (request, respond) =>
+    this.refusal ? refuse(respond, this.refusal) : this.#requests.ask(request, respond);
+
+  /** A run lasts until its requests have left, so this is the one that each of them entered. */
+  runOf({ request }: Delivery): Run | undefined {
+    return this.runs.get(request.shard as number);
+  }
+
+  enter(delivery: Delivery): Failure | undefined {
+    if (!this.spec.hasHandler) return NO_HANDLER;
+    return this.runOf(delivery)?.enter(delivery) ? undefined : NO_OWNER;
+  }
+
+  leave(delivery: Delivery): void {
+    this.runOf(delivery)?.leave(delivery);
+  }
+
+  protected override get isAsking(): boolean {
+    return this.#requests.size > 0;
   }
 
   protected override get traits(): Traits {
@@ -93,15 +123,26 @@ export class Shards extends Job<ShardsSpec> {
   override review(): void {
     const seat = this.hold?.token ? this.hold : undefined;
     const isLeaving = seat?.reasonToYield !== undefined;
-    if (seat !== this.#seat) for (const told of [this.#yielded, this.#untold]) told.clear();
+    if (seat !== this.#seat) {
+      for (const told of [this.#yielded, this.#untold]) told.clear();
+      this.#listen(this.#seat, false);
+      this.#listen(seat, true);
+    }
     if (seat !== this.#seat || isLeaving !== this.#isLeaving)
       for (const shard of this.#feed.placement?.places.keys() ?? []) this.#changed.add(shard);
     this.#seat = seat;
     this.#isLeaving = isLeaving;
     if (seat) for (const shard of this.#changed) this.#reviewShard(shard, seat);
+    if (this.isAsking) for (const shard of this.#changed) this.#requests.moved(shard);
     this.#changed.clear();
     super.review();
     if (!this.isOver && !this.#isSyncing && (this.#isSyncDue || this.#untold.size > 0)) this.#sync();
+  }
+
+  protected override finished(): void {
+    this.#listen(this.#seat, false);
+    this.#seat = undefined;
+    this.#requests.abortAll(STOPPED);
   }
 
   protected work(): void {
@@ -126,6 +167,10 @@ export class Shards extends Job<ShardsSpec> {
 
   protected override warn(code: WarningCode, message: string): void {
     if (this.#warnings.admits(code, this.context.nowMs)) super.warn(code, message);
+  }
+
+  #listen(seat: Hold | undefined, isHandled: boolean): void {
+    if (seat) this.context.endpoint.listen(seatTopic(this.spec.name, seat.token), isHandled, this);
   }
 
   #reviewShard(shard: number, seat: Hold): void {
@@ -214,6 +259,7 @@ export class Shards extends Job<ShardsSpec> {
     }
     this.refusal = failure;
     this.#accept(failure);
+    this.#requests.abortAll(failure);
     this.askToYield(failure);
   }
 

@@ -3,7 +3,8 @@ import { jitter } from '../core/random.js';
 import { POLL_MS } from '../core/subscribers.js';
 import type { Timer } from '../core/timers.js';
 import { type Holders, MAX_CLAIMS_PER_CALL } from '../leases/operations.js';
-import type { Reviewable, RunnerContext } from './io.js';
+import type { Reviewable } from '../messaging/packets.js';
+import type { RunnerContext } from './io.js';
 
 export const MAX_WATCHES = 10_000;
 

@@ -1,4 +1,5 @@
 import { membershipChaos } from './membership-chaos.js';
+import { messageChaos } from './message-chaos.js';
 import { quorumChaos } from './quorum-chaos.js';
 import type { ChaosResult } from './run.js';
 import { workChaos } from './work-chaos.js';
@@ -8,6 +9,7 @@ export const CHAOS = {
   'quorum-chaos': quorumChaos,
   'store-chaos': (seed: number, keepsTrace = false): ChaosResult => quorumChaos(seed, keepsTrace, true),
   'work-chaos': workChaos,
+  'message-chaos': messageChaos,
 };
 
 export type ChaosName = keyof typeof CHAOS;

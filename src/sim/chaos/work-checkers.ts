@@ -1,4 +1,4 @@
-import type { NodeEvent } from '../../api/service.js';
+import type { NodeEvent } from '../../api/events.js';
 import type { Cluster } from '../cluster.js';
 import type { SimRun } from '../job.js';
 import { type SimNode, WALL_CLOCK_AT_START_MS } from '../node.js';

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file envelope.proto.
  */
 export const file_envelope: GenFile = /*@__PURE__*/
-  fileDesc("Cg5lbnZlbG9wZS5wcm90bxIIZm9yZ2UudjEijwQKCEVudmVsb3BlEg8KB2NsdXN0ZXIYASABKAkSDAoEZnJvbRgCIAEoCRIMCgRib290GAMgASgHEgoKAnRvGAQgASgJEh4KBHBpbmcYBSABKAsyDi5mb3JnZS52MS5QaW5nSAASJQoIcGluZ19yZXEYBiABKAsyES5mb3JnZS52MS5QaW5nUmVxSAASHAoDYWNrGAcgASgLMg0uZm9yZ2UudjEuQWNrSAASIgoGZGlnZXN0GAggASgLMhAuZm9yZ2UudjEuRGlnZXN0SAASJAoHdXBkYXRlcxgJIAEoCzIRLmZvcmdlLnYxLlVwZGF0ZXNIABIxCg5nb3NzaXBfcmVxdWVzdBgKIAEoCzIXLmZvcmdlLnYxLkdvc3NpcFJlcXVlc3RIABIzCg9nb3NzaXBfcmVzcG9uc2UYCyABKAsyGC5mb3JnZS52MS5Hb3NzaXBSZXNwb25zZUgAEi8KDXdyb25nX2NsdXN0ZXIYDCABKAsyFi5mb3JnZS52MS5Xcm9uZ0NsdXN0ZXJIABIZCg9vdXRkYXRlZF9xdW9ydW0YDSABKAxIABIgCgVxdWVyeRgOIAEoCzIPLmZvcmdlLnYxLlF1ZXJ5SAASKwoLcXVlcnlfcmVwbHkYDyABKAsyFC5mb3JnZS52MS5RdWVyeVJlcGx5SAASEAoGcXVvcnVtGBAgASgJSABCBgoEYm9keWIGcHJvdG8z", [file_diagnostics, file_membership]);
+  fileDesc("Cg5lbnZlbG9wZS5wcm90bxIIZm9yZ2UudjEiowQKCEVudmVsb3BlEg8KB2NsdXN0ZXIYASABKAkSDAoEZnJvbRgCIAEoCRIMCgRib290GAMgASgHEgoKAnRvGAQgASgJEh4KBHBpbmcYBSABKAsyDi5mb3JnZS52MS5QaW5nSAASJQoIcGluZ19yZXEYBiABKAsyES5mb3JnZS52MS5QaW5nUmVxSAASHAoDYWNrGAcgASgLMg0uZm9yZ2UudjEuQWNrSAASIgoGZGlnZXN0GAggASgLMhAuZm9yZ2UudjEuRGlnZXN0SAASJAoHdXBkYXRlcxgJIAEoCzIRLmZvcmdlLnYxLlVwZGF0ZXNIABIxCg5nb3NzaXBfcmVxdWVzdBgKIAEoCzIXLmZvcmdlLnYxLkdvc3NpcFJlcXVlc3RIABIzCg9nb3NzaXBfcmVzcG9uc2UYCyABKAsyGC5mb3JnZS52MS5Hb3NzaXBSZXNwb25zZUgAEi8KDXdyb25nX2NsdXN0ZXIYDCABKAsyFi5mb3JnZS52MS5Xcm9uZ0NsdXN0ZXJIABIZCg9vdXRkYXRlZF9xdW9ydW0YDSABKAxIABIgCgVxdWVyeRgOIAEoCzIPLmZvcmdlLnYxLlF1ZXJ5SAASKwoLcXVlcnlfcmVwbHkYDyABKAsyFC5mb3JnZS52MS5RdWVyeVJlcGx5SAASEAoGcXVvcnVtGBAgASgJSAASEgoIbWVzc2FnZXMYESABKAxIAEIGCgRib2R5YgZwcm90bzM", [file_diagnostics, file_membership]);
 
 /**
  * Every datagram and every stream frame is one byte of format version, then one envelope.
@@ -124,6 +124,14 @@ export type Envelope = Message<"forge.v1.Envelope"> & {
      */
     value: string;
     case: "quorum";
+  } | {
+    /**
+     * A frame of users' messages, as src/wire/packets.ts describes it.
+     *
+     * @generated from field: bytes messages = 17;
+     */
+    value: Uint8Array;
+    case: "messages";
   } | { case: undefined; value?: undefined };
 };
 

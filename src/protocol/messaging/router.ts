@@ -1,0 +1,183 @@
+import { hasTags } from '../core/limits.js';
+import type { Received, Route, StreamEnd } from '../core/network.js';
+import { type Cases, handle } from '../core/operations.js';
+import type { Random } from '../core/random.js';
+import { type CommonEffect, type Identity, type Machine, Runtime, type Tick } from '../core/runtime.js';
+import type { Timer } from '../core/timers.js';
+import { ALONE_MS } from '../membership/view/feed.js';
+import { Callers } from './callers.js';
+import type { Close, Directory, MessagesBody, RouterContext, ToProcess } from './context.js';
+import { DEAD, refuse, STOPPED, STOPPING, unreachable } from './failures.js';
+import { Forwarding, fanOut, waitIn } from './forwarding.js';
+import { type Abort, type Ask, DRAIN_MS, type Packet, type Request, type Respond, type Reviewable } from './packets.js';
+import { Peers } from './peers.js';
+import { Processes } from './processes.js';
+import { Quota } from './quota.js';
+
+const MAX_REQUESTS = 100_000;
+const MAX_MIB = 256;
+
+export type RouterInput =
+  | Received<MessagesBody>
+  | { readonly type: 'streamEnded'; readonly route: Route; readonly end: StreamEnd }
+  /** The network actor is gone, and its streams with it. */
+  | { readonly type: 'networkReset' }
+  /** It has fallen silent or crashed. One that left has closed its streams in good order. */
+  | { readonly type: 'memberDied'; readonly id: string }
+  /** The view is as whole as it will get. */
+  | { readonly type: 'joined' }
+  | { readonly type: 'attach'; readonly process: number; readonly isRemote: boolean }
+  | { readonly type: 'fromProcess'; readonly process: number; readonly frame: readonly Packet[] }
+  | { readonly type: 'detach'; readonly process: number }
+  | { readonly type: 'flush' }
+  | { readonly type: 'drain' };
+
+/** Answer `gather` with `flush`, once this turn has read all that it can. */
+type OwnEffect = Close | ToProcess | { readonly type: 'gather' } | { readonly type: 'drained' };
+export type RouterEffect = OwnEffect | CommonEffect<MessagesBody, never>;
+
+/** One node's part in messaging. It carries requests between its own processes and other members, and reads no body. */
+export class Router implements Machine<RouterInput, RouterEffect>, RouterContext {
+  readonly runtime: Runtime<MessagesBody, never, OwnEffect>;
+  readonly #quota = new Quota(MAX_REQUESTS, MAX_MIB);
+  readonly #peers = new Peers(this);
+  readonly #processes: Processes = new Processes(this, (request, respond) =>
+    this.#admit(this.#hasJoined ? this.#route : this.#routeOnceJoined, request, respond),
+  );
+  readonly #callers = new Callers(this, (member, request, respond) =>
+    this.#phase === 'running'
+      ? this.#admit(this.#processes.ask, { ...request, member }, respond)
+      : refuse(respond, STOPPING),
+  );
+  readonly #stale = new Set<Reviewable>();
+  readonly #untilJoined = new Set<() => void>();
+  readonly #inputs: Cases<RouterInput | Tick> = {
+    tick: () => undefined,
+    received: (received) => {
+      const { route, message } = received;
+      if (route.connection === undefined) this.#peers.receive(route, message.body.frame);
+      else this.#callers.receive(received);
+    },
+    streamEnded: ({ route, end }) =>
+      route.connection === undefined ? this.#peers.streamEnded(route, end) : this.#callers.close(route),
+    networkReset: () => {
+      this.#peers.closeAll(unreachable('reset'));
+      this.#callers.closeAll();
+    },
+    memberDied: ({ id }) => {
+      this.#peers.closeAll(DEAD, id);
+      this.#callers.closeAll(id);
+    },
+    joined: () => this.#joined(),
+    attach: ({ process, isRemote }) => {
+      const link = this.#processes.attach(process, isRemote);
+      if (this.#phase === 'stopped') link.sayBye(STOPPED);
+    },
+    fromProcess: ({ process, frame }) => this.#processes.receive(process, frame),
+    detach: ({ process }) => this.#processes.detach(process),
+    flush: () => {
+      for (const part of this.#stale) if (this.#stale.delete(part)) part.review();
+      this.#isGathering = false;
+    },
+    drain: () => {
+      this.#phase = 'draining';
+      this.#callers.isClosed = true;
+      this.#deadline = this.after(DRAIN_MS, () => this.#finish());
+    },
+  };
+  readonly #startedAtMs: number;
+  #phase: 'running' | 'draining' | 'stopped' = 'running';
+  /** Requests under way that began before the drain did. */
+  #early = 0;
+  #deadline: Timer | undefined;
+  #hasJoined = false;
+  #isGathering = false;
+
+  constructor(
+    self: Identity,
+    readonly directory: Directory,
+    random: Random,
+    nowMs: number,
+  ) {
+    this.runtime = new Runtime(self, random, nowMs);
+    this.#startedAtMs = nowMs;
+  }
+
+  get nowMs(): number {
+    return this.runtime.nowMs;
+  }
+
+  get wakeAtMs(): number {
+    return this.#phase === 'stopped' ? Infinity : this.runtime.timers.nextMs;
+  }
+
+  step(input: RouterInput | Tick, nowMs: number): RouterEffect[] {
+    this.runtime.nowMs = nowMs;
+    this.runtime.timers.runDue(nowMs);
+    handle(this.#inputs, input);
+    if (this.#phase === 'draining') this.#reviewDrain();
+    return this.runtime.takeEffects();
+  }
+
+  after(delayMs: number, action: () => void): Timer {
+    return this.runtime.after(delayMs, action);
+  }
+
+  reviewSoon(part: Reviewable): void {
+    this.#stale.add(part);
+    if (!this.#isGathering) this.runtime.perform({ type: 'gather' });
+    this.#isGathering = true;
+  }
+
+  #admit(ask: Ask, request: Request, respond: Respond): Abort {
+    const early = Number(this.#phase === 'running');
+    this.#early += early;
+    return this.#quota.ask(ask, request, (answer) => {
+      if (!answer.hasMore) this.#early -= early;
+      respond(answer);
+    });
+  }
+
+  readonly #route: Ask = (request, respond) => {
+    const { topic, body, member = '', isBroadcast, tags = {}, key, shard } = request;
+    const onward = { topic, body, isBroadcast, key, shard };
+    if (!isBroadcast) return this.#askerOf(member)(onward, respond);
+    const live = [...this.directory.values()].filter((each) => each.status !== 'DEAD' && hasTags(each.tags, tags));
+    return fanOut(live.map(({ id }) => ({ member: id, ask: this.#askerOf(id) })))(onward, respond);
+  };
+
+  /** Or a broadcast straight after a restart would reach this member alone, and name nobody as missing. */
+  readonly #routeOnceJoined: Ask = (request, respond) => {
+    const forwarding = new Forwarding(respond);
+    if (this.#untilJoined.size === 0) this.after(this.#startedAtMs + ALONE_MS - this.nowMs, () => this.#joined());
+    forwarding.hold(waitIn(this.#untilJoined, () => forwarding.pass(this.#route, request)));
+    return forwarding.abort;
+  };
+
+  #askerOf(member: string): Ask {
+    return member === this.runtime.self.id
+      ? (request, respond) => this.#processes.ask({ ...request, member }, respond)
+      : (request, respond) => this.#peers.ask(member, request, respond);
+  }
+
+  #joined(): void {
+    this.#hasJoined = true;
+    for (const route of this.#untilJoined) route();
+  }
+
+  /** A handler that is finishing may have requests of its own, so the processes are served until the early ones are over. */
+  #reviewDrain(): void {
+    if (this.#early > 0) return;
+    const links = [...this.#processes.links, ...this.#callers.links];
+    for (const link of links) link.isDeaf = true;
+    if (this.#quota.size === 0 && links.every(({ isFlushed }) => isFlushed)) this.#finish();
+  }
+
+  #finish(): void {
+    this.#phase = 'stopped';
+    this.#deadline?.cancel();
+    for (const link of [...this.#callers.links, ...this.#processes.links]) link.sayBye(STOPPED);
+    this.#peers.closeAll(STOPPED);
+    this.runtime.perform({ type: 'drained' });
+  }
+}
