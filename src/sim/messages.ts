@@ -11,7 +11,7 @@ export interface SimInvocation {
   readonly delivery: Delivery;
   /** That of its shard. */
   readonly run: RunView | undefined;
-  answer(body: Uint8Array): void;
+  answer(body: string): void;
 }
 
 export type SimHandler = (invocation: SimInvocation) => void;
@@ -25,7 +25,7 @@ export class SimMessages {
     invoke: ({ delivery }) => {
       const group = delivery.gate instanceof Shards ? delivery.gate : undefined;
       const handler = group ? this.ofGroups.get(group.id) : this.#ofTopics.get(delivery.request.topic);
-      const answer = (body: Uint8Array): void => this.#stepNext({ type: 'handled', delivery, answer: { body } });
+      const answer = (body: string): void => this.#stepNext({ type: 'handled', delivery, answer: { body } });
       handler?.({ delivery, run: group?.runOf(delivery), answer });
       this.#stepNext({ type: 'next', afterTurn: false });
     },

@@ -38,6 +38,10 @@ export class Process implements Clock {
     action();
   }
 
+  next(action: () => void): void {
+    action();
+  }
+
   run(work: () => void, kind?: 'timer' | Route['via']): void {
     if (this.lagMs) this.#busyUntilMs = Math.max(this.#busyUntilMs, this.trueClock.nowMs + this.lagMs());
     if (this.#busyUntilMs >= this.trueClock.nowMs) this.trueClock.at(this.#busyUntilMs, () => this.#runNow(work, kind));

@@ -77,6 +77,10 @@ export class SimThread implements ActorClient, Clock {
     action();
   }
 
+  next(action: () => void): void {
+    action();
+  }
+
   /** For what comes from another thread, so that a step never runs inside another. */
   hop(action: () => void): void {
     this.setup.process.runAfter(THREAD_HOP_MS, () => this.#hasEnded || action());

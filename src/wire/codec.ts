@@ -4,7 +4,7 @@ import { nameProblem } from '../protocol/core/limits.js';
 import { ANYONE, type Message } from '../protocol/core/network.js';
 import type { MembershipBody } from '../protocol/membership/io.js';
 import { BadTraffic, demand } from './bad-traffic.js';
-import { FixedEnvelope, type Header, type PackedMessages, packedMessages, type QuorumBody } from './fixed-envelope.js';
+import { FixedEnvelope, type Header, type PackedMessages, type QuorumBody } from './fixed-envelope.js';
 import { QueryReplySchema, QuerySchema } from './gen/diagnostics_pb.js';
 import { type Envelope, EnvelopeSchema } from './gen/envelope_pb.js';
 import { pageFromWire, pageToWire } from './pages.js';
@@ -103,7 +103,7 @@ function bodyFromWire({ case: type, value }: Envelope['body']): Body | undefined
     case 'quorum':
       return { type, json: value };
     case 'messages':
-      return packedMessages(value);
+      return { type, packed: Buffer.from(value).toString('latin1') };
     default:
       return undefined;
   }

@@ -15,7 +15,8 @@ export interface QuorumBody {
 /** A frame of users' messages, which the network actor does not read. */
 export interface PackedMessages {
   readonly type: 'messages';
-  readonly bytes: Uint8Array;
+  /** A binary string. */
+  readonly packed: string;
 }
 
 /** The first bytes of the tags of fields 16 and 17, each of a stated length. The second is 1. */
@@ -41,11 +42,11 @@ export class FixedEnvelope {
       header = { cluster, from, boot, to, bytes: this.headers.encode({ cluster, from, boot, to }) };
       this.#encoded.set(to, header);
     }
-    const length = body.type === 'quorum' ? Buffer.byteLength(body.json) : body.bytes.length;
+    const length = body.type === 'quorum' ? Buffer.byteLength(body.json) : body.packed.length;
     const bytes = Buffer.allocUnsafe(CONTENT_AT + length + header.bytes.length);
     bytes.set([this.version, TAGS[body.type], 1, length | 0x80, (length >> 7) | 0x80, length >> 14]);
     if (body.type === 'quorum') bytes.write(body.json, CONTENT_AT);
-    else bytes.set(body.bytes, CONTENT_AT);
+    else bytes.write(body.packed, CONTENT_AT, 'latin1');
     bytes.set(header.bytes, CONTENT_AT + length);
     return bytes;
   }
@@ -67,10 +68,7 @@ export class FixedEnvelope {
     const { cluster, from, boot, to } = header;
     const body = isQuorum
       ? ({ type: 'quorum', json: bytes.toString('utf8', CONTENT_AT, end) } as const)
-      : packedMessages(bytes.subarray(CONTENT_AT, end));
+      : ({ type: 'messages', packed: bytes.toString('latin1', CONTENT_AT, end) } as const);
     return { cluster, from, boot, to, body };
   }
 }
-
-/** With a copy, since a view would drag all of its buffer to the other thread. */
-export const packedMessages = (view: Uint8Array): PackedMessages => ({ type: 'messages', bytes: new Uint8Array(view) });

@@ -1,82 +1,61 @@
-// A frame of packets: the 32-bit length of their JSON, that JSON with each body's length in its place, and then the bodies.
+// A frame of packets: a line of JSON with each body's length in its place, and then the bodies. It is a binary string,
+// which crosses a thread for a third of what a buffer costs.
 
-import * as v from 'valibot';
-import type { ErrorCode } from '../protocol/core/errors.js';
-import type { Tags } from '../protocol/core/limits.js';
 import type { Packet } from '../protocol/messaging/packets.js';
+import { fromBinary, toBinary } from './bodies.js';
 
-const JSON_AT = 4;
+type Fields = Record<string, unknown>;
 
-const count = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
-const text = v.optional(v.string());
-const flag = v.optional(v.boolean());
-const failure = v.object({
-  code: v.string() as v.GenericSchema<unknown, ErrorCode>,
-  message: v.string(),
-  mayHaveRun: v.boolean(),
-});
-const tags = v.custom<Tags>((value) => typeof value === 'object' && value !== null);
+const isCount = (value: unknown): boolean => Number.isSafeInteger(value) && (value as number) >= 0;
+const isText = (value: unknown): boolean => typeof value === 'string';
+const isFailure = ({ code, message, mayHaveRun }: Fields): boolean =>
+  isText(code) && isText(message) && typeof mayHaveRun === 'boolean';
 
-const SCHEMAS = new Map<unknown, v.GenericSchema>(
+/** By hand, since a schema took as long as all the rest of a frame. */
+const CHECKS = new Map<unknown, (packet: Fields) => boolean>(
   Object.entries({
-    request: v.object({
-      id: count,
-      topic: v.string(),
-      body: count,
-      member: text,
-      isBroadcast: flag,
-      tags: v.optional(tags),
-      key: text,
-      shard: v.optional(count),
-    }),
-    answer: v.object({ id: count, member: text, body: v.optional(count), failure: v.optional(failure), hasMore: flag }),
-    cancel: v.object({ id: count }),
-    part: v.object({ body: count }),
-    topic: v.object({ topic: v.string(), isHandled: v.boolean() }),
-    mark: v.object({ bytes: count }),
-    ack: v.object({ bytes: count }),
-    hello: v.object({}),
-    bye: v.object({}),
-  } satisfies Record<Packet['type'], v.GenericSchema>),
+    request: ({ id, topic, body, member = '', key = '', shard = 0, tags = {} }) =>
+      isCount(id) &&
+      isCount(body) &&
+      isCount(shard) &&
+      isText(topic) &&
+      isText(member) &&
+      isText(key) &&
+      tags instanceof Object,
+    answer: ({ id, member = '', body = 0, failure }) =>
+      isCount(id) && isCount(body) && isText(member) && (failure === undefined || isFailure(failure as Fields)),
+    cancel: ({ id }) => isCount(id),
+    part: ({ body }) => isCount(body),
+    topic: ({ topic }) => isText(topic),
+    mark: ({ bytes }) => isCount(bytes),
+    ack: ({ bytes }) => isCount(bytes),
+    hello: () => true,
+    bye: () => true,
+  } satisfies Record<Packet['type'], (packet: Fields) => boolean>),
 );
 
-/** It leaves `headroom` bytes in front, for the caller to fill. */
-export function packFrame(frame: readonly Packet[], headroom = 0): Buffer {
-  const bodies: Uint8Array[] = [];
-  let bodyBytes = 0;
-  const json = JSON.stringify(
-    frame.map((packet) => {
-      if (!('body' in packet) || !packet.body) return packet;
-      bodies.push(packet.body);
-      bodyBytes += packet.body.length;
-      return { ...packet, body: packet.body.length };
-    }),
-  );
-  const jsonBytes = Buffer.byteLength(json);
-  const bytes = Buffer.allocUnsafe(headroom + JSON_AT + jsonBytes + bodyBytes);
-  let offset = bytes.writeUInt32BE(jsonBytes, headroom);
-  offset += bytes.write(json, offset);
-  for (const body of bodies) {
-    bytes.set(body, offset);
-    offset += body.length;
-  }
-  return bytes;
+export function packFrame(frame: readonly Packet[]): string {
+  let bodies = '';
+  const heads = frame.map((packet) => {
+    if (!('body' in packet) || packet.body === undefined) return packet;
+    bodies += packet.body;
+    return { ...packet, body: packet.body.length };
+  });
+  return `${toBinary(JSON.stringify(heads))}\n${bodies}`;
 }
 
 /** A frame that makes no sense cannot be skipped, so there is nothing for it, and its stream is to be closed. */
-export function unpackFrame(given: Uint8Array): Packet[] | undefined {
-  const bytes = Buffer.from(given.buffer, given.byteOffset, given.length);
+export function unpackFrame(packed: string): Packet[] | undefined {
+  let offset = packed.indexOf('\n') + 1;
   try {
-    let offset = JSON_AT + bytes.readUInt32BE();
-    const frame = JSON.parse(bytes.toString('utf8', JSON_AT, offset));
+    const frame = JSON.parse(fromBinary(packed.slice(0, offset)));
     for (const packet of frame) {
-      const schema = SCHEMAS.get(packet.type);
-      if (!schema || !v.safeParse(schema, packet).success) return undefined;
+      if (!CHECKS.get(packet.type)?.(packet)) return undefined;
       if (packet.body === undefined) continue;
       offset += packet.body;
-      packet.body = bytes.subarray(offset - packet.body, offset);
+      packet.body = packed.slice(offset - packet.body, offset);
     }
-    return offset === bytes.length ? frame : undefined;
+    return offset === packed.length ? frame : undefined;
   } catch {
     return undefined;
   }

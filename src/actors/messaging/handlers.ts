@@ -7,6 +7,7 @@ import type { Delivery, ResponderEffect } from '../../protocol/messaging/respond
 import type { RunnerInput, RunView } from '../../protocol/work/io.js';
 import { Shards } from '../../protocol/work/shards.js';
 import { decodeBody, encodeBody } from '../../wire/bodies.js';
+import { systemClock } from '../runtime/clocks.js';
 import { describeThrown } from '../work/jobs.js';
 
 const MAX_HANDLERS = 1000;
@@ -52,11 +53,15 @@ export class Handlers {
     invoke: ({ delivery }) => {
       this.#due = delivery;
     },
-    abandon: ({ delivery }) => queueMicrotask(() => this.#running.get(delivery)?.abortIfDue()),
-    resume: ({ afterTurn }) => (afterTurn ? setImmediate(this.#next, true) : queueMicrotask(this.#next)),
+    abandon: ({ delivery }) => {
+      const invocation = this.#running.get(delivery);
+      this.#running.delete(delivery);
+      queueMicrotask(() => invocation?.abortIfDue());
+    },
+    resume: ({ afterTurn }) => (afterTurn ? setImmediate(this.#next, true) : systemClock.next(this.#next)),
   };
   readonly #ofTopics = new Map<string, Handler>();
-  readonly #running = new WeakMap<Delivery, Invocation>();
+  readonly #running = new Map<Delivery, Invocation>();
   #due: Delivery | undefined;
 
   constructor(private readonly step: (input: RunnerInput) => void) {}
@@ -87,7 +92,7 @@ export class Handlers {
     if (!delivery) return;
     this.#due = undefined;
     void this.#invoke(delivery);
-    queueMicrotask(this.#next);
+    systemClock.next(this.#next);
   };
 
   async #invoke(delivery: Delivery): Promise<void> {
@@ -102,6 +107,7 @@ export class Handlers {
     } catch (thrown) {
       answer = failed({ code: 'HANDLER_FAILED', message: `It threw: ${describeThrown(thrown)}.` }, true);
     }
+    this.#running.delete(delivery);
     this.step({ type: 'handled', delivery, answer });
   }
 }

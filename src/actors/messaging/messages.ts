@@ -99,7 +99,7 @@ export class Messages {
   }
 }
 
-function bodyOf(value: unknown, terms: Terms): Uint8Array {
+function bodyOf(value: unknown, terms: Terms): string {
   try {
     return encodeBody(value, 'The body');
   } catch (error) {

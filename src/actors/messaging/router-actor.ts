@@ -1,16 +1,12 @@
-import type { Received, Send } from '../../protocol/core/network.js';
 import { type Cases, handle } from '../../protocol/core/operations.js';
 import type { Answer, Emit, Identity } from '../../protocol/core/runtime.js';
-import type { Close, Directory } from '../../protocol/messaging/context.js';
+import type { Directory } from '../../protocol/messaging/context.js';
 import type { Packet } from '../../protocol/messaging/packets.js';
 import { Router, type RouterEffect, type RouterInput } from '../../protocol/messaging/router.js';
-import { type PackedMessages, packedMessages } from '../../wire/fixed-envelope.js';
 import { packFrame, unpackFrame } from '../../wire/packets.js';
 import { Driver } from '../runtime/driver.js';
 import type { Platform, Port } from '../runtime/platform.js';
-
-export type ToNetwork = Send<PackedMessages> | Close;
-export type FromNetwork = Received<PackedMessages> | Extract<RouterInput, { type: 'streamEnded' }>;
+import { type Crossing, type Flat, flatten, unflatten } from './crossing.js';
 
 export type Transmit = (frame: readonly Packet[]) => void;
 
@@ -28,22 +24,20 @@ export class RouterActor {
   readonly #driver: Driver<RouterInput, RouterEffect>;
   readonly #processes = new Map<number, Transmit>();
   #port: Port | undefined;
-  #outbox: ToNetwork[] = [];
+  #outbox: Flat = [];
   #onDrained: (() => void) | undefined;
   #serials = 0;
 
   constructor({ clock, random }: Pick<Platform, 'clock' | 'random'>, self: Identity, directory: Directory) {
-    const flush = (): void => this.step({ type: 'flush' });
+    const flush = (afterTurn: boolean) => (): void => this.step({ type: 'flush', afterTurn });
     const effects: Cases<Exclude<RouterEffect, Answer | Emit<never>>> = {
-      send: ({ type, route, message }) =>
-        this.#outbox.push({
-          type,
-          route,
-          message: { ...message, body: packedMessages(packFrame(message.body.frame)) },
-        }),
-      close: (order) => this.#outbox.push(order),
+      send: ({ type, route, message: { cluster, from, boot, to, body } }) => {
+        const message = { cluster, from, boot, to, body: { type: body.type, packed: packFrame(body.frame) } };
+        flatten({ type, route, message }, this.#outbox);
+      },
+      close: (order) => flatten(order, this.#outbox),
       toProcess: ({ process, frame }) => this.#processes.get(process)?.(frame),
-      gather: () => clock.soon(flush),
+      gather: ({ afterTurn }) => (afterTurn ? clock.soon(flush(true)) : clock.next(flush(false))),
       drained: () => {
         this.#post();
         this.#onDrained?.();
@@ -68,9 +62,7 @@ export class RouterActor {
     this.#port = undefined;
     this.step({ type: 'networkReset' });
     this.#port = port;
-    port?.on('message', (batch) => {
-      for (const input of batch as FromNetwork[]) if (port === this.#port) this.#read(input);
-    });
+    port?.on('message', (flat) => port === this.#port && unflatten(flat as Flat, this.#read));
   }
 
   attach(transmit: Transmit, isRemote: boolean): Attachment {
@@ -89,14 +81,17 @@ export class RouterActor {
     this.step({ type: 'drain' });
   }
 
-  #read(input: FromNetwork): void {
-    if (input.type === 'streamEnded') return void this.step(input);
-    const { type, route, message } = input;
-    const frame = unpackFrame(message.body.bytes);
-    if (frame) return void this.step({ type, route, message: { ...message, body: { type: 'messages', frame } } });
-    this.#outbox.push({ type: 'close', route });
+  readonly #read = (item: Crossing): void => {
+    if (item.type === 'streamEnded') this.step(item);
+    if (item.type !== 'received') return;
+    const { type, route } = item;
+    const { cluster, from, boot, to, body } = item.message;
+    const frame = unpackFrame(body.packed);
+    if (frame)
+      return void this.step({ type, route, message: { cluster, from, boot, to, body: { type: body.type, frame } } });
+    flatten({ type: 'close', route }, this.#outbox);
     this.step({ type: 'streamEnded', route, end: 'reset' });
-  }
+  };
 
   #post(): void {
     const batch = this.#outbox;

@@ -5,7 +5,7 @@ import type { MembershipInput } from '../../protocol/membership/io.js';
 import type { QuorumCall } from '../../protocol/quorum/operations.js';
 import type { Body } from '../../wire/codec.js';
 import type { PackedMessages, QuorumBody } from '../../wire/fixed-envelope.js';
-import type { FromNetwork, ToNetwork } from '../messaging/router-actor.js';
+import { type Crossing, type Flat, flatten, unflatten } from '../messaging/crossing.js';
 import type { QuorumActor, QuorumLinks, QuorumReport, QuorumStart, StartQuorum } from '../quorum/actor.js';
 import { Channel } from '../runtime/channel.js';
 import { systemClock } from '../runtime/clocks.js';
@@ -38,7 +38,7 @@ export class NetworkActor implements Actor<NetworkCall | QuorumCall> {
   readonly #membership: Channel<NetworkOrder, Received<Body> | MembershipInput>;
   readonly #resolving = new Set<string>();
   #router: Port | undefined;
-  readonly #forRouter: FromNetwork[] = [];
+  #forRouter: Flat = [];
 
   constructor(
     private readonly clock: Clock,
@@ -77,12 +77,9 @@ export class NetworkActor implements Actor<NetworkCall | QuorumCall> {
   attach(port: Port, to: string): void {
     if (to === 'membership') return void this.#membership.attach(port);
     this.#router = port;
-    port.on('message', (batch) => {
-      for (const order of batch as ToNetwork[]) {
-        if (order.type === 'send') this.#transport.send(order.route, order.message);
-        else this.#transport.close(order.route);
-      }
-    });
+    const carryOut = (order: Crossing): void =>
+      order.type === 'send' ? this.#transport.send(order.route, order.message) : this.#transport.close(order.route);
+    port.on('message', (flat) => unflatten(flat as Flat, carryOut));
     this.#flush();
   }
 
@@ -102,13 +99,18 @@ export class NetworkActor implements Actor<NetworkCall | QuorumCall> {
     return true;
   }
 
-  /** All that one turn of the loop has read crosses in one message. */
-  #toRouter(input: FromNetwork): void {
-    if (this.#forRouter.push(input) === 1) this.clock.soon(this.#flush);
+  /** All that one read has brought crosses in one message. */
+  #toRouter(item: Crossing): void {
+    const isFirst = this.#forRouter.length === 0;
+    flatten(item, this.#forRouter);
+    if (isFirst) this.clock.next(this.#flush);
   }
 
   readonly #flush = (): void => {
-    if (this.#forRouter.length > 0) this.#router?.postMessage(this.#forRouter.splice(0));
+    const flat = this.#forRouter;
+    if (!this.#router || flat.length === 0) return;
+    this.#forRouter = [];
+    this.#router.postMessage(flat);
   };
 
   #carryOut(order: NetworkOrder): void {

@@ -8,6 +8,8 @@ const GRAIN_MS = process.platform === 'linux' ? 20 : 1100;
 /** Between readings of the uptime, while the wall clock shows no reason for one. */
 const CHECK_MS = 1000;
 
+const SETTLED = Promise.resolve();
+
 const lead = (): number => uptime() * 1000 - performance.now();
 const firstLeadMs = lead();
 let suspendedMs = 0;
@@ -21,9 +23,11 @@ function clockOf(read: () => number): Clock {
     at(atMs, action) {
       // Node's timers count whole milliseconds from the start of the loop's turn, and would fire just too early.
       const timer = setTimeout(action, Math.max(0, Math.ceil(atMs - read())) + 1);
-      return { cancel: () => clearTimeout(timer) };
+      return { cancel: () => clearTimeout(timer), hold: (isHeld) => (isHeld ? timer.ref() : timer.unref()) };
     },
     soon: (action) => void setImmediate(action),
+    // Not `queueMicrotask`, which makes an async resource for each call.
+    next: (action) => void SETTLED.then(action),
   };
 }
 

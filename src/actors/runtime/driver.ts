@@ -1,13 +1,12 @@
 import type { Reply } from '../../protocol/core/operations.js';
 import type { Answer, Asked, Machine, Tick } from '../../protocol/core/runtime.js';
-import type { Cancellable } from '../../protocol/core/timers.js';
-import type { Clock } from './platform.js';
+import type { Clock, ClockTimer } from './platform.js';
 
 /** Runs a protocol machine on a clock. Every step is synchronous, so no state is ever held across I/O. */
 export class Driver<Input, Effect extends { readonly type: string }> {
   readonly #replies = new Map<number, Reply>();
   #lastCallId = 0;
-  #timer: Cancellable | undefined;
+  #timer: ClockTimer | undefined;
   #wakeAtMs = Infinity;
 
   constructor(
@@ -42,10 +41,9 @@ export class Driver<Input, Effect extends { readonly type: string }> {
   #setTimer(): void {
     const { wakeAtMs } = this.machine;
     // Most timers are cancelled within a millisecond, so one that has become too early is left to run.
-    if (wakeAtMs >= this.#wakeAtMs && wakeAtMs < Infinity) return;
+    if (wakeAtMs >= this.#wakeAtMs) return void this.#timer?.hold?.(wakeAtMs < Infinity);
     this.#timer?.cancel();
     this.#wakeAtMs = wakeAtMs;
-    if (wakeAtMs === Infinity) return;
     this.#timer = this.clock.at(wakeAtMs, () => {
       this.#wakeAtMs = Infinity;
       if (this.machine.wakeAtMs > Math.max(wakeAtMs, this.clock.nowMs)) this.#setTimer();

@@ -6,11 +6,18 @@ import type { Reply } from '../../protocol/core/operations.js';
 import type { Random } from '../../protocol/core/random.js';
 import type { Cancellable } from '../../protocol/core/timers.js';
 
+export interface ClockTimer extends Cancellable {
+  /** Whether it keeps the process alive, as it does at first. */
+  hold?(isHeld: boolean): void;
+}
+
 export interface Clock {
   readonly nowMs: number;
-  at(atMs: number, action: () => void): Cancellable;
+  at(atMs: number, action: () => void): ClockTimer;
   /** Runs it once this turn of the event loop has read all that it can. */
   soon(action: () => void): void;
+  /** Runs it within this turn, once the code that is running has returned. */
+  next(action: () => void): void;
 }
 
 /** One end of a link between two threads. */

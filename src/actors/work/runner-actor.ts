@@ -62,7 +62,7 @@ export class RunnerActor {
         host.held?.();
       },
       // After the promises of this turn, so that all that they ask for shares a call.
-      gather: () => queueMicrotask(() => process.nextTick(step, { type: 'send' })),
+      gather: () => leaseClock.next(() => process.nextTick(step, { type: 'send' })),
       call: ({ call, serial }) => host.send(call, (outcome) => step({ type: 'answered', serial, outcome })),
       emit: ({ event }) => host.emit(event),
     };

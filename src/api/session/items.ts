@@ -53,13 +53,15 @@ export type ToProcess =
   /** The node is stopping for good, so the process is to hand its work over. */
   | { readonly type: 'leaving' };
 
-const [JSON_KIND, PACKETS_KIND] = [0, 1];
-const HEAD_BYTES = FRAME_HEADER_BYTES + 1;
-const HEAD = '\0'.repeat(HEAD_BYTES);
+const [JSON_KIND, PACKETS_KIND] = ['j', 'p'];
+const HEADER = '\0'.repeat(FRAME_HEADER_BYTES);
 
 export function encodeItem(item: ToNode | ToProcess): Buffer {
-  const bytes = item.type === 'frame' ? packFrame(item.frame, HEAD_BYTES) : Buffer.from(HEAD + JSON.stringify(item));
-  bytes[bytes.writeUInt32BE(bytes.length - FRAME_HEADER_BYTES)] = item.type === 'frame' ? PACKETS_KIND : JSON_KIND;
+  const bytes =
+    item.type === 'frame'
+      ? Buffer.from(HEADER + PACKETS_KIND + packFrame(item.frame), 'latin1')
+      : Buffer.from(HEADER + JSON_KIND + JSON.stringify(item));
+  bytes.writeUInt32BE(bytes.length - FRAME_HEADER_BYTES);
   return bytes;
 }
 
@@ -85,9 +87,10 @@ export function readItems<Item>(
 }
 
 function decodeItem(payload: Buffer): unknown {
-  const frame = payload[0] === PACKETS_KIND && unpackFrame(payload.subarray(1));
+  const kind = String.fromCharCode(payload[0] ?? 0);
+  const frame = kind === PACKETS_KIND && unpackFrame(payload.toString('latin1', 1));
   if (frame) return { type: 'frame', frame };
   const item = JSON.parse(payload.toString('utf8', 1));
-  demand(payload[0] === JSON_KIND && item.type !== 'frame');
+  demand(kind === JSON_KIND && item.type !== 'frame');
   return item;
 }

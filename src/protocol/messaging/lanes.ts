@@ -5,6 +5,7 @@ import { Quota } from './quota.js';
 
 const MAX_IN_FLIGHT = 1024;
 const MAX_IN_FLIGHT_MIB = 8;
+const IDLE_LANES = 256;
 
 interface Waiting {
   readonly request: Request;
@@ -12,7 +13,6 @@ interface Waiting {
 }
 
 interface Lane {
-  readonly name: string;
   readonly quota: Quota;
   readonly waiting: Set<Waiting>;
 }
@@ -24,6 +24,7 @@ interface Lane {
 export class Lanes {
   readonly #lanes = new Map<string, Lane>();
   #link: Link | undefined;
+  #sweepAtSize = IDLE_LANES;
 
   set link(link: Link | undefined) {
     this.#link = link;
@@ -32,23 +33,31 @@ export class Lanes {
 
   readonly ask: Ask = (request, respond) => {
     const name = `${request.member ?? ''}\n${request.topic}`;
-    const lane = this.#lanes.get(name) ?? {
-      name,
-      quota: new Quota(MAX_IN_FLIGHT, MAX_IN_FLIGHT_MIB),
-      waiting: new Set(),
-    };
+    const lane = this.#lanes.get(name) ?? this.#open(name);
     const forwarding = new Forwarding((answer) => {
       if (!answer.hasMore) this.#advance(lane);
       respond(answer);
     });
-    this.#lanes.set(name, lane);
     forwarding.hold(waitIn(lane.waiting, { request, forwarding }));
     this.#advance(lane);
     return forwarding.abort;
   };
 
+  /** An idle lane is kept for its next request, until there are many. */
+  #open(name: string): Lane {
+    const lane = { quota: new Quota(MAX_IN_FLIGHT, MAX_IN_FLIGHT_MIB), waiting: new Set<Waiting>() };
+    if (this.#lanes.size >= this.#sweepAtSize) {
+      for (const [other, { quota, waiting }] of this.#lanes)
+        if (quota.size + waiting.size === 0) this.#lanes.delete(other);
+      this.#sweepAtSize = 2 * this.#lanes.size + IDLE_LANES;
+    }
+    this.#lanes.set(name, lane);
+    return lane;
+  }
+
   #advance(lane: Lane): void {
     const { quota, waiting } = lane;
+    if (waiting.size === 0) return;
     const link = this.#link;
     for (const next of waiting) {
       if (!link || !quota.hasRoomFor(next.request)) return;
@@ -61,6 +70,5 @@ export class Lanes {
         },
       );
     }
-    if (quota.size === 0) this.#lanes.delete(lane.name);
   }
 }

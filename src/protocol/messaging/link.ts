@@ -63,7 +63,7 @@ export class Link {
   };
   /** What is left of a packet that has begun to go. */
   #rest: Packet | undefined;
-  #parts: Uint8Array[] = [];
+  #parts: string[] = [];
   #unackedBytes = 0;
   #unmarkedBytes = 0;
   #bytesToAck = 0;
@@ -158,19 +158,12 @@ export class Link {
   #pieceOf(packet: Packet): Packet {
     const body = 'body' in packet ? packet.body : undefined;
     const isLong = body !== undefined && body.length > PART_BYTES;
-    this.#rest = isLong ? ({ ...packet, body: body.subarray(PART_BYTES) } as Packet) : undefined;
-    return isLong ? { type: 'part', body: body.subarray(0, PART_BYTES) } : packet;
+    this.#rest = isLong ? ({ ...packet, body: body.slice(PART_BYTES) } as Packet) : undefined;
+    return isLong ? { type: 'part', body: body.slice(0, PART_BYTES) } : packet;
   }
 
   #whole<Last extends Packet & Answer>(packet: Last): Last {
-    if (this.#parts.length === 0 || !packet.body) return packet;
-    const parts = [...this.#parts.splice(0), packet.body];
-    const body = new Uint8Array(parts.reduce((sum, { length }) => sum + length, 0));
-    parts.reduce((offset, part) => {
-      body.set(part, offset);
-      return offset + part.length;
-    }, 0);
-    return { ...packet, body };
+    return this.#parts.length === 0 ? packet : { ...packet, body: this.#parts.splice(0).join('') + packet.body };
   }
 
   #serve(request: Packet & { readonly type: 'request' }): void {

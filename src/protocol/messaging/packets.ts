@@ -11,10 +11,10 @@ export const MAX_ACCEPTED_LINKS = 1024;
 /** How long a stop waits for the messages that are under way. */
 export const DRAIN_MS = 2000;
 
-/** Its body is encoded, and only the two processes at the ends read it. */
+/** Its body is a binary string, and only the two processes at the ends read it. */
 export interface Request {
   readonly topic: string;
-  readonly body: Uint8Array;
+  readonly body: string;
   /** On the way to a router, the member that it is for. On the way to a handler, the member that it is from. */
   readonly member?: string;
   /** It is for every process that has a handler, and not for one of them. */
@@ -27,7 +27,7 @@ export interface Request {
 /** A broadcast has one for each handler, and an empty one if no member has its tags. */
 export interface Answer {
   readonly member?: string;
-  readonly body?: Uint8Array;
+  readonly body?: string;
   readonly failure?: Failure;
   readonly hasMore?: boolean;
 }
@@ -50,7 +50,7 @@ export type Packet =
   | ({ readonly type: 'answer'; readonly id: number } & Answer)
   | { readonly type: 'cancel'; readonly id: number }
   /** The start of the next packet's body. */
-  | { readonly type: 'part'; readonly body: Uint8Array }
+  | { readonly type: 'part'; readonly body: string }
   /** A process has gained or lost its handler. */
   | { readonly type: 'topic'; readonly topic: string; readonly isHandled: boolean }
   /** So many more bytes have been sent. Each `mark` is answered by an `ack`. */

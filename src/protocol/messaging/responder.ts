@@ -1,9 +1,7 @@
 import type { Failure } from '../core/errors.js';
 import { failed, unhandled } from './failures.js';
 import type { Answer, Ask, Request, Respond } from './packets.js';
-
-/** Handlers run for only so long before the event loop gets a turn, so that no flood keeps a lease from its renewal. */
-const SLICE_MS = 5;
+import { Slice } from './slice.js';
 
 /** Says, at the last moment, whether a request may be handled. It hears when that is over. */
 export interface Gate {
@@ -51,7 +49,7 @@ export class Delivery {
 export class Responder {
   readonly topics = new Map<string, Gate | undefined>();
   readonly #waiting = new Set<Delivery>();
-  #sliceEndsAtMs = -Infinity;
+  readonly #slice = new Slice();
   #isBusy = false;
 
   constructor(private readonly context: { readonly nowMs: number; perform(effect: ResponderEffect): void }) {}
@@ -64,9 +62,9 @@ export class Responder {
   };
 
   next(afterTurn: boolean): void {
-    if (afterTurn) this.#sliceEndsAtMs = this.context.nowMs + SLICE_MS;
+    if (afterTurn) this.#slice.turned(this.context.nowMs);
     for (const delivery of this.#waiting) {
-      if (this.context.nowMs >= this.#sliceEndsAtMs) return void this.#resume();
+      if (this.#slice.isOver(this.context.nowMs)) return void this.#resume();
       this.#waiting.delete(delivery);
       const { topic } = delivery.request;
       const gate = this.topics.get(topic);
@@ -88,7 +86,7 @@ export class Responder {
 
   #resume(): void {
     this.#isBusy = true;
-    this.context.perform({ type: 'resume', afterTurn: this.context.nowMs >= this.#sliceEndsAtMs });
+    this.context.perform({ type: 'resume', afterTurn: this.#slice.isOver(this.context.nowMs) });
   }
 
   readonly #onAbort = (delivery: Delivery): void => {

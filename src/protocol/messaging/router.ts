@@ -13,6 +13,7 @@ import { type Abort, type Ask, DRAIN_MS, type Packet, type Request, type Respond
 import { Peers } from './peers.js';
 import { Processes } from './processes.js';
 import { Quota } from './quota.js';
+import { Slice } from './slice.js';
 
 const MAX_REQUESTS = 100_000;
 const MAX_MIB = 256;
@@ -29,11 +30,12 @@ export type RouterInput =
   | { readonly type: 'attach'; readonly process: number; readonly isRemote: boolean }
   | { readonly type: 'fromProcess'; readonly process: number; readonly frame: readonly Packet[] }
   | { readonly type: 'detach'; readonly process: number }
-  | { readonly type: 'flush' }
+  | { readonly type: 'flush'; readonly afterTurn: boolean }
   | { readonly type: 'drain' };
 
-/** Answer `gather` with `flush`, once this turn has read all that it can. */
-type OwnEffect = Close | ToProcess | { readonly type: 'gather' } | { readonly type: 'drained' };
+/** Answer `gather` with `flush`, after a turn of the event loop or within this one. */
+type OwnEffect =
+  Close | ToProcess | { readonly type: 'gather'; readonly afterTurn: boolean } | { readonly type: 'drained' };
 export type RouterEffect = OwnEffect | CommonEffect<MessagesBody, never>;
 
 /** One node's part in messaging. It carries requests between its own processes and other members, and reads no body. */
@@ -46,10 +48,11 @@ export class Router implements Machine<RouterInput, RouterEffect>, RouterContext
   );
   readonly #callers = new Callers(this, (member, request, respond) =>
     this.#phase === 'running'
-      ? this.#admit(this.#processes.ask, { ...request, member }, respond)
+      ? this.#admit(this.#processes.ask, passedOn(request, member), respond)
       : refuse(respond, STOPPING),
   );
   readonly #stale = new Set<Reviewable>();
+  readonly #slice = new Slice();
   readonly #untilJoined = new Set<() => void>();
   readonly #inputs: Cases<RouterInput | Tick> = {
     tick: () => undefined,
@@ -75,7 +78,8 @@ export class Router implements Machine<RouterInput, RouterEffect>, RouterContext
     },
     fromProcess: ({ process, frame }) => this.#processes.receive(process, frame),
     detach: ({ process }) => this.#processes.detach(process),
-    flush: () => {
+    flush: ({ afterTurn }) => {
+      if (afterTurn) this.#slice.turned(this.nowMs);
       for (const part of this.#stale) if (this.#stale.delete(part)) part.review();
       this.#isGathering = false;
     },
@@ -125,7 +129,7 @@ export class Router implements Machine<RouterInput, RouterEffect>, RouterContext
 
   reviewSoon(part: Reviewable): void {
     this.#stale.add(part);
-    if (!this.#isGathering) this.runtime.perform({ type: 'gather' });
+    if (!this.#isGathering) this.runtime.perform({ type: 'gather', afterTurn: this.#slice.isOver(this.nowMs) });
     this.#isGathering = true;
   }
 
@@ -139,8 +143,8 @@ export class Router implements Machine<RouterInput, RouterEffect>, RouterContext
   }
 
   readonly #route: Ask = (request, respond) => {
-    const { topic, body, member = '', isBroadcast, tags = {}, key, shard } = request;
-    const onward = { topic, body, isBroadcast, key, shard };
+    const { member = '', isBroadcast, tags = {} } = request;
+    const onward = passedOn(request);
     if (!isBroadcast) return this.#askerOf(member)(onward, respond);
     const live = [...this.directory.values()].filter((each) => each.status !== 'DEAD' && hasTags(each.tags, tags));
     return fanOut(live.map(({ id }) => ({ member: id, ask: this.#askerOf(id) })))(onward, respond);
@@ -156,7 +160,7 @@ export class Router implements Machine<RouterInput, RouterEffect>, RouterContext
 
   #askerOf(member: string): Ask {
     return member === this.runtime.self.id
-      ? (request, respond) => this.#processes.ask({ ...request, member }, respond)
+      ? (request, respond) => this.#processes.ask(passedOn(request, member), respond)
       : (request, respond) => this.#peers.ask(member, request, respond);
   }
 
@@ -180,4 +184,8 @@ export class Router implements Machine<RouterInput, RouterEffect>, RouterContext
     this.#peers.closeAll(STOPPED);
     this.runtime.perform({ type: 'drained' });
   }
+}
+
+function passedOn({ topic, body, isBroadcast, key, shard }: Request, from?: string): Request {
+  return { topic, body, member: from, isBroadcast, key, shard };
 }

@@ -7,7 +7,7 @@ import type { WorkCheckers } from './work-checkers.js';
 
 /** One request or broadcast. Its body begins with its number. */
 export interface Tracked {
-  readonly body: Uint8Array;
+  readonly body: string;
   /** The member of each process that has handled it. */
   readonly handledBy: Map<object, string>;
   readonly isBroadcast: boolean;
@@ -15,7 +15,7 @@ export interface Tracked {
   readonly ruledOut: Set<string>;
 }
 
-const numberOf = (body: Uint8Array): number => new DataView(body.buffer, body.byteOffset).getUint32(0);
+const numberOf = (body: string): number => Number.parseInt(body, 10);
 
 /** Watches every message. A handler answers with the body that it was given. */
 export class MessageCheckers {
@@ -24,9 +24,7 @@ export class MessageCheckers {
   constructor(private readonly work: WorkCheckers) {}
 
   track(bytes: number, isBroadcast: boolean): Tracked {
-    const body = new Uint8Array(Math.max(5, bytes));
-    new DataView(body.buffer).setUint32(0, this.#all.length);
-    body[body.length - 1] = this.#all.length;
+    const body = `${this.#all.length}`.padEnd(bytes, ` ${this.#all.length}`);
     const tracked = { body, handledBy: new Map(), isBroadcast, ruledOut: new Set<string>() };
     this.#all.push(tracked);
     return tracked;
@@ -47,12 +45,7 @@ export class MessageCheckers {
   answered({ body, handledBy, ruledOut }: Tracked, answers: readonly Answer[]): void {
     for (const answer of answers) {
       const { member = '' } = answer;
-      if (
-        answer.body &&
-        (numberOf(answer.body) !== numberOf(body) ||
-          answer.body.length !== body.length ||
-          answer.body.at(-1) !== body.at(-1))
-      )
+      if (answer.body && answer.body !== body)
         throw new Violation('an answer is that of its own request', `${numberOf(body)} got another's`);
       const ofMember = answers.filter((each) => (each.member ?? '') === member || member === '');
       if (ofMember.some(({ failure }) => failure?.mayHaveRun !== false)) continue;

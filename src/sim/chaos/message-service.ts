@@ -130,7 +130,7 @@ export class MessageService {
     const { random, clock } = this.cluster;
     const { rooms, open } = this.#apps.get(member) as App;
     // Now and then, one that fills a window.
-    const tracked = this.#messages.track(random() < 0.003 ? 400_000 * random() : 100, terms.isBroadcast === true);
+    const tracked = this.#messages.track(random() < 0.003 ? 100 + 400_000 * random() : 100, terms.isBroadcast === true);
     const sent = { atMs: clock.nowMs };
     const answered = (answers: readonly Answer[]): void => {
       open.delete(sent);
