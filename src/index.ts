@@ -1,6 +1,5 @@
 import type { NodeOptions } from './config/gen/options.js';
 import type { ConnectOptions, ForgeNode } from './node/forge-node.js';
-import { handleOf } from './node/handle.js';
 
 export type { MessageContext } from './actors/messaging/handlers.js';
 export type { BroadcastAnswer } from './actors/messaging/messages.js';
@@ -49,9 +48,11 @@ export type { LeaseHolder } from './protocol/work/io.js';
  */
 export async function startNode(options: NodeOptions = {}): Promise<ForgeNode> {
   const source = { values: options as Record<string, unknown>, baseDir: process.cwd(), originOf: () => 'startNode' };
+  // The start takes the options as they are at this call, and a reload as they are then.
+  const first = [{ ...source, values: options?.constructor === Object ? { ...options } : source.values }];
   // Each of the two loads only its own code.
-  const { Engine } = await import('./node/engine.js');
-  return handleOf(await Engine.start(() => source));
+  const [{ Engine }, { handleOf }] = await Promise.all([import('./node/engine.js'), import('./node/handle.js')]);
+  return handleOf(await Engine.start(() => first.pop() ?? source));
 }
 
 /**
@@ -62,6 +63,5 @@ export async function startNode(options: NodeOptions = {}): Promise<ForgeNode> {
  * node.singleton('billing', ({ token, signal }) => bill(token, signal));
  */
 export async function connect(options?: ConnectOptions): Promise<ForgeNode> {
-  const { Connected } = await import('./node/connected.js');
-  return handleOf(await Connected.open(options));
+  return (await import('./node/connect.js')).connect(options);
 }

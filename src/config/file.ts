@@ -91,8 +91,9 @@ function readText(path: string, remedy: string, origin = path): string {
 
 function parseObject(path: string, text: string): Record<string, unknown> {
   if (!text.trim()) throw configError(path, 'it is empty. Write {} for the defaults.');
-  // Loaded here, since a library's start reads no file.
-  const jsonc: typeof import('jsonc-parser') = createRequire(import.meta.url)('jsonc-parser');
+  // Loaded here, since a library's start reads no file. The whole package would cost every client 4 MB.
+  const load: (path: string) => typeof import('jsonc-parser') = createRequire(import.meta.url);
+  const jsonc: Pick<ReturnType<typeof load>, 'parse' | 'visit'> = load('jsonc-parser/lib/umd/impl/parser.js');
   const at = (offset: number): string => {
     const lines = text.slice(0, offset).split(/\r\n?|\n/);
     return `${path}:${lines.length}:${(lines.at(-1)?.length ?? 0) + 1}`;
@@ -115,7 +116,9 @@ function parseObject(path: string, text: string): Record<string, unknown> {
       keysByDepth.at(-1)?.add(key);
     },
     onError(code, offset) {
-      const problem = jsonc.printParseErrorCode(code).replace(/\B[A-Z]/g, ' $&');
+      const problem = load('jsonc-parser')
+        .printParseErrorCode(code)
+        .replace(/\B[A-Z]/g, ' $&');
       const remedy = 'Write JSON in UTF-8, with straight double quotes; comments and trailing commas are fine.';
       throw configError(at(offset), `${problem.toLowerCase()}. ${remedy}`);
     },

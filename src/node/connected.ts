@@ -1,6 +1,4 @@
-import { resolve } from 'node:path';
-import * as v from 'valibot';
-import { Client } from '../api/client.js';
+import type { Client } from '../api/client.js';
 import type { NodeEvent } from '../api/events.js';
 import type { Snapshot } from '../api/mirror.js';
 import type { About, Caller } from '../api/operations.js';
@@ -8,18 +6,12 @@ import type { Subscriber } from '../api/service.js';
 import { Connection } from '../api/session/connection.js';
 import type { Welcome } from '../api/session/items.js';
 import { ForgeError } from '../protocol/core/errors.js';
-import { refuseIf } from '../protocol/core/limits.js';
-import { only, text } from '../protocol/core/schemas.js';
 import { quote } from '../protocol/core/text.js';
 import { Picker } from '../protocol/membership/view/pick.js';
 import type { Backing } from './backing.js';
 import { EventBus } from './events.js';
 import { Follower } from './follower.js';
-import type { ConnectOptions } from './forge-node.js';
-import { optionsOf } from './options.js';
 import { WorkHost } from './work-host.js';
-
-const connectOptions = only({ config: v.optional(text), dataDir: v.optional(text) });
 
 /** A process's use of its host's daemon. Its work and handlers are its own, and all else is the daemon's. */
 export class Connected implements Backing {
@@ -38,8 +30,8 @@ export class Connected implements Backing {
   #stopping: Promise<void> | undefined;
   #hasStopped = false;
 
-  static async open(options: ConnectOptions | undefined): Promise<Connected> {
-    const node = new Connected(new Client(await dataDirOf(options)));
+  static async open(client: Client): Promise<Connected> {
+    const node = new Connected(client);
     await node.#open();
     return node;
   }
@@ -122,12 +114,3 @@ export class Connected implements Backing {
 }
 
 const stoppedError = (): ForgeError => new ForgeError('STOPPED', 'This client has stopped. Connect again.');
-
-/** As forge-cli finds it. */
-async function dataDirOf(options: ConnectOptions | undefined): Promise<string> {
-  const { config, dataDir } = optionsOf(connectOptions, options);
-  refuseIf('The options', config && dataDir && 'have both "config" and "dataDir": keep one');
-  if (dataDir) return resolve(dataDir);
-  const { dataDirIn, readSource } = await import('../config/file.js');
-  return dataDirIn(readSource(config ?? (process.env.FORGE_CONFIG || 'node.json')));
-}

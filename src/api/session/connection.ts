@@ -12,8 +12,15 @@ import type { LeaderCall } from '../../protocol/quorum/operations.js';
 import { type Client, MAX_CALL_BYTES } from '../client.js';
 import type { Caller } from '../operations.js';
 import { SessionClient, type SessionListener } from './client.js';
-import { encodeItem, readItems, type SessionKind, type ToNode, type ToProcess, type Welcome } from './items.js';
-import { FIGURES_EVERY_MS } from './sessions.js';
+import {
+  encodeItem,
+  FIGURES_EVERY_MS,
+  readItems,
+  type SessionKind,
+  type ToNode,
+  type ToProcess,
+  type Welcome,
+} from './items.js';
 
 const REDIAL_MS = 50;
 /** An answer may list every member. */

@@ -15,6 +15,8 @@ import type { NodeEvent } from '../events.js';
 import type { Snapshot } from '../mirror.js';
 import type { About, OperationName } from '../operations.js';
 
+export const FIGURES_EVERY_MS = 1000;
+
 /** A `command` is a `lease run`. It gets no events, and its leases outlast it, since its command may. */
 export type SessionKind = 'library' | 'command';
 

@@ -8,9 +8,8 @@ import type { LeaderCall } from '../../protocol/quorum/operations.js';
 import { DEFAULT_DRAIN_TIMEOUT_MS, type RunnerNotice } from '../../protocol/work/io.js';
 import { SessionState } from '../../protocol/work/session.js';
 import type { NodeEvent } from '../events.js';
-import type { SessionCall, SessionKind, ToNode, ToProcess } from './items.js';
+import { FIGURES_EVERY_MS, type SessionCall, type SessionKind, type ToNode, type ToProcess } from './items.js';
 
-export const FIGURES_EVERY_MS = 1000;
 /** A process that has said nothing for this long is hung, and counts as running nothing. */
 const FIGURES_LAST_MS = 3 * FIGURES_EVERY_MS;
 const LEAVE_MS = DEFAULT_DRAIN_TIMEOUT_MS + 1000;

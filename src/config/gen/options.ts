@@ -30,6 +30,8 @@ export interface NodeOptions {
   } | undefined;
   /** State and the control socket. Default for the daemon: .forge/<id>. */
   dataDir?: string | undefined;
+  /** A group whose users may use the control socket too, and so control the node. Default: only its own user may. */
+  socketGroup?: string | number | undefined;
   /** host:port of the read-only listener and its dashboard. */
   http?: string | undefined;
   /**
