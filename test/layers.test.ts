@@ -7,7 +7,7 @@ const LAYERS = [
   'protocol/core',
   'protocol/raft',
   ...['view', 'probing', 'gossip', 'suspicion', 'joining'].map((folder) => `protocol/membership/${folder}`),
-  ...['diagnostics', 'membership', 'leases', 'shards', 'schedules', 'roster', 'quorum', 'work'].map(
+  ...['diagnostics', 'membership', 'messaging', 'leases', 'shards', 'schedules', 'roster', 'quorum', 'work'].map(
     (folder) => `protocol/${folder}`,
   ),
   ...[

@@ -128,11 +128,10 @@ test.for(['start', 'restart'])('an actor that dies while it is wired at a %s is 
   const seed = await sandbox.daemon({ id: 'seed' }).start();
   const earlier = at === 'restart' && (await sandbox.node({ id: 'a' }));
   const { attach } = ActorThread.prototype;
-  let [ends, links] = [0, 0];
-  vi.spyOn(ActorThread.prototype, 'attach').mockImplementation(function (port) {
-    // Each link is given to the network actor, and then to the membership actor.
-    if (++ends % 2 === 0 && ++links === 1) void this.worker.terminate();
-    else attach.call(this, port);
+  let links = 0;
+  vi.spyOn(ActorThread.prototype, 'attach').mockImplementation(function (port, to) {
+    if (to === 'network' && ++links === 1) void this.worker.terminate();
+    else attach.call(this, port, to);
   });
   sandbox.defer(() => vi.restoreAllMocks());
 

@@ -3,31 +3,25 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, vi } from 'vitest';
 import { Client } from '../../dist/api/client.js';
-import { claimThrough } from '../../dist/api/remote-runner.js';
 import { controlSocketOf } from '../../dist/storage/unix-sockets.js';
-import { eventually } from '../support/eventually.js';
 import { ask, HTTP } from '../support/http.js';
 import { dial, hungUp } from '../support/peer.js';
 import { engineOf, newSubscribers, type Sandbox, stall, test } from '../support/sandbox.js';
 
 const LIMIT = 256;
+const MAX_CLIENTS = 2048;
 const REFUSED = { code: 'LIMIT_EXCEEDED' };
-const JOB = { name: 'job', claim: 'holder' };
 const get = (path: string) => `GET ${path} HTTP/1.1\r\nHost: localhost\r\n\r\n`;
-const post = (name: string) => `POST /${name} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n{}`;
+const post = (name: string) => `POST /v1/${name} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n{}`;
 
 /** A sole voter, on which a client of the control socket holds a lease. */
 async function busyNode(sandbox: Sandbox) {
   const dataDir = join(sandbox.dir, 'n1');
   const node = await sandbox.node({ ...HTTP, id: 'n1', dataDir, quorum: { voters: ['n1'] } });
   const control = new Client(dataDir);
-  const { token } = await eventually(async () => {
-    const [result] = (await control.call('acquire', { claims: [{ ...JOB, ttlMs: 60_000 }], sentAtMs: 0 })).verdicts;
-    expect(result.type).toBe('held');
-    return result;
-  });
+  const lease = await control.call('acquireLease', { name: 'job', ttlMs: 60_000 });
   const expectOthersServed = async () => {
-    expect((await control.call('renew', { claims: [{ ...JOB, token }] })).verdicts).toEqual([{ type: 'held', token }]);
+    expect(await control.call('renewLease', lease)).toEqual({ validForMs: 49_090 });
     await control.call('cordon', { id: 'n1' });
     expect((await ask(node.httpAddr, '/healthz')).status).toBe(200);
   };
@@ -48,14 +42,14 @@ describe('others are served, and what is past the limit is told so, beside', () 
   test('readers of events', async ({ sandbox }) => {
     const { node, control, socketPath, expectOthersServed } = await busyNode(sandbox);
     const subscribers = newSubscribers(node);
-    const readers = await open(sandbox, socketPath, LIMIT, get('/events'));
+    const readers = await open(sandbox, socketPath, LIMIT, get('/v1/events'));
     await expect.poll(() => subscribers.size).toBe(LIMIT);
 
     await expectOthersServed();
     await expect(control.events().next()).rejects.toMatchObject(REFUSED);
     readers[0].destroy();
     await expect.poll(() => subscribers.size).toBe(LIMIT - 1);
-    const [reader] = await open(sandbox, socketPath, 1, get('/events'));
+    const [reader] = await open(sandbox, socketPath, 1, get('/v1/events'));
     expect(String(await once(reader, 'data'))).toContain('200 OK');
   });
 
@@ -87,18 +81,27 @@ describe('others are served, and what is past the limit is told so, beside', () 
   });
 
   test('claims that wait for a lease', async ({ sandbox }) => {
-    const { control, expectOthersServed } = await busyNode(sandbox);
-    const refusals = [];
-    for (let count = 0; count < LIMIT + 50; count++) {
-      const claim = await claimThrough(control, 'job', { ttlMs: 60_000 });
-      sandbox.defer(() => claim.release());
-      claim.granted.catch((error) => refusals.push(error));
-    }
-    await expect.poll(() => refusals.length).toBeGreaterThan(0);
+    const { node, control, socketPath, expectOthersServed } = await busyNode(sandbox);
+    const body = '{"name":"job"}';
+    await open(sandbox, socketPath, MAX_CLIENTS, post('acquireLease').replace(/2(\s+)\{\}/, `${body.length}$1${body}`));
+    await expect.poll(async () => (await node.quorum.lease('job')).waiterCount).toBe(MAX_CLIENTS);
 
+    await expect(control.call('acquireLease', { name: 'other' })).rejects.toMatchObject(REFUSED);
     await expectOthersServed();
-    await control.call('release', { claims: [JOB] });
-    expect(new Set(refusals.map(({ code }) => code))).toEqual(new Set([REFUSED.code]));
+  });
+
+  test('sessions', async ({ sandbox }) => {
+    const { control, expectOthersServed } = await busyNode(sandbox);
+    const openSession = async (kind) => {
+      const socket = await control.openSession('session', kind);
+      sandbox.defer(() => socket.destroy());
+      socket.setTimeout(0);
+    };
+    for (let count = 0; count < MAX_CLIENTS; count++) await openSession('library');
+
+    await expect(openSession('library')).rejects.toMatchObject(REFUSED);
+    await openSession('command');
+    await expectOthersServed();
   });
 
   test('long commands, even if their clients hang up', async ({ sandbox }) => {

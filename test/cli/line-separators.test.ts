@@ -14,9 +14,12 @@ describe.concurrent('text with line separators', () => {
   test('stays on its line in the log and in every stream of events', async ({ sandbox }) => {
     const [n1] = await sandbox.cluster(1, HTTP);
     const streams = [];
-    for (const addr of [controlSocketOf(n1.dataDir), n1.httpAddr]) {
+    for (const [addr, path] of [
+      [controlSocketOf(n1.dataDir), '/v1/events'],
+      [n1.httpAddr, '/events'],
+    ]) {
       const socket = await dial(sandbox, addr);
-      socket.write('GET /events HTTP/1.1\r\nHost: localhost\r\n\r\n');
+      socket.write(`GET ${path} HTTP/1.1\r\nHost: localhost\r\n\r\n`);
       streams.push(hungUp(socket));
     }
     const events = n1.spawnCli('events', '--json');

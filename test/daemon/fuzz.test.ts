@@ -55,7 +55,7 @@ describe.concurrent(`fuzzed with FUZZ_SEED=${seed}`, () => {
       return hungUp(socket.end(bytes));
     };
     const post = (name: string, body: string) =>
-      `POST /${name} HTTP/1.1\r\nHost: node\r\nContent-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`;
+      `POST /v1/${name} HTTP/1.1\r\nHost: node\r\nContent-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`;
     // `leave` would end the test, and `join` would dial whatever a random string resolves to.
     const name = fc.constantFrom(
       ...Object.keys(OPERATIONS).filter((call) => call !== 'leave' && call !== 'join'),
@@ -71,14 +71,10 @@ describe.concurrent(`fuzzed with FUZZ_SEED=${seed}`, () => {
         () => undefined,
         (error) => error,
       );
-      if (!isPublic(method)) expect(error?.message).toContain('no such command');
-      expect(error?.code, `${method} ${JSON.stringify(values)}: ${error}`).toBeOneOf([
-        undefined,
-        'INVALID_ARGUMENT',
-        'UNKNOWN_MEMBER',
-        'MEMBER_NOT_DEAD',
-        'QUORUM_OFF',
-      ]);
+      const codes = [undefined, 'INVALID_ARGUMENT', 'UNKNOWN_MEMBER', 'MEMBER_NOT_DEAD', 'QUORUM_OFF'];
+      expect(error?.code, `${method} ${JSON.stringify(values)}: ${error}`).toBeOneOf(
+        isPublic(method) ? codes : ['NOT_FOUND'],
+      );
     }
     const request = call.map(([method, values]) => Buffer.from(post(method, JSON.stringify(values))));
     for (const bytes of fc.sample(damaged(request), { seed, numRuns: 300 })) await ask(bytes);

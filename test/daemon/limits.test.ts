@@ -95,7 +95,7 @@ describe.concurrent('under a memory cap, a node', () => {
   test('goes on when its log and an events reader are never read, and says what it dropped', async ({ sandbox }) => {
     const n1 = await sandbox.daemon({ id: 'n1' }).start(CAPPED);
     const reader = await dial(sandbox, join(n1.dataDir, 'sockets/control.sock'));
-    reader.write('GET /events HTTP/1.1\r\nHost: node\r\n\r\n');
+    reader.write('GET /v1/events HTTP/1.1\r\nHost: node\r\n\r\n');
     n1.process.child.stdout.pause();
 
     await churn(sandbox, n1.addr, 10_000);

@@ -41,11 +41,17 @@ test('a node, its quorum and a lease have what their interfaces say, and nothing
     quorum: { voters: ['a'] },
   });
   sandbox.defer(() => node.stop());
-  expect(reachable(node, new EventEmitter())).toEqual(['ForgeNode', 'WorkMethods'].flatMap(membersOf).sort());
+  expect(reachable(node, new EventEmitter())).toEqual(
+    ['ForgeNode', 'WorkMethods', 'MessageMethods'].flatMap(membersOf).sort(),
+  );
   expect(reachable(node.quorum)).toEqual(membersOf('QuorumHandle'));
   expect(reachable(await node.acquireLease('job'))).toEqual(membersOf('Lease'));
   expect(reachable(node.shards('rooms', { count: 1 }))).toEqual(['ShardGroup', 'Job'].flatMap(membersOf).sort());
-  expect(Object.keys(library).sort()).toEqual(['ForgeError', 'startNode']);
+  expect(Object.keys(library).sort()).toEqual(['ForgeError', 'connect', 'startNode']);
+  expect(reachable(node.handle('topic', () => undefined))).toEqual(membersOf('Subscription'));
+
+  await using client = await library.connect({ dataDir: sandbox.dir });
+  expect(reachable(client, new EventEmitter())).toEqual(reachable(node, new EventEmitter()));
 });
 
 test.for([
@@ -82,6 +88,9 @@ test('every option has hover text', () => {
     'Singleton',
     'Schedule',
     'Shards',
+    'Request',
+    'Broadcast',
+    'Connect',
   ];
   for (const type of types) {
     const { text } = declarationOf(`${type}Options`, 'dist/index.d.ts');

@@ -6,6 +6,7 @@ test.each([
   ['quorum-chaos', 33],
   ['store-chaos', 33],
   ['work-chaos', 33],
+  ['message-chaos', 20],
 ])('a quick batch of seeds breaks no rule: %s', (name, seeds) => {
   for (let seed = 1; seed <= seeds; seed++)
     expect(CHAOS[name](seed).violation, replayCommand(name, seed)).toBeUndefined();

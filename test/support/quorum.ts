@@ -1,6 +1,6 @@
 // Questions to the quorum, through a daemon or an embedded node alike.
 import { expect } from 'vitest';
-import { claimThrough } from '../../dist/api/remote-runner.js';
+import { claimThrough } from '../../dist/cli/command-session.js';
 import type { ForgeNode } from '../../dist/index.js';
 import type { Daemon } from './daemon.js';
 import { eventually } from './eventually.js';

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Client } from '../../dist/api/client.js';
-import { claimThrough } from '../../dist/api/remote-runner.js';
+import { claimThrough } from '../../dist/cli/command-session.js';
 import { names } from '../../lab/cluster.js';
 import { until } from '../../lab/until.js';
 import { faultLasts } from '../support/eventually.js';
