@@ -7,7 +7,9 @@ const SLOW = [
   'test/actors/{memory,shortages}.test.ts',
   'test/api/{fairness,readiness}.test.ts',
   'test/daemon/{failures,limits,proxies,rotation}.test.ts',
-  'test/quorum/{disasters,embedded-voters,example,rollouts,store}.test.ts',
+  'test/quorum/{connected,disasters,embedded-voters,example,rollouts,store}.test.ts',
+  'test/library/{crowds,workers}.test.ts',
+  'test/sim/messages.test.ts',
   'test/storage/{bit-flips,migration}.test.ts',
 ];
 

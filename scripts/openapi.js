@@ -9,6 +9,8 @@ import { STATUSES } from '../dist/api/socket-server.js';
 import { tags } from '../dist/protocol/core/schemas.js';
 
 const names = Object.keys(OPERATIONS).filter(isPublic).sort();
+/** Their results are no part of the promise. */
+const UNSTABLE = ['snapshot'];
 const json = (schema) => ({ 'application/json': { schema } });
 
 function typeSchemas() {
@@ -21,7 +23,7 @@ function typeSchemas() {
     import type { Snapshot } from '../../dist/api/mirror.js';
     import type { Failure } from '../../dist/protocol/core/errors.js';
     type OrNull<Value> = [Value] extends [void] ? null : Value;
-    const results = { ${names.map((name) => `${name}: OPERATIONS.${name}.result`)} };
+    const results = { ${names.map((name) => `${name}: ${UNSTABLE.includes(name) ? '{}' : `OPERATIONS.${name}.result`}`)} };
     export interface Results {
       ${names.map((name) => `${name}: OrNull<typeof results.${name}>;`).join('\n')}
       events: Snapshot | NodeEvent;

@@ -10,8 +10,7 @@ export function targetTable(results) {
   const rows = results.map(({ name, value, limit, unit, note }) => [
     name,
     `${figure(value)}${unit}`,
-    `${figure(limit)}${unit}`,
-    verdict(value <= limit),
+    ...(limit === undefined ? ['', ''] : [`${figure(limit)}${unit}`, verdict(value <= limit)]),
     note,
   ]);
   const cells = [['', 'result', 'at most', '', ''], ...rows];

@@ -18,7 +18,7 @@ export const SESSION_PROTOCOL = 'forge-session/1';
 const ANSWER_DEADLINE_MS = 10_000;
 /** A node that leaves first drains its own work, and that of its clients. */
 const LEAVE_MS = 20_000;
-/** A crowd that connects at once is turned away in part, before anything has been read. */
+/** A crowd that connects at once is turned away or hung up on in part, before anything has been read. */
 const MAX_TRIES = 8;
 
 /** A client of a node's socket, with one connection for each call. */
@@ -52,10 +52,12 @@ export class Client {
     const headers = { connection: 'upgrade', upgrade: SESSION_PROTOCOL };
     for (let tries = 1; ; tries++) {
       const query = new URLSearchParams({ id, kind, socket: identityOf(controlSocketOf(this.dataDir)) });
-      const response = await this.#request(`session?${query}`, { headers });
-      if (response.statusCode === 101) return response.socket;
-      if (response.statusCode !== 503 || tries === MAX_TRIES) throw await this.#failureOf(response);
-      response.destroy();
+      const response = await this.#request(`session?${query}`, { headers }).catch((error: ForgeError) => {
+        if (!error.cause || tries === MAX_TRIES) throw error;
+      });
+      if (response?.statusCode === 101) return response.socket;
+      if (response && (response.statusCode !== 503 || tries === MAX_TRIES)) throw await this.#failureOf(response);
+      response?.destroy();
       await sleep(backoff(Math.random, tries, 20, 2000));
     }
   }
@@ -123,6 +125,7 @@ export class Client {
     return new ForgeError(
       'NOT_RUNNING',
       `Lost the node in ${this.dataDir} (${messageOf(error)}). See its log, and try again.`,
+      { cause: error },
     );
   }
 }

@@ -1,10 +1,8 @@
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { eventually } from '../support/eventually.js';
-import { ROOT } from '../support/program.js';
+import { exampleIn } from '../support/program.js';
 import { sharedSandbox, test } from '../support/sandbox.js';
 
 const shared = sharedSandbox();
@@ -15,10 +13,7 @@ const work = () => undefined;
 const startOf = (settings: object) => `import { startNode } from 'forge-cluster';
   const node = await startNode(${JSON.stringify(settings)});`;
 const aloneIn = (sandbox) => startOf({ ...sandbox.defaults, id: 'a', dataDir: sandbox.dir, quorum });
-const exampleWith = (text: string) =>
-  Array.from(readFileSync(join(ROOT, 'docs/work.md'), 'utf8').matchAll(/```js\n(.*?)```/gs), ([, code]) => code).find(
-    (code) => code.includes(text),
-  );
+const exampleWith = (text: string) => exampleIn('work.md', text);
 
 test.for([
   [(node) => node.singleton('', work), 'name'],

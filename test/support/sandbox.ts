@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { afterAll, test as plainTest, vi } from 'vitest';
-import type { ForgeNode, NodeOptions } from '../../dist/index.js';
+import { connect, type ForgeNode, type NodeOptions } from '../../dist/index.js';
 import { Engine } from '../../dist/node/engine.js';
 import { handleOf } from '../../dist/node/handle.js';
 import { Daemon, type Settings, whole } from './daemon.js';
@@ -32,6 +32,7 @@ export class Sandbox {
   /** A cluster name of its own: the kernel may hand a dead node's port to another test's node. */
   readonly defaults = { cluster: basename(this.dir), bind: '127.0.0.1:0' };
   readonly #cleanups: (() => unknown)[] = [];
+  readonly #daemons = new Map<ForgeNode, Daemon>();
   #folders = 0;
 
   defer(cleanup: () => unknown) {
@@ -90,6 +91,28 @@ export class Sandbox {
     engines.set(node, engine);
     this.defer(() => node.stop());
     return node;
+  }
+
+  /** The same, as a client of a daemon of its own. */
+  async client(settings: Settings) {
+    return this.connect(await this.daemon(settings).start());
+  }
+
+  async connect(daemon: Daemon) {
+    const client = await connect({ config: daemon.configPath });
+    this.#daemons.set(client, daemon);
+    this.defer(() => client.stop());
+    return client;
+  }
+
+  daemonOf(client: ForgeNode) {
+    return this.#daemons.get(client);
+  }
+
+  /** The start of a script that is a client of this daemon, as `node`. */
+  static connecting({ dataDir }: { dataDir: string }) {
+    return `import { connect } from 'forge-cluster';
+      const node = await connect(${JSON.stringify({ dataDir })});`;
   }
 
   async close() {

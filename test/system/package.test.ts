@@ -27,6 +27,10 @@ const TYPED_USE = `
     await startNode({ seed: [] });
     // @ts-expect-error
     node.pick(42);
+    node.handle('drop', (key: string, { from }) => key + from);
+    const rooms = node.shards('rooms', { count: 1, handle: (body: { line: string }, { key }) => body.line + key });
+    (await rooms.request<string>('lobby', { line: '' })).trim();
+    for (const { value, error } of await node.broadcast<number>('stats')) error ? error.mayHaveRun : value.toFixed();
     return [await node.members(), new PhiDetector().phi(0), node instanceof ForgeError];
   }`;
 
@@ -79,7 +83,9 @@ describe.for([
 
   test('holds a fresh build and its licence, and no sources or tests', () => {
     const files = readdirSync(installed('forge-cluster'));
-    expect(files).toEqual(expect.arrayContaining(['CHANGELOG.md', 'LICENSE', 'README.md', 'node.schema.json']));
+    expect(files).toEqual(
+      expect.arrayContaining(['CHANGELOG.md', 'LICENSE', 'README.md', 'node.schema.json', 'openapi.json']),
+    );
     expect(files.filter((file) => ['src', 'test', 'lab'].includes(file))).toEqual([]);
     expect(readdirSync(installed('forge-cluster/dist'))).not.toContain('stale.js');
     expect(['koffi', 'lmdb'].map((name) => existsSync(installed(name)))).toEqual([hasOptional, hasOptional]);
@@ -92,6 +98,12 @@ describe.for([
 
     expect(await cli('node', 'ls', '--config', 'plain.json')).toMatch(/^plain .* ALIVE/m);
     expect(await (await fetch(`http://${http}/`)).text()).toMatch(/<html/);
+    const client = `const { connect, ForgeError } = require('forge-cluster');
+      connect({ config: 'plain.json' }).then(async (node) => {
+        console.log(await node.request('plain', 'any').catch((error) => error instanceof ForgeError && error.code));
+        await node.stop();
+      });`;
+    expect(await exec(cwd, process.execPath, write('client.cjs', client))).toBe('NO_HANDLER\n');
     expect(await node.end()).toMatchObject({ code: 0, stderr: '' });
   });
 

@@ -4,6 +4,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { beforeAll, expect } from 'vitest';
+import { connect } from '../../dist/index.js';
 import { generateKey } from '../../dist/wire/keys.js';
 import { restart, THREE_VOTERS } from '../quorum/voters.js';
 import { eventually } from '../support/eventually.js';
@@ -66,6 +67,11 @@ test('tags, cordons, questions and crashes pass both ways between the versions',
   }
   if (!daemons.some(({ hasStalled }) => hasStalled))
     expect(daemons.flatMap((daemon) => daemon.events({ status: 'SUSPECT' }))).toEqual([]);
+
+  expect((await n1.control.call('broadcast', { topic: 'any', timeoutMs: 1000 })).slice(1)).toMatchObject(
+    ['n2', 'n3'].map((id) => ({ id, error: { code: 'TIMEOUT', mayHaveRun: false } })),
+  );
+  await expect(connect({ dataDir: n2.dataDir })).rejects.toMatchObject({ code: 'NOT_SUPPORTED' });
 
   await n3.process.end('SIGKILL');
   await allList([n1, n2], { id: 'n3', status: 'DEAD' });

@@ -6,6 +6,8 @@ export function setup() {
   try {
     requireLab({
       ...DELAY_TOOLS,
+      curl: 'curl',
+      python3: 'python3',
       etcd: 'etcd-server',
       ...POSTGRES_TOOLS,
       openssl: 'openssl',

@@ -1,7 +1,7 @@
 import type { Failure } from '../core/errors.js';
 import type { Cases } from '../core/operations.js';
 import type { Timer } from '../core/timers.js';
-import { DISCONNECTED, STOPPED, TIMED_OUT } from './failures.js';
+import { DISCONNECTED, refuseAsStopped, STOPPED, TIMED_OUT } from './failures.js';
 import { Lanes } from './lanes.js';
 import { Link } from './link.js';
 import { type Abort, type Answer, type Ask, DRAIN_MS, type Packet, type Request, type Turns } from './packets.js';
@@ -51,7 +51,7 @@ export class Endpoint {
       // Now, so that it is ahead of any request that this program goes on to cause.
       this.#link?.review();
     },
-    linked: ({ isLinked }) => (isLinked ? this.#open() : this.#close(DISCONNECTED)),
+    linked: ({ isLinked }) => (isLinked && !this.#hasStopped ? this.#open() : this.#close(DISCONNECTED)),
     frame: ({ frame }) => this.#link?.receive(frame),
     next: ({ afterTurn }) => this.#responder.next(afterTurn),
     handled: ({ delivery, answer }) => this.#responder.handled(delivery, answer),
@@ -67,6 +67,7 @@ export class Endpoint {
   #link: Link | undefined;
   /** Set while it drains. */
   #deadline: Timer | undefined;
+  #hasStopped = false;
 
   constructor(private readonly context: EndpointContext) {
     this.#responder = new Responder(context);
@@ -87,7 +88,7 @@ export class Endpoint {
       timer = context.after(GRACE_MS, () => abort(TIMED_OUT));
       abort(TIMED_OUT, true);
     });
-    const abort = this.#quota.ask(ask, request, (answer) => {
+    const abort = this.#quota.ask(this.#hasStopped ? refuseAsStopped : ask, request, (answer) => {
       isOver = !answer.hasMore;
       if (isOver) {
         timer.cancel();
@@ -129,6 +130,7 @@ export class Endpoint {
   #finish(): void {
     this.#deadline?.cancel();
     this.#deadline = undefined;
+    this.#hasStopped = true;
     // The last first, so that none that waits is sent in the place of another.
     for (const abort of [...this.#calls.values()].reverse()) abort(STOPPED);
     this.#link?.sayBye(STOPPED);

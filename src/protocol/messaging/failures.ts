@@ -1,6 +1,6 @@
 import type { ErrorCode, Failure } from '../core/errors.js';
 import type { StreamEnd } from '../core/network.js';
-import { type Abort, ANSWERED, type Answer, type Request, type Respond } from './packets.js';
+import { type Abort, ANSWERED, type Answer, type Ask, type Request, type Respond } from './packets.js';
 
 // The caller puts the topic and the member in front of these.
 
@@ -43,3 +43,5 @@ export function refuse(respond: Respond, reason: Failure): Abort {
   respond(failed(reason, false));
   return ANSWERED;
 }
+
+export const refuseAsStopped: Ask = (_, respond) => refuse(respond, STOPPED);

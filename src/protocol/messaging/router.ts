@@ -4,7 +4,7 @@ import { type Cases, handle } from '../core/operations.js';
 import type { Random } from '../core/random.js';
 import { type CommonEffect, type Identity, type Machine, Runtime, type Tick } from '../core/runtime.js';
 import type { Timer } from '../core/timers.js';
-import { ALONE_MS } from '../membership/view/feed.js';
+import { SYNC_MS } from '../membership/view/feed.js';
 import { Callers } from './callers.js';
 import type { Close, Directory, MessagesBody, RouterContext, ToProcess } from './context.js';
 import { DEAD, refuse, STOPPED, STOPPING, unreachable } from './failures.js';
@@ -44,7 +44,11 @@ export class Router implements Machine<RouterInput, RouterEffect>, RouterContext
   readonly #quota = new Quota(MAX_REQUESTS, MAX_MIB);
   readonly #peers = new Peers(this);
   readonly #processes: Processes = new Processes(this, (request, respond) =>
-    this.#admit(this.#hasJoined ? this.#route : this.#routeOnceJoined, request, respond),
+    this.#admit(
+      this.#hasJoined || this.directory.get(request.member ?? '') ? this.#route : this.#routeOnceJoined,
+      request,
+      respond,
+    ),
   );
   readonly #callers = new Callers(this, (member, request, respond) =>
     this.#phase === 'running'
@@ -153,7 +157,7 @@ export class Router implements Machine<RouterInput, RouterEffect>, RouterContext
   /** Or a broadcast straight after a restart would reach this member alone, and name nobody as missing. */
   readonly #routeOnceJoined: Ask = (request, respond) => {
     const forwarding = new Forwarding(respond);
-    if (this.#untilJoined.size === 0) this.after(this.#startedAtMs + ALONE_MS - this.nowMs, () => this.#joined());
+    if (this.#untilJoined.size === 0) this.after(this.#startedAtMs + SYNC_MS - this.nowMs, () => this.#joined());
     forwarding.hold(waitIn(this.#untilJoined, () => forwarding.pass(this.#route, request)));
     return forwarding.abort;
   };

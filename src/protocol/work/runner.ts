@@ -6,7 +6,7 @@ import { type Timer, Timers } from '../core/timers.js';
 import { Holder, type HolderEffect, type HolderInput } from '../leases/holder.js';
 import { claimIn, seatName, type Traits } from '../leases/operations.js';
 import { Endpoint, type EndpointEffect } from '../messaging/endpoint.js';
-import { refuse, STOPPED } from '../messaging/failures.js';
+import { refuseAsStopped } from '../messaging/failures.js';
 import type { Reviewable } from '../messaging/packets.js';
 import type { LeaderCall } from '../quorum/operations.js';
 import type { Hold, HoldOwner, JobEffect, JobSpec, RunnerContext, RunnerEffect, RunnerInput, Self } from './io.js';
@@ -48,7 +48,7 @@ export class Runner implements Machine<RunnerInput, RunnerEffect>, RunnerContext
     tick: () => undefined,
     requestShard: (call) => {
       const group = this.jobs.get(call.job) as Shards | undefined;
-      this.endpoint.call(call, group?.request ?? ((_, respond) => refuse(respond, STOPPED)));
+      this.endpoint.call(call, group?.request ?? refuseAsStopped);
     },
     disown: (input) => this.#toHolder(input),
     acquire: (input) => this.#toHolder(input),

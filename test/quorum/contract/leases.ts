@@ -10,35 +10,37 @@ const STILL_WAITING = { name: 'TimeoutError' };
 export function leaseTests(stage: Stage) {
   const held = async (name: string) => (await leasesOf(stage.b)).find((lease) => lease.name === name);
 
-  test('belongs to the node that claimed it, whoever else uses its claim or its token', async () => {
-    const terms = { name: 'claimed', claim: 'the same' };
-    const untilAnswered = (node, { type, ...input }) =>
-      eventually(async () => {
-        const { verdicts } = await engineOf(node).call(type, { claims: [{ ...terms, ...input }], sentAtMs: 0 });
-        expect(verdicts?.[0].type).not.toBe('failed');
-        return verdicts?.[0];
+  // A client cannot choose its claims. test/api/session.test.ts does it by hand.
+  test.skipIf(stage.isConnected)(
+    'belongs to the node that claimed it, whoever else uses its claim or its token',
+    async () => {
+      const terms = { name: 'claimed', claim: 'the same' };
+      const untilAnswered = (node, { type, ...input }) =>
+        eventually(async () => {
+          const { verdicts } = await engineOf(node).call(type, { claims: [{ ...terms, ...input }], sentAtMs: 0 });
+          expect(verdicts?.[0].type).not.toBe('failed');
+          return verdicts?.[0];
+        });
+      const { token } = await eventually(async () => {
+        const result = await untilAnswered(stage.a, { type: 'acquire', ...LONG });
+        expect(result.type).toBe('held');
+        return result;
       });
-    const { token } = await eventually(async () => {
-      const result = await untilAnswered(stage.a, { type: 'acquire', ...LONG });
-      expect(result.type).toBe('held');
-      return result;
-    });
-    expect(await untilAnswered(stage.b, { type: 'acquire', ...LONG })).toEqual({ type: 'queued' });
-    expect(await untilAnswered(stage.b, { type: 'renew', token })).toEqual({ type: 'notHeld' });
-    expect(await untilAnswered(stage.a, { type: 'renew', token, claim: 'another' })).toEqual({ type: 'notHeld' });
-    await untilAnswered(stage.b, { type: 'release' });
-    await untilAnswered(stage.a, { type: 'release', name: 'another' });
-    expect(await untilAnswered(stage.a, { type: 'renew', token })).toEqual({ type: 'held', token });
-    await untilAnswered(stage.a, { type: 'release' });
-  });
+      expect(await untilAnswered(stage.b, { type: 'acquire', ...LONG })).toEqual({ type: 'queued' });
+      expect(await untilAnswered(stage.b, { type: 'renew', token })).toEqual({ type: 'notHeld' });
+      expect(await untilAnswered(stage.a, { type: 'renew', token, claim: 'another' })).toEqual({ type: 'notHeld' });
+      await untilAnswered(stage.b, { type: 'release' });
+      await untilAnswered(stage.a, { type: 'release', name: 'another' });
+      expect(await untilAnswered(stage.a, { type: 'renew', token })).toEqual({ type: 'held', token });
+      await untilAnswered(stage.a, { type: 'release' });
+    },
+  );
 
   /** A program with a node of its own. It takes the lease that is named after it, prints the token, and goes on. */
   async function holder(id: string, then: string) {
-    const settings = { ...stage.sandbox.defaults, ...stage.settings, id };
     const program = stage.sandbox.script(`
       import { readSync } from 'node:fs';
-      import { startNode } from 'forge-cluster';
-      const node = await startNode(${JSON.stringify(settings)});
+      ${await stage.scriptOf(id)}
       const lease = await node.acquireLease('${id}', { ttlMs: ${stage.shortTtlMs} });
       const blockUntilInput = () => readSync(0, Buffer.alloc(1));
       console.log(lease.token);
@@ -132,7 +134,7 @@ export function leaseTests(stage: Stage) {
     });
 
     test('is released when its node stops, and the node’s waits end', async () => {
-      const node = await stage.sandbox.node({ id: 'stopping', ...stage.settings });
+      const node = await stage.member('stopping');
       const lease = await node.acquireLease('stopped', LONG);
       const waiting = node.acquireLease('stopped', LONG).catch((error) => error);
       await node.stop();
@@ -141,6 +143,7 @@ export function leaseTests(stage: Stage) {
       expect([lease.signal.reason, await waiting]).toMatchObject([{ code: 'STOPPED' }, { code: 'STOPPED' }]);
       await expect(node.acquireLease('stopped')).rejects.toMatchObject({ code: 'STOPPED' });
       await eventually(async () => expect(await held('stopped')).toBeUndefined());
+      await stage.sandbox.daemonOf(node)?.process.end();
     });
 
     test('is lost by a blocked main thread, while the node stays ALIVE', async () => {

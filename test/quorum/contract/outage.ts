@@ -40,10 +40,21 @@ export function outageTests(stage: Stage) {
   });
 
   test('gossip goes on, and the roster can be read but admits nobody', async () => {
-    await stage.sandbox.node({ id: 'latecomer', ...stage.settings });
+    await stage.member('latecomer');
     await stage.daemon.sees('latecomer');
     expect(await rosterOf(stage.daemon)).toContain('a');
     expect(await rosterOf(stage.daemon)).not.toContain('latecomer');
+  });
+
+  test('messages go on, and a shard’s request waits in vain', async () => {
+    using _ = stage.b.handle('ping', () => 'pong');
+    expect(await stage.a.request('b', 'ping')).toBe('pong');
+    await using group = stage.a.shards('unowned', { count: 1, handle: () => 'handled' });
+    await expect(group.request('key', null, { timeoutMs: 200 })).rejects.toMatchObject({
+      code: 'TIMEOUT',
+      mayHaveRun: false,
+      message: expect.stringContaining('no owner'),
+    });
   });
 
   test('all recovers unaided once the majority is back', async () => {

@@ -20,6 +20,11 @@ export interface Stage {
   backEnd: BackEnd;
   /** For one more member. */
   settings: NodeOptions;
+  /** Its members are clients of daemons, and not nodes in this process. */
+  isConnected: boolean;
+  member(id: string): Promise<ForgeNode>;
+  /** The start of a script in which `node` is one more member. */
+  scriptOf(id: string): Promise<string>;
   a: ForgeNode;
   b: ForgeNode;
   daemon: Daemon;

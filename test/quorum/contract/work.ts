@@ -27,8 +27,6 @@ export function recorded(drain = async () => undefined) {
 }
 
 export function workTests(stage: Stage) {
-  const member = (id: string, settings = {}) => stage.sandbox.node({ id, ...stage.settings, ...settings });
-
   describe.concurrent('on a name of its own', () => {
     test('a try gives a lease or null, and leaves no waiter', async () => {
       const lease = await stage.a.tryAcquireLease('tried', LONG);
@@ -88,7 +86,7 @@ export function workTests(stage: Stage) {
     });
 
     test('a node that stops lets its singleton finish its step before another starts', async () => {
-      const node = await member('stopping');
+      const node = await stage.member('stopping');
       const events = [];
       let finishStep: () => void;
       const step = new Promise<void>((resolve) => {
@@ -178,9 +176,7 @@ export function workTests(stage: Stage) {
 
     test('with releaseOnCrash, the work of a killed process moves long before its ttl', async () => {
       const options = { ...LONG, releaseOnCrash: true };
-      const settings = { ...stage.sandbox.defaults, ...stage.settings, id: 'crashing' };
-      const program = stage.sandbox.script(`import { startNode } from 'forge-cluster';
-        const node = await startNode(${JSON.stringify(settings)});
+      const program = stage.sandbox.script(`${await stage.scriptOf('crashing')}
         const run = () => new Promise(() => console.log('running'));
         node.singleton('crashed', run, ${JSON.stringify(options)});
         node.shards('crashed', { count: 1, run, ...${JSON.stringify(options)} });`);
@@ -193,7 +189,9 @@ export function workTests(stage: Stage) {
       await using _shards = stage.a.shards('crashed', { count: 1, run: on('shard'), ...options });
       await program.end('SIGKILL');
       await runsOn('shard', 'singleton');
-      expect((await stage.a.quorum.lease('crashed')).past).toMatchObject([{ holder: 'crashing', reason: 'crashed' }]);
+      expect((await stage.a.quorum.lease('crashed')).past).toMatchObject([
+        { holder: 'crashing', reason: stage.isConnected ? 'released' : 'crashed' },
+      ]);
     });
   });
 }

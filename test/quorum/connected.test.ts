@@ -1,0 +1,4 @@
+import { quorumContract } from './contract.js';
+import { onVoters } from './voters.js';
+
+quorumContract(onVoters, true);

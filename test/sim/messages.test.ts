@@ -1,0 +1,138 @@
+import { expect, test } from 'vitest';
+import { simulate } from '../../bench/kit/simulation.js';
+import { MAX_DIALLED_LINKS } from '../../dist/protocol/messaging/packets.js';
+import { SimWorker } from '../../dist/sim/worker.js';
+import { draining, workCluster } from './work-cluster.js';
+
+const echo = ({ delivery, answer }) => answer(delivery.request.body);
+
+/** Runs until the last answer, and returns them all. */
+function ask(
+  cluster,
+  { holder },
+  request: object,
+  { timeoutMs = 10_000, job = undefined, meanwhile = () => undefined } = {},
+) {
+  let answers: object[];
+  holder.messages.request(
+    { topic: 'echo', body: 'x', ...request },
+    timeoutMs,
+    (all) => {
+      answers = all;
+    },
+    job,
+  );
+  cluster.timeUntil(() => meanwhile() || answers, '1m', 1);
+  return answers;
+}
+
+function echoing(options) {
+  const cluster = simulate({ seed: 1, steadyFor: '2s', ...options });
+  for (const node of cluster.up) node.holder.messages.handle('echo', echo);
+  return cluster.runFor(1);
+}
+
+const failuresIn = (answers) =>
+  answers.flatMap(({ member, failure }) => (failure ? [[member, failure.code, failure.mayHaveRun]] : []));
+
+test('a broadcast to 1,000 members has every answer within the limit on streams, and names those that are silent', () => {
+  const cluster = echoing({ nodes: 1000 });
+  const sender = cluster.node('n1');
+  let mostStreams = 0;
+  const meanwhile = () => {
+    mostStreams = Math.max(
+      mostStreams,
+      [...sender.port.dialled.keys()].filter((key) => key.startsWith('messages')).length,
+    );
+  };
+  const lost = ['n10', 'n500', 'n999'];
+  for (const host of lost) cluster.powerOff(host);
+  const answers = ask(cluster, sender, { isBroadcast: true }, { meanwhile });
+
+  expect(new Set(answers.map(({ member }) => member)).size).toBe(1000);
+  expect(failuresIn(answers).sort()).toEqual(lost.map((id) => [id, 'MEMBER_UNREACHABLE', false]));
+  expect(mostStreams).toBe(MAX_DIALLED_LINKS);
+}, 600_000);
+
+test('a member that is paused may have run only what was sent on an open stream', () => {
+  const cluster = echoing({ nodes: 3 });
+  ask(cluster, cluster.node('n1'), { member: 'n2' });
+  cluster.pause('n2').pause('n3');
+  expect(failuresIn(ask(cluster, cluster.node('n1'), { isBroadcast: true }, { timeoutMs: 500 })).sort()).toEqual([
+    ['n2', 'TIMEOUT', true],
+    ['n3', 'TIMEOUT', false],
+  ]);
+});
+
+test('a request to a member whose host is lost ends when that is DEAD, long before its timeout', () => {
+  const cluster = echoing({ nodes: 5 });
+  cluster.node('n2').holder.messages.handle('slow', () => cluster.clock.after(100, () => cluster.powerOff('n2')));
+  expect(ask(cluster, cluster.node('n1'), { member: 'n2', topic: 'slow' }, { timeoutMs: 3_600_000 })).toMatchObject([
+    { failure: { code: 'MEMBER_DEAD', mayHaveRun: true } },
+  ]);
+});
+
+test('a broadcast that is made as its node starts waits for the view', () => {
+  const cluster = echoing({ nodes: 4 }).start('late');
+  expect(ask(cluster, cluster.node('late'), { isBroadcast: true })).toHaveLength(5);
+});
+
+test('an idle stream of messages is closed after a minute or two', () => {
+  const cluster = echoing({ nodes: 2 });
+  const streams = () => [...cluster.node('n1').port.dialled.keys()].filter((key) => key.startsWith('messages')).length;
+  ask(cluster, cluster.node('n1'), { member: 'n2' });
+  expect([cluster.runFor('50s') && streams(), cluster.runFor('80s') && streams()]).toEqual([1, 0]);
+});
+
+test('a hung worker is passed over while it holds a request', () => {
+  const cluster = echoing({ nodes: 2 });
+  const workers = [0, 1].map(() => new SimWorker(cluster, 'n2'));
+  for (const { holder } of workers) holder.messages.handle('shared', echo);
+  cluster.runFor(10);
+  workers[0].process.pause();
+  let answered = 0;
+  for (let sent = 0; sent < 100; sent++) {
+    cluster.node('n1').holder.messages.request({ topic: 'shared', member: 'n2', body: '' }, 10_000, () => answered++);
+    cluster.runFor(20);
+  }
+  expect(answered).toBe(99);
+});
+
+function shardOn(host: string, handler) {
+  const cluster = workCluster();
+  const spec = { kind: 'shards', name: 'rooms', count: 1, hasHandler: true };
+  const owner = cluster.add(host, { ...spec, weight: 1 }, draining(0));
+  const router = cluster.add('m2', { ...spec, weight: 0 });
+  cluster.node(host).holder.messages.ofGroups.set(owner.id, handler);
+  const request = (options = {}) =>
+    ask(cluster.runFor(100), cluster.node('m2'), { shard: 0 }, { job: router.id, ...options });
+  return { cluster, owner, request, spec };
+}
+
+test('a handler that outlasts its lease fails its request, and gives no answer', () => {
+  const { cluster, request } = shardOn('m1', ({ answer }) => {
+    cluster.cut({ from: ['m1'], to: ['n1', 'n2', 'n3', 'm3'] }).cut({ from: ['m2'], to: ['n1', 'n2', 'n3'] });
+    cluster.clock.after(8000, () => answer('late'));
+  });
+  expect(request()).toMatchObject([{ failure: { code: 'LEASE_LOST', mayHaveRun: true } }]);
+});
+
+test('a handler that never ends holds its shard’s signal for half the time to drain, and the shard for all of it', () => {
+  const { cluster, owner, request } = shardOn('m1', () => owner.stop());
+  cluster.runFor(100);
+  const [run] = cluster.runs;
+  const answers = request({
+    timeoutMs: 30_000,
+    meanwhile: () => void (run.isSettled || Object.assign(run, { workedUntilMs: cluster.clock.nowMs })),
+  });
+  expect(answers).toMatchObject([{ failure: { code: 'LEASE_LOST', mayHaveRun: true } }]);
+  expect(cluster.clock.nowMs - run.workedUntilMs).toBeCloseTo(5000, -2);
+});
+
+test('a request that is made after its owner has crashed waits for the next', () => {
+  const { cluster, request, spec } = shardOn('m1', expect.unreachable);
+  cluster.runFor(100);
+  cluster.node('m3').holder.messages.ofGroups.set(cluster.add('m3', { ...spec, weight: 1 }).id, echo);
+  cluster.kill('m1');
+  expect(request()).toMatchObject([{ body: 'x' }]);
+});
