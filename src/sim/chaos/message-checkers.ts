@@ -13,6 +13,8 @@ export interface Tracked {
   readonly isBroadcast: boolean;
   /** Members that were said not to have run it, or the empty id for all. */
   readonly ruledOut: Set<string>;
+  /** Its handler returned when the shard was no longer its process's. */
+  hasOutlastedLease?: boolean;
 }
 
 const numberOf = (body: string): number => Number.parseInt(body, 10);
@@ -42,11 +44,18 @@ export class MessageCheckers {
     handledBy.set(process, member);
   }
 
-  answered({ body, handledBy, ruledOut }: Tracked, answers: readonly Answer[]): void {
+  returned({ delivery: { request }, run }: SimInvocation, group: string): void {
+    const hasOutlastedLease = request.shard !== undefined && this.work.validRun(group, request.shard)?.view !== run;
+    Object.assign(this.#all[numberOf(request.body)] as Tracked, { hasOutlastedLease });
+  }
+
+  answered({ body, handledBy, ruledOut, hasOutlastedLease }: Tracked, answers: readonly Answer[]): void {
     for (const answer of answers) {
       const { member = '' } = answer;
       if (answer.body && answer.body !== body)
         throw new Violation('an answer is that of its own request', `${numberOf(body)} got another's`);
+      if (answer.body && hasOutlastedLease)
+        throw new Violation('only the valid owner answers a shard’s request', `${numberOf(body)} was answered late`);
       const ofMember = answers.filter((each) => (each.member ?? '') === member || member === '');
       if (ofMember.some(({ failure }) => failure?.mayHaveRun !== false)) continue;
       if ([...handledBy.values()].some((id) => member === '' || id === member))

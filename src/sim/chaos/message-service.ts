@@ -6,11 +6,14 @@ import type { SimJob, SimWork } from '../job.js';
 import type { SimHandler } from '../messages.js';
 import type { SimNode } from '../node.js';
 import { SimWorker } from '../worker.js';
+import { Violation } from './faults.js';
 import { MessageCheckers } from './message-checkers.js';
 import { WorkCheckers } from './work-checkers.js';
 
 export const SHARDS = 12;
 export const TIMEOUT_MS = 4000;
+/** Over what the slowest process can add. */
+const LATE_MS = 3000;
 const MEAN_GAP_MS = 150;
 const TERMS = { ttlMs: 3000, drainTimeoutMs: 2000, releaseOnCrash: false, tags: {} };
 
@@ -18,8 +21,6 @@ type Member = SimNode | SimWorker;
 
 interface App {
   readonly rooms: SimJob;
-  /** When each of its open requests began. */
-  readonly open: Set<{ readonly atMs: number }>;
   isStopping: boolean;
 }
 
@@ -58,12 +59,6 @@ export class MessageService {
     return this.isAllRunning && this.workers.every(({ isConnected }) => isConnected);
   }
 
-  /** Requests that are still open long after their timeout. */
-  get overdue(): number {
-    const open = this.#up.flatMap((member) => [...(this.#apps.get(member) as App).open]);
-    return open.filter(({ atMs }) => this.cluster.clock.nowMs - atMs > 1.5 * TIMEOUT_MS).length;
-  }
-
   shortestOf(hosts: readonly string[]): string {
     const countOn = (host: string): number => this.workers.filter((worker) => worker.host === host).length;
     return hosts.toSorted((a, b) => countOn(a) - countOn(b))[0] as string;
@@ -91,14 +86,17 @@ export class MessageService {
     };
     const handler: SimHandler = (invocation) => {
       this.#messages.handled(invocation, member, host, 'rooms');
-      const longestMs = this.isCalm || random() < 0.9 ? 400 : 2 * TIMEOUT_MS;
-      process.runAfter(longestMs * random() ** 4, () => invocation.answer(invocation.delivery.request.body));
+      const longestMs = this.isCalm || random() < 0.9 ? 400 : 3 * TIMEOUT_MS;
+      process.runAfter(longestMs * random() ** 4, () => {
+        this.#messages.returned(invocation, 'rooms');
+        invocation.answer(invocation.delivery.request.body);
+      });
     };
     const rooms = holder.add(
       { ...TERMS, kind: 'shards', name: 'rooms', count: SHARDS, weight: 1, hasHandler: true },
       work,
     );
-    const app: App = { rooms, open: new Set(), isStopping: false };
+    const app: App = { rooms, isStopping: false };
     const sendNext = (): void => {
       if (app.isStopping) return;
       this.#sendAny(member);
@@ -127,18 +125,25 @@ export class MessageService {
   }
 
   #send(member: Member, terms: Omit<Request, 'body'>, done?: (answers: readonly Answer[]) => void): void {
-    const { random, clock } = this.cluster;
-    const { rooms, open } = this.#apps.get(member) as App;
+    const { random } = this.cluster;
+    const { process } = member;
+    const { rooms } = this.#apps.get(member) as App;
     // Now and then, one that fills a window.
     const tracked = this.#messages.track(random() < 0.003 ? 100 + 400_000 * random() : 100, terms.isBroadcast === true);
-    const sent = { atMs: clock.nowMs };
+    let isOpen = true;
     const answered = (answers: readonly Answer[]): void => {
-      open.delete(sent);
+      isOpen = false;
       this.#messages.answered(tracked, answers);
       done?.(answers);
     };
-    open.add(sent);
     const job = terms.shard === undefined ? undefined : rooms.id;
     member.holder.messages.request({ ...terms, body: tracked.body }, TIMEOUT_MS, answered, job);
+    // In steps on its own clock, so that a pause counts for nothing.
+    const after = (delayMs: number, action: () => void): unknown =>
+      isOpen && process.at(process.nowMs + delayMs, action);
+    const requireEnd = (): void => {
+      if (isOpen) throw new Violation('every message ends in time', `one of ${member.host} has not`);
+    };
+    process.runAfter(0, () => after(TIMEOUT_MS, () => after(LATE_MS, requireEnd)));
   }
 }
