@@ -20,7 +20,7 @@ export const STATUSES: Record<number, readonly ErrorCode[]> = {
   400: ['INVALID_ARGUMENT', 'CONFIG_INVALID'],
   404: ['NOT_FOUND', 'UNKNOWN_MEMBER', 'NO_HANDLER'],
   409: ['LEASE_HELD', 'LEASE_LOST', 'MEMBER_NOT_DEAD', 'STILL_IN_USE', 'VOTER_CHANGE_REFUSED'],
-  429: ['LIMIT_EXCEEDED'],
+  422: ['LIMIT_EXCEEDED'],
   500: ['INTERNAL'],
   501: ['NOT_SUPPORTED', 'QUORUM_OFF'],
   502: ['HANDLER_FAILED'],
@@ -39,12 +39,11 @@ export async function openControl(
   const path = controlSocketOf(dataDir);
   const closers = new Set<() => void>();
   const bounds: BoundedServer = new BoundedServer(async (request, response) => {
-    const outcome = await outcomeOf(() => serve(node, bounds, request, response));
+    const outcome = await outcomeOf(async () => JSON.stringify((await serve(node, bounds, request, response)) ?? null));
     if (response.headersSent) return;
-    const [status, body] = 'failure' in outcome ? [statusOf(outcome.failure), outcome.failure] : [200, outcome.value];
-    response
-      .writeHead(status, { 'content-type': 'application/json' })
-      .end(asLine(printable(JSON.stringify(body ?? null))));
+    const [status, json] =
+      'failure' in outcome ? [statusOf(outcome.failure), JSON.stringify(outcome.failure)] : [200, outcome.value];
+    response.writeHead(status, { 'content-type': 'application/json' }).end(asLine(printable(json)));
   });
   let socketId = '';
   bounds.server.on('upgrade', async (request: IncomingMessage, socket, head) => {

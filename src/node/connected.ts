@@ -47,7 +47,10 @@ export class Connected implements Backing {
     else this.#requireRunning();
     if (name !== 'leave') return this.#connection.call(name, ...input);
     // Apart from the session, which ends before the answer comes.
-    await this.client.call('leave');
+    await this.client.call('leave').catch((error) => {
+      // A drain may outlast the call.
+      if (error.code !== 'TIMEOUT' || !this.stopReason) throw error;
+    });
     return this.stop() as never;
   };
 

@@ -4,6 +4,7 @@ import { checking } from '../api/operations.js';
 import { ForgeError, messageOf, QUORUM_OFF } from '../protocol/core/errors.js';
 import { refuseIf } from '../protocol/core/limits.js';
 import { only, tags } from '../protocol/core/schemas.js';
+import { printable } from '../protocol/core/text.js';
 import { WORK_WARNINGS } from '../protocol/core/warnings.js';
 import { NO_TAGS } from '../protocol/membership/view/record.js';
 import type { Backing } from './backing.js';
@@ -107,7 +108,7 @@ function emitterOf(backing: Backing): EventEmitter<NodeEventMap> {
         if (name !== 'stopped' && isDueToStop(error)) return;
         const message = `A listener for "${name}" threw: ${messageOf(error)}. Catch the error in the listener.`;
         backing.logWarning?.({ event: 'warning', code: 'LISTENER_THREW', message });
-        process.emitWarning(message, { code: 'LISTENER_THREW' });
+        process.emitWarning(printable(message), { code: 'LISTENER_THREW' });
       });
     }
   };
@@ -116,7 +117,7 @@ function emitterOf(backing: Backing): EventEmitter<NodeEventMap> {
     event(event) {
       // Work that fails must not do so in silence, and the library logs nothing by default.
       if (event.event === 'warning' && WORK_WARNINGS.includes(event.code) && isUnheard())
-        process.emitWarning(event.message, { code: event.code });
+        process.emitWarning(printable(event.message), { code: event.code });
       tell(event.event, event);
       tell('event', event);
     },

@@ -11,7 +11,7 @@ import { controlSocketOf } from '../../dist/storage/unix-sockets.js';
 import { eventually } from '../support/eventually.js';
 import { ROOT } from '../support/program.js';
 import { hasRoster, LONG } from '../support/quorum.js';
-import { sharedSandbox } from '../support/sandbox.js';
+import { Sandbox, sharedSandbox } from '../support/sandbox.js';
 
 const openapi = JSON.parse(readFileSync(join(ROOT, 'openapi.json'), 'utf8'));
 const ajv = new Ajv2020({ strict: false });
@@ -75,7 +75,7 @@ test.for([
   ['POST', '/v1/cordon?id=n1', undefined, 400, 'INVALID_ARGUMENT'],
   ['POST', '/v1/cordon', 'id=n1', 400, 'INVALID_ARGUMENT'],
   ['POST', '/v1/cordon', '{"id":"nobody"}', 404, 'UNKNOWN_MEMBER'],
-  ['POST', '/v1/cordon', ' '.repeat(200_000), 429, 'LIMIT_EXCEEDED'],
+  ['POST', '/v1/cordon', ' '.repeat(200_000), 422, 'LIMIT_EXCEEDED'],
   ['POST', '/v1/renewLease', '{"name":"held","claim":"mine.60000","token":1}', 400, 'INVALID_ARGUMENT'],
   ['POST', '/v1/request', '{"id":"peer","topic":"echo","body":1,"bytes":""}', 400, 'INVALID_ARGUMENT'],
 ])('%s %s is refused: case %#', async ([method, path, body, status, code]) => {
@@ -141,6 +141,14 @@ test('messages carry JSON or bytes', async () => {
     { id: 'n1', error: { code: 'NO_HANDLER' } },
     { id: 'peer', value: 1 },
   ]);
+});
+
+test('an answer that is too deep to be written is an error, and no crash', async () => {
+  const script = `${Sandbox.connecting(n1)}
+    node.handle('deep', () => JSON.parse('['.repeat(8000) + ']'.repeat(8000)));
+    console.log((await node.members()).length);`;
+  await sandbox.script(script, { nodeFlags: ['--stack-size=4000'] }).printed('2');
+  expect(await call('request', { id: 'n1', topic: 'deep' })).toMatchObject({ status: 500 });
 });
 
 test('a lease outlives a crash of the daemon', async () => {

@@ -6,7 +6,7 @@ import { describe, expect } from 'vitest';
 import { connect } from '../../dist/index.js';
 import { controlSocketOf } from '../../dist/storage/unix-sockets.js';
 import { recorded } from '../quorum/contract/work.js';
-import { eventually, throughout } from '../support/eventually.js';
+import { eventually, faultLasts, throughout } from '../support/eventually.js';
 import { ask, HTTP } from '../support/http.js';
 import { exampleIn, ROOT } from '../support/program.js';
 import { LONG } from '../support/quorum.js';
@@ -183,6 +183,19 @@ describe.concurrent('connect', () => {
       await (await peer.acquireLease('bare')).release();
     },
   );
+
+  test('`leave` waits for a client whose work takes long to drain, and stops it', async ({ sandbox }) => {
+    const n1 = await soleVoter(sandbox);
+    const node = await sandbox.connect(n1);
+    const { calls, on, runsOn } = recorded(() => faultLasts(11_000));
+    node.singleton('job', on('slow'), { ...LONG, drainTimeoutMs: 60_000 });
+    await runsOn('slow');
+    await Promise.all([n1.control.call('leave'), once(node, 'stopped'), n1.process.exited]);
+    expect(n1.events({ event: 'lease' })).toMatchObject([
+      { reason: 'granted' },
+      { token: calls[0].token, reason: 'released' },
+    ]);
+  });
 
   test('says so while its daemon is away, and stops if another takes its place', async ({ sandbox }) => {
     const n1 = await sandbox.daemon({ id: 'n1' }).start();

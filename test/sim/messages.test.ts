@@ -84,7 +84,7 @@ test('an idle stream of messages is closed after a minute or two', () => {
   expect([cluster.runFor('50s') && streams(), cluster.runFor('80s') && streams()]).toEqual([1, 0]);
 });
 
-test('a hung worker is passed over while it holds a request', () => {
+test('a hung worker is passed over while it owes an answer, even one that is no longer wanted', () => {
   const cluster = echoing({ nodes: 2 });
   const workers = [0, 1].map(() => new SimWorker(cluster, 'n2'));
   for (const { holder } of workers) holder.messages.handle('shared', echo);
@@ -92,10 +92,55 @@ test('a hung worker is passed over while it holds a request', () => {
   workers[0].process.pause();
   let answered = 0;
   for (let sent = 0; sent < 100; sent++) {
-    cluster.node('n1').holder.messages.request({ topic: 'shared', member: 'n2', body: '' }, 10_000, () => answered++);
+    cluster
+      .node('n1')
+      .holder.messages.request(
+        { topic: 'shared', member: 'n2', body: '' },
+        10,
+        ([{ failure }]) => failure || answered++,
+      );
     cluster.runFor(20);
   }
   expect(answered).toBe(99);
+});
+
+test('a daemon that stops gives every request that it has let in its time, and holds the rest for the next', () => {
+  const cluster = echoing({ nodes: 2 });
+  const [caller, worker] = [0, 1].map(() => new SimWorker(cluster, 'n2'));
+  const outcomes = new Set();
+  const send = ({ holder }, member, topic, done) => holder.messages.request({ topic, member, body: 'x' }, 20_000, done);
+  const note = ([{ failure }]) => outcomes.add(failure?.mayHaveRun ? failure.code : 'fine');
+  cluster.node('n1').holder.messages.handle('slow', (call) => cluster.clock.after(1900, () => echo(call)));
+  worker.holder.messages.handle('stuck', () => undefined);
+  worker.holder.messages.handle('nested', (call) =>
+    cluster.clock.after(50, () => send(worker, 'n1', 'echo', () => echo(call))),
+  );
+  send(cluster.runFor(10).node('n1'), 'n2', 'stuck', () => undefined);
+  for (let step = 0; step < 300; step++) {
+    if (step === 50) cluster.stop('n2');
+    if (step === 280) cluster.start('n2');
+    send(worker, 'n1', 'slow', note);
+    send(caller, 'n2', 'nested', note);
+    cluster.runFor(20);
+  }
+  cluster.runFor('25s');
+  expect([...outcomes]).toEqual(['fine']);
+});
+
+test('one caller’s large answers cost another none of its small ones', () => {
+  const cluster = echoing({ nodes: 2 });
+  const [n1] = cluster.up;
+  const large = 'x'.repeat(2 ** 20);
+  const codes = new Set();
+  const workers = [0, 1].map(() => new SimWorker(cluster, 'n2'));
+  for (const { holder } of workers) holder.messages.handle('large', ({ answer }) => answer(large));
+  cluster.setLinkProfile({ delayMs: 5 }).runFor(10);
+  for (let sent = 0; sent < 150; sent++)
+    n1.holder.messages.request({ topic: 'large', member: 'n2', body: '' }, 60_000, ([{ failure }]) =>
+      codes.add(failure?.code),
+    );
+  expect(ask(cluster.runFor(300), n1, { member: 'n2' }, { timeoutMs: 60_000 })).toMatchObject([{ body: 'x' }]);
+  expect([...codes]).toEqual([undefined, 'LIMIT_EXCEEDED']);
 });
 
 function shardOn(host: string, handler) {

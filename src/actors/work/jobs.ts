@@ -100,6 +100,10 @@ export class Jobs {
     return this.#entries.size;
   }
 
+  get longestDrainMs(): number {
+    return Math.max(0, ...Array.from(this.states.values(), ({ spec }) => spec.drainTimeoutMs));
+  }
+
   get figures(): WorkFigure[] {
     const { nowMs } = leaseClock;
     return Array.from(this.#standing.values(), (job) => {

@@ -73,7 +73,10 @@ export class Connection {
         notify: (input) => this.runner?.notify(input),
         welcome: (welcome) => this.#welcomed(welcome),
         event: (event) => options.event?.(event),
-        leaving: () => options.leaving?.(),
+        leaving: () => {
+          this.#client.tell({ type: 'draining', forMs: this.runner.jobs.longestDrainMs });
+          options.leaving?.();
+        },
       },
     );
   }
@@ -104,7 +107,9 @@ export class Connection {
     if (this.#isClosed) return void socket.destroy();
     this.#socket = socket;
     await new Promise<void>((resolve, reject) => {
+      let isWelcome = false;
       const take = (item: ToProcess): void => {
+        isWelcome ||= item.type === 'welcome';
         if (item.type === 'welcome') resolve(void socket.setTimeout(0));
         if (!this.#isClosed) this.#client.receive(item, send);
       };
@@ -113,7 +118,7 @@ export class Connection {
       socket.on('error', () => undefined).on('end', () => socket.destroy());
       socket.on('close', () => {
         reject(new ForgeError('NOT_RUNNING', `Lost the node in ${this.node.dataDir}. See its log, and try again.`));
-        if (this.#client.isConnected) void this.#redial();
+        if (isWelcome && !this.#isClosed) void this.#redial();
       });
     });
   }

@@ -44,6 +44,8 @@ export type ToNode =
   | { readonly type: 'call'; readonly serial: number; readonly call: SessionCall }
   /** For the node's log. */
   | { readonly type: 'emit'; readonly event: WorkEvent }
+  /** The answer to `leaving`: how long its work may take to drain. */
+  | { readonly type: 'draining'; readonly forMs: number }
   | { readonly type: 'figures'; readonly figures: readonly WorkFigure[] };
 
 export type ToProcess =

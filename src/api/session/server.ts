@@ -39,6 +39,7 @@ const item = v.variant('type', [
       v.object({ event: v.literal('warning'), code: v.string(), message: v.string() }),
     ]),
   }),
+  v.object({ type: v.literal('draining'), forMs: count }),
   v.object({
     type: v.literal('figures'),
     figures: v.array(

@@ -4,15 +4,19 @@ import type { WorkFigure } from '../../actors/work/jobs.js';
 import type { WorkEvent } from '../../actors/work/runner-actor.js';
 import type { Failure } from '../../protocol/core/errors.js';
 import { type Cases, handle, type Reply } from '../../protocol/core/operations.js';
+import { PASSING } from '../../protocol/leases/holder.js';
 import type { LeaderCall } from '../../protocol/quorum/operations.js';
-import { DEFAULT_DRAIN_TIMEOUT_MS, type RunnerNotice } from '../../protocol/work/io.js';
+import type { RunnerNotice } from '../../protocol/work/io.js';
 import { SessionState } from '../../protocol/work/session.js';
 import type { NodeEvent } from '../events.js';
 import { FIGURES_EVERY_MS, type SessionCall, type SessionKind, type ToNode, type ToProcess } from './items.js';
 
 /** A process that has said nothing for this long is hung, and counts as running nothing. */
 const FIGURES_LAST_MS = 3 * FIGURES_EVERY_MS;
-const LEAVE_MS = DEFAULT_DRAIN_TIMEOUT_MS + 1000;
+/** What a process has to stop in, beyond the time that it says its work may take to drain. */
+const LEAVE_MS = 10_000;
+/** Each lasts as long as a call waits for a leader. */
+const MAX_RELEASE_TRIES = 10;
 const FOREIGN: Failure = { code: 'INVALID_ARGUMENT', message: 'That claim belongs to another process. Use your own.' };
 
 export interface SessionHost {
@@ -34,6 +38,7 @@ export interface SessionTerms {
 /** The node's end of one connection. */
 export class Session {
   readonly state: SessionState;
+  drainMs = 0;
   readonly #attachment: Attachment;
   readonly #items: Cases<ToNode> = {
     frame: ({ frame }) => this.#attachment.transmit(frame),
@@ -48,6 +53,9 @@ export class Session {
     emit: ({ event }) => {
       if (event.event === 'lease') this.state.emitted(event);
       this.host.emit(event);
+    },
+    draining: ({ forMs }) => {
+      this.drainMs = forMs;
     },
     figures: ({ figures }) => {
       this.#figures = { figures, atMs: this.host.clock.nowMs };
@@ -77,10 +85,17 @@ export class Session {
   /** `hasHungUp` only if the process's end closed first. */
   end(hasHungUp: boolean): void {
     const { calls, events } = this.state.ended(hasHungUp);
-    for (const call of calls) this.host.route(call, () => undefined);
+    for (const call of calls) this.#release(call, MAX_RELEASE_TRIES);
     this.#attachment.detach();
     for (const event of events) this.host.emit(event);
     this.onEnd();
+  }
+
+  #release(call: SessionCall, triesLeft: number): void {
+    this.host.route(call, (outcome) => {
+      if ('failure' in outcome && PASSING.includes(outcome.failure.code) && triesLeft > 1)
+        this.#release(call, triesLeft - 1);
+    });
   }
 }
 
@@ -126,7 +141,9 @@ export class Sessions {
       earlier?.();
       done(true);
     };
-    const deadline = clock.at(clock.nowMs + LEAVE_MS, finish);
+    let deadline = clock.at(clock.nowMs + LEAVE_MS, () => {
+      deadline = clock.at(clock.nowMs + Math.max(0, ...this.#libraries.map(({ drainMs }) => drainMs)), finish);
+    });
     this.#onAllLeft = finish;
     for (const session of this.#libraries) session.send({ type: 'leaving' });
   }

@@ -9,7 +9,8 @@ import { Quota } from './quota.js';
 import { type Delivery, type Gate, Responder, type ResponderEffect } from './responder.js';
 
 const MAX_REQUESTS = 10_000;
-const MAX_MIB = 256;
+/** Half of what its node carries. */
+const MAX_MIB = 128;
 /** After a timeout, the router has this long to say how far the request got, and who has not answered a broadcast. */
 const GRACE_MS = 250;
 

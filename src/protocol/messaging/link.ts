@@ -25,6 +25,8 @@ export interface LinkListener {
   transmit(frame: readonly Packet[]): void;
   /** The far end has said `bye`, or makes no sense. The link is to be closed. */
   ended(): void;
+  /** While it is, requests are dropped unanswered, for a `bye` to account for. */
+  isDeaf?(): boolean;
   topic?(topic: string, isHandled: boolean): void;
   /** All that was asked has been answered. */
   idle?(): void;
@@ -33,10 +35,10 @@ export interface LinkListener {
 export class Link {
   /** Until then, all waits in the queue. */
   isOpen = true;
-  /** Requests are dropped unanswered, for a `bye` to account for. */
-  isDeaf = false;
   readonly #queue = new Set<Packet>();
   readonly #asked = new Map<number, { readonly packet: Packet; readonly respond: Respond }>();
+  /** Given up here, and not yet answered there. */
+  readonly #cancelled = new Set<number>();
   readonly #served = new Map<number, Abort>();
   readonly #readers: Cases<Packet> = {
     request: (packet) => this.#serve(this.#whole(packet)),
@@ -69,6 +71,7 @@ export class Link {
   #bytesToAck = 0;
   #backlogBytes = 0;
   #serials = 0;
+  #hasSaidBye = false;
   #hasHadBye = false;
   #isClosed = false;
 
@@ -80,6 +83,15 @@ export class Link {
   /** Requests under way, in either direction. */
   get load(): number {
     return this.#asked.size + this.#served.size;
+  }
+
+  get isAsking(): boolean {
+    return this.#asked.size > 0;
+  }
+
+  /** Answers that the far end owes, wanted or not. */
+  get owed(): number {
+    return this.#asked.size + this.#cancelled.size;
   }
 
   get isFlushed(): boolean {
@@ -96,6 +108,7 @@ export class Link {
       const isSent = !this.#queue.delete(packet);
       if (isSent) this.send({ type: 'cancel', id });
       if (!isSent || !isPatient) this.#take({ id, ...failed(failure, isSent) });
+      if (isSent && !isPatient) this.#cancelled.add(id);
     };
   };
 
@@ -111,7 +124,7 @@ export class Link {
 
   /** What it is still serving is answered with this failure first. */
   sayBye(failure: Failure): void {
-    this.isDeaf = true;
+    this.#hasSaidBye = true;
     for (const abort of this.#served.values()) abort(failure);
     this.send({ type: 'bye' });
     this.review();
@@ -167,14 +180,13 @@ export class Link {
   }
 
   #serve(request: Packet & { readonly type: 'request' }): void {
-    if (this.isDeaf) return;
+    if (this.#hasSaidBye || this.listener.isDeaf?.()) return;
     const { id } = request;
     let isOver = false;
     const abort = this.listener.serve(request, (answer) => {
       isOver = !answer.hasMore;
       if (isOver) this.#served.delete(id);
-      const { body, failure } =
-        this.#backlogBytes > MAX_BACKLOG_MIB * 2 ** 20 && answer.body ? failed(BACKLOGGED, true) : answer;
+      const { body, failure } = this.#hasRoomFor(answer) ? answer : failed(BACKLOGGED, true);
       const packet: Packet = { type: 'answer', id, member: answer.member, body, failure, hasMore: answer.hasMore };
       this.#backlogBytes += sizeOf(packet);
       this.send(packet);
@@ -182,10 +194,15 @@ export class Link {
     if (!isOver) this.#served.set(id, abort);
   }
 
+  /** Small ones have as much room again, so that one caller's large answers cost no other its own. */
+  #hasRoomFor({ body }: Answer): boolean {
+    return !body || this.#backlogBytes <= MAX_BACKLOG_MIB * 2 ** 20 * (body.length > PART_BYTES ? 1 : 2);
+  }
+
   #take(answer: Answer & { readonly id: number }): void {
     const asked = this.#asked.get(answer.id);
+    if (!answer.hasMore) (asked ? this.#asked : this.#cancelled).delete(answer.id);
     if (!asked) return;
-    if (!answer.hasMore) this.#asked.delete(answer.id);
     asked.respond(answer);
     if (this.#asked.size === 0 && !this.#isClosed) this.listener.idle?.();
   }

@@ -23,7 +23,13 @@ export interface MemberAnswer extends AnswerBody {
 const message = {
   topic: name,
   body: v.optional(v.unknown()),
-  bytes: v.optional(v.pipe(v.string(), v.regex(/^[A-Za-z0-9+/]*={0,2}$/, 'must be base64'))),
+  bytes: v.optional(
+    v.pipe(
+      v.string(),
+      v.regex(/^[A-Za-z0-9+/]*={0,2}$/, 'must be base64'),
+      v.check(({ length }) => length % 4 === 0, 'must be base64'),
+    ),
+  ),
   timeoutMs,
 };
 const row = { owner: 'node', mayWait: true, maxConcurrent: 1024 } as const;

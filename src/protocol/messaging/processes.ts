@@ -25,6 +25,7 @@ export class Processes {
   constructor(
     private readonly context: RouterContext,
     private readonly serve: Ask,
+    private readonly isDeafTo: (link: Link) => boolean,
   ) {}
 
   get links(): Link[] {
@@ -52,8 +53,9 @@ export class Processes {
   };
 
   attach(process: number, isRemote: boolean): Link {
-    const link = new Link(this.context, {
+    const link: Link = new Link(this.context, {
       serve: this.serve,
+      isDeaf: () => this.isDeafTo(link),
       transmit: (frame) => this.context.runtime.perform({ type: 'toProcess', process, frame }),
       ended: () => this.detach(process),
       topic: (topic, isHandled) => this.#list(attached, topic, isHandled),
@@ -94,5 +96,5 @@ function nextAmong(links: Set<Link>): Link {
   if (!second) return first;
   links.delete(first);
   links.add(first);
-  return second.load < first.load ? second : first;
+  return second.owed < first.owed ? second : first;
 }

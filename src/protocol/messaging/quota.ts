@@ -10,6 +10,7 @@ export class Quota {
   constructor(
     private readonly maxRequests: number,
     private readonly maxMib: number,
+    private readonly whose = 'This process',
   ) {}
 
   hasRoomFor({ body }: Request): boolean {
@@ -32,7 +33,7 @@ export class Quota {
   }
 
   get #excess(): Failure {
-    const message = `Too many messages are under way: the limit is ${this.maxRequests}, or ${this.maxMib} MiB. Await some before you send more.`;
+    const message = `${this.whose} may have ${this.maxRequests} messages under way, or ${this.maxMib} MiB. Try again when some have been answered.`;
     return { code: 'LIMIT_EXCEEDED', message };
   }
 }

@@ -9,7 +9,8 @@ import { Callers } from './callers.js';
 import type { Close, Directory, MessagesBody, RouterContext, ToProcess } from './context.js';
 import { DEAD, refuse, STOPPED, STOPPING, unreachable } from './failures.js';
 import { Forwarding, fanOut, waitIn } from './forwarding.js';
-import { type Abort, type Ask, DRAIN_MS, type Packet, type Request, type Respond, type Reviewable } from './packets.js';
+import type { Link } from './link.js';
+import { type Ask, DRAIN_MS, type Packet, type Request, type Reviewable } from './packets.js';
 import { Peers } from './peers.js';
 import { Processes } from './processes.js';
 import { Quota } from './quota.js';
@@ -41,18 +42,20 @@ export type RouterEffect = OwnEffect | CommonEffect<MessagesBody, never>;
 /** One node's part in messaging. It carries requests between its own processes and other members, and reads no body. */
 export class Router implements Machine<RouterInput, RouterEffect>, RouterContext {
   readonly runtime: Runtime<MessagesBody, never, OwnEffect>;
-  readonly #quota = new Quota(MAX_REQUESTS, MAX_MIB);
+  readonly #quota = new Quota(MAX_REQUESTS, MAX_MIB, 'A node');
   readonly #peers = new Peers(this);
-  readonly #processes: Processes = new Processes(this, (request, respond) =>
-    this.#admit(
-      this.#hasJoined || this.directory.get(request.member ?? '') ? this.#route : this.#routeOnceJoined,
-      request,
-      respond,
-    ),
+  readonly #processes: Processes = new Processes(
+    this,
+    (request, respond) => {
+      const isKnown = this.#hasJoined || this.directory.get(request.member ?? '');
+      return this.#quota.ask(isKnown ? this.#route : this.#routeOnceJoined, request, respond);
+    },
+    // In a drain, a handler that is finishing may have requests of its own. All others wait for the next daemon.
+    ({ isAsking }) => this.#phase !== 'running' && !(this.#phase === 'draining' && isAsking),
   );
   readonly #callers = new Callers(this, (member, request, respond) =>
     this.#phase === 'running'
-      ? this.#admit(this.#processes.ask, passedOn(request, member), respond)
+      ? this.#quota.ask(this.#processes.ask, passedOn(request, member), respond)
       : refuse(respond, STOPPING),
   );
   readonly #stale = new Set<Reviewable>();
@@ -90,13 +93,16 @@ export class Router implements Machine<RouterInput, RouterEffect>, RouterContext
     drain: () => {
       this.#phase = 'draining';
       this.#callers.isClosed = true;
-      this.#deadline = this.after(DRAIN_MS, () => this.#finish());
+      this.#deadline = this.after(DRAIN_MS, () => {
+        // So the last request that was let in has its time too.
+        this.#phase = 'closing';
+        this.#deadline = this.after(DRAIN_MS, () => this.#finish());
+      });
     },
   };
   readonly #startedAtMs: number;
-  #phase: 'running' | 'draining' | 'stopped' = 'running';
-  /** Requests under way that began before the drain did. */
-  #early = 0;
+  #phase: 'running' | 'draining' | 'closing' | 'stopped' = 'running';
+  /** Set while it drains. */
   #deadline: Timer | undefined;
   #hasJoined = false;
   #isGathering = false;
@@ -123,7 +129,7 @@ export class Router implements Machine<RouterInput, RouterEffect>, RouterContext
     this.runtime.nowMs = nowMs;
     this.runtime.timers.runDue(nowMs);
     handle(this.#inputs, input);
-    if (this.#phase === 'draining') this.#reviewDrain();
+    if (this.#deadline && this.#quota.size === 0 && this.#links.every(({ isFlushed }) => isFlushed)) this.#finish();
     return this.runtime.takeEffects();
   }
 
@@ -137,13 +143,8 @@ export class Router implements Machine<RouterInput, RouterEffect>, RouterContext
     this.#isGathering = true;
   }
 
-  #admit(ask: Ask, request: Request, respond: Respond): Abort {
-    const early = Number(this.#phase === 'running');
-    this.#early += early;
-    return this.#quota.ask(ask, request, (answer) => {
-      if (!answer.hasMore) this.#early -= early;
-      respond(answer);
-    });
+  get #links(): Link[] {
+    return [...this.#callers.links, ...this.#processes.links];
   }
 
   readonly #route: Ask = (request, respond) => {
@@ -173,18 +174,11 @@ export class Router implements Machine<RouterInput, RouterEffect>, RouterContext
     for (const route of this.#untilJoined) route();
   }
 
-  /** A handler that is finishing may have requests of its own, so the processes are served until the early ones are over. */
-  #reviewDrain(): void {
-    if (this.#early > 0) return;
-    const links = [...this.#processes.links, ...this.#callers.links];
-    for (const link of links) link.isDeaf = true;
-    if (this.#quota.size === 0 && links.every(({ isFlushed }) => isFlushed)) this.#finish();
-  }
-
   #finish(): void {
     this.#phase = 'stopped';
     this.#deadline?.cancel();
-    for (const link of [...this.#callers.links, ...this.#processes.links]) link.sayBye(STOPPED);
+    this.#deadline = undefined;
+    for (const link of this.#links) link.sayBye(STOPPED);
     this.#peers.closeAll(STOPPED);
     this.runtime.perform({ type: 'drained' });
   }

@@ -16,7 +16,7 @@ export type RunTerms = Pick<RunView, 'token' | 'shard' | 'tickMs'>;
 export type RunEnd = { readonly error?: string } | 'overdue';
 
 /**
- * One call of the users' function, with the requests that are handled under it. Asked to yield, it takes no more of them,
+ * One call of the users' function, with the requests that are handled under it. Asked to yield, it stops taking them,
  * and stays valid until all has settled, or its time to drain is up.
  */
 export class Run implements RunView {
@@ -57,7 +57,7 @@ export class Run implements RunView {
 
   /** Whether it takes a request now. */
   enter(delivery: Delivery): boolean {
-    if (this.reason || this.validUntilMs <= this.context.nowMs) return false;
+    if ((this.reason && !this.#isStuck) || this.validUntilMs <= this.context.nowMs) return false;
     this.#deliveries ??= new Set();
     this.#deliveries.add(delivery);
     return true;
@@ -97,6 +97,12 @@ export class Run implements RunView {
     this.#deadline?.cancel();
     this.#void(OVERDUE);
     this.onEnd(how, wasAsked);
+  }
+
+  /** A handler may be waiting for a request to its own shard. So a drain that makes no headway lets more in for a while. */
+  get #isStuck(): boolean {
+    const leftMs = (this.#patience?.atMs ?? -Infinity) - this.context.nowMs;
+    return !this.#end && leftMs <= 0.4 * this.drainTimeoutMs && leftMs > 0.2 * this.drainTimeoutMs;
   }
 
   #void(failure: Failure): void {

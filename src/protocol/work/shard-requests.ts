@@ -10,7 +10,7 @@ import { seatTopic } from '../shards/operations.js';
 import type { Place } from '../shards/shard-table.js';
 import type { RunnerContext } from './io.js';
 
-/** For an owner that hears of its grant after the caller has, or whose daemon is restarting. */
+/** For an owner that is draining, has yet to hear of its grant, or is without its daemon. */
 const RETRY_BASE_MS = 1;
 const RETRY_CAP_MS = 250;
 const UNOWNED = 'It had no owner that could take it. See "forge-cli shards ls", or raise "timeoutMs".';
@@ -57,7 +57,7 @@ export class ShardRequests {
     };
     const attempt = (): void => {
       const place = this.placeOf(shard);
-      if (!place?.seat || place.isMoving) return void wait();
+      if (!place?.seat) return void wait();
       isWaiting = false;
       const request = { topic: seatTopic(place.group, place.seat), member: place.holder, body, key, shard };
       forwarding.pass(context.endpoint.ask, request, retry);

@@ -43,7 +43,7 @@ export function requestTests(stage: Stage) {
         node.shards('drained', {
           count: 1,
           ...LONG,
-          drainTimeoutMs: 60_000,
+          drainTimeoutMs: 600_000,
           run: ({ signal }) => once(signal, 'abort').then(() => steps.push(`${node.id} saves`)),
           async handle(body, { signal }) {
             steps.push(`${node.id} begins ${body}`);
@@ -62,6 +62,28 @@ export function requestTests(stage: Stage) {
       finish.abort();
       expect(await Promise.all([first, second, stopping])).toEqual([false, false, undefined]);
       expect(steps).toEqual(['a begins 1', 'a saves', 'b begins 2']);
+    });
+
+    test('may ask its own shard in the middle of a move', async () => {
+      let stopping: Promise<void>;
+      const on = (node) => {
+        const group = node.shards('nested', {
+          count: 1,
+          ...LONG,
+          drainTimeoutMs: 20_000,
+          handle(isOuter) {
+            if (!isOuter) return node.id;
+            stopping = group.stop();
+            return group.request('inner', false, PATIENT);
+          },
+        });
+        return group;
+      };
+      const old = on(stage.a);
+      await old.request('key', false, PATIENT);
+      await using heir = on(stage.b);
+      expect(await heir.request('outer', true, PATIENT)).toBe('a');
+      await stopping;
     });
 
     test('is handled once, and never fails, while its owners are replaced under load', async () => {
