@@ -4,8 +4,11 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { connect, startNode } from '../../dist/index.js';
 import { serve } from '../kit/remote.js';
+import { floorServer } from './floor.js';
 
 serve({
+  floor: floorServer,
+
   async member(options) {
     const node = await (options.config ? connect(options) : startNode(options));
     node.handle('echo', (body) => body);

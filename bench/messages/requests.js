@@ -8,6 +8,7 @@ import { figure } from '../kit/figures.js';
 import { withRemote } from '../kit/remote.js';
 import { inLanes, repeat, timeMs } from '../kit/timing.js';
 import { newKey } from '../quorum/voters.js';
+import { floorClient } from './floor.js';
 import { asMs, ratioResult, startDaemons, withScratch } from './hosts.js';
 
 const ECHO = new URL('./echo-process.js', import.meta.url);
@@ -29,11 +30,15 @@ async function manyAtOnce(ask) {
   return tookMs / count;
 }
 
-async function httpsClient(remote, dir) {
+function makeCertificate(dir) {
   const pem = join(dir, 'server.pem');
   const key = ['-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256', '-nodes', '-keyout', pem];
   const name = ['-subj', '/CN=bench', '-addext', 'subjectAltName=IP:127.0.0.1'];
   execFileSync('openssl', ['req', '-x509', ...key, ...name, '-out', pem], { stdio: 'ignore' });
+  return pem;
+}
+
+async function httpsClient(remote, pem) {
   const agent = new Agent({ keepAlive: true, ca: readFileSync(pem) });
   const options = { agent, host: '127.0.0.1', port: await remote.call('https', pem), method: 'POST' };
   return (body) =>
@@ -58,26 +63,23 @@ export const requests = (trials) =>
       const [{ config: near }, { config: far }] = await startDaemons(scratch, 2);
       const client = await connect({ config: near });
       await Promise.all([node.joined(), remote.call('member', { config: far })]);
-      const theirs = await httpsClient(remote, scratch.dir);
-      const ways = {
-        request: (body) => node.request('far', 'echo', body),
-        'request by connect': (body) => client.request('n2', 'echo', body),
-      };
-
+      const pem = makeCertificate(scratch.dir);
+      const theirs = await httpsClient(remote, pem);
       const results = [];
-      for (const [way, ours] of Object.entries(ways)) {
-        const compare = async (what, measure, limit, describe = asMs) => {
-          // The first turn warms both up.
-          const [, ...turns] = await repeat(trials + 1, async () => [await measure(ours), await measure(theirs)]);
-          const times = { ours: turns.map(([time]) => time), theirs: turns.map(([, time]) => time) };
-          results.push(
-            ratioResult(`${way}, ${what}, over node:https`, times, way === 'request' ? limit : undefined, describe),
-          );
-        };
-        await compare('100 bytes', roundTrip(SMALL, 4000), 1.5);
-        await compare(`${LANES} at a time`, manyAtOnce, 0.5, (ms) => `${figure(1000 / ms)}/s`);
-        await compare('1 MiB', roundTrip(LARGE, 15));
-      }
+      const compare = async (what, ours, measure, limit, describe = asMs) => {
+        // The first turn warms both up.
+        const [, ...turns] = await repeat(trials + 1, async () => [await measure(ours), await measure(theirs)]);
+        const times = { ours: turns.map(([time]) => time), theirs: turns.map(([, time]) => time) };
+        results.push(ratioResult(`${what}, over node:https`, times, limit, describe));
+      };
+      const compareAll = async (way, ours, limits = []) => {
+        await compare(`${way}, 100 bytes`, ours, roundTrip(SMALL, 4000), limits[0]);
+        await compare(`${way}, ${LANES} at a time`, ours, manyAtOnce, limits[1], (ms) => `${figure(1000 / ms)}/s`);
+        await compare(`${way}, 1 MiB`, ours, roundTrip(LARGE, 15));
+      };
+      await compare('the floor, 100 bytes', floorClient(pem, await remote.call('floor', pem)), roundTrip(SMALL, 4000));
+      await compareAll('request', (body) => node.request('far', 'echo', body), [1.5, 0.5]);
+      await compareAll('request by connect', (body) => client.request('n2', 'echo', body));
       await Promise.all([node.stop(), client.stop()]);
       return results;
     }),

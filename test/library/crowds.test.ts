@@ -1,9 +1,11 @@
 import { expect } from 'vitest';
 import { connect } from '../../dist/index.js';
+import { MAX_DIALLED_LINKS } from '../../dist/protocol/messaging/packets.js';
 import { leaderOf, threeVoters } from '../quorum/voters.js';
 import { eventually, faultLasts } from '../support/eventually.js';
+import { crowd } from '../support/http.js';
 import { LONG } from '../support/quorum.js';
-import { Sandbox, test } from '../support/sandbox.js';
+import { engineOf, Sandbox, test } from '../support/sandbox.js';
 
 test('a thousand clients share a daemon, and come back after its restart', async ({ sandbox }) => {
   const n1 = await sandbox.daemon({ id: 'n1', quorum: { voters: ['n1'] }, logLevel: 'info' }).start();
@@ -26,6 +28,15 @@ test('a thousand clients share a daemon, and come back after its restart', async
   expect(leases.filter((lease) => !lease.isValid())).toEqual([]);
   await eventually(async () => expect(await clients[0].quorum.leases()).toHaveLength(1000));
 }, 240_000);
+
+test('a broadcast to a thousand members, on real streams, has every answer', async ({ sandbox }) => {
+  const node = await sandbox.node({ id: 'a' });
+  const peer = await crowd(sandbox, node, 1000);
+  const answers = await node.broadcast('echo', 'hello', { timeoutMs: 100_000 });
+  expect(answers.filter(({ value }) => value !== 'hello')).toMatchObject([{ id: 'a' }]);
+  expect([answers.length, peer.refusals]).toEqual([1001, []]);
+  expect((await engineOf(node).call('traffic')).openStreams).toBeLessThan(MAX_DIALLED_LINKS + 20);
+});
 
 test('a flood of messages costs no suspicion, election or lease', async ({ sandbox }) => {
   const voters = await threeVoters(sandbox);

@@ -72,16 +72,22 @@ test('a request to a member whose host is lost ends when that is DEAD, long befo
   ]);
 });
 
+test('a host that vanishes before it has said hello is asked again once it is back', () => {
+  const cluster = echoing({ nodes: 3 }).pause('n2');
+  cluster.clock.after(100, () => cluster.powerOff('n2').start('n2').node('n2').holder.messages.handle('echo', echo));
+  expect(ask(cluster, cluster.node('n1'), { member: 'n2' })).toMatchObject([{ body: 'x' }]);
+});
+
 test('a broadcast that is made as its node starts waits for the view', () => {
   const cluster = echoing({ nodes: 4 }).start('late');
   expect(ask(cluster, cluster.node('late'), { isBroadcast: true })).toHaveLength(5);
 });
 
-test('an idle stream of messages is closed after a minute or two', () => {
+test('an idle stream of messages is closed after a minute', () => {
   const cluster = echoing({ nodes: 2 });
   const streams = () => [...cluster.node('n1').port.dialled.keys()].filter((key) => key.startsWith('messages')).length;
   ask(cluster, cluster.node('n1'), { member: 'n2' });
-  expect([cluster.runFor('50s') && streams(), cluster.runFor('80s') && streams()]).toEqual([1, 0]);
+  expect([cluster.runFor('50s') && streams(), cluster.runFor('15s') && streams()]).toEqual([1, 0]);
 });
 
 test('a hung worker is passed over while it owes an answer, even one that is no longer wanted', () => {

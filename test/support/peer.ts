@@ -5,11 +5,13 @@ import { bindSockets } from '../../dist/actors/network/sockets.js';
 import { Transport } from '../../dist/actors/network/transport.js';
 import { userKey } from '../../dist/config/user-key.js';
 import { parseAddress } from '../../dist/protocol/core/address.js';
+import { packFrame, unpackFrame } from '../../dist/wire/packets.js';
 import type { Sandbox } from './sandbox.js';
 
 const BOOT = 1;
+const ECHOES = { hello: (hello) => hello, request: ({ id, body }) => ({ type: 'answer', id, body }) };
 
-/** The real transport with no protocol behind it. It says what a test tells it to, and answers pings for any id. */
+/** The real transport with no protocol behind it. It says what a test tells it to, and answers pings and requests for any id. */
 export async function scriptedPeer(sandbox: Sandbox, keys = [userKey()]) {
   const sockets = await bindSockets({ host: '127.0.0.1', port: 0 });
   const addr = `127.0.0.1:${sockets.port}`;
@@ -21,6 +23,10 @@ export async function scriptedPeer(sandbox: Sandbox, keys = [userKey()]) {
       heard.messages.push(body);
       if (isOpen && to && body.type === 'ping') {
         transport.send(route, message({ type: 'ack', nonce: body.nonce, boot: BOOT, uptimeMs: 1 }, to));
+      }
+      if (isOpen && body.type === 'messages') {
+        const packed = packFrame(unpackFrame(body.packed).flatMap((packet) => ECHOES[packet.type]?.(packet) ?? []));
+        transport.send(route, message({ type: 'messages', packed }, to));
       }
       return true;
     },

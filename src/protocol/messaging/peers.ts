@@ -14,6 +14,7 @@ const OPENING_MS = 100;
 /** While others wait for a stream, a busy one takes new requests for only so long. */
 const TURN_MS = 1000;
 const IDLE_MS = 60_000;
+const CHECK_MS = 1000;
 const MAX_ATTEMPTS = 4;
 const RETRY_BASE_MS = 20;
 
@@ -35,6 +36,7 @@ export class Peers {
   readonly #streams = new Map<number, Dialled>();
   readonly #waiting = new Set<Dialled>();
   readonly #opening = new Set<Dialled>();
+  #check: Timer | undefined;
   #serials = 0;
 
   constructor(private readonly context: RouterContext) {}
@@ -111,6 +113,7 @@ export class Peers {
     this.#waiting.delete(dialled);
     this.#streams.set(route.serial, dialled);
     this.#opening.add(dialled);
+    this.#check ??= this.context.after(CHECK_MS, () => this.#checkAll());
     dialled.dialledAtMs = this.context.nowMs;
     dialled.timer = this.context.after(OPENING_MS, () => this.#opened(dialled));
     this.context.runtime.send(route, member, { type: 'messages', frame: [{ type: 'hello' }] });
@@ -118,16 +121,18 @@ export class Peers {
 
   #opened(dialled: Dialled): void {
     if (!this.#opening.delete(dialled)) return;
-    this.#expire(dialled);
+    dialled.timer?.cancel();
     if (this.#waiting.size > 0) this.context.reviewSoon(this);
   }
 
-  #expire(dialled: Dialled): void {
-    dialled.timer?.cancel();
-    dialled.timer = this.context.after(IDLE_MS, () => {
-      if (dialled.link.load > 0 || this.context.nowMs - dialled.usedAtMs < IDLE_MS) this.#expire(dialled);
-      else this.#close(dialled);
-    });
+  /** Only a write shows that a host has vanished, and a link that waits for `hello` or for its window makes none. */
+  #checkAll(): void {
+    for (const dialled of this.#streams.values()) {
+      const { link, route, member, usedAtMs } = dialled;
+      if (link.load === 0 && this.context.nowMs - usedAtMs >= IDLE_MS) this.#close(dialled);
+      else if (!link.isFlushed) this.context.runtime.send(route, member, { type: 'messages', frame: [] });
+    }
+    this.#check = this.#streams.size > 0 ? this.context.after(CHECK_MS, () => this.#checkAll()) : undefined;
   }
 
   #idle(dialled: Dialled): void {
