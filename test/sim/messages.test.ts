@@ -133,6 +133,17 @@ test('a daemon that stops gives every request that it has let in its time, and h
   expect([...outcomes]).toEqual(['fine']);
 });
 
+test('a daemon that stops keeps its socket open until a busy worker has read its bye, but not for long', () => {
+  const stopTakesMs = (pauseMs: number) => {
+    const cluster = echoing({ nodes: 2 });
+    const { process } = new SimWorker(cluster, 'n2');
+    cluster.runFor(10).clock.after(pauseMs, () => process.resume());
+    process.pause();
+    return cluster.stop('n2').timeUntil(() => !cluster.node('n2').isUp, '10s');
+  };
+  expect([0, 300, 5000].map((pauseMs) => Math.floor(stopTakesMs(pauseMs) / 100))).toEqual([0, 3, 5]);
+});
+
 test('one caller’s large answers cost another none of its small ones', () => {
   const cluster = echoing({ nodes: 2 });
   const [n1] = cluster.up;

@@ -445,7 +445,7 @@ test.for([
     file: 'protocol/work/session.js',
     change: ['hasHungUp && this.isCloseProof', 'true'],
     caughtBy: /^no two valid owners/,
-    from: 1,
+    from: 7,
   },
 ])('the checkers notice when $what is taken out', async ({ what, scenario, file, change, caughtBy, from }) => {
   const run = (await mutant(file, ...change))[scenario];

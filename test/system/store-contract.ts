@@ -24,7 +24,7 @@ const leads = (node, id = node.id) => hasStatus(node, { role: 'leader', leader: 
 
 /** The quorum's contract, and what a shared store promises besides. No node here is given a seed. */
 export function storeContract(start: (sandbox: Sandbox) => Promise<StoreServer>) {
-  describe('any quorum', () =>
+  describe.for(['startNode', 'connect'])('any quorum, through %s', (way) =>
     quorumContract(async (sandbox, shared) => {
       const store = await start(sandbox);
       return {
@@ -38,7 +38,8 @@ export function storeContract(start: (sandbox: Sandbox) => Promise<StoreServer>)
         takeMajorityAway: store.crash,
         bringMajorityBack: store.start,
       };
-    }));
+    }, way === 'connect'),
+  );
 
   async function started(sandbox: Sandbox, settings = {}) {
     const store = await start(sandbox);

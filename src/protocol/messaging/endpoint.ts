@@ -4,7 +4,16 @@ import type { Timer } from '../core/timers.js';
 import { DISCONNECTED, refuseAsStopped, STOPPED, TIMED_OUT } from './failures.js';
 import { Lanes } from './lanes.js';
 import { Link } from './link.js';
-import { type Abort, type Answer, type Ask, DRAIN_MS, type Packet, type Request, type Turns } from './packets.js';
+import {
+  type Abort,
+  type Answer,
+  type Ask,
+  DRAIN_MS,
+  PARTING_MS,
+  type Packet,
+  type Request,
+  type Turns,
+} from './packets.js';
 import { Quota } from './quota.js';
 import { type Delivery, type Gate, Responder, type ResponderEffect } from './responder.js';
 
@@ -68,6 +77,8 @@ export class Endpoint {
   #link: Link | undefined;
   /** Set while it drains. */
   #deadline: Timer | undefined;
+  /** Set while its `bye` is unanswered. */
+  #parting: Timer | undefined;
   #hasStopped = false;
 
   constructor(private readonly context: EndpointContext) {
@@ -75,7 +86,7 @@ export class Endpoint {
   }
 
   get isIdle(): boolean {
-    return this.#calls.size === 0 && !this.#deadline;
+    return this.#calls.size === 0 && !this.#deadline && !this.#parting;
   }
 
   /** A topic with a gate is one process's alone, so the way to it is short if it is this one's. */
@@ -126,6 +137,10 @@ export class Endpoint {
     const link = this.#link;
     this.#link = this.#lanes.link = undefined;
     link?.close(failure);
+    if (!this.#parting) return;
+    this.#parting.cancel();
+    this.#parting = undefined;
+    this.context.perform({ type: 'drained' });
   }
 
   #finish(): void {
@@ -134,8 +149,8 @@ export class Endpoint {
     this.#hasStopped = true;
     // The last first, so that none that waits is sent in the place of another.
     for (const abort of [...this.#calls.values()].reverse()) abort(STOPPED);
-    this.#link?.sayBye(STOPPED);
-    this.#close(STOPPED);
-    this.context.perform({ type: 'drained' });
+    this.#parting = this.context.after(PARTING_MS, () => this.#close(STOPPED));
+    if (this.#link) this.#link.sayBye(STOPPED);
+    else this.#close(STOPPED);
   }
 }

@@ -60,6 +60,7 @@ export class Link {
     },
     bye: () => {
       this.#hasHadBye = true;
+      if (!this.#hasSaidBye) this.listener.transmit([{ type: 'bye' }]);
       this.listener.ended();
     },
   };

@@ -10,6 +10,8 @@ export const MAX_DIALLED_LINKS = 256;
 export const MAX_ACCEPTED_LINKS = 1024;
 /** How long a stop waits for the messages that are under way. */
 export const DRAIN_MS = 2000;
+/** How long it then waits for each `bye` to be answered. A socket that is closed sooner may lose it unread. */
+export const PARTING_MS = 500;
 
 /** Its body is a binary string, and only the two processes at the ends read it. */
 export interface Request {
@@ -58,7 +60,7 @@ export type Packet =
   | { readonly type: 'ack'; readonly bytes: number }
   /** Opens a stream between members, and is answered in kind. */
   | { readonly type: 'hello' }
-  /** The last packet. No request that is still unanswered has reached a handler, or ever will. */
+  /** The last packet, answered in kind. No request that is still unanswered has reached a handler, or ever will. */
   | { readonly type: 'bye' };
 
 export interface Reviewable {

@@ -10,7 +10,7 @@ import type { Close, Directory, MessagesBody, RouterContext, ToProcess } from '.
 import { DEAD, refuse, STOPPED, STOPPING, unreachable } from './failures.js';
 import { Forwarding, fanOut, waitIn } from './forwarding.js';
 import type { Link } from './link.js';
-import { type Ask, DRAIN_MS, type Packet, type Request, type Reviewable } from './packets.js';
+import { type Ask, DRAIN_MS, PARTING_MS, type Packet, type Request, type Reviewable } from './packets.js';
 import { Peers } from './peers.js';
 import { Processes } from './processes.js';
 import { Quota } from './quota.js';
@@ -38,6 +38,9 @@ export type RouterInput =
 type OwnEffect =
   Close | ToProcess | { readonly type: 'gather'; readonly afterTurn: boolean } | { readonly type: 'drained' };
 export type RouterEffect = OwnEffect | CommonEffect<MessagesBody, never>;
+
+/** A stop lets in fewer requests, then none, and then says `bye`. */
+type Phase = 'running' | 'draining' | 'closing' | 'parting' | 'stopped';
 
 /** One node's part in messaging. It carries requests between its own processes and other members, and reads no body. */
 export class Router implements Machine<RouterInput, RouterEffect>, RouterContext {
@@ -81,7 +84,7 @@ export class Router implements Machine<RouterInput, RouterEffect>, RouterContext
     joined: () => this.#joined(),
     attach: ({ process, isRemote }) => {
       const link = this.#processes.attach(process, isRemote);
-      if (this.#phase === 'stopped') link.sayBye(STOPPED);
+      if (this.#phase === 'parting' || this.#phase === 'stopped') link.sayBye(STOPPED);
     },
     fromProcess: ({ process, frame }) => this.#processes.receive(process, frame),
     detach: ({ process }) => this.#processes.detach(process),
@@ -91,18 +94,13 @@ export class Router implements Machine<RouterInput, RouterEffect>, RouterContext
       this.#isGathering = false;
     },
     drain: () => {
-      this.#phase = 'draining';
       this.#callers.isClosed = true;
-      this.#deadline = this.after(DRAIN_MS, () => {
-        // So the last request that was let in has its time too.
-        this.#phase = 'closing';
-        this.#deadline = this.after(DRAIN_MS, () => this.#finish());
-      });
+      // Twice, so that the last request that is let in has its time too.
+      this.#enter('draining', DRAIN_MS, () => this.#enter('closing', DRAIN_MS, () => this.#part()));
     },
   };
   readonly #startedAtMs: number;
-  #phase: 'running' | 'draining' | 'closing' | 'stopped' = 'running';
-  /** Set while it drains. */
+  #phase: Phase = 'running';
   #deadline: Timer | undefined;
   #hasJoined = false;
   #isGathering = false;
@@ -129,7 +127,7 @@ export class Router implements Machine<RouterInput, RouterEffect>, RouterContext
     this.runtime.nowMs = nowMs;
     this.runtime.timers.runDue(nowMs);
     handle(this.#inputs, input);
-    if (this.#deadline && this.#quota.size === 0 && this.#links.every(({ isFlushed }) => isFlushed)) this.#finish();
+    if (this.#phase !== 'running') this.#reviewStop();
     return this.runtime.takeEffects();
   }
 
@@ -174,12 +172,27 @@ export class Router implements Machine<RouterInput, RouterEffect>, RouterContext
     for (const route of this.#untilJoined) route();
   }
 
+  #enter(phase: Phase, limitMs: number, onLimit: () => void): void {
+    this.#phase = phase;
+    this.#deadline?.cancel();
+    this.#deadline = this.after(limitMs, onLimit);
+  }
+
+  #reviewStop(): void {
+    const isDraining = this.#phase === 'draining' || this.#phase === 'closing';
+    if (isDraining && this.#quota.size === 0 && this.#links.every(({ isFlushed }) => isFlushed)) this.#part();
+    if (this.#phase === 'parting' && this.#links.length === 0) this.#finish();
+  }
+
+  #part(): void {
+    this.#enter('parting', PARTING_MS, () => this.#finish());
+    for (const link of this.#links) link.sayBye(STOPPED);
+    this.#peers.closeAll(STOPPED);
+  }
+
   #finish(): void {
     this.#phase = 'stopped';
     this.#deadline?.cancel();
-    this.#deadline = undefined;
-    for (const link of this.#links) link.sayBye(STOPPED);
-    this.#peers.closeAll(STOPPED);
     this.runtime.perform({ type: 'drained' });
   }
 }
