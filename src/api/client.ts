@@ -5,6 +5,7 @@ import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Failure, ForgeError, messageOf } from '../protocol/core/errors.js';
 import { backoff } from '../protocol/core/random.js';
+import { DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS } from '../protocol/messaging/packets.js';
 import { connectTo, controlSocketOf, identityOf } from '../storage/unix-sockets.js';
 import type { NodeEvent } from './events.js';
 import type { Snapshot } from './mirror.js';
@@ -26,8 +27,8 @@ export class Client {
   constructor(readonly dataDir: string) {}
 
   readonly call: Caller = async (name, ...[input = {}]) => {
-    const { timeoutMs = name === 'leave' ? LEAVE_MS : 0 } = input as { timeoutMs?: number };
-    const response = await this.#request(name, { body: JSON.stringify(input), extraMs: timeoutMs });
+    const extraMs = extraMsOf(name, input);
+    const response = await this.#request(name, { body: JSON.stringify(input), extraMs });
     return ((await this.#valueOf(response)) ?? undefined) as never;
   };
 
@@ -128,6 +129,12 @@ export class Client {
       { cause: error },
     );
   }
+}
+
+/** How much longer than any other call this one may take. */
+function extraMsOf(name: string, input: { readonly timeoutMs?: number } | null): number {
+  if (name === 'broadcast') return Math.min(input?.timeoutMs ?? DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS);
+  return name === 'leave' ? LEAVE_MS : 0;
 }
 
 /** The outermost folder on the way that this user cannot enter, or else the path itself. */

@@ -1,6 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
-import { addAbortListener } from 'node:events';
 import * as v from 'valibot';
+import { onAbort } from '../actors/runtime/on-abort.js';
 import { STOPPED, stoppable, type WorkContext } from '../actors/work/jobs.js';
 import { ForgeError } from '../protocol/core/errors.js';
 import { name as anyName, argument, only, tags } from '../protocol/core/schemas.js';
@@ -66,9 +66,9 @@ export function workMethods(host: WorkHost): WorkMethods {
         return result;
       });
       const job = host.runner('lock').jobs.open({ ...terms, kind: 'task', name: nameOf(name) }, once);
-      const listener = abort && addAbortListener(abort, () => job.stop(STOPPED, abort.reason));
+      const forget = abort && onAbort(abort, () => job.stop(STOPPED, abort.reason));
       const reason = await job.stopped;
-      listener?.[Symbol.dispose]();
+      forget?.();
       if (!result) throw abort?.aborted ? abort.reason : ForgeError.from(reason);
       return await result;
     },

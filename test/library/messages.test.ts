@@ -1,4 +1,4 @@
-import { once } from 'node:events';
+import { getEventListeners, once } from 'node:events';
 import { beforeAll, describe, expect, vi } from 'vitest';
 import { ForgeError, type ForgeNode } from '../../dist/index.js';
 import { eventually } from '../support/eventually.js';
@@ -108,6 +108,14 @@ describe.for(['node', 'client'])('between members, each a %s with no quorum', (k
     await eventually(() => expect(signals.filter(({ reason }) => reason?.code !== 'TIMEOUT')).toEqual([]));
   });
 
+  test('a signal has one listener, however many requests share it, and none afterwards', async () => {
+    const { signal } = new AbortController();
+    const requests = Array.from({ length: 12 }, () => a.request('b', 'echo', null, { signal }));
+    expect(getEventListeners(signal, 'abort')).toHaveLength(1);
+    await Promise.all(requests);
+    expect(getEventListeners(signal, 'abort')).toEqual([]);
+  });
+
   test('a topic has one handler in a process, until that is stopped', async () => {
     const first = b.handle('once', () => 'first');
     expect(() => b.handle('once', never)).toThrow('already');
@@ -196,6 +204,11 @@ describe.for(['node', 'client'])('between members, each a %s with no quorum', (k
     expect(await daemon.cli('broadcast', 'bytes')).toMatchObject({
       code: 1,
       stdout: expect.stringMatching(/^a {2}NO_HANDLER: .*\nb {2}bytes in base64: AQID\n$/),
+    });
+    using _silent = b.handle('never', never);
+    expect(await daemon.cli('broadcast', 'never')).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining('b  TIMEOUT'),
     });
     expectFailure(await daemon.cli('broadcast', 'echo', 'hello'), 2, 'INVALID_ARGUMENT', 'must be JSON');
   });

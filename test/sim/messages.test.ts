@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { simulate } from '../../bench/kit/simulation.js';
-import { MAX_DIALLED_LINKS } from '../../dist/protocol/messaging/packets.js';
+import { MAX_ACCEPTED_LINKS, MAX_DIALLED_LINKS } from '../../dist/protocol/messaging/packets.js';
+import { Router } from '../../dist/protocol/messaging/router.js';
 import { SimWorker } from '../../dist/sim/worker.js';
 import { draining, workCluster } from './work-cluster.js';
 
@@ -53,6 +54,34 @@ test('a broadcast to 1,000 members has every answer within the limit on streams,
   expect(failuresIn(answers).sort()).toEqual(lost.map((id) => [id, 'MEMBER_UNREACHABLE', false]));
   expect(mostStreams).toBe(MAX_DIALLED_LINKS);
 }, 600_000);
+
+test('a member gets its turn although every stream is kept busy', () => {
+  const cluster = echoing({ nodes: MAX_DIALLED_LINKS + 2 });
+  const [sender, last, ...busy] = cluster.up;
+  const keepAsking = (member: string) =>
+    sender.holder.messages.request({ topic: 'slow', member, body: '' }, 10_000, ([{ failure }]) => {
+      expect(failure).toBeUndefined();
+      keepAsking(member);
+    });
+  for (const { id, holder } of busy) {
+    holder.messages.handle('slow', (call) => cluster.clock.after(400, () => echo(call)));
+    for (const afterMs of [1, 200]) cluster.clock.after(afterMs, () => keepAsking(id));
+  }
+  expect(ask(cluster.runFor(500), sender, { member: last.id })).toMatchObject([{ body: 'x' }]);
+});
+
+test('past the limit on callers, the quietest is told bye, and a stranger is hung up on', () => {
+  const router = new Router({ cluster: 'forge', id: 'n1', boot: 1 }, new Map(), Math.random, 0);
+  const hello = (connection: number, to = 'n1') => {
+    const message = { cluster: 'forge', from: `m${connection}`, to, body: { frame: [{ type: 'hello' }] } };
+    const inputs = [{ type: 'received', route: { connection }, message }, { type: 'flush' }];
+    const effects = inputs.flatMap((input) => router.step(input, connection)).filter(({ route }) => route);
+    return effects.map(({ type, route, message }) => `${message?.body.frame[0].type ?? type} ${route.connection}`);
+  };
+  for (let connection = 1; connection <= MAX_ACCEPTED_LINKS; connection++)
+    expect(hello(connection)).toEqual([`hello ${connection}`]);
+  expect([hello(2000), hello(2001, 'n2')]).toEqual([['bye 1', 'hello 2000'], ['close 2001']]);
+});
 
 test('a member that is paused may have run only what was sent on an open stream', () => {
   const cluster = echoing({ nodes: 3 });

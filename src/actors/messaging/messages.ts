@@ -1,14 +1,13 @@
-import { addAbortListener } from 'node:events';
 import { type Failure, ForgeError, failureOf } from '../../protocol/core/errors.js';
 import type { Cases } from '../../protocol/core/operations.js';
 import { byId, quote } from '../../protocol/core/text.js';
 import type { EndpointEffect } from '../../protocol/messaging/endpoint.js';
 import { failed } from '../../protocol/messaging/failures.js';
-import { type Answer, MAX_BODY_BYTES, type Request } from '../../protocol/messaging/packets.js';
+import { type Answer, DEFAULT_TIMEOUT_MS, type Request } from '../../protocol/messaging/packets.js';
 import type { RunnerInput } from '../../protocol/work/io.js';
 import { decodeBody, encodeBody } from '../../wire/bodies.js';
+import { onAbort } from '../runtime/on-abort.js';
 
-export const DEFAULT_TIMEOUT_MS = 10_000;
 /** Of all the answers to one broadcast. */
 const MAX_ANSWERS_MIB = 256;
 const TOO_MUCH: Failure = {
@@ -54,7 +53,7 @@ export class Messages {
       if (id === undefined && failure)
         throw errorOf({ ...failure, mayHaveRun: failure.mayHaveRun || answers.length > 0 }, terms);
       try {
-        const kept = answer.body && bytes > MAX_ANSWERS_MIB * MAX_BODY_BYTES ? failed(TOO_MUCH, true) : answer;
+        const kept = answer.body && bytes > MAX_ANSWERS_MIB * 2 ** 20 ? failed(TOO_MUCH, true) : answer;
         if (id !== undefined) answers.push({ id, value: resultOf(kept, { ...terms, member: id }) });
       } catch (error) {
         answers.push({ id: id as string, error: error as ForgeError });
@@ -77,14 +76,14 @@ export class Messages {
       signal?.throwIfAborted();
       const request = { topic, body: bodyOf(value, terms), member, isBroadcast, tags, key, shard };
       const call = ++this.#serials;
-      const listener =
+      const forget =
         signal &&
-        addAbortListener(signal, () => {
+        onAbort(signal, () => {
           reject(signal.reason);
           this.step({ type: 'cancel', call });
         });
       this.#readers.set(call, (answer) => {
-        if (!answer.hasMore && this.#readers.delete(call)) listener?.[Symbol.dispose]();
+        if (!answer.hasMore && this.#readers.delete(call)) forget?.();
         try {
           const result = read(answer);
           if (!answer.hasMore) resolve(result);

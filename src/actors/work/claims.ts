@@ -5,6 +5,7 @@ import type { HolderEffect, HolderInput } from '../../protocol/leases/holder.js'
 import { claimIn } from '../../protocol/leases/operations.js';
 import { type LeaseLimits, MAX_LEASES, MAX_WAITERS, requireLeaseTerms } from '../../protocol/leases/settings.js';
 import { leaseClock } from '../runtime/clocks.js';
+import { onAbort } from '../runtime/on-abort.js';
 
 export const MAX_CLAIMS = MAX_LEASES + MAX_WAITERS;
 /** Node fires a longer timer at once. */
@@ -56,8 +57,6 @@ export class Claims {
     },
   };
   readonly #claims = new Map<string, Claim>();
-  /** One listener for each signal, however many claims wait on it. */
-  readonly #abortable = new Map<AbortSignal, { readonly claims: Set<Claim>; handleEvent(): void }>();
   #serials = 0;
 
   constructor(
@@ -80,7 +79,7 @@ export class Claims {
     }
     const id = options.id ?? claimIn(this.session, ++this.#serials);
     const claim = new Claim(name, id, ttlMs, () => this.step({ type: 'release', claim: id }));
-    if (signal) this.#endOnAbort(claim, signal);
+    if (signal) endOnAbort(claim, signal);
     if (waitMs) endUnlessGranted(claim, waitMs);
     this.#claims.set(id, claim);
     const traits = releaseOnCrash ? { releaseOnCrash } : undefined;
@@ -96,23 +95,11 @@ export class Claims {
   endAll(reason: unknown): Promise<unknown> {
     return Promise.all([...this.#claims.values()].map((claim) => claim.end(reason)));
   }
+}
 
-  #endOnAbort(claim: Claim, signal: AbortSignal): void {
-    const listener = this.#abortable.get(signal) ?? {
-      claims: new Set<Claim>(),
-      handleEvent(): void {
-        for (const each of this.claims) if (each.token === 0) void each.end(signal.reason);
-      },
-    };
-    const forget = (): void => {
-      listener.claims.delete(claim);
-      if (listener.claims.size === 0 && this.#abortable.delete(signal)) signal.removeEventListener('abort', listener);
-    };
-    listener.claims.add(claim);
-    this.#abortable.set(signal, listener);
-    signal.addEventListener('abort', listener);
-    claim.granted.then(forget, forget);
-  }
+function endOnAbort(claim: Claim, signal: AbortSignal): void {
+  const forget = onAbort(signal, () => claim.token || claim.end(signal.reason));
+  claim.granted.then(forget, forget);
 }
 
 function endUnlessGranted(claim: Claim, waitMs: number): void {

@@ -2,8 +2,7 @@ import * as v from 'valibot';
 import type { Failure } from '../core/errors.js';
 import type { Operations } from '../core/operations.js';
 import { memberId, name, only, returns, tags } from '../core/schemas.js';
-
-const MAX_TIMEOUT_MS = 86_400_000;
+import { MAX_TIMEOUT_MS } from './packets.js';
 
 export const timeoutMs = v.optional(v.pipe(v.number(), v.minValue(1), v.maxValue(MAX_TIMEOUT_MS)));
 

@@ -3,6 +3,8 @@ import type { Tags } from '../core/limits.js';
 import type { Timer } from '../core/timers.js';
 
 export const MAX_BODY_BYTES = 1024 * 1024;
+export const DEFAULT_TIMEOUT_MS = 10_000;
+export const MAX_TIMEOUT_MS = 86_400_000;
 /** Of a request to a shard. */
 export const MAX_KEY_BYTES = 4096;
 /** Further members wait their turn, so a broadcast to any number of them stays within these. */
