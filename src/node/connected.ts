@@ -26,7 +26,7 @@ export class Connected implements Backing {
     this.#events.publish(event);
   });
   #connection!: Connection;
-  #first: Welcome | undefined;
+  #first: About | undefined;
   #stopping: Promise<void> | undefined;
   #hasStopped = false;
 
@@ -104,10 +104,10 @@ export class Connected implements Backing {
   }
 
   #welcomed(welcome: Welcome): void {
-    this.#first ??= welcome;
-    const [was, is] = [this.#first, welcome].map(({ about }) => [about.cluster, about.id].join('\n'));
+    this.#first ??= welcome.about;
+    const [was, is] = [this.#first, welcome.about].map(({ cluster, id }) => [cluster, id].join('\n'));
     if (was === is) return void this.#follower.restart(welcome.snapshot as Snapshot);
-    const message = `The node in ${this.client.dataDir} is no longer ${quote(this.#first.about.id)} of the same cluster. Connect again.`;
+    const message = `The node in ${this.client.dataDir} is no longer ${quote(this.#first.id)} of the same cluster. Connect again.`;
     void this.stop(new ForgeError('CONFIG_INVALID', message));
   }
 

@@ -1,5 +1,5 @@
 // A frame of packets: a line of JSON with each body's length in its place, and then the bodies. It is a binary string,
-// which crosses a thread for a third of what a buffer costs.
+// which crosses a thread more cheaply than a buffer.
 
 import type { Packet } from '../protocol/messaging/packets.js';
 import { fromBinary, toBinary } from './bodies.js';
@@ -11,7 +11,7 @@ const isText = (value: unknown): boolean => typeof value === 'string';
 const isFailure = ({ code, message, mayHaveRun }: Fields): boolean =>
   isText(code) && isText(message) && typeof mayHaveRun === 'boolean';
 
-/** By hand, since a schema took as long as all the rest of a frame. */
+/** By hand, since every packet of every request comes through here. */
 const CHECKS = new Map<unknown, (packet: Fields) => boolean>(
   Object.entries({
     request: ({ id, topic, body, member = '', key = '', shard = 0, tags = {} }) =>

@@ -6,6 +6,12 @@ import type { Clock } from './platform.js';
 const TICK_MS = 1000;
 const DEADLINE_TICKS = 20;
 
+export const MAX_OPEN_CALLS = 10_000;
+export const TOO_MANY_CALLS: Failure = {
+  code: 'LIMIT_EXCEEDED',
+  message: `${MAX_OPEN_CALLS} calls are under way. Wait for some to end.`,
+};
+
 /**
  * Calls to another thread, which fail if it takes 20 s to answer. They share one timer, and count its ticks instead of
  * the time: after this thread has been blocked, its timers run before the answer that is waiting.

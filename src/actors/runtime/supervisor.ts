@@ -1,17 +1,12 @@
 import { type Failure, messageOf } from '../../protocol/core/errors.js';
 import type { Reply } from '../../protocol/core/operations.js';
 import type { Cancellable } from '../../protocol/core/timers.js';
-import { OpenCalls } from './open-calls.js';
+import { MAX_OPEN_CALLS, OpenCalls, TOO_MANY_CALLS } from './open-calls.js';
 import type { ActorClient, ActorDefinition, Platform } from './platform.js';
 import { RestartBackoff } from './restart-backoff.js';
 
 /** An actor that has kept failing for this long will not be cured by one more restart. */
 const GIVE_UP_MINUTES = 2;
-const MAX_OPEN_CALLS = 10_000;
-const TOO_MANY_CALLS: Failure = {
-  code: 'LIMIT_EXCEEDED',
-  message: `${MAX_OPEN_CALLS} calls are under way. Wait for some to end.`,
-};
 
 /** An actor's word that these options have changed, so that its next run goes on where this one stopped. */
 export interface Checkpoint<Options> {

@@ -1,4 +1,4 @@
-import { OpenCalls } from '../../actors/runtime/open-calls.js';
+import { MAX_OPEN_CALLS, OpenCalls, TOO_MANY_CALLS } from '../../actors/runtime/open-calls.js';
 import type { Clock } from '../../actors/runtime/platform.js';
 import type { RunnerActor } from '../../actors/work/runner-actor.js';
 import type { Failure } from '../../protocol/core/errors.js';
@@ -9,14 +9,9 @@ import type { SessionCall, ToNode, ToProcess, Welcome } from './items.js';
 
 /** How long a call waits for a daemon that is away. */
 const RESTART_MS = 5000;
-const MAX_OPEN_CALLS = 10_000;
 const SILENT: Failure = {
   code: 'TIMEOUT',
   message: 'The daemon did not answer, and may still carry the call out. See whether it is paused.',
-};
-const TOO_MANY: Failure = {
-  code: 'LIMIT_EXCEEDED',
-  message: `${MAX_OPEN_CALLS} calls are under way. Wait for some to end.`,
 };
 
 export interface SessionListener {
@@ -83,7 +78,7 @@ export class SessionClient {
 
   /** A runner asks again by itself, so its calls do not wait for a restart. */
   call(call: SessionCall, reply: Reply, waitsForRestart: boolean): void {
-    if (this.#sent.size + this.#waiting.size >= MAX_OPEN_CALLS) reply({ failure: TOO_MANY });
+    if (this.#sent.size + this.#waiting.size >= MAX_OPEN_CALLS) reply({ failure: TOO_MANY_CALLS });
     else if (this.#send) this.#post(call, this.#calls.open(reply));
     else if (waitsForRestart && this.#patience) this.#waiting.set(this.#calls.open(reply), call);
     else this.clock.soon(() => reply({ failure: this.lost }));

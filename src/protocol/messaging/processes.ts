@@ -5,7 +5,7 @@ import { Link } from './link.js';
 import type { Ask, Packet } from './packets.js';
 
 /** Of one process: its handlers, and one for each of its groups. */
-export const MAX_TOPICS = 2000;
+const MAX_TOPICS = 2000;
 /** Word of a new handler may lie unread in another socket, although it was written before the request was made. */
 const SETTLE_MS = 2;
 

@@ -24,10 +24,6 @@ export class SessionState {
     private readonly isCloseProof: boolean,
   ) {}
 
-  get hasClaims(): boolean {
-    return this.#claims.size > 0;
-  }
-
   /** Returns false for a call that speaks for another session. */
   admits(call: LeaderCall): boolean {
     if (call.type === 'watchLeases') this.#isWatching = true;
