@@ -1,4 +1,4 @@
-// Do memory, handles and threads stay flat while members come and go?
+// Do memory, handles and threads stay flat under load, while members come and go?
 import { setTimeout as sleep } from 'node:timers/promises';
 import { program } from 'commander';
 import { linearRegression, max, median } from 'simple-statistics';
@@ -8,52 +8,83 @@ import { atLeast } from './kit/options.js';
 import { withProgress } from './kit/progress.js';
 import { handles, residentMb, threads } from './kit/usage.js';
 import { Churn, NODES } from './soak/churn.js';
+import { Load } from './soak/load.js';
 import { soakTable } from './soak/table.js';
 
 const TURN_MS = 10_000;
-const GAUGES = { 'Resident memory (MB)': residentMb, 'Open handles': handles, Threads: threads };
+const GAUGES = { 'memory (MB)': residentMb, handles, threads };
 
 const { minutes, json } = program
   .name('npm run bench:soak --')
-  .option('--minutes <count>', 'how long the churn lasts', atLeast(1), 30)
-  .option('--json', 'print JSON, with every sample')
+  .option('--minutes <count>', 'how long the churn lasts', atLeast(1), 60)
+  .option('--json', 'print JSON, with every sample, and the table on standard error')
   .parse()
   .opts();
 exitWithoutLab();
 
-const turns = (minutes * 60_000) / TURN_MS;
-const { counts, samples } = await withProgress(turns, (bar) => withNetwork((network) => soak(network, bar)));
-const results = Object.keys(GAUGES).map(trend);
-const report = { machine: describeMachine(), minutes, nodes: NODES, counts, results, samples };
-console.log(json ? JSON.stringify(report) : plainTable(soakTable(report)));
+const load = new Load();
+const samples = [];
+const { churn, failure } = await withProgress(minutes * 60, (bar) => withNetwork((network) => soak(network, bar)));
+const results = samples.length < 3 ? [] : Object.keys(samples[0].readings).map(trend);
+const report = {
+  ...{ machine: describeMachine(), minutes: samples.at(-1)?.minute ?? 0, nodes: NODES, failure: failure?.message },
+  ...{ counts: churn.counts, sent: load.sent, load: load.counts, warnings: load.warnings, results, samples },
+};
+console[json ? 'error' : 'log'](plainTable(soakTable(report)));
+if (json) console.log(JSON.stringify(report));
+if (failure) {
+  console.error('\nThe run FAILED, and the figures end there.', failure);
+  process.exitCode = 1;
+}
 
+/** A failure ends the run, but what was measured until then is still told. */
 async function soak(network, bar) {
-  const churn = new Churn(await network.addHost('soak'));
+  const churn = new Churn(await network.addHost('soak'), load);
   await churn.begin();
+  // What was sent before every process was up does not count.
+  await sleep(2000);
+  load.counts = {};
   const startMs = performance.now();
-  const samples = [];
-  for (let turn = 0; turn < turns; turn++) {
-    await Promise.all([churn.step(turn), sleep(TURN_MS)]);
-    await churn.untilWhole();
-    const readings = Object.entries(GAUGES).map(([name, read]) => [name, churn.longLived.map(({ pid }) => read(pid))]);
-    samples.push({ minute: (performance.now() - startMs) / 60_000, ...Object.fromEntries(readings) });
-    bar.increment({ step: `${figure(median(readings[0][1]))} MB` });
+  const minute = () => (performance.now() - startMs) / 60_000;
+  try {
+    for (let turn = 0; minute() < minutes; turn++) {
+      await Promise.all([churn.step(turn), sleep(TURN_MS)]);
+      await churn.untilWhole();
+      load.requireFlowing();
+      samples.push({ minute: minute(), readings: read(churn.longLived) });
+      const megabytes = Object.entries(samples.at(-1).readings).filter(([name]) => name.includes('memory'));
+      const memory = megabytes.map(([, values]) => figure(median(values))).join(', ');
+      const sent = load.sent.map(({ made, failed }) => `${failed}/${made}`).join(', ');
+      bar.update(60 * minute(), { step: `${memory} MB; failed ${sent}` });
+    }
+    return { churn };
+  } catch (failure) {
+    return { churn, failure };
   }
-  return { counts: churn.counts, samples };
+}
+
+function read(processesByKind) {
+  const readings = Object.entries(processesByKind).flatMap(([kind, processes]) =>
+    Object.entries(GAUGES).map(([name, gauge]) => [`${kind}: ${name}`, processes.map(({ pid }) => gauge(pid))]),
+  );
+  return Object.fromEntries(readings);
 }
 
 function trend(name) {
-  const third = Math.floor(samples.length / 3);
-  const byNode = (part) => part[0][name].map((_, node) => median(part.map((sample) => sample[name][node])));
-  const [first, last] = [byNode(samples.slice(0, third)), byNode(samples.slice(-third))];
-  const perHour = (part) => 60 * linearRegression(part.map((sample) => [sample.minute, median(sample[name])])).m;
-  const worstGrowthPercent = max(last.map((value, node) => 100 * (value / first[node] - 1)));
+  const series = samples.map(({ minute, readings }) => ({ minute, values: readings[name] }));
+  const third = Math.floor(series.length / 3);
+  const byProcess = (part) => part[0].values.map((_, index) => median(part.map(({ values }) => values[index])));
+  const [first, middle, last] = [series.slice(0, third), series.slice(third, -third), series.slice(-third)].map(
+    byProcess,
+  );
+  const perHour = (part) => 60 * linearRegression(part.map(({ minute, values }) => [minute, median(values)])).m;
   return {
     name,
     firstThird: median(first),
+    middleThird: median(middle),
     lastThird: median(last),
-    slopePerHour: perHour(samples),
-    lastThirdSlopePerHour: perHour(samples.slice(-third)),
-    worstGrowthPercent,
+    slopePerHour: perHour(series),
+    lastThirdSlopePerHour: perHour(series.slice(-third)),
+    worstGrowthPercent: max(last.map((value, index) => 100 * (value / first[index] - 1))),
   };
 }

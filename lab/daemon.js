@@ -15,10 +15,11 @@ export class Daemon extends Agent {
   events = [];
   #file;
 
-  constructor(host, config, onEvent) {
+  /** `main` is another program that takes `--config` and logs alike. */
+  constructor(host, config, onEvent, main = MAIN) {
     const file = join(host.dir, 'node.json');
     writeFileSync(file, JSON.stringify(config));
-    super(host.spawn(process.execPath, [MAIN, '--config', file], { env }));
+    super(host.spawn(process.execPath, [main, '--config', file], { env }));
     this.host = host;
     this.config = config;
     this.id = config.id;

@@ -1,5 +1,8 @@
 import { once } from 'node:events';
 
+/** On the clock that all processes share. */
+export const nowMs = () => Number(process.hrtime.bigint()) / 1e6;
+
 export async function timeMs(work) {
   const startMs = performance.now();
   await work();

@@ -2,10 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { median } from 'simple-statistics';
 import { figure } from '../kit/figures.js';
-import { nextEvent, repeat } from '../kit/timing.js';
+import { nextEvent, nowMs, repeat } from '../kit/timing.js';
 import { residentMb } from '../kit/usage.js';
 import { timeResult } from '../quorum/targets.js';
-import { nowMs } from '../work/service.js';
 import { startDaemons, withScratch } from './hosts.js';
 
 const WORKER = fileURLToPath(new URL('./worker-process.js', import.meta.url));

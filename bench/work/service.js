@@ -4,10 +4,10 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { until } from '../../lab/until.js';
+import { nowMs } from '../kit/timing.js';
 import { newKey, rest } from '../quorum/voters.js';
 
 export const COUNT = 256;
-export const nowMs = () => Number(process.hrtime.bigint()) / 1e6;
 
 /** Processes on loopback that each embed a node and share 256 shards, with default settings. */
 export class Service {
