@@ -23,9 +23,10 @@ node.on('event', log);
 node.on('stopped', (error) => {
   if (error) throw error;
 });
-process.on('SIGTERM', () => {
+process.on('SIGTERM', async () => {
   isStopping = true;
-  node.stop().then(() => report(() => process.exit()));
+  await node.stop();
+  report(() => process.exit());
 });
 setInterval(report, 1000);
 
