@@ -4,7 +4,7 @@ import type { Diagnosis } from '../protocol/diagnostics/finding.js';
 import type { KeyListing } from '../protocol/diagnostics/operations.js';
 import { paint, show } from './output.js';
 import { nodeCommand } from './program.js';
-import { table } from './table.js';
+import { naturally, table } from './table.js';
 
 export function addInspectCommands(program: Command): void {
   const checks = 'try the links and compare the settings; exit 1 on a finding';
@@ -38,13 +38,15 @@ function diagnosisText({ checked, members, findings }: Diagnosis): string {
 function keysText({ keys, unanswered, members }: KeyListing): string {
   const who = (ids: readonly string[]): string => {
     if (ids.length === 0) return 'none';
-    return ids.length === members ? `all ${members}` : `${ids.length} of ${members}: ${listed(ids)}`;
+    return ids.length === members
+      ? `all ${members}`
+      : `${ids.length} of ${members}: ${listed(ids.toSorted(naturally))}`;
   };
   const rows = table(keys, [
     { title: 'FINGERPRINT', text: ({ fingerprint }) => fingerprint, style: () => 'bold' },
     { title: 'HELD BY', text: ({ heldBy }) => who(heldBy) },
     { title: 'ENCRYPTING ON', text: ({ sealing }) => who(sealing) },
   ]);
-  const warning = `No answer from ${printable(listed(unanswered))}. A member that misses a rotation comes back locked out, so update its keys too.\nIf it is gone for good, run "forge-cli node forget ID".`;
+  const warning = `No answer from ${printable(listed(unanswered.toSorted(naturally)))}. A member that misses a rotation comes back locked out, so update its keys too.\nIf it is gone for good, run "forge-cli node forget ID".`;
   return unanswered.length > 0 ? `${rows}\n\n${paint('yellow', warning)}` : rows;
 }

@@ -6,7 +6,7 @@ import { listed, printable } from '../protocol/core/text.js';
 import type { LeaseInfo } from '../protocol/leases/operations.js';
 import { paint, show } from './output.js';
 import { configOption, durationMs, type NodeFlags, nodeCommand, withExamples, withNode } from './program.js';
-import { duration, facts, table } from './table.js';
+import { duration, facts, sortedBy, table } from './table.js';
 
 interface RunFlags extends NodeFlags {
   readonly ttl?: number;
@@ -91,13 +91,16 @@ async function drop(node: Client, flags: NodeFlags, name: string): Promise<void>
 export function leasesText(leases: readonly LeaseInfo[]): string {
   if (leases.length === 0) return 'No lease is held.';
   const hasNotes = leases.some((lease) => notesOn(lease));
-  return table(leases, [
-    { title: 'NAME', text: ({ name }) => name, style: () => 'bold' },
-    { title: 'HOLDER', text: ({ holder }) => holder },
-    { title: 'TOKEN', isNumber: true, text: ({ token }) => String(token) },
-    { title: 'TTL', isNumber: true, text: ({ ttlMs }) => duration(ttlMs) },
-    ...(hasNotes ? [{ title: 'NOTES', text: notesOn }] : []),
-  ]);
+  return table(
+    sortedBy(leases, ({ name }) => name),
+    [
+      { title: 'NAME', text: ({ name }) => name, style: () => 'bold' },
+      { title: 'HOLDER', text: ({ holder }) => holder },
+      { title: 'TOKEN', isNumber: true, text: ({ token }) => String(token) },
+      { title: 'TTL', isNumber: true, text: ({ ttlMs }) => duration(ttlMs) },
+      ...(hasNotes ? [{ title: 'NOTES', text: notesOn }] : []),
+    ],
+  );
 }
 
 function notesOn({ kind, ending }: LeaseInfo): string {

@@ -5,6 +5,7 @@ import type { MemberAnswer } from '../protocol/messaging/operations.js';
 import type { Pair } from './listing.js';
 import { paint, show } from './output.js';
 import { addPair, durationMs, type NodeFlags, nodeCommand } from './program.js';
+import { sortedBy } from './table.js';
 
 interface BroadcastFlags extends NodeFlags {
   readonly tag?: Pair[];
@@ -30,7 +31,7 @@ async function broadcast(node: Client, flags: BroadcastFlags, topic: string, giv
 /** Not a table, whose every row would be padded to the longest answer. */
 function answersText(answers: readonly MemberAnswer[]): string {
   const width = answers.reduce((widest, { id }) => Math.max(widest, id.length), 0);
-  const lines = answers.map(({ id, value, bytes, error }) => {
+  const lines = sortedBy(answers, ({ id }) => id).map(({ id, value, bytes, error }) => {
     const answer = bytes === undefined ? (JSON.stringify(value) ?? 'done') : `bytes in base64: ${bytes}`;
     const text = error ? `${paint('yellow', printable(error.code))}: ${printable(error.message)}` : printable(answer);
     return `${printable(id.padEnd(width))}  ${text}`;

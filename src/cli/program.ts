@@ -92,5 +92,6 @@ function usageProblem({ message }: CommanderError): string {
   return message
     .replace(/^error: /, '')
     .replaceAll('\n', ' ')
+    .replace(/('[^']{140})[^']+'/g, "$1…'")
     .replace(/(?<![.)])$/, '.');
 }

@@ -6,7 +6,7 @@ import type { QuorumStatus, Recovery } from '../protocol/quorum/operations.js';
 import type { Roster } from '../protocol/roster/operations.js';
 import { paint, show } from './output.js';
 import { type NodeFlags, nodeCommand } from './program.js';
-import { duration, facts, table } from './table.js';
+import { duration, facts, naturally, sortedBy, table } from './table.js';
 
 export function addQuorumCommands(program: Command): void {
   addVoterCommands(program.command('quorum').description('see and change the voters'));
@@ -80,7 +80,7 @@ function quorumText({ role, term, leader, voters, quorate, generation, problems 
     Role: role,
     Leader: leader ?? 'none',
     Term: term,
-    Voters: voters.join(', ') || 'none',
+    Voters: voters.toSorted(naturally).join(', ') || 'none',
     Quorate: quorate ? 'yes' : 'no',
     Generation: generation,
   });
@@ -89,5 +89,9 @@ function quorumText({ role, term, leader, voters, quorate, generation, problems 
 
 function rosterText({ epoch, members }: Roster): string {
   if (epoch === 0) return 'This node has not heard of a roster yet. "forge-cli quorum status" says why.';
-  return `${table(members, [{ title: 'ID', text: ({ id }) => id }])}\n\n${paint('dim', `${members.length} on the roster, epoch ${epoch}`)}`;
+  const rows = table(
+    sortedBy(members, ({ id }) => id),
+    [{ title: 'ID', text: ({ id }) => id }],
+  );
+  return `${rows}\n\n${paint('dim', `${members.length} on the roster, epoch ${epoch}`)}`;
 }

@@ -4,7 +4,7 @@ import type { GroupInfo } from '../api/operations.js';
 import { listed, printable } from '../protocol/core/text.js';
 import { paint, show } from './output.js';
 import { type NodeFlags, nodeCommand } from './program.js';
-import { table } from './table.js';
+import { sortedBy, table } from './table.js';
 
 export function addShardCommands(program: Command): void {
   const shards = program.command('shards').description('see who owns which shards');
@@ -28,7 +28,10 @@ async function list(node: Client, flags: NodeFlags, name: string | undefined): P
   show(
     flags,
     await node.call('groups', { name }),
-    (groups) => groups.map(groupText).join('\n\n') || 'There is no group of shards.',
+    (groups) =>
+      sortedBy(groups, (group) => group.name)
+        .map(groupText)
+        .join('\n\n') || 'There is no group of shards.',
   );
 }
 
@@ -37,23 +40,31 @@ async function drop(node: Client, flags: NodeFlags, name: string): Promise<void>
   show(flags, { name, dropped: true }, () => `The group ${printable(name)} is dropped.`);
 }
 
-export function groupText({ name, count, balanced, unowned, owners }: GroupInfo): string {
+export function groupHeadline({ name, count, balanced, unowned, owners }: GroupInfo): string {
   const moving = owners.reduce((sum, owner) => sum + owner.moving.length, 0);
   const troubles = [
     unowned.length > 0 && paint('red', `${unowned.length} with no owner (${rangesText(unowned)})`),
     moving > 0 && paint('yellow', `${moving} moving`),
     !balanced && paint('yellow', 'not yet balanced'),
   ].filter(Boolean);
-  const headline = `${paint('bold', printable(name))}: ${count} ${count === 1 ? 'shard' : 'shards'}, ${troubles.join(', ') || 'all owned, balanced'}`;
+  return `${paint('bold', printable(name))}: ${count} ${count === 1 ? 'shard' : 'shards'}, ${troubles.join(', ') || 'all owned, balanced'}`;
+}
+
+export function groupText(group: GroupInfo): string {
+  const { owners } = group;
+  const headline = groupHeadline(group);
   if (owners.length === 0) return headline;
-  const rows = table(owners, [
-    { title: 'OWNER', text: ({ id }) => id },
-    { title: 'STATE', text: ({ state }) => state, style: ({ state }) => (state === 'active' ? undefined : 'yellow') },
-    { title: 'WEIGHT', isNumber: true, text: ({ weight }) => String(weight) },
-    { title: 'COUNT', isNumber: true, text: ({ shards }) => String(shards.length) },
-    { title: 'SHARDS', text: ({ shards }) => rangesText(shards) },
-    { title: 'MOVING', text: (owner) => rangesText(owner.moving) },
-  ]);
+  const rows = table(
+    sortedBy(owners, ({ id }) => id),
+    [
+      { title: 'OWNER', text: ({ id }) => id },
+      { title: 'STATE', text: ({ state }) => state, style: ({ state }) => (state === 'active' ? undefined : 'yellow') },
+      { title: 'WEIGHT', isNumber: true, text: ({ weight }) => String(weight) },
+      { title: 'COUNT', isNumber: true, text: ({ shards }) => String(shards.length) },
+      { title: 'SHARDS', text: ({ shards }) => rangesText(shards) },
+      { title: 'MOVING', text: (owner) => rangesText(owner.moving) },
+    ],
+  );
   return `${headline}\n${rows}`;
 }
 

@@ -1,4 +1,4 @@
-import { getBorderCharacters, table as layOut } from 'table';
+import widthOf from 'fast-string-width';
 import { printable } from '../protocol/core/text.js';
 import { paint, type Style } from './output.js';
 
@@ -10,22 +10,30 @@ interface Column<Row> {
 }
 
 export function table<Row>(rows: readonly Row[], columns: readonly Column<Row>[]): string {
-  const cell = (row: Row, column: Column<Row>): string => {
-    const style = column.style?.(row);
-    const text = printable(column.text(row));
-    return style ? paint(style, text) : text;
-  };
-  const lines = [
-    columns.map(({ title }) => paint('dim', title)),
-    ...rows.map((row) => columns.map((column) => cell(row, column))),
-  ];
-  const text = layOut(lines, {
-    border: getBorderCharacters('void'),
-    drawHorizontalLine: () => false,
-    columnDefault: { paddingLeft: 0, paddingRight: 2 },
-    columns: columns.map(({ isNumber }) => ({ alignment: isNumber ? 'right' : 'left' })),
+  const cells = columns.map((column) => {
+    const texts = [column.title, ...rows.map((row) => printable(column.text(row)))];
+    const widths = texts.map((text) => widthOf(text));
+    const widest = widths.reduce((a, b) => Math.max(a, b));
+    return texts.map((text, line) => {
+      const style = line === 0 ? 'dim' : column.style?.(rows[line - 1] as Row);
+      const [painted, gap] = [style && text ? paint(style, text) : text, ' '.repeat(widest - (widths[line] as number))];
+      return column.isNumber ? gap + painted : painted + gap;
+    });
   });
-  return text.replace(/ +$/gm, '').trimEnd();
+  const lineAt = (line: number): string => cells.map((column) => column[line]).join('  ');
+  return Array.from({ length: rows.length + 1 }, (_, line) => lineAt(line).trimEnd()).join('\n');
+}
+
+let collator: Intl.Collator | undefined;
+
+/** The order for people, in which n2 comes before n10. JSON keeps that of the API. */
+export function naturally(a: string, b: string): number {
+  collator ??= new Intl.Collator('en', { numeric: true });
+  return collator.compare(a, b);
+}
+
+export function sortedBy<Row>(rows: readonly Row[], nameOf: (row: Row) => string): Row[] {
+  return rows.toSorted((a, b) => naturally(nameOf(a), nameOf(b)));
 }
 
 /** One labelled value a line. */

@@ -126,3 +126,13 @@ test('at equal versions a cordon beats its lifting', () => {
   expect([mergeCordons(set, lifted), mergeCordons(lifted, set)]).toEqual([set, set]);
   expect(mergeCordons(set, { ...lifted, version: 4 }).cordoned).toBe(false);
 });
+
+test.for([
+  ['text', 'x'.repeat(2 ** 24), 'The first view must be a list'],
+  ['nothing', undefined, 'The first view must be a list'],
+  ['a list of ids', ['n1'], '"[0]" must be an object'],
+  ['an entry with no status', [{ id: 'n1', addr: 'a:1', incarnation: 1 }], '"[0].status" is missing'],
+])('mergeViews refuses %s with a code', ([, view, says]) => {
+  const refusal = { code: 'INVALID_ARGUMENT', message: expect.stringContaining(says) };
+  expect(() => mergeViews(view, [])).toThrow(expect.objectContaining(refusal));
+});

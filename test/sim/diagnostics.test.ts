@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { simulate } from '../../bench/kit/simulation.js';
 import { CHECK_PINGS } from '../../dist/protocol/diagnostics/messages.js';
+import { withDefaults } from '../../dist/protocol/membership/view/merge.js';
 import { Disk } from '../../dist/sim/disk.js';
 
 function ask(cluster, host, command) {
@@ -222,6 +223,17 @@ test('the key listing names who holds and encrypts with each, and who did not an
     ],
     unanswered: ['n4', 'n5', 'reaped'],
   });
+});
+
+test('the key listing takes no longer when hundreds are silent, and misses nobody who can answer', () => {
+  const cluster = simulate({ nodes: 3, seed: 1 });
+  const { membership } = cluster.node('n1');
+  for (let n = 0; n < 999; n++)
+    membership.table.merge(withDefaults({ id: `m${n}`, addr: cluster.freshAddr(), incarnation: 1, status: 'ALIVE' }));
+  for (const node of cluster.up) setFacts(node, { fingerprints: ['old'] });
+  const { keys, unanswered } = ask(cluster, 'n1', { type: 'listKeys', expected: [] });
+  expect(keys[0].heldBy).toEqual(['n1', 'n2', 'n3']);
+  expect(unanswered).toHaveLength(999);
 });
 
 describe('advice', () => {

@@ -46,6 +46,15 @@ export interface Failure {
   readonly mayHaveRun?: boolean;
 }
 
+const MAX_MESSAGE_LENGTH = 1500;
+
+/** Whatever input a message repeats. The cause is at its start, and the remedy at its end. */
+function shortened(message: string): string {
+  return message?.length > MAX_MESSAGE_LENGTH
+    ? `${message.slice(0, 500)}…${message.slice(-300)}`.toWellFormed()
+    : message;
+}
+
 /** An expected failure. The `code` is stable; the message names the cause and the remedy. */
 export class ForgeError extends Error implements Failure {
   override readonly name = 'ForgeError';
@@ -53,7 +62,7 @@ export class ForgeError extends Error implements Failure {
   declare readonly mayHaveRun?: boolean;
 
   constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
-    super(message, options);
+    super(shortened(message), options);
     this.code = code;
   }
 

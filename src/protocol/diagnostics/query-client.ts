@@ -10,6 +10,10 @@ const SECOND_TRY_MS = 300;
 const GO_BETWEENS = 2;
 /** Members that one query is waiting for at a time. */
 const WINDOW = 128;
+/** However many are silent, all have been asked by then. */
+const ASK_ALL_WITHIN_MS = 3000;
+/** Each takes a stream, so one query tries no more members that way. */
+const MAX_STREAM_TRIES = 128;
 const MAX_RELAYED = 4096;
 
 type StatementTo<Asked extends Question> = Extract<Statement, { type: Asked['type'] }>;
@@ -37,14 +41,24 @@ export class QueryClient {
   ): void {
     const statements = new Map<string, StatementTo<Asked>>();
     const waiting = members.toReversed();
+    const turnMs = (ASK_ALL_WITHIN_MS * WINDOW) / members.length;
     let unsettled = members.length;
+    let streamTries = 0;
+    const mayTryStream = (): boolean => streamTries++ < MAX_STREAM_TRIES;
     const askNext = (): void => {
       const member = waiting.pop();
       if (!member) return;
-      this.#ask(member, question, (statement) => {
+      let turn = waiting.length > 0 ? this.context.runtime.after(turnMs, () => endTurn()) : undefined;
+      const endTurn = (): void => {
+        if (!turn) return;
+        turn.cancel();
+        turn = undefined;
+        askNext();
+      };
+      this.#ask(member, question, mayTryStream, (statement) => {
         if (statement?.type === question.type) statements.set(member.id, statement as StatementTo<Asked>);
         if (--unsettled === 0) done(statements);
-        else askNext();
+        else endTurn();
       });
     };
     if (unsettled === 0) done(statements);
@@ -63,7 +77,12 @@ export class QueryClient {
       runtime.send(streamTo(addr, 'watch'), of, { type: 'query', nonce: this.#expect(question, reply), of, question });
   }
 
-  #ask({ id, addr }: Peer, question: Question, settle: (statement?: Statement) => void): void {
+  #ask(
+    { id, addr }: Peer,
+    question: Question,
+    mayTryStream: () => boolean,
+    settle: (statement?: Statement) => void,
+  ): void {
     const { runtime, table } = this.context;
     const nonce = this.#expect(question, settle);
     const query: Query = { type: 'query', nonce, of: id, question };
@@ -74,6 +93,7 @@ export class QueryClient {
     if (question.type !== 'checkup') runtime.send(datagramTo(addr), id, query);
     // The link checks of a checkup must overlap in time, so it takes every way at once.
     this.#pending.retryAfter(nonce, question.type === 'checkup' ? 0 : SECOND_TRY_MS, () => {
+      if (!mayTryStream()) return runtime.send(datagramTo(addr), id, query);
       for (const via of [{ id, addr }, ...table.sampleAlive(runtime.random, GO_BETWEENS, id)])
         runtime.send(streamTo(via.addr, 'watch'), via.id, query);
     });

@@ -2,7 +2,9 @@
 // equal ones unite their reports. A join is commutative, associative and idempotent, so views agree whatever the order,
 // repeats and delays of what they hear. Only a member raises its own incarnation, so only it can undo a suspicion.
 
+import * as v from 'valibot';
 import { MAX_REPORTS } from '../../core/limits.js';
+import { argument, tags } from '../../core/schemas.js';
 import { byId, compareText } from '../../core/text.js';
 import {
   type Cordon,
@@ -63,6 +65,23 @@ export function mergeCordons(held: Cordon, heard: Cordon): Cordon {
 
 export type ViewEntry = Pick<MemberRecord, 'id' | 'addr' | 'incarnation' | 'status'> & Partial<MemberRecord>;
 
+const view = v.array(
+  v.object(
+    {
+      id: v.string(),
+      addr: v.string(),
+      incarnation: v.number(),
+      status: v.picklist(STATUSES),
+      boot: v.optional(v.number()),
+      ready: v.optional(v.boolean()),
+      tags: v.optional(tags),
+      reports: v.optional(v.array(v.object({ by: v.string(), refused: v.boolean() }))),
+      verdict: v.optional(v.picklist(VERDICTS)),
+    },
+    ({ path }) => (path ? 'is missing' : 'must be an object in { }'),
+  ),
+);
+
 /**
  * Joins two views: commutative, associative and idempotent. The result is sorted by id,
  * and its entries have only the optional fields that differ from their defaults.
@@ -73,7 +92,8 @@ export type ViewEntry = Pick<MemberRecord, 'id' | 'addr' | 'incarnation' | 'stat
  */
 export function mergeViews(a: readonly ViewEntry[], b: readonly ViewEntry[]): ViewEntry[] {
   const merged = new Map<string, MemberRecord>();
-  for (const heard of [...a, ...b].map(withDefaults)) {
+  const entries = [...argument('The first view', view, a), ...argument('The second view', view, b)];
+  for (const heard of entries.map(withDefaults)) {
     merged.set(heard.id, mergeRecords(merged.get(heard.id) ?? heard, heard));
   }
   return [...merged.values()].sort(byId).map(withoutDefaults);
