@@ -1,5 +1,6 @@
 import type { NodeOptions } from './config/gen/options.js';
 import type { ConnectOptions, ForgeNode } from './node/forge-node.js';
+import { requireOwnFiles } from './node/own-files.js';
 
 export type { MessageContext } from './actors/messaging/handlers.js';
 export type { BroadcastAnswer } from './actors/messaging/messages.js';
@@ -47,6 +48,7 @@ export type { LeaseHolder } from './protocol/work/io.js';
  * await node.joined();
  */
 export async function startNode(options: NodeOptions = {}): Promise<ForgeNode> {
+  requireOwnFiles();
   const source = { values: options as Record<string, unknown>, baseDir: process.cwd(), originOf: () => 'startNode' };
   // The start takes the options as they are at this call, and a reload as they are then.
   const first = [{ ...source, values: options?.constructor === Object ? { ...options } : source.values }];
@@ -63,5 +65,6 @@ export async function startNode(options: NodeOptions = {}): Promise<ForgeNode> {
  * node.singleton('billing', ({ token, signal }) => bill(token, signal));
  */
 export async function connect(options?: ConnectOptions): Promise<ForgeNode> {
+  requireOwnFiles();
   return (await import('./node/connect.js')).connect(options);
 }

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Failure, ForgeError, messageOf } from '../protocol/core/errors.js';
 import { backoff } from '../protocol/core/random.js';
 import { DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS } from '../protocol/messaging/packets.js';
-import { connectTo, controlSocketOf, identityOf } from '../storage/unix-sockets.js';
+import { connectTo, controlSocketOf, identityOf, requireUnixSockets } from '../storage/unix-sockets.js';
 import type { NodeEvent } from './events.js';
 import type { Snapshot } from './mirror.js';
 import type { Caller } from './operations.js';
@@ -24,7 +24,9 @@ const MAX_TRIES = 8;
 
 /** A client of a node's socket, with one connection for each call. */
 export class Client {
-  constructor(readonly dataDir: string) {}
+  constructor(readonly dataDir: string) {
+    requireUnixSockets();
+  }
 
   readonly call: Caller = async (name, ...[input = {}]) => {
     const extraMs = extraMsOf(name, input);

@@ -5,7 +5,7 @@ import { basename, dirname, join } from 'node:path';
 import { ForgeError } from '../protocol/core/errors.js';
 import { makePrivateFolder } from './private-folder.js';
 import { storageError } from './storage-error.js';
-import { connectTo, listenAt, socketDirOf } from './unix-sockets.js';
+import { connectTo, listenAt, requireUnixSockets, socketDirOf } from './unix-sockets.js';
 
 export interface DataDirClaim {
   /** Names this process's claims on leases, if the next process here will be able to prove that they have ended. */
@@ -24,6 +24,7 @@ export interface DataDirClaim {
  * is no copy. So its name holds a hash of the kernel's boot and of this very directory.
  */
 export async function claimDataDir(dataDir: string, isShared = false): Promise<DataDirClaim> {
+  requireUnixSockets();
   const socketDir = socketDirOf(dataDir);
   let ownName = '';
   let deadSession: string | undefined;

@@ -4,11 +4,21 @@ import { mkdtemp, rm, symlink } from 'node:fs/promises';
 import { connect, type Server, type Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
+import { ForgeError } from '../protocol/core/errors.js';
 
 /** The shortest limit among Unix systems. Node cuts a longer path without a word. */
 const MAX_PATH_BYTES = 103;
 /** Past its backlog, a unix socket fails a connection at once, where TCP would try again. The kernel may grant less. */
 const BACKLOG = 4096;
+
+/** On Windows, Node takes a socket's path for a named pipe's, and fails as if permission were denied. */
+export function requireUnixSockets(): void {
+  if (process.platform !== 'win32') return;
+  throw new ForgeError(
+    'NOT_SUPPORTED',
+    'The daemon, its clients and "dataDir" need Unix sockets, which Node lacks on Windows. Use WSL 2 or a Linux container, or call startNode with no "dataDir".',
+  );
+}
 
 /** Closed to all but its user and `socketGroup`: whoever can open a socket in it controls the node. */
 export function socketDirOf(dataDir: string): string {
