@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
 import { beforeAll, describe, expect, test } from 'vitest';
@@ -36,6 +36,8 @@ const TYPED_USE = `
 
 const sandbox = sharedSandbox();
 const checkout = join(sandbox.dir, 'checkout');
+const gitUrl = `git+${pathToFileURL(checkout)}`;
+const QUIET = ['--prefer-offline', '--no-audit', '--no-fund'];
 let tarball: string;
 
 async function exec(cwd: string, program: string, ...args: string[]) {
@@ -60,25 +62,36 @@ beforeAll(async () => {
   tarball = join(checkout, (await exec(checkout, 'npm', 'pack', '--silent')).trim());
 });
 
+/** How the manual has a git URL installed globally. */
+async function packedFromGit() {
+  return join(sandbox.dir, (await exec(sandbox.dir, 'npm', 'pack', '--silent', ...QUIET, gitUrl)).trim());
+}
+
 describe.for([
-  { name: 'tarball', source: () => [tarball], hasOptional: true },
-  { name: 'git', source: () => [`git+${pathToFileURL(checkout)}`], hasOptional: true },
-  { name: 'tarball-without-optional', source: () => [tarball, '--omit=optional'], hasOptional: false },
-])('installed from $name', ({ name, source, hasOptional }) => {
+  { name: 'tarball', source: () => tarball },
+  { name: 'tarball-without-optional', source: () => tarball, omits: true },
+  { name: 'git', source: () => gitUrl },
+  { name: 'git-without-optional', source: () => gitUrl, omits: true },
+  { name: 'tarball-globally-without-optional', source: () => tarball, omits: true, isGlobal: true },
+  { name: 'git-packed-globally', source: packedFromGit, isGlobal: true },
+])('installed from $name', ({ name, source, omits = false, isGlobal = false }) => {
   const cwd = join(sandbox.dir, name);
-  const installed = (...path: string[]) => join(cwd, 'node_modules', ...path);
+  const installed = (...path: string[]) => join(cwd, isGlobal ? 'lib' : '', 'node_modules', ...path);
+  const bin = isGlobal ? join(cwd, 'bin/forge-cli') : installed('.bin/forge-cli');
+  // npm ignores --omit=optional in a global install.
+  const hasOptional = !omits || isGlobal;
   const write = (file: string, text: string) => sandbox.write(join(name, file), text);
   const agent = (id: string, settings: object) => {
     const config = write(`${id}.json`, JSON.stringify({ ...sandbox.defaults, id, ...settings }));
-    return sandbox.run([installed('.bin/forge-cli'), 'agent', '--config', config], { cwd });
+    return sandbox.run([bin, 'agent', '--config', config], { cwd });
   };
-  const cli = (...args: string[]) => exec(cwd, installed('.bin/forge-cli'), ...args);
+  const cli = (...args: string[]) => exec(cwd, bin, ...args);
 
   beforeAll(async () => {
     mkdirSync(cwd);
     write('package.json', '{}');
-    const types = `@types/node@${devDependencies['@types/node']}`;
-    await exec(cwd, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', types, ...source());
+    const rest = isGlobal ? ['--global', '--prefix', cwd] : [`@types/node@${devDependencies['@types/node']}`];
+    await exec(cwd, 'npm', 'install', await source(), ...QUIET, ...(omits ? ['--omit=optional'] : []), ...rest);
   });
 
   test('holds a fresh build and its licence, and no sources or tests', () => {
@@ -88,7 +101,20 @@ describe.for([
     );
     expect(files.filter((file) => ['src', 'test', 'lab'].includes(file))).toEqual([]);
     expect(readdirSync(installed('forge-cluster/dist'))).not.toContain('stale.js');
-    expect(['koffi', 'lmdb'].map((name) => existsSync(installed(name)))).toEqual([hasOptional, hasOptional]);
+    const has = (name: string) => existsSync(installed(isGlobal ? 'forge-cluster/node_modules' : '', name));
+    expect(['koffi', 'lmdb', 'typescript', 'rolldown'].filter(has)).toEqual(hasOptional ? ['koffi', 'lmdb'] : []);
+  });
+
+  test('its README and manual link only to files that it has', () => {
+    const pages = readdirSync(installed('forge-cluster'), { recursive: true, encoding: 'utf8' })
+      // The lab's page is for work in a clone, and links to the lab's source.
+      .filter((file) => /^(docs\/)?[^/]+\.md$/.test(file) && file !== 'docs/fault-lab.md');
+    const targets = pages.flatMap((page) => {
+      const links = readFileSync(installed('forge-cluster', page), 'utf8').matchAll(/\]\((?!\w+:)([^)#\s]+)[)#]/g);
+      return Array.from(links, ([, target]) => join(dirname(page), target));
+    });
+    expect(targets).toContain('docs/configuration.md');
+    expect(targets.filter((target) => !existsSync(installed('forge-cluster', target)))).toEqual([]);
   });
 
   test('forge-cli runs an agent, which answers it and serves the dashboard', async () => {
@@ -98,13 +124,37 @@ describe.for([
 
     expect(await cli('node', 'ls', '--config', 'plain.json')).toMatch(/^plain .* ALIVE/m);
     expect(await (await fetch(`http://${http}/`)).text()).toMatch(/<html/);
+    expect(await node.end()).toMatchObject({ code: 0, stderr: '' });
+  });
+
+  if (hasOptional) {
+    test('a voter grants a lease', async () => {
+      const node = agent('voter', { quorum: { voters: ['voter'] } });
+      await node.printed('"leader":"voter"');
+      const token = await cli('lease', 'run', 'job', '--config', 'voter.json', '--', 'printenv', 'FORGE_FENCING_TOKEN');
+      expect(token).toMatch(/^\d+\n$/);
+      expect(await node.end()).toMatchObject({ code: 0 });
+    });
+  } else {
+    test('a voter names the package that it lacks', async () => {
+      const exit = await agent('voter', { quorum: { voters: ['voter'] } }).exited;
+      expectFailure(exit, 2, 'CONFIG_INVALID', /needs the optional package lmdb.*Install with optional dependencies/);
+    });
+  }
+
+  // A global package is a command, and cannot be imported.
+  if (isGlobal) return;
+
+  test('connect reaches the agent', async () => {
+    const node = agent('host', {});
+    await node.printed('"event":"ready"');
     const client = `const { connect, ForgeError } = require('forge-cluster');
-      connect({ config: 'plain.json' }).then(async (node) => {
-        console.log(await node.request('plain', 'any').catch((error) => error instanceof ForgeError && error.code));
+      connect({ config: 'host.json' }).then(async (node) => {
+        console.log(await node.request('host', 'any').catch((error) => error instanceof ForgeError && error.code));
         await node.stop();
       });`;
     expect(await exec(cwd, process.execPath, write('client.cjs', client))).toBe('NO_HANDLER\n');
-    expect(await node.end()).toMatchObject({ code: 0, stderr: '' });
+    await node.end();
   });
 
   test.for([
@@ -133,19 +183,12 @@ describe.for([
     write('tsconfig.json', JSON.stringify({ compilerOptions, files }));
     expect(await exec(cwd, join(ROOT, 'node_modules/.bin/tsc'))).toBe('');
   });
+});
 
-  if (hasOptional) {
-    test('a voter grants a lease', async () => {
-      const node = agent('voter', { quorum: { voters: ['voter'] } });
-      await node.printed('"leader":"voter"');
-      const token = await cli('lease', 'run', 'job', '--config', 'voter.json', '--', 'printenv', 'FORGE_FENCING_TOKEN');
-      expect(token).toMatch(/^\d+\n$/);
-      expect(await node.end()).toMatchObject({ code: 0 });
-    });
-  } else {
-    test('a voter names the package that it lacks', async () => {
-      const exit = await agent('voter', { quorum: { voters: ['voter'] } }).exited;
-      expectFailure(exit, 2, 'CONFIG_INVALID', /needs the optional package lmdb.*Install with optional dependencies/);
-    });
-  }
+test('a global install straight from git says what to run instead, and leaves no dangling link', async () => {
+  const prefix = join(sandbox.dir, 'refused');
+  await expect(exec(sandbox.dir, 'npm', 'install', gitUrl, ...QUIET, '--global', '--prefix', prefix)).rejects.toThrow(
+    'Run "npm pack URL", then "npm install -g"',
+  );
+  expect(readdirSync(prefix, { recursive: true }).filter((path) => /forge-(cli|cluster)$/.test(path))).toEqual([]);
 });
