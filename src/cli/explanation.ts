@@ -4,7 +4,7 @@ import type { WatcherView } from '../protocol/diagnostics/evidence.js';
 import type { PastChange } from '../protocol/diagnostics/history.js';
 import type { DatedReport } from '../protocol/diagnostics/suspicion-history.js';
 import { leasesText } from './lease-commands.js';
-import { notesText, phiText, statusText } from './member-text.js';
+import { allNotesText, notesText, phiText, statusText } from './member-text.js';
 import { paint, type Style } from './output.js';
 import { rangesText } from './shard-commands.js';
 import { duration, table } from './table.js';
@@ -12,7 +12,7 @@ import { duration, table } from './table.js';
 export function explanationText(explanation: Explanation): string {
   const { member, summary, threshold, watchers, reports, changes, flapsLastHour, holds } = explanation;
   const status = statusText(member.status);
-  const notes = printable(notesText(member));
+  const notes = printable(allNotesText(member));
   const headline = `${paint('bold', printable(member.id))} at ${printable(member.addr)} is ${status}, at incarnation ${member.incarnation}`;
   const isAnswered = reports.some(({ incarnation }) => incarnation < member.incarnation);
   const rule = `suspicion needs phi over ${threshold}, and an unanswered probe`;
@@ -66,6 +66,7 @@ function reportLine({ by, refused, agoMs }: DatedReport): string {
   return `${ago(agoMs)}  ${printable(by)} ${refused ? 'found its port closed' : 'found it silent'}`;
 }
 
-function changeLine({ agoMs, previous, status, reason, ...notes }: PastChange): string {
-  return `${ago(agoMs)}  ${statusText(status, previous)} (${reason}) ${notesText(notes)}`.trimEnd();
+function changeLine({ agoMs, previous, status, reason, discovered, ...notes }: PastChange): string {
+  const why = discovered ? 'already so when this node heard of it' : reason;
+  return `${ago(agoMs)}  ${statusText(status, previous)} (${why}) ${notesText(notes)}`.trimEnd();
 }

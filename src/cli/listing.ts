@@ -1,7 +1,7 @@
 import { listed, printable, quote } from '../protocol/core/text.js';
 import type { Member } from '../protocol/membership/view/listing.js';
 import { STATUSES, type Status } from '../protocol/membership/view/record.js';
-import { notesText, phiText, STATUS_STYLES, tagsText } from './member-text.js';
+import { allNotesText, phiText, STATUS_STYLES, tagsText } from './member-text.js';
 import { paint } from './output.js';
 import { duration, table } from './table.js';
 
@@ -53,7 +53,7 @@ function memberTable(members: readonly Member[]): string {
     { title: 'LAST HEARD', isNumber: true, text: ({ lastHeardMs }) => duration(lastHeardMs) },
     { title: 'PHI', isNumber: true, text: ({ phi }) => phiText(phi) },
     { title: 'TAGS', text: ({ tags }) => tagsText(tags) || '-' },
-    { title: 'NOTES', text: notesText, style: () => 'cyan' },
+    { title: 'NOTES', text: allNotesText, style: () => 'cyan' },
   ]);
   return `${rows}\n\n${paint('dim', summary(members))}`;
 }

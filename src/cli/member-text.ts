@@ -1,7 +1,9 @@
+import { ALREADY_DOWN, whyDown } from '../dashboard/causes.js';
 import type { Tags } from '../protocol/core/limits.js';
 import type { Member } from '../protocol/membership/view/listing.js';
 import type { Status } from '../protocol/membership/view/record.js';
 import { paint, type Style } from './output.js';
+import { duration } from './table.js';
 
 export const STATUS_STYLES: Record<Status, Style> = { ALIVE: 'green', SUSPECT: 'yellow', DEAD: 'red' };
 
@@ -19,6 +21,16 @@ export function tagsText(tags: Tags): string {
     .sort()
     .map((key) => `${key}=${tags[key]}`)
     .join(' ');
+}
+
+/** Why a member is not ALIVE, and since when. */
+function absenceText(member: Member): string {
+  if (!member.cause) return '';
+  return whyDown(member) + (member.statusForMs === null ? `, ${ALREADY_DOWN}` : ` ${duration(member.statusForMs)} ago`);
+}
+
+export function allNotesText(member: Member): string {
+  return [absenceText(member), notesText(member)].filter(Boolean).join(', ');
 }
 
 export function notesText(member: Pick<Member, 'cordoned' | 'cordonReason' | 'ready'>): string {

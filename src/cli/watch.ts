@@ -13,7 +13,7 @@ export async function watchMembers(list: () => Promise<Listing>, isJson = false)
     const listing = await list();
     const { members } = listing;
     const essence = JSON.stringify([
-      members.map((member) => ({ ...member, lastHeardMs: 0, phi: 0 })),
+      members.map((member) => ({ ...member, statusForMs: 0, lastHeardMs: 0, phi: 0 })),
       isJson || listing.hint,
     ]);
     if (process.stdout.isTTY && !isJson) redraw(listingText(listing));

@@ -16,5 +16,5 @@ export function duration(ms: number): string {
 export const name = (text: string): Element => html('bdi.name', { title: text }, text);
 
 /** The class that colours a member or a change. An absence that was announced is no alarm. */
-export const toneOf = ({ status, planned }: { status: string; planned?: boolean }): string =>
+export const toneOf = ({ status, planned }: { status: string; planned: boolean | null }): string =>
   planned ? 'planned' : status.toLowerCase();

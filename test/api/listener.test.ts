@@ -19,7 +19,7 @@ test('members, quorum, roster and leases are served as JSON, and no page shows t
   const { token } = await node.acquireLease('scheduler', { ttlMs: 60_000 });
   const json = async (path) => (await ask(node.httpAddr, path)).json;
 
-  expect(await json('/members')).toEqual(await node.members());
+  expect(await json('/members')).toEqual([{ ...(await node.members())[0], statusForMs: expect.any(Number) }]);
   expect((await ask(node.httpAddr, '/members')).body).not.toContain('\u009b');
   await expect.poll(() => json('/quorum')).toMatchObject({ leader: 'n1', voters: ['n1'], quorate: true });
   await expect.poll(() => json('/roster')).toMatchObject({ members: [{ id: 'n1' }] });

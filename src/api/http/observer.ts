@@ -13,7 +13,7 @@ import { Timeline, type TimelineEntry } from './timeline.js';
 export interface Overview {
   readonly node: Pick<About, 'id' | 'addr' | 'cluster'> & { readonly obstacles: readonly Obstacle[] };
   readonly nowMs: number;
-  readonly members: readonly (Member & { readonly planned?: boolean })[];
+  readonly members: readonly Member[];
   readonly quorum: (QuorumStatus & { readonly epoch: number; readonly rosterSize: number }) | undefined;
   readonly phi: { readonly threshold: number; readonly spanMs: number; readonly traces: readonly Trace[] };
   readonly timeline: readonly TimelineEntry[];
@@ -70,7 +70,7 @@ export class Observer {
     return {
       node: { id, addr, cluster, obstacles },
       nowMs: Date.now(),
-      members: members.map((member) => (this.#timeline.isPlanned(member.id) ? { ...member, planned: true } : member)),
+      members,
       quorum: quorum && roster && { ...quorum, epoch: roster.epoch, rosterSize: roster.members.length },
       phi: { threshold: this.#phiHistory.threshold, spanMs: PHI_SPAN_MS, traces: this.#phiHistory.traces },
       timeline: this.#timeline.entries,

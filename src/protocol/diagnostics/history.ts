@@ -4,7 +4,10 @@ const CHANGES_KEPT = 12;
 const FLAP_WINDOW_MS = 3_600_000;
 const MAX_FLAPS = 360;
 
-export type PastChange = Pick<MemberChange, 'status' | 'previous' | 'reason' | 'incarnation' | 'ready' | 'cordoned'> & {
+export type PastChange = Pick<
+  MemberChange,
+  'status' | 'previous' | 'reason' | 'incarnation' | 'ready' | 'cordoned' | 'discovered'
+> & {
   readonly agoMs: number;
 };
 
@@ -18,6 +21,12 @@ export interface MemberHistory {
 interface Kept {
   changes: { readonly atMs: number; readonly change: MemberChange }[];
   flapsAtMs: number[];
+  isDownUnplanned: boolean;
+}
+
+/** Whether a member is down unannounced after this change, given whether it was before. A later cordon announces nothing. */
+export function isDownUnplanned({ status, reason, planned, discovered }: MemberChange, wasSo = false): boolean {
+  return status !== 'ALIVE' && reason !== 'left' && ((wasSo && !discovered) || !planned);
 }
 
 /** Each member's recent changes, as this node has seen them since it started. */
@@ -29,12 +38,12 @@ export class History {
   }
 
   add(change: MemberChange, atMs: number): void {
-    const { changes = [], flapsAtMs = [] } = this.#members.get(change.id) ?? {};
-    const last = changes.at(-1)?.change;
-    const isFlap = change.status === 'ALIVE' && last !== undefined && last.status !== 'ALIVE' && !last.planned;
+    const { changes = [], flapsAtMs = [], isDownUnplanned: wasSo } = this.#members.get(change.id) ?? {};
+    const isFlap = change.status === 'ALIVE' && wasSo;
     this.#members.set(change.id, {
       changes: [...changes.slice(1 - CHANGES_KEPT), { atMs, change }],
       flapsAtMs: isFlap ? [...flapsAtMs.slice(1 - MAX_FLAPS), atMs] : flapsAtMs,
+      isDownUnplanned: isDownUnplanned(change, wasSo),
     });
   }
 
@@ -45,9 +54,12 @@ export class History {
   of(id: string, nowMs: number): MemberHistory {
     const { changes = [], flapsAtMs = [] } = this.#members.get(id) ?? {};
     return {
-      changes: changes.map(({ atMs, change: { status, previous, reason, incarnation, ready, cordoned } }) => {
-        return { agoMs: Math.round(nowMs - atMs), status, previous, reason, incarnation, ready, cordoned };
-      }),
+      changes: changes.map(
+        ({ atMs, change: { status, previous, reason, incarnation, ready, cordoned, discovered } }) => {
+          const agoMs = Math.round(nowMs - atMs);
+          return { agoMs, status, previous, reason, incarnation, ready, cordoned, ...(discovered && { discovered }) };
+        },
+      ),
       flapsLastHour: flapsAtMs.filter((atMs) => nowMs - atMs < FLAP_WINDOW_MS).length,
     };
   }

@@ -10,8 +10,9 @@ import { Contacts } from './view/contacts.js';
 import { SYNC_MS, type ViewUpdate } from './view/feed.js';
 import { listMembers, type Member } from './view/listing.js';
 import { withDefaults } from './view/merge.js';
+import { isPlaceholder, Onsets } from './view/onsets.js';
 import { type Cordon, isLive, type MemberRecord } from './view/record.js';
-import { describeChange, isVisibleChange } from './view/status.js';
+import { describeChange, isVisibleChange, type MemberChange } from './view/status.js';
 import { Table } from './view/table.js';
 
 /** Nodes that start together each get a view from before the others came, so the first round is early. */
@@ -36,7 +37,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
       cordonChanged: (before, after) => this.#cordonChanged(before, after),
     });
     const runtime = new Runtime<MembershipBody, never, MembershipEffect>({ cluster, id, boot }, random, nowMs);
-    this.#context = { runtime, settings, table, contacts: new Contacts() };
+    this.#context = { runtime, settings, table, contacts: new Contacts(), onsets: new Onsets(table) };
     this.#components = new Components(this.#context, options);
     this.#inputs = this.#wireInputs();
     runtime.after(SYNC_MS, () => {
@@ -46,6 +47,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
     for (const cordon of saved.cordons) table.mergeCordon(cordon);
     const incarnation = Math.min(saved.incarnation + 1, Number.MAX_SAFE_INTEGER);
     table.merge(withDefaults({ id, addr, incarnation, status: 'ALIVE', boot, ready, tags }));
+    this.#context.onsets.backdate(id, options.startedAtMs);
   }
 
   get wakeAtMs(): number {
@@ -63,7 +65,7 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
     const { joiner, watches } = this.#components;
     return [
       { event: 'reset' },
-      ...table.visibleRecords().map((record) => describeChange(undefined, record, table.isCordoned(record.id))),
+      ...table.visibleRecords().map((record) => this.#describe(undefined, record)),
       this.#cordonedIds(),
       { event: 'neighbours', addrs: watches.all().map(({ target }) => target.addr) },
       joiner.hasJoined ? { event: 'joined' } : { event: 'alone', isAlone: this.#isAlone },
@@ -181,8 +183,11 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
   }
 
   #recordChanged(id: string, before: MemberRecord | undefined, after: MemberRecord | undefined): void {
-    const { runtime, table, contacts } = this.#context;
-    const { reaper, suspicions, watches, remembered } = this.#components;
+    const { runtime, contacts, onsets } = this.#context;
+    const { reaper, suspicions, watches, remembered, mergePolicy } = this.#components;
+    const isFirstSight = id !== runtime.self.id && (!before || isPlaceholder(before));
+    const isOld = isFirstSight && (!mergePolicy.hasReadView || mergePolicy.isReadingFirstViews || !isLive(after));
+    onsets.recordChanged(id, before, after, isOld ? undefined : runtime.nowMs);
     reaper.recordChanged(id, before, after);
     suspicions.recordChanged(id, before, after);
     this.#components.broadcasts.recordChanged(id, before, after);
@@ -193,21 +198,28 @@ export class Membership implements Machine<MembershipInput, MembershipEffect> {
 
     const seenBefore = before?.verdict === 'forgotten' ? undefined : before;
     if (after && after.verdict !== 'forgotten') {
-      if (!seenBefore || isVisibleChange(seenBefore, after))
-        this.#publish(describeChange(seenBefore, after, table.isCordoned(id)));
+      if (!seenBefore || isVisibleChange(seenBefore, after)) this.#publish(this.#describe(seenBefore, after));
     } else {
       contacts.delete(id);
       if (seenBefore) this.#publish({ event: 'reaped', id });
     }
   }
 
+  #describe(before: MemberRecord | undefined, after: MemberRecord): MemberChange {
+    const { table, onsets } = this.#context;
+    const change = describeChange(before, after, table.isCordoned(after.id));
+    return !before && onsets.isDiscovered(after.id) ? { ...change, discovered: true } : change;
+  }
+
   #cordonChanged(before: Cordon | undefined, { id, cordoned, reason }: Cordon): void {
+    const isDiscovered = this.#components.mergePolicy.isReadingFirstViews;
     const record = this.#context.table.visible(id);
     this.#isUnsaved = true;
     this.#haveCordonsChanged = true;
     if (!cordoned && before?.cordoned && record?.status === 'DEAD') this.#components.reaper.beginWait(id);
+    if (cordoned && !before?.cordoned && !isDiscovered) this.#context.onsets.cordoned(id);
     if (record && (cordoned !== (before?.cordoned ?? false) || reason !== (before?.reason ?? ''))) {
-      this.#publish(describeChange(record, record, cordoned));
+      this.#publish({ ...describeChange(record, record, cordoned), ...(isDiscovered && { discovered: true }) });
     }
   }
 }

@@ -28,6 +28,7 @@ export interface MergePolicyComponents {
 export class MergePolicy {
   #firstViewAtMs: number | undefined;
   #backlogUntilMs = -Infinity;
+  #isReadingAsNewcomer = false;
 
   constructor(
     private readonly context: Context,
@@ -36,6 +37,11 @@ export class MergePolicy {
 
   get hasReadView(): boolean {
     return this.#firstViewAtMs !== undefined;
+  }
+
+  /** What is being merged now happened before this node joined. */
+  get isReadingFirstViews(): boolean {
+    return this.#isReadingAsNewcomer;
   }
 
   /** A node can learn of everyone from updates alone, and then has no reason to exchange views. */
@@ -54,6 +60,7 @@ export class MergePolicy {
     if (page.type !== 'updates') this.#firstViewAtMs ??= runtime.nowMs;
     const isNewcomer = runtime.nowMs - (this.#firstViewAtMs ?? -Infinity) < NEWCOMER_MS;
 
+    this.#isReadingAsNewcomer = isNewcomer && !isFresh;
     for (const rumour of page.view) {
       const { record } = rumour;
       if (record.id === runtime.self.id) refuter.hear(record, route, from);
@@ -67,6 +74,7 @@ export class MergePolicy {
       else unverified.verify(record, route, from);
     }
     for (const cordon of page.cordons) this.components.cordons.hear(cordon);
+    this.#isReadingAsNewcomer = false;
     if (page.type !== 'updates' && page.isLast) refuter.viewRead(route, from);
   }
 

@@ -3,6 +3,7 @@ import type { Outbox } from '../../core/runtime.js';
 import type { Contacts } from './contacts.js';
 import type { ViewChanged } from './feed.js';
 import type { GossipBody } from './messages.js';
+import type { Onsets } from './onsets.js';
 import type { MembershipSettings } from './settings.js';
 import type { Table } from './table.js';
 
@@ -21,4 +22,5 @@ export interface Context<Body = GossipBody, Effect = ComponentEffect> {
   readonly settings: MembershipSettings;
   readonly table: Table;
   readonly contacts: Contacts;
+  readonly onsets: Onsets;
 }

@@ -2,12 +2,19 @@ import type { Tags } from '../../core/limits.js';
 import { byId } from '../../core/text.js';
 import type { Context } from './context.js';
 import type { MemberRecord, Status } from './record.js';
+import { causeOf } from './status.js';
 
 /** A member as users see it. */
 export interface Member {
   readonly id: string;
   readonly addr: string;
   readonly status: Status;
+  /** Null while it is ALIVE. Otherwise it went silent, crashed so that its port refuses connections, or said goodbye. */
+  readonly cause: 'silent' | 'refused' | 'left' | null;
+  /** It left, or went down under its cordon. Null if it was both down and cordoned before this node started. */
+  readonly planned: boolean | null;
+  /** How long it has had this status. Null if that began before this node started, at a time that it cannot know. */
+  readonly statusForMs: number | null;
   readonly incarnation: number;
   /** How long ago this node last heard it directly. */
   readonly lastHeardMs: number | null;
@@ -37,14 +44,18 @@ export function listMembers(context: Context, nowMs: number): Member[] {
   return visible.sort(byId).map((record) => describeMember(context, record, nowMs));
 }
 
-export function describeMember({ table, contacts }: Context, record: MemberRecord, nowMs: number): Member {
+export function describeMember({ table, contacts, onsets }: Context, record: MemberRecord, nowMs: number): Member {
   const { id, addr, status, incarnation, ready, tags } = record;
   const contact = contacts.get(id);
   const cordonReason = table.cordon(id)?.reason;
+  const sinceMs = onsets.sinceMs(record);
   return {
     id,
     addr,
     status,
+    cause: causeOf(record),
+    planned: onsets.wasPlanned(record),
+    statusForMs: sinceMs === undefined ? null : Math.round(nowMs - sinceMs),
     incarnation,
     lastHeardMs: contact?.lastHeardMs === undefined ? null : Math.round(nowMs - contact.lastHeardMs),
     phi: rounded(contact?.arrivals?.phi(nowMs)),

@@ -24,9 +24,11 @@ export class Reaper {
 
   /** Takes over the age that came with a verdict. */
   backdate({ record, deadForMs }: Rumour): void {
+    const { runtime, onsets } = this.context;
     const diedAtMs = this.#diedAtMs.get(record.id);
-    if (diedAtMs !== undefined)
-      this.#diedAtMs.set(record.id, Math.min(diedAtMs, this.context.runtime.nowMs - deadForMs));
+    if (diedAtMs === undefined) return;
+    this.#diedAtMs.set(record.id, Math.min(diedAtMs, runtime.nowMs - deadForMs));
+    onsets.backdate(record.id, runtime.nowMs - deadForMs);
   }
 
   rumourOf(record: MemberRecord): Rumour {

@@ -3,6 +3,8 @@ import { canonicalTags, type MemberRecord, type Report, type Status } from './re
 import type { MembershipSettings } from './settings.js';
 
 export type Reason = 'joined' | 'refuted' | 'updated' | 'silent' | 'refused' | 'left';
+/** Why a member is not ALIVE. */
+export type Cause = Exclude<Reason, 'joined' | 'refuted' | 'updated'>;
 
 /** A member was first seen, or changed its status, address, tags, readiness or cordon. */
 export interface MemberChange {
@@ -15,9 +17,11 @@ export interface MemberChange {
   readonly reason: Reason;
   readonly ready: boolean;
   readonly cordoned: boolean;
-  /** It is down, and that was announced: it is cordoned, or it left. */
+  /** It is down, and nobody need act: it left, or is cordoned. Unlike for `Member.planned`, a later cordon counts. */
   readonly planned: boolean;
   readonly tags: Tags;
+  /** Only if nothing has just happened: it was so before this node joined, and this node has only now heard. */
+  readonly discovered?: true;
 }
 
 export interface Reaped {
@@ -29,8 +33,9 @@ type Why = (after: MemberRecord, before: MemberRecord) => Reason;
 
 const updated: Why = () => 'updated';
 const returned: Why = (after, before) => (after.boot === before.boot ? 'refuted' : 'joined');
-const reported: Why = ({ reports }) => (reports.some((report) => report.refused) ? 'refused' : 'silent');
-const judged: Why = ({ verdict = 'silent' }) => (verdict === 'forgotten' ? 'silent' : verdict);
+const reported = ({ reports }: MemberRecord): Cause =>
+  reports.some((report) => report.refused) ? 'refused' : 'silent';
+const judged = ({ verdict = 'silent' }: MemberRecord): Cause => (verdict === 'forgotten' ? 'silent' : verdict);
 const stillDead: Why = (after, before) => (after.verdict === 'left' && before.verdict !== 'left' ? 'left' : 'updated');
 
 /**
@@ -43,6 +48,11 @@ const TRANSITIONS: Record<Status, Record<Status, Why>> = {
   SUSPECT: { ALIVE: returned, SUSPECT: updated,  DEAD: judged },
   DEAD:    { ALIVE: returned, SUSPECT: reported, DEAD: stillDead },
 };
+
+export function causeOf(record: MemberRecord): Cause | null {
+  if (record.status === 'ALIVE') return null;
+  return record.status === 'DEAD' ? judged(record) : reported(record);
+}
 
 /** Of a member and its watchers together, and never one node's word alone. */
 export function majorityOf(watchers: number): number {
@@ -74,8 +84,7 @@ export function isVisibleChange(before: MemberRecord, after: MemberRecord): bool
 
 export function describeChange(before: MemberRecord | undefined, after: MemberRecord, cordoned: boolean): MemberChange {
   const { id, addr, status, incarnation, ready, tags } = after;
-  const firstReason = status === 'ALIVE' ? 'joined' : TRANSITIONS.ALIVE[status](after, after);
-  const reason = before ? TRANSITIONS[before.status][status](after, before) : firstReason;
+  const reason = before ? TRANSITIONS[before.status][status](after, before) : (causeOf(after) ?? 'joined');
   const planned = status !== 'ALIVE' && (cordoned || after.verdict === 'left');
   const previous = before?.status ?? null;
   return { event: 'member', id, addr, status, previous, incarnation, reason, ready, cordoned, planned, tags };
