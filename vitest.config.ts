@@ -9,6 +9,7 @@ const SLOW = [
   'test/daemon/{failures,limits,proxies,rotation}.test.ts',
   'test/quorum/{connected,disasters,embedded-voters,example,rollouts,store}.test.ts',
   'test/library/{crowds,workers}.test.ts',
+  'test/manual/guide.test.ts',
   'test/sim/messages.test.ts',
   'test/storage/{bit-flips,migration}.test.ts',
 ];

@@ -8,7 +8,6 @@ import { controlSocketOf } from '../../dist/storage/unix-sockets.js';
 import { recorded } from '../quorum/contract/work.js';
 import { eventually, faultLasts, throughout } from '../support/eventually.js';
 import { ask, HTTP } from '../support/http.js';
-import { exampleIn, ROOT } from '../support/program.js';
 import { LONG } from '../support/quorum.js';
 import { Sandbox, test } from '../support/sandbox.js';
 
@@ -45,16 +44,6 @@ describe.concurrent('connect', () => {
       await node.stop();`);
     expect(await program.exited).toEqual({ code: 0, stdout: '0 0\n', stderr: '' });
     expect(await n1.members()).toMatchObject([{ status: 'ALIVE' }]);
-  });
-
-  test('the example in the manual runs, and hands over on SIGINT', async ({ sandbox }) => {
-    const n1 = await soleVoter(sandbox);
-    const start = () => sandbox.script(exampleIn('connect.md').replace('node.json', n1.configPath), { cwd: ROOT });
-    const first = start();
-    await first.printed('bills');
-    const second = start();
-    expect(await first.end('SIGINT')).toMatchObject({ code: 0, stderr: '' });
-    await second.printed('bills');
   });
 
   test('gives the events so far, and a change is in `pick` by the time that its call resolves', async ({ sandbox }) => {

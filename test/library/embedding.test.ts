@@ -134,15 +134,4 @@ describe.concurrent('a host program', () => {
     expect({ code, stdout }).toEqual({ code: 0, stdout: 'ALIVE\nDEAD\n' });
     expect(stderr).toMatch(/LISTENER_THREW.*at once.*LISTENER_THREW.*later/s);
   });
-
-  test('can import the pure parts alone', async ({ sandbox }) => {
-    const host = sandbox.script(`
-      import { PhiDetector, mergeViews } from 'forge-cluster/protocol';
-      const detector = new PhiDetector();
-      for (const nowMs of [0, 1000, 2000, 3000]) detector.heartbeat(nowMs);
-      const n1 = { id: 'n1', addr: 'a:1', incarnation: 1 };
-      const [merged] = mergeViews([{ ...n1, status: 'SUSPECT' }], [{ ...n1, status: 'ALIVE' }]);
-      console.log(detector.isSuspect(3500), detector.isSuspect(6000), merged.status);`);
-    expect(await host.exited).toEqual({ code: 0, stdout: 'false true SUSPECT\n', stderr: '' });
-  });
 });

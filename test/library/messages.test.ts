@@ -2,7 +2,7 @@ import { getEventListeners, once } from 'node:events';
 import { beforeAll, describe, expect, vi } from 'vitest';
 import { ForgeError, type ForgeNode } from '../../dist/index.js';
 import { eventually } from '../support/eventually.js';
-import { exampleIn, expectFailure } from '../support/program.js';
+import { expectFailure } from '../support/program.js';
 import { engineOf, sharedSandbox, test } from '../support/sandbox.js';
 
 const MIB = 1024 * 1024;
@@ -212,9 +212,4 @@ describe.for(['node', 'client'])('between members, each a %s with no quorum', (k
     });
     expectFailure(await daemon.cli('broadcast', 'echo', 'hello'), 2, 'INVALID_ARGUMENT', 'must be JSON');
   });
-});
-
-test('the example in the manual prints what it says', async ({ sandbox }) => {
-  const exit = await sandbox.script(exampleIn('messages.md')).exited;
-  expect(exit).toEqual({ code: 0, stderr: '', stdout: 'Hello, Ann on b\na Hello, all on b\nb NO_HANDLER\n' });
 });

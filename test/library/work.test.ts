@@ -1,8 +1,6 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
-import { eventually } from '../support/eventually.js';
-import { exampleIn } from '../support/program.js';
 import { sharedSandbox, test } from '../support/sandbox.js';
 
 const shared = sharedSandbox();
@@ -13,7 +11,6 @@ const work = () => undefined;
 const startOf = (settings: object) => `import { startNode } from 'forge-cluster';
   const node = await startNode(${JSON.stringify(settings)});`;
 const aloneIn = (sandbox) => startOf({ ...sandbox.defaults, id: 'a', dataDir: sandbox.dir, quorum });
-const exampleWith = (text: string) => exampleIn('work.md', text);
 
 test.for([
   [(node) => node.singleton('', work), 'name'],
@@ -128,26 +125,4 @@ test('whatever work throws is a warning, and after a stop the process exits by i
   expect([code, stdout]).toEqual([0, 'null\nSTOPPED\n']);
   for (const says of ['"one" failed: no database', '"two" failed', 'Shard 0 of "three" failed', 'DRAIN_TIMED_OUT'])
     expect(stderr).toContain(says);
-});
-
-test('the manual’s scheduler runs as it stands', async ({ sandbox }) => {
-  const source = exampleWith('SIGTERM');
-  const program = sandbox.script(source.replace("'.forge/a'", JSON.stringify(sandbox.dir)));
-  await program.printed(/(\.000Z \d+\n.*){2}/);
-  expect([(await program.end()).code, source.trim().split('\n').length < 10]).toEqual([0, true]);
-});
-
-test('with the manual’s coordinator, node-cron runs each tick on one replica', async ({ sandbox }) => {
-  const seeds = [(await soleVoter).addr];
-  const replicas = ['b', 'c'].map((id) =>
-    sandbox.script(`${startOf({ ...shared.defaults, id, quorum, seeds })}
-      const backUp = ({ date }) => console.log(Math.floor(date / 1000));
-      ${exampleWith('setRunCoordinator').replace('0 3 * * *', '* * * * * *')}
-      console.error('scheduled');`),
-  );
-  const ticks = () => replicas.flatMap(({ stdout }) => stdout.match(/^\d+$/gm) ?? []);
-  await eventually(() => expect(replicas.every(({ stderr }) => stderr.includes('scheduled'))).toBe(true));
-  const before = ticks().length;
-  await eventually(() => expect(ticks().length).toBeGreaterThan(before + 3));
-  expect(new Set(ticks()).size).toBe(ticks().length);
 });

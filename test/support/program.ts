@@ -1,6 +1,5 @@
 import { type ChildProcessWithoutNullStreams, execFileSync, spawn, spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect } from 'vitest';
 import { eventually } from './eventually.js';
@@ -93,12 +92,6 @@ export class Program {
     this.signal(name);
     return this.exited;
   }
-}
-
-/** The first block of JavaScript on a page of the manual that holds this text. */
-export function exampleIn(page: string, text = '') {
-  const blocks = readFileSync(join(ROOT, 'docs', page), 'utf8').matchAll(/```js\n(.*?)```/gs);
-  return Array.from(blocks, ([, code]) => code).find((code) => code.includes(text));
 }
 
 /** A failure as users are promised it: the exit code, and one line that starts with the error's code. */

@@ -10,6 +10,7 @@ export function setup() {
       python3: 'python3',
       etcd: 'etcd-server',
       ...POSTGRES_TOOLS,
+      'redis-server': 'redis-server',
       openssl: 'openssl',
       ss: 'iproute2',
       pgrep: 'procps',
