@@ -1,3 +1,4 @@
+import { overlaid, readEnvironment } from './config/environment.js';
 import type { NodeOptions } from './config/gen/options.js';
 import type { ConnectOptions, ForgeNode } from './node/forge-node.js';
 import { requireOwnFiles } from './node/own-files.js';
@@ -55,6 +56,16 @@ export async function startNode(options: NodeOptions = {}): Promise<ForgeNode> {
   // Each of the two loads only its own code.
   const [{ Engine }, { handleOf }] = await Promise.all([import('./node/engine.js'), import('./node/handle.js')]);
   return handleOf(await Engine.start(() => first.pop() ?? source));
+}
+
+/**
+ * The settings in the `FORGE_` variables, as `startNode` takes them. It throws on a variable that is nearly one of them.
+ *
+ * @example
+ * const node = await startNode({ ...optionsFromEnv(), logger });
+ */
+export function optionsFromEnv(env: Record<string, string | undefined> = process.env): NodeOptions {
+  return overlaid({}, readEnvironment(env));
 }
 
 /**

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import type { Client } from '../api/client.js';
 import type { NodeEvent } from '../api/events.js';
+import { DEFAULT_FILE } from '../config/source.js';
 import { printable } from '../protocol/core/text.js';
 import type { InitFlags } from './init.js';
 import { notesText, statusText, tagsText } from './member-text.js';
@@ -14,9 +15,9 @@ export function addClusterCommands(program: Command): void {
     .option('--bind <addr>', 'where it listens (default: 127.0.0.1:7946)')
     .option('--advertise <addr>', 'where peers dial it, if not there')
     .option('--seed <addr...>', 'nodes to join through')
-    .action(async (flags: NodeFlags & InitFlags) => {
-      (await import('./init.js')).writeConfig(flags);
-      const { config, seed } = flags;
+    .action(async (flags: NodeFlags & Partial<InitFlags>) => {
+      const { config = process.env.FORGE_CONFIG || DEFAULT_FILE, seed } = flags;
+      (await import('./init.js')).writeConfig({ ...flags, config });
       const advice = seed
         ? 'Put its seeds’ key in its place, or remove "keys" if they set none'
         : 'Every other node needs it too';

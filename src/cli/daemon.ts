@@ -1,6 +1,6 @@
 import { ACTORS } from '../actors/definitions.js';
 import { ActorThread } from '../actors/runtime/actor-thread.js';
-import { readSource } from '../config/file.js';
+import { readSource } from '../config/source.js';
 import type { Engine } from '../node/engine.js';
 import { failureOf } from '../protocol/core/errors.js';
 import { reportFailure } from './output.js';
@@ -12,7 +12,7 @@ const M_TRIM_THRESHOLD = -1;
 /** glibc's own first value, which it raises for good at the first large `free` unless it has been set. */
 const TRIM_THRESHOLD_BYTES = 128 * 1024;
 
-export async function runDaemon(configPath: string): Promise<void> {
+export async function runDaemon(configPath: string | undefined): Promise<void> {
   const starting = start(configPath);
   const handlers: Record<string, (node: Engine) => unknown> = {
     SIGTERM: (node) => node.stop(),
@@ -33,7 +33,7 @@ export async function runDaemon(configPath: string): Promise<void> {
   });
 }
 
-async function start(configPath: string): Promise<Engine> {
+async function start(configPath: string | undefined): Promise<Engine> {
   for (const actor of [ACTORS.network, ACTORS.membership]) ActorThread.preload(actor);
   return (await import('../node/engine.js')).Engine.start(() => readSource(configPath));
 }

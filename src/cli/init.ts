@@ -3,9 +3,8 @@ import { hostname } from 'node:os';
 import { dirname, relative, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { resolveConfig } from '../config/config.js';
-import { configError } from '../config/file.js';
 import { DEFAULT_PORT } from '../protocol/core/address.js';
-import { messageOf } from '../protocol/core/errors.js';
+import { configError, messageOf } from '../protocol/core/errors.js';
 import { generateKey } from '../wire/keys.js';
 
 export interface InitFlags {

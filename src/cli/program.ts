@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
 import parseDuration from 'ms';
 import { Client } from '../api/client.js';
-import { dataDirIn, readSource } from '../config/file.js';
+import { dataDirIn, readSource } from '../config/source.js';
 import { ForgeError } from '../protocol/core/errors.js';
 import type { Pair } from './listing.js';
 import { reportFailure } from './output.js';
@@ -10,7 +10,7 @@ import { reportFailure } from './output.js';
 const MAX_DURATION_MS = 366 * 86_400_000;
 
 export interface NodeFlags {
-  readonly config: string;
+  readonly config?: string;
   readonly json?: boolean;
 }
 
@@ -25,7 +25,7 @@ export function newProgram(name: string, description: string): Command {
 }
 
 export function configOption(): Option {
-  return new Option('-c, --config <file>', "the node's config file").env('FORGE_CONFIG').default('node.json');
+  return new Option('-c, --config <file>', "the node's config file (default: FORGE_CONFIG, or else node.json)");
 }
 
 /** Reads an option's value. */

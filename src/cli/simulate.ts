@@ -1,6 +1,6 @@
 import { Presets, SingleBar } from 'cli-progress';
 import { resolveConfig } from '../config/config.js';
-import { readSource } from '../config/file.js';
+import { readSource } from '../config/source.js';
 import { ForgeError } from '../protocol/core/errors.js';
 import { DEFAULT_SETTINGS } from '../protocol/membership/view/settings.js';
 import { CHAOS, type ChaosName, replayCommand } from '../sim/chaos/catalogue.js';

@@ -1,12 +1,16 @@
 import { hostname } from 'node:os';
 import { resolve } from 'node:path';
-import { type Address, isLoopback, isWildcard, parseAddress } from '../protocol/core/address.js';
+import { type Address, isLoopback } from '../protocol/core/address.js';
+import { configError } from '../protocol/core/errors.js';
 import type { Tags } from '../protocol/core/limits.js';
 import { check } from '../protocol/core/schemas.js';
 import type { MembershipSettings } from '../protocol/membership/view/settings.js';
-import { configError, readSecretFile, type Source } from './file.js';
+import { advertiseProblem, resolveAddresses } from './addresses.js';
+import { readSecretFile } from './file.js';
+import { plainValues } from './plain.js';
 import { type QuorumConfig, resolveQuorum } from './quorum-settings.js';
 import { configSchema, keysSchema } from './schema.js';
+import type { Source } from './source.js';
 
 /** Settings that have been checked, with every default filled in and every path made absolute. */
 export interface Config {
@@ -31,21 +35,19 @@ export interface Config {
 export function resolveConfig(source: Source): Config {
   const refuse = (key: string, problem: string): Error =>
     configError(source.originOf(key), problem.replace(/(?<![.?])$/, '.'));
-  const options = check(configSchema, source.values, refuse);
-  const { id = hostname(), cluster, advertise, seeds, tags, dataDir, logLevel, keyFile } = options;
+  const options = check(configSchema, plainValues(source.values), refuse);
+  const { id = hostname(), cluster, tags, dataDir, logLevel, keyFile } = options;
   const { gossip, detector, suspectTimeoutMs, reapAfterMs, socketGroup } = options;
-  const bind = listeningAddress(options.bind);
 
   if (keyFile && options.keys) throw refuse('keyFile', '"keys" and "keyFile" are both set. Keep one');
   const keys = keyFile ? readKeyFile(source.baseDir, keyFile) : (options.keys ?? []);
+  const { bind, advertise, seeds, http } = resolveAddresses(options);
   if (keys.length === 0 && !isLoopback(bind.host)) {
     const problem = `"bind" is ${options.bind}, which is not loopback, so it needs a key. Run "forge-cli keygen", and put the key in "keys" on every node`;
     throw refuse('bind', problem);
   }
-  if (isWildcard(advertise ? (parseAddress(advertise) as Address).host : bind.host)) {
-    const remedy = 'Set "advertise" to the host:port at which they reach this node';
-    throw refuse('advertise', `peers cannot dial a wildcard address. ${remedy}`);
-  }
+  const undialable = advertiseProblem(bind, advertise);
+  if (undialable) throw refuse('advertise', undialable);
   if (socketGroup !== undefined && !dataDir)
     throw refuse('socketGroup', '"socketGroup" is set, but there is no socket without a "dataDir". Set one');
   if (detector.minSamples > detector.windowSize)
@@ -65,18 +67,12 @@ export function resolveConfig(source: Source): Config {
     tags,
     dataDir: dataDir && resolve(source.baseDir, dataDir),
     socketGroup: typeof socketGroup === 'string' && /^\d+$/.test(socketGroup) ? Number(socketGroup) : socketGroup,
-    http: options.http === undefined ? undefined : listeningAddress(options.http),
+    http,
     logLevel,
     stuckAfterMs: options.stuckAfterMs,
     quorum: options.quorum && resolveQuorum(options.quorum, { id, dataDir, baseDir: source.baseDir }, refuse),
     membership: { gossip, detector, suspectTimeoutMs, majorityGraceMs, reapAfterMs },
   };
-}
-
-/** The name may resolve to anything, and it is trusted as loopback. */
-function listeningAddress(text: string): Address {
-  const { host, port } = parseAddress(text) as Address;
-  return { host: host === 'localhost' ? '127.0.0.1' : host, port };
 }
 
 function readKeyFile(baseDir: string, file: string): string[] {

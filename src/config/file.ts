@@ -1,62 +1,19 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { hostname } from 'node:os';
-import { dirname, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { getSystemErrorMap } from 'node:util';
 import type { JSONVisitor } from 'jsonc-parser';
-import { ForgeError } from '../protocol/core/errors.js';
+import { configError } from '../protocol/core/errors.js';
 import { quote } from '../protocol/core/text.js';
 
 const MAX_FILE_BYTES = 1024 * 1024;
 const MAX_DEPTH = 16;
 
-/** Settings that have been read but not yet checked. */
-export interface Source {
-  readonly values: Readonly<Record<string, unknown>>;
-  /** What relative paths start from. */
-  readonly baseDir: string;
-  /** Where a key was set, for a message about it. */
-  originOf(key: string): string;
+export function readConfigFile(path: string): Record<string, unknown> {
+  const remedy =
+    'Name a config file with --config (one that holds {} will do), or set FORGE_ID and others in its place.';
+  return parseObject(path, readText(path, remedy));
 }
-
-const list = (text: string): string[] => text.split(/[\s,]+/).filter(Boolean);
-
-const ENVIRONMENT: Record<string, readonly [variable: string, parse: (text: string) => unknown]> = {
-  id: ['FORGE_ID', String],
-  bind: ['FORGE_BIND', String],
-  advertise: ['FORGE_ADVERTISE', String],
-  seeds: ['FORGE_SEEDS', list],
-  keys: ['FORGE_KEYS', list],
-  dataDir: ['FORGE_DATA_DIR', (path) => resolve(path)],
-};
-
-export function configError(origin: string, problem: string): ForgeError {
-  return new ForgeError('CONFIG_INVALID', `${origin}: ${problem}`);
-}
-
-/** A node.json, with the environment laid over it and the daemon's defaults under it. */
-export function readSource(path: string, env: NodeJS.ProcessEnv = process.env): Source {
-  const overrides = Object.entries(ENVIRONMENT).flatMap(([key, [variable, parse]]) => {
-    const text = env[variable]?.trim();
-    return text ? [[key, parse(text)] as const] : [];
-  });
-  const overridden = Object.fromEntries(overrides);
-  const text = readText(path, 'Name a config file with --config; one that holds {} will do.');
-  const written = parseObject(path, text);
-  const values: Record<string, unknown> = { id: hostname(), logLevel: 'info', ...written, ...overridden };
-  if (overridden.keys) values.keyFile = undefined;
-  // An id is free text, and must not lead out of .forge/.
-  const id = typeof values.id === 'string' ? values.id.toWellFormed() : '';
-  const folder = encodeURIComponent(id).replace(/^\./, '%2E');
-  return {
-    values: { dataDir: `.forge/${folder}`, ...values },
-    baseDir: dirname(resolve(path)),
-    originOf: (key) => (key in overridden && ENVIRONMENT[key]?.[0]) || path,
-  };
-}
-
-/** All that a client needs of the file, so a half-edited one never locks it out, and the schema is not loaded. */
-export const dataDirIn = ({ baseDir, values }: Source): string => resolve(baseDir, String(values.dataDir));
 
 /** For a setting that names a file of secrets. Its value is never repeated, in case it is the secret itself. */
 export function readSecretFile(baseDir: string, file: string, setting: string): string {
@@ -104,6 +61,7 @@ function parseObject(path: string, text: string): Record<string, unknown> {
       throw configError(at(offset), 'no setting is nested this deep. Close the brackets.');
   };
   const ascend = (): void => void keysByDepth.pop();
+  let [exact, copiedTo] = ['', 0];
   const options = { allowTrailingComma: true };
   const visitor: JSONVisitor = {
     onObjectBegin: descend,
@@ -115,6 +73,13 @@ function parseObject(path: string, text: string): Record<string, unknown> {
       if (keysByDepth.at(-1)?.has(key)) throw configError(at(offset), `${quote(key)} is set twice. Remove one.`);
       keysByDepth.at(-1)?.add(key);
     },
+    // As a number, a tag of 1.10 would become "1.1". Text is taken wherever a number is.
+    onLiteralValue(value, offset, length) {
+      const written = text.slice(offset, offset + length);
+      if (typeof value !== 'number' || String(value) === written) return;
+      exact += `${text.slice(copiedTo, offset)}"${written}"`;
+      copiedTo = offset + length;
+    },
     onError(code, offset) {
       const problem = load('jsonc-parser')
         .printParseErrorCode(code)
@@ -124,7 +89,7 @@ function parseObject(path: string, text: string): Record<string, unknown> {
     },
   };
   jsonc.visit(text, visitor, options);
-  const value: unknown = jsonc.parse(text, [], options);
+  const value: unknown = jsonc.parse(exact + text.slice(copiedTo), [], options);
   if (typeof value === 'object' && value && !Array.isArray(value)) return value as Record<string, unknown>;
   throw configError(path, 'it must hold one object, such as { "id": "n1" }.');
 }

@@ -19,12 +19,12 @@ export const quorumSchema = only({
     'The ids of the first voters, usually 3 or 5.',
   ),
   ...storeFields,
-  heartbeatMs: count(10, 10_000, DEFAULTS.heartbeatMs, 'Between the leader’s heartbeats.'),
-  electionTimeoutMs: count(
+  heartbeatMs: durationMs(10, DEFAULTS.heartbeatMs, 'Between the leader’s heartbeats.', 10_000),
+  electionTimeoutMs: durationMs(
     50,
-    60_000,
     DEFAULTS.electionTimeoutMs,
     'The silence after which a leader is replaced. At least 5 heartbeats and 5 round trips.',
+    60_000,
   ),
   evictAfterMs: durationMs(100, DEFAULTS.evictAfterMs, 'How long a member is DEAD before it leaves the roster.'),
   maxClockDrift: amount(
@@ -33,11 +33,11 @@ export const quorumSchema = only({
     DEFAULTS.maxClockDrift,
     'How far any clock’s rate may be from true. Higher is safer, and shortens leases.',
   ),
-  maxLeaseTtlMs: count(
+  maxLeaseTtlMs: durationMs(
     MIN_LEASE_TTL_MS,
-    86_400_000,
     DEFAULTS.maxLeaseTtlMs,
     'The longest ttl, and the wait after a recovery.',
+    86_400_000,
   ),
   generation: count(
     0,

@@ -27,21 +27,21 @@ export const keysSchema = v.pipe(v.array(key), v.maxLength(MAX_KEYS));
 const { gossip, detector, ...timings } = DEFAULT_SETTINGS;
 
 const gossipSchema = only({
-  intervalMs: count(
+  intervalMs: durationMs(
     10,
-    600_000,
     gossip.intervalMs,
     'Between rounds. Shorter repairs lost updates sooner, for more packets.',
+    600_000,
   ),
   fanout: count(1, 16, gossip.fanout, 'Peers in each round.'),
 });
 
 const detectorSchema = only({
-  heartbeatIntervalMs: count(
+  heartbeatIntervalMs: durationMs(
     10,
-    600_000,
     detector.heartbeatIntervalMs,
     'Between pings. Shorter finds silence sooner, for more packets.',
+    600_000,
   ),
   watchers: count(1, MAX_WATCHERS, detector.watchers, 'Nodes that watch each member. The same on every node.'),
   threshold: amount(
@@ -66,7 +66,7 @@ export const configSchema = only({
     `127.0.0.1:${DEFAULT_PORT}`,
   ),
   advertise: setting(address(0, 0), 'The host:port that peers dial. Required with a wildcard bind.'),
-  seeds: setting(seedsSchema, 'Nodes to join through. A name stands for all its addresses.', []),
+  seeds: setting(seedsSchema(true), 'Nodes to join through. A name stands for all its addresses.', []),
   keys: setting(
     keysSchema,
     'Base64 of 32 bytes each. The first encrypts; any of them decrypts. Default, on loopback only: this user’s own key.',

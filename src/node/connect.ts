@@ -3,7 +3,7 @@
 import { resolve } from 'node:path';
 import * as v from 'valibot';
 import { Client } from '../api/client.js';
-import { dataDirIn, readSource } from '../config/file.js';
+import { dataDirIn, readSource } from '../config/source.js';
 import { refuseIf } from '../protocol/core/limits.js';
 import { only, text } from '../protocol/core/schemas.js';
 import { Connected } from './connected.js';
@@ -16,6 +16,6 @@ const connectOptions = only({ config: v.optional(text), dataDir: v.optional(text
 export async function connect(options: ConnectOptions | undefined): Promise<ForgeNode> {
   const { config, dataDir } = optionsOf(connectOptions, options);
   refuseIf('The options', config && dataDir && 'have both "config" and "dataDir": keep one');
-  const found = dataDir ? resolve(dataDir) : dataDirIn(readSource(config ?? (process.env.FORGE_CONFIG || 'node.json')));
+  const found = dataDir ? resolve(dataDir) : dataDirIn(readSource(config));
   return handleOf(await Connected.open(new Client(found)));
 }

@@ -3,7 +3,7 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { resolveConfig } from '../../dist/config/config.js';
-import { readSource } from '../../dist/config/file.js';
+import { readSource } from '../../dist/config/source.js';
 import { generateKey } from '../../dist/wire/keys.js';
 import { ROOT } from '../support/program.js';
 import { sharedSandbox } from '../support/sandbox.js';
@@ -73,6 +73,38 @@ test('the environment overrides the file, and is named when it is at fault', () 
   expect(() => load({}, { FORGE_BIND: '7946' })).toThrow(refusal('FORGE_BIND: "bind" must be host:port'));
 });
 
+test.for([
+  [{ reapAfterMs: '10000' }, { reapAfterMs: 10_000 }],
+  [{ reapAfterMs: ' 10s ' }, { reapAfterMs: 10_000 }],
+  [{ gossip: { intervalMs: '1.1 s', fanout: '2' } }, { gossip: { intervalMs: 1100, fanout: 2 } }],
+  [{ detector: { minStdDevMs: '0.5ms' } }, { detector: { minStdDevMs: 0.5 } }],
+  [{ seeds: 'a:1' }, { seeds: ['a:1'] }],
+  [{ seeds: '[::1]:1, b' }, { seeds: ['[::1]:1', 'b:7946'] }],
+  [{ seeds: ['a:1,b:2', 'c:3'] }, { seeds: ['a:1', 'b:2', 'c:3'] }],
+  [{ seeds: [':7947', 'fd77:3::2'] }, { seeds: ['127.0.0.1:7947', '[fd77:3::2]:7946'] }],
+  [{ keys: KEY }, { keys: [KEY] }],
+  [
+    { id: 1, quorum: { voters: [1, 2, 3] } },
+    { id: '1', quorum: { voters: ['1', '2', '3'] } },
+  ],
+  [{ tags: { rack: 7, spot: false } }, { tags: { rack: '7', spot: 'false' } }],
+  [
+    '{ "tags": { "v": 1.10, "n": 12345678901234567890 }, "reapAfterMs": 1e4 }',
+    { tags: { v: '1.10', n: '12345678901234567890' }, reapAfterMs: 10_000 },
+  ],
+  [{ advertise: ':8000' }, { advertise: '127.0.0.1:8000' }],
+  [
+    { bind: ':7946', http: ':7980', advertise: '10.0.0.1', keys: [KEY] },
+    { bind: '0.0.0.0:7946', http: '0.0.0.0:7980', advertise: '10.0.0.1', keys: [KEY] },
+  ],
+  [
+    { bind: ':7946', http: ':7980', advertise: 'fd77:3::a:7946', keys: [KEY] },
+    { bind: '[::]:7946', http: '[::]:7980', advertise: '[fd77:3::a:7946]', keys: [KEY] },
+  ],
+])('%j is taken as meant', ([plain, exact]) => {
+  expect(load(plain)).toEqual(load(exact));
+});
+
 test('a tag may have a name that every object has', () => {
   expect(load({ tags: { constructor: 'a', prototype: 'b' } }).tags).toEqual({ constructor: 'a', prototype: 'b' });
 });
@@ -97,8 +129,15 @@ test.for([
   ['over 1 MiB', ' '.repeat(2 ** 20 + 1), '1 MiB'],
   ['endless nesting', '['.repeat(100_000), 'nested'],
   ['a misspelt key', { detector: { treshold: 9 } }, '"detector.treshold" is not a setting: did you mean "threshold"?'],
-  ['a number as text', { reapAfterMs: '1h' }, '"reapAfterMs" must be a'],
-  ['a number as a tag', { tags: { rack: 7 } }, '"tags" need text as the value of "rack"'],
+  ['a duration in no known unit', { reapAfterMs: '1 aeon' }, '"reapAfterMs" must be a number of milliseconds, or a'],
+  ['a number with a comma', { reapAfterMs: '10,000' }, '"reapAfterMs" must be a number of milliseconds'],
+  ['an empty duration', { majorityGraceMs: '' }, '"majorityGraceMs" must be a number of milliseconds'],
+  ['a count with a unit', { gossip: { fanout: '3s' } }, '"gossip.fanout" must be a number'],
+  ['a list as a tag', { tags: { rack: [7] } }, '"tags" need text as the value of "rack"'],
+  ['a seed whose brackets were forgotten', { seeds: ['fd77::2:7946'] }, '"seeds[0]" must be host:port'],
+  ['every interface without a key', { bind: ':7946', advertise: '10.0.0.1' }, 'forge-cli keygen'],
+  ['IPv6 advertised and IPv4 bound', { bind: '0.0.0.0', advertise: 'fd77::2', keys: [KEY] }, '"bind" is IPv4'],
+  ['IPv4 advertised and IPv6 bound', { bind: '::1', advertise: '127.0.0.1' }, '"bind" is IPv6'],
   ['tags in a list', { tags: ['a'] }, '"tags" must be an object'],
   ['voters in place of the quorum', { quorum: ['n1'] }, '"quorum" must be an object'],
   ['an empty list as a group of settings', { gossip: [] }, '"gossip" must be an object'],
@@ -107,7 +146,6 @@ test.for([
   ['a name that every object has', { constructor: 1 }, '"constructor" is not a setting'],
   ['a fraction of a count', { gossip: { fanout: 1.5 } }, '"gossip.fanout" must be a whole number'],
   ['an object as the id', { id: { toString: 1 } }, '"id" must be'],
-  ['one seed outside a list', { seeds: 'a:1' }, '"seeds" must be a'],
   ['a port out of range', { seeds: ['a:1', 'b:65536'] }, '"seeds[1]" must be host:port'],
   ['an open address without a key', { bind: '10.0.0.1' }, 'forge-cli keygen'],
   ['a wildcard with nothing to advertise', { bind: '[::]', keys: [KEY] }, 'Set "advertise"'],

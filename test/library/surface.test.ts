@@ -47,7 +47,7 @@ test('a node, its quorum and a lease have what their interfaces say, and nothing
   expect(reachable(node.quorum)).toEqual(membersOf('QuorumHandle'));
   expect(reachable(await node.acquireLease('job'))).toEqual(membersOf('Lease'));
   expect(reachable(node.shards('rooms', { count: 1 }))).toEqual(['ShardGroup', 'Job'].flatMap(membersOf).sort());
-  expect(Object.keys(library).sort()).toEqual(['ForgeError', 'connect', 'startNode']);
+  expect(Object.keys(library).sort()).toEqual(['ForgeError', 'connect', 'optionsFromEnv', 'startNode']);
   expect(reachable(node.handle('topic', () => undefined))).toEqual(membersOf('Subscription'));
 
   await using client = await library.connect({ dataDir: sandbox.dir });

@@ -6,7 +6,7 @@ import { test } from '../support/sandbox.js';
 test.for([
   [{}, 'voters'],
   [{ voters: [] }, 'quorum.voters'],
-  [{ voters: 'n1' }, 'quorum.voters'],
+  [{ voters: { n1: true } }, 'quorum.voters'],
   [{ voters: ['n1', 'n1'] }, 'twice'],
   [{ voters: [...'0123456789'] }, 'quorum.voters'],
   [{ voters: ['a'] }, 'dataDir'],

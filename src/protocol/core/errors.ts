@@ -71,6 +71,10 @@ export class ForgeError extends Error implements Failure {
   }
 }
 
+export function configError(origin: string, problem: string): ForgeError {
+  return new ForgeError('CONFIG_INVALID', `${origin}: ${problem}`);
+}
+
 export function unknownMember(id: string): ForgeError {
   return new ForgeError('UNKNOWN_MEMBER', `No member has the id ${quote(id)}. "forge-cli node ls" lists them.`);
 }

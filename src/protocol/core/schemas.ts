@@ -49,27 +49,31 @@ export const name = v.pipe(v.string(), checkedBy(nameProblem));
 export const text = v.pipe(v.string(), v.nonEmpty());
 export const wholeNumber = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
 
+const tagText = (value: string): string =>
+  typeof value === 'boolean' || Number.isFinite(value) ? String(value) : value;
+
 /** Not `v.record`, which takes a list for an object and drops a key such as "constructor". */
 export const tags = v.pipe(
   anObject<Tags>(),
+  v.transform((given): Tags => Object.fromEntries(Object.entries(given).map(([key, value]) => [key, tagText(value)]))),
   checkedBy<Tags>(tagsProblem),
-  v.transform((given): Tags => ({ ...given })),
 );
 
 export const count = (min: number, max: number, byDefault: number, meaning: string): NumberSetting =>
   setting(v.pipe(v.number(), v.integer(), v.minValue(min), v.maxValue(max)), meaning, byDefault);
-export const durationMs = (min: number, byDefault: number, meaning: string): NumberSetting =>
-  count(min, 365 * DAY_MS, byDefault, meaning);
+const milliseconds = v.number('must be a number of milliseconds, or a duration such as "10s"');
+export const durationMs = (min: number, byDefault: number, meaning: string, max = 365 * DAY_MS): NumberSetting =>
+  setting(v.pipe(milliseconds, v.integer(), v.minValue(min), v.maxValue(max)), meaning, byDefault);
 export const amount = (min: number, max: number, byDefault: number, meaning: string): NumberSetting =>
   setting(v.pipe(v.number(), v.minValue(min), v.maxValue(max)), meaning, byDefault);
 
-/** Makes the error for a problem with a top-level key. */
+/** Makes the error for a problem with a key such as `quorum.voters`. */
 export type Refuse = (key: string, problem: string) => Error;
 
 // None repeats the value, which may be a secret.
 const PHRASES: Record<string, (issue: v.GenericIssue) => string> = {
   string: () => 'must be text in quotes',
-  number: () => 'must be a number, without quotes',
+  number: () => 'must be a number',
   integer: () => 'must be a whole number',
   safe_integer: () => 'must be a whole number',
   boolean: () => 'must be true or false',
@@ -82,7 +86,7 @@ const PHRASES: Record<string, (issue: v.GenericIssue) => string> = {
 
 const phrase = (issue: v.GenericIssue): string => PHRASES[issue.type]?.(issue) ?? `must be ${issue.expected}`;
 
-/** Parses a value, or throws what `refuse` makes of the first problem: its top-level key, and a sentence about it. */
+/** Parses a value, or throws what `refuse` makes of the first problem: its key, and a sentence about it. */
 export function check<Output>(
   schema: v.GenericSchema<unknown, Output>,
   value: unknown,
@@ -95,7 +99,8 @@ export function check<Output>(
   const path = issue.path?.map(({ key }) => key) ?? [];
   const name = path.map((part) => (typeof part === 'number' ? `[${part}]` : `.${String(part)}`)).join('');
   const key = String(path[0] ?? '');
-  throw refuse(key, `${subjectOf(issue.path && name.replace(/^\./, ''), key)} ${issue.message}`);
+  const subject = subjectOf(issue.path && name.replace(/^\./, ''), key);
+  throw refuse(path.filter((part) => typeof part === 'string').join('.'), `${subject} ${issue.message}`);
 }
 
 /**
@@ -135,17 +140,24 @@ export const returns = <Result = void>(): NoInfer<Result> => undefined as Result
 
 export const KEY = /^[\w+/-]{43}=?$/;
 
-export function address(defaultPort: number | undefined, minPort: number): v.GenericSchema<string> {
+/** Only where `mayOmitHost` is there a host for ":7946" to stand for. */
+export function address(defaultPort: number | undefined, minPort: number, mayOmitHost = true): v.GenericSchema<string> {
   return v.pipe(
     v.string(),
-    v.rawTransform(({ dataset: { value }, addIssue, NEVER }) => {
-      const parsed = parseAddress(value.trim(), defaultPort);
-      if (parsed && parsed.port >= minPort && !/^\d+$/.test(parsed.host)) return formatAddress(parsed);
-      const given = KEY.test(value.trim()) ? 'what looks like a key' : quote(value);
+    v.rawTransform(({ dataset, addIssue, NEVER }) => {
+      const value = dataset.value.trim();
+      const hasNoHost = mayOmitHost && /^:\d+$/.test(value);
+      // As Kubernetes gives a pod's address. Where it ends in the usual port, the brackets were surely forgotten.
+      const isBareIpv6 = v.IPV6_REGEX.test(value) && !value.endsWith(`:${defaultPort || 'none'}`);
+      const parsed = parseAddress(hasNoHost ? `any${value}` : isBareIpv6 ? `[${value}]` : value, defaultPort);
+      if (parsed && parsed.port >= minPort && !/^\d+$/.test(parsed.host))
+        return formatAddress(hasNoHost ? { ...parsed, host: '' } : parsed);
+      const given = KEY.test(value) ? 'what looks like a key' : quote(value);
       addIssue({ message: `must be host:port, such as "10.0.0.1:7946" or "[::1]:7946", and not ${given}` });
       return NEVER;
     }),
   );
 }
 
-export const seedsSchema = v.pipe(v.array(address(DEFAULT_PORT, 1)), v.maxLength(MAX_SEEDS));
+export const seedsSchema = (mayOmitHost: boolean): v.GenericSchema<string[]> =>
+  v.pipe(v.array(address(DEFAULT_PORT, 1, mayOmitHost)), v.maxLength(MAX_SEEDS));

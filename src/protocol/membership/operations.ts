@@ -76,7 +76,7 @@ export const MEMBERSHIP_OPERATIONS = {
   join: {
     owner,
     summary: 'Joins the cluster that these nodes are in.',
-    input: only({ addrs: v.pipe(seedsSchema, v.nonEmpty(), v.readonly()) }),
+    input: only({ addrs: v.pipe(seedsSchema(false), v.nonEmpty(), v.readonly()) }),
     result: returns<JoinResult>(),
   },
   forgetMember: { owner, input: internal<{ id: string }>(), result: returns(), isDurable: true },
