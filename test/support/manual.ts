@@ -29,7 +29,6 @@ export function cloneIn(sandbox: Sandbox) {
 /** A clone with the guide's daemon running, on a free port. It resolves with a client of that daemon. */
 export async function cloneWithDaemon(sandbox: Sandbox) {
   cloneIn(sandbox);
-  sandbox.write('node.json', JSON.stringify({ id: 'n1', quorum: { voters: ['n1'] } })); // TEMPORARY
   const env = { ...process.env, FORGE_BIND: sandbox.defaults.bind, FORGE_CLUSTER: sandbox.defaults.cluster };
   const script = `${blockWith('> daemon.log')} echo $!`;
   const pid = Number(
