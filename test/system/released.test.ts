@@ -1,6 +1,6 @@
 // This version beside the released one, which is built from git's history. Each is asked through its own CLI.
 import { execFile } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { beforeAll, expect } from 'vitest';
@@ -220,4 +220,31 @@ test('a quorum is upgraded node by node while its members fight over a lease', a
   const events = [...logs, ...daemons.map(({ process }) => process)].flatMap(({ jsonLines }) => jsonLines);
   const isAlarm = ({ code, status = 'ALIVE', planned }) => code === 'BAD_TRAFFIC' || (status !== 'ALIVE' && !planned);
   if (!events.some(({ code }) => code === 'OWN_STALL')) expect(events.filter(isAlarm)).toEqual([]);
+});
+
+/** Makes `forge-cluster` this version, for programs in the sandbox. */
+function installIn(sandbox) {
+  mkdirSync(join(sandbox.dir, 'node_modules'));
+  symlinkSync(ROOT, join(sandbox.dir, 'node_modules/forge-cluster'));
+  sandbox.write('package.json', '{ "type": "module" }');
+}
+
+const programsIn = (page: string) =>
+  Array.from(readFileSync(join(released, page), 'utf8').matchAll(/```js\n(.*?)```/gs), ([, code]) => code);
+
+test('the programs in the released manual print what it says', async ({ sandbox }) => {
+  installIn(sandbox);
+  const { addr } = await sandbox.daemon({ id: 'n1', cluster: 'forge' }).start();
+  const printed = [];
+  for (const code of [...programsIn('README.md'), ...programsIn('docs/embedding.md')]) {
+    const exit = await sandbox.run([sandbox.write('app.js', code.replace('127.0.0.1:7946', addr))]).exited;
+    expect(exit).toMatchObject({ code: 0, stderr: '' });
+    printed.push(exit.stdout);
+  }
+  expect(printed).toEqual([
+    expect.stringContaining('n1 ALIVE joined\n'),
+    "[ 'b' ]\n",
+    expect.stringMatching(/^write with token \d+\n$/),
+    'false true\nSUSPECT\n',
+  ]);
 });
