@@ -35,10 +35,13 @@ export class Postgres {
   #flags = [];
   #server;
   #pooler;
+  #labHost;
 
-  /** `wrapper` is a command that the server runs under. */
-  constructor(wrapper = []) {
+  /** `wrapper` is a command that the server runs under. On a `labHost`, only that lab's hosts can reach it. */
+  constructor(wrapper = [], labHost = undefined) {
     this.wrapper = wrapper;
+    this.#labHost = labHost;
+    if (labHost) this.host = labHost.ip;
   }
 
   /** Starts it, on its old disk and with its old options if it has run before. `tls` is `{ certFile, keyFile }`. */
@@ -77,7 +80,7 @@ export class Postgres {
   }
 
   async #create(settings, tls) {
-    [this.#port] = await freePorts(this.host, 1);
+    [this.#port] = this.#labHost ? [5432] : await freePorts(this.host, 1);
     this.url = `postgres://admin@${this.host}:${this.#port}/postgres`;
     const files = Object.entries(tls ? { ssl_cert_file: tls.certFile, ssl_key_file: tls.keyFile } : {});
     for (const [name, path] of files) {
@@ -85,10 +88,8 @@ export class Postgres {
       chmodSync(join(this.dir, name), 0o600);
     }
     const hba = join(this.dir, 'pg_hba.conf');
-    writeFileSync(
-      hba,
-      `host all admin 127.0.0.0/8 trust\n${tls ? 'hostssl' : 'host'} all all 127.0.0.0/8 scram-sha-256\n`,
-    );
+    const peers = this.#labHost ? 'samenet' : '127.0.0.0/8';
+    writeFileSync(hba, `host all admin ${peers} trust\n${tls ? 'hostssl' : 'host'} all all ${peers} scram-sha-256\n`);
     if (process.getuid() === 0) execFileSync('chown', ['-R', 'postgres:', this.dir]);
     const own = {
       listen_addresses: this.host,
@@ -107,7 +108,7 @@ export class Postgres {
   }
 
   async #serve(program, args, url) {
-    const child = spawn('setpriv', [...SETPRIV, ...this.wrapper, program, ...args], {
+    const child = (this.#labHost ?? { spawn }).spawn('setpriv', [...SETPRIV, ...this.wrapper, program, ...args], {
       cwd: this.dir,
       stdio: ['ignore', 'ignore', 'pipe'],
     });
@@ -116,7 +117,9 @@ export class Postgres {
     child.stderr.on('data', (chunk) => {
       log = (log + chunk).slice(-4000);
     });
-    await until(() => child.exitCode !== null || this.query('SELECT', [], url).catch(() => false), program);
+    const isReady = () =>
+      this.#labHost ? log.includes('ready to accept') : this.query('SELECT', [], url).catch(() => false);
+    await until(() => child.exitCode !== null || isReady(), program);
     if (child.exitCode !== null) throw new Error(`${program} did not start.\n${log}`);
     return { end: (signal) => Promise.all([child.kill(signal), exited]) };
   }
