@@ -5,9 +5,9 @@ import { Agent } from './agent.js';
 import { until } from './until.js';
 
 const MAIN = fileURLToPath(new URL('../dist/main.js', import.meta.url));
-const CLI = fileURLToPath(new URL('../dist/cli.js', import.meta.url));
+export const CLI = fileURLToPath(new URL('../dist/cli.js', import.meta.url));
 /** The caller's own FORGE_ variables would override node.json. */
-const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('FORGE_')));
+export const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('FORGE_')));
 
 /** One run of `dist/main.js` on a host, and what its log has said. */
 export class Daemon extends Agent {

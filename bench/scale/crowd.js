@@ -32,9 +32,13 @@ export class Crowd {
   #rumours;
   #chatter;
 
-  static async gather(count, target) {
+  /** `onMessage` also hears all but pings, and may answer for the member that is meant. */
+  static async gather(count, target, onMessage = () => undefined) {
     const crowd = new Crowd();
-    crowd.#peer = await openPeer(target, (body, bytes) => crowd.#hear(body, bytes));
+    crowd.#peer = await openPeer(target, (body, bytes, member) => {
+      crowd.#hear(body, bytes);
+      onMessage(body, member);
+    });
     crowd.#rumours = rumoursOf(count, crowd.#peer.addr);
     await crowd.#drain();
     await crowd.offerView();
