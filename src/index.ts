@@ -1,6 +1,6 @@
 import { overlaid, readEnvironment } from './config/environment.js';
 import type { NodeOptions } from './config/gen/options.js';
-import type { ConnectOptions, ForgeNode } from './node/forge-node.js';
+import type { ConnectOptions, ForgeNode, StartOptions } from './node/forge-node.js';
 import { requireOwnFiles } from './node/own-files.js';
 
 export type { MessageContext } from './actors/messaging/handlers.js';
@@ -22,6 +22,7 @@ export type { Diagnosis, Finding, FindingCode } from './protocol/diagnostics/fin
 export type { MemberHistory, PastChange } from './protocol/diagnostics/history.js';
 export type { Observation } from './protocol/diagnostics/messages.js';
 export type { KeyListing } from './protocol/diagnostics/operations.js';
+export type { Obstacle, Readiness } from './protocol/diagnostics/readiness.js';
 export type { DatedReport } from './protocol/diagnostics/suspicion-history.js';
 export type { PastHolder } from './protocol/leases/history.js';
 export type { LeaseEvent } from './protocol/leases/holder.js';
@@ -48,14 +49,11 @@ export type { LeaseHolder } from './protocol/work/io.js';
  * node.on('member', ({ id, status }) => console.log(id, status));
  * await node.joined();
  */
-export async function startNode(options: NodeOptions = {}): Promise<ForgeNode> {
+export async function startNode(options: StartOptions = {}): Promise<ForgeNode> {
   requireOwnFiles();
-  const source = { values: options as Record<string, unknown>, baseDir: process.cwd(), originOf: () => 'startNode' };
-  // The start takes the options as they are at this call, and a reload as they are then.
-  const first = [{ ...source, values: options?.constructor === Object ? { ...options } : source.values }];
-  // Each of the two loads only its own code.
-  const [{ Engine }, { handleOf }] = await Promise.all([import('./node/engine.js'), import('./node/handle.js')]);
-  return handleOf(await Engine.start(() => first.pop() ?? source));
+  const [atCall, baseDir] = [options?.constructor === Object ? { ...options } : options, process.cwd()];
+  // A program that only connects never loads this.
+  return (await import('./node/start.js')).start(atCall, options, baseDir);
 }
 
 /**

@@ -6,10 +6,12 @@ import { NETWORK_OPERATIONS } from '../actors/network/operations.js';
 import type { Reloaded } from '../config/reload.js';
 import type { InputOf, Operations } from '../protocol/core/operations.js';
 import { argument, memberId, name, nothing, only, returns, wholeNumber } from '../protocol/core/schemas.js';
+import type { WarningCode } from '../protocol/core/warnings.js';
 import type { Evidence } from '../protocol/diagnostics/evidence.js';
 import type { Diagnosis } from '../protocol/diagnostics/finding.js';
 import type { MemberHistory } from '../protocol/diagnostics/history.js';
 import type { KeyListing } from '../protocol/diagnostics/operations.js';
+import type { Readiness } from '../protocol/diagnostics/readiness.js';
 import type { PastHolder } from '../protocol/leases/history.js';
 import type { LeaseInfo, Renew } from '../protocol/leases/operations.js';
 import { MEMBERSHIP_OPERATIONS } from '../protocol/membership/operations.js';
@@ -72,6 +74,12 @@ export interface GroupInfo {
   readonly owners: readonly GroupOwner[];
 }
 
+export interface RecentWarning {
+  readonly code: WarningCode;
+  readonly message: string;
+  readonly agoMs: number;
+}
+
 export interface Validity {
   /** Counted from before the call was made, on a monotonic clock. */
   readonly validForMs: number;
@@ -91,6 +99,20 @@ export const NODE_OPERATIONS = {
     isReading: true,
     input: nothing,
     result: returns<About>(),
+  },
+  readiness: {
+    owner,
+    summary: 'Whether this node should be sent work, and if not, why.',
+    isReading: true,
+    input: nothing,
+    result: returns<Readiness>(),
+  },
+  warnings: {
+    owner,
+    summary: 'The latest warning of each code, from the last five minutes.',
+    isReading: true,
+    input: nothing,
+    result: returns<RecentWarning[]>(),
   },
   explain: {
     owner,

@@ -11,7 +11,7 @@ import { addSimulateCommand } from './simulate-command.js';
 
 export function forgeCli(): Command {
   const program = newProgram('forge-cli', 'Run a forge-cluster node, or talk to one that is running.');
-  withExamples(program, 'agent --config node.json', 'node ls --watch', 'node cordon n2 --reason "new disks"');
+  withExamples(program, 'agent --config node.json', 'status', 'node ls --watch', 'node cordon n2 --reason "new disks"');
   addNodeCommands(program);
   addClusterCommands(program);
   addInspectCommands(program);

@@ -7,6 +7,12 @@ import { nodeCommand } from './program.js';
 import { naturally, table } from './table.js';
 
 export function addInspectCommands(program: Command): void {
+  const shows = 'one screen: members, quorum, jobs, and what is wrong';
+  nodeCommand(program, 'status', shows, ['status', 'status --json'], async (node, flags) => {
+    const { readSummary, summaryText } = await import('./status.js');
+    show(flags, await readSummary(node), summaryText);
+  });
+
   const checks = 'try the links and compare the settings; exit 1 on a finding';
   nodeCommand(program, 'doctor', checks, ['doctor', 'doctor --json'], async (node, flags) => {
     const diagnosis = await node.call('doctor');

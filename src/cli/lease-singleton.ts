@@ -1,4 +1,5 @@
-import { leaseClock, within } from '../actors/runtime/clocks.js';
+import { leaseClock } from '../actors/runtime/clocks.js';
+import { within } from '../actors/runtime/platform.js';
 import type { OpenJob, Work } from '../actors/work/jobs.js';
 import type { Client } from '../api/client.js';
 import { printable } from '../protocol/core/text.js';
@@ -54,7 +55,7 @@ export async function runSingleton(
       if (isFatal) end({ error });
       else throw result.ending.type === 'lost' ? new Error('its lease ended first, so its command was stopped') : error;
     } finally {
-      renewal = within(WARDEN_EXIT_MS, warden.close()).then(() => {
+      renewal = within(leaseClock, WARDEN_EXIT_MS, warden.close()).then(() => {
         if (!ending) current = prepare();
       });
     }

@@ -1,9 +1,5 @@
-import { randomBytes, randomInt } from 'node:crypto';
 import { ActorSystem, STOP_STEP_MS } from '../actors/actor-system.js';
-import { startHostPulse } from '../actors/membership/host-pulse.js';
-import { threads } from '../actors/runtime/actor-thread.js';
-import { systemClock, within } from '../actors/runtime/clocks.js';
-import { promised } from '../actors/runtime/platform.js';
+import { promised, within } from '../actors/runtime/platform.js';
 import type { WorkFigure } from '../actors/work/jobs.js';
 import { RunnerActor } from '../actors/work/runner-actor.js';
 import type { NodeEvent } from '../api/events.js';
@@ -17,41 +13,39 @@ import { type Config, resolveConfig } from '../config/config.js';
 import { factsOf } from '../config/facts.js';
 import { planReload, type Reloaded } from '../config/reload.js';
 import type { Source } from '../config/source.js';
-import { withUserKey } from '../config/user-key.js';
 import { ForgeError, messageOf, outcomeOf } from '../protocol/core/errors.js';
 import { type CallOf, handle, type Operation, type Reply } from '../protocol/core/operations.js';
 import { Throttle, WORK_WARNINGS } from '../protocol/core/warnings.js';
 import { History } from '../protocol/diagnostics/history.js';
-import { BLANK_STATE, type SavedState } from '../protocol/membership/io.js';
 import { Picker } from '../protocol/membership/view/pick.js';
 import type { RunnerNotice, Self } from '../protocol/work/io.js';
-import { claimDataDir, type DataDirClaim } from '../storage/data-dir.js';
-import { StateFile } from '../storage/state-file.js';
-import { TokenGuard } from '../storage/token-guard.js';
+import type { TokenGuard } from '../storage/token-guard.js';
 import type { Backing } from './backing.js';
 import { EventBus } from './events.js';
+import type { Logger } from './forge-node.js';
 import { type NodeInternals, nodeHandlers } from './handlers.js';
 import { Log } from './log.js';
-import { requirePermissions } from './permissions.js';
+import type { Claimed, Machine } from './machine.js';
+import { realMachine } from './real-machine.js';
+import { RecentWarnings } from './recent-warnings.js';
 import { WorkHost } from './work-host.js';
 
 /** A node on its host's thread: its data directory, actors and servers, brought up and taken down in order. */
 export class Engine implements Backing, NodeService, NodeInternals {
-  readonly log = new Log();
+  readonly log: Log;
   readonly history = new History();
   readonly picker = new Picker();
   readonly mirror = new Mirror();
-  readonly guard: TokenGuard;
+  readonly recentWarnings = new RecentWarnings();
   readonly work: WorkHost;
   readonly polledLeases: PolledLeases;
   /** Missing only if the start failed before it came to them. */
   actors!: ActorSystem;
   sessions!: Sessions;
-  readonly #events = new EventBus(this.log);
-  readonly #stateFile: StateFile | undefined;
+  #claimed!: Claimed;
+  readonly #events: EventBus;
   readonly #handlers: ReturnType<typeof nodeHandlers>;
   readonly #warnings = new Throttle();
-  #dataDir: DataDirClaim | undefined;
   config: Config;
   httpAddr: string | undefined;
   stopReason: ForgeError | undefined;
@@ -62,8 +56,8 @@ export class Engine implements Backing, NodeService, NodeInternals {
   #stopping: Promise<void> | undefined;
 
   /** All that can fail does so before any peer has heard of this node, and leaves nothing open. */
-  static async start(readSource: () => Source): Promise<Engine> {
-    const engine = new Engine(readSource);
+  static async start(readSource: () => Source, machine = realMachine(), logger?: Logger): Promise<Engine> {
+    const engine = new Engine(readSource, machine, logger);
     const { id, logLevel } = engine.config;
     try {
       const starting = engine.#start();
@@ -74,15 +68,20 @@ export class Engine implements Backing, NodeService, NodeInternals {
       throw error;
     }
     engine.log.write('info', { event: 'ready', id, addr: engine.actors.addr, http: engine.httpAddr });
-    setImmediate(() => engine.#events.release());
+    machine.platform.clock.soon(() => engine.#events.release());
     return engine;
   }
 
-  private constructor(private readonly readSource: () => Source) {
+  private constructor(
+    private readonly readSource: () => Source,
+    readonly machine: Machine,
+    logger: Logger | undefined,
+  ) {
     const config = resolveConfig(readSource());
     this.config = config;
-    this.#stateFile = config.dataDir ? new StateFile(config.dataDir, config) : undefined;
-    this.guard = new TokenGuard(config.dataDir);
+    this.log = new Log(logger);
+    this.#events = new EventBus(this.log);
+    this.subscribe({ event: (event) => event.event === 'warning' && this.recentWarnings.add(event, this.nowMs) });
     this.#self = { type: 'self', id: config.id, ready: true, tags: config.tags };
     this.work = new WorkHost(
       config.quorum !== undefined,
@@ -99,7 +98,15 @@ export class Engine implements Backing, NodeService, NodeInternals {
   }
 
   get isLogging(): boolean {
-    return this.config.logLevel !== 'silent';
+    return this.log.isOn;
+  }
+
+  get guard(): TokenGuard {
+    return this.#claimed.guard;
+  }
+
+  get nowMs(): number {
+    return this.machine.platform.clock.nowMs;
   }
 
   get figures(): WorkFigure[] {
@@ -118,7 +125,7 @@ export class Engine implements Backing, NodeService, NodeInternals {
     // While the node stops, its leases are still released, and its listeners may still read the view.
     if (this.#phase !== 'running' || (owner === 'membership' && name !== 'members')) this.#requireRunning();
     const result = await promised((reply) => this.#route(call, reply));
-    if (isDurable) await this.#stateFile?.flush().catch(notSaved);
+    if (isDurable) await this.#claimed.stateFile?.flush().catch(notSaved);
     return result as never;
   };
 
@@ -195,54 +202,40 @@ export class Engine implements Backing, NodeService, NodeInternals {
   }
 
   async #start(): Promise<void> {
-    const config = withUserKey(this.config);
-    const { dataDir, quorum, http, socketGroup } = config;
-    requirePermissions(config);
-    this.#dataDir = dataDir ? await claimDataDir(dataDir, socketGroup !== undefined) : undefined;
-    if (this.#dataDir) this.#closers.push(this.#dataDir.release);
-    const saved = (await this.#stateFile?.load()) ?? BLANK_STATE;
-    if (quorum) await this.guard.load(quorum);
-    this.actors = this.#spawn(config, saved);
+    const defer = (close: () => unknown): void => void this.#closers.push(close);
+    this.#claimed = await this.machine.claim(this.config, defer);
+    this.actors = this.#spawn(this.#claimed);
     this.sessions = new Sessions({
-      clock: systemClock,
+      clock: this.machine.platform.clock,
       router: this.actors.router,
       route: ({ type, ...input }, reply) => outcomeOf(() => this.call(type, input as never)).then(reply),
       emit: (event) => this.#events.publish(event),
     });
-    await this.#stateFile?.save(saved);
+    await this.#claimed.stateFile?.save(this.#claimed.saved);
     await promised((reply) => this.actors.prepare(reply));
-    // Each server is loaded only by a node that has it.
-    if (http) {
-      const listener = await (await import('../api/http/listener.js')).openListener(this, http, this.config);
-      this.#closers.push(listener.close);
-      this.httpAddr = listener.addr;
-    }
-    if (dataDir)
-      this.#closers.push(await (await import('../api/socket-server.js')).openControl(this, dataDir, socketGroup));
+    this.httpAddr = await this.machine.serve(this, this.config, defer);
     await promised((reply) => this.actors.begin(reply));
   }
 
-  #spawn(config: Config, saved: SavedState): ActorSystem {
+  #spawn({ config, boot, saved, pulse, deadSession, stateFile, guard }: Claimed): ActorSystem {
     const { cluster, id, bind, keys, tags, seeds, advertise = '', stuckAfterMs, quorum, dataDir } = config;
-    const { pulse, stop } = startHostPulse(stuckAfterMs);
-    const self = { cluster, id, boot: randomInt(2 ** 32), addr: advertise, tags, ready: true };
+    const self = { cluster, id, boot, addr: advertise, tags, ready: true };
     const settings = { settings: config.membership, facts: factsOf(config), seeds, stuckAfterMs };
-    const membership = { ...self, ...settings, startedAtMs: performance.now(), saved, pulse };
-    this.#closers.push(stop);
-    const past = { deadSession: this.#dataDir?.deadSession, lastSource: this.guard.last };
+    const membership = { ...self, ...settings, startedAtMs: this.nowMs, saved, pulse };
+    const past = { deadSession, lastSource: guard.last };
     const options = { network: { bind, keys }, membership, quorum: quorum && { config: quorum, dataDir, ...past } };
-    return new ActorSystem(threads, options, {
+    return new ActorSystem(this.machine.platform, options, {
       directory: this.mirror.members,
       event: (event) => this.#take(event),
-      persist: (state) => this.#stateFile?.save(state).catch((error) => this.#warnOfStorage(error)),
+      persist: (state) => stateFile?.save(state).catch((error) => this.#warnOfStorage(error)),
       viewLost: () => {
         this.picker.clear();
         return this.history.ids;
       },
-      tokenSource: (source) => this.guard.observe(source),
+      tokenSource: (source) => guard.observe(source),
       // A grant that may not be handed out is asked for again, and that call is refused.
       leaseNotice: (notice) =>
-        this.#notify(notice.type === 'granted' && this.guard.refusal() ? { type: 'askAgain' } : notice),
+        this.#notify(notice.type === 'granted' && guard.refusal() ? { type: 'askAgain' } : notice),
       halt: (failure) => void this.stop(ForgeError.from(failure)),
     });
   }
@@ -258,9 +251,11 @@ export class Engine implements Backing, NodeService, NodeInternals {
   #openRunner(): RunnerActor {
     const { transmit } = this.actors.router.attach((frame) => runner.notify({ type: 'frame', frame }), false);
     const runner = new RunnerActor({
+      clock: this.machine.workClock,
+      random: this.machine.platform.random,
       limits: this.config.quorum,
       self: this.#self,
-      session: this.#dataDir?.session ?? randomBytes(8).toString('hex'),
+      session: this.#claimed.session,
       send: (call, reply) => this.#route(call, reply),
       emit: (event) => this.#take(event),
       transmit,
@@ -281,7 +276,7 @@ export class Engine implements Backing, NodeService, NodeInternals {
     if (!isOfOneProcess(event)) this.sessions.publish(event);
     if (event.event === 'member') {
       this.picker.update(event);
-      this.history.add(event, performance.now());
+      this.history.add(event, this.nowMs);
       if (event.id === this.config.id)
         this.#notify({ type: 'self', id: event.id, ready: event.ready, tags: event.tags });
     }
@@ -294,8 +289,7 @@ export class Engine implements Backing, NodeService, NodeInternals {
 
   #warnOfStorage(error: unknown): void {
     const code = 'STORAGE_FAILED';
-    if (this.#warnings.admits(code, performance.now()))
-      this.#take({ event: 'warning', code, message: messageOf(error) });
+    if (this.#warnings.admits(code, this.nowMs)) this.#take({ event: 'warning', code, message: messageOf(error) });
   }
 
   #requireRunning(): void {
@@ -305,7 +299,7 @@ export class Engine implements Backing, NodeService, NodeInternals {
   async #tearDown(reason: ForgeError): Promise<void> {
     this.#phase = 'tearingDown';
     const stopping = this.actors && new Promise<void>((resolve) => this.actors.stop(reason, resolve));
-    await Promise.all([stopping, within(STOP_STEP_MS, this.#stateFile?.flush())]);
+    await Promise.all([stopping, within(this.machine.platform.clock, STOP_STEP_MS, this.#claimed?.stateFile?.flush())]);
     for (const close of this.#closers.splice(0).reverse()) await close();
   }
 }

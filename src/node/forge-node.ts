@@ -1,12 +1,14 @@
 import type { EventEmitter } from 'node:events';
 import type { NodeEvent } from '../api/events.js';
 import type { About, Explanation, GroupInfo, LeaseDetail } from '../api/operations.js';
+import type { NodeOptions } from '../config/gen/options.js';
 import type { Reloaded } from '../config/reload.js';
 import type { ForgeError } from '../protocol/core/errors.js';
 import type { Tags } from '../protocol/core/limits.js';
 import type { Warning } from '../protocol/core/warnings.js';
 import type { Diagnosis } from '../protocol/diagnostics/finding.js';
 import type { KeyListing } from '../protocol/diagnostics/operations.js';
+import type { Readiness } from '../protocol/diagnostics/readiness.js';
 import type { LeaseEvent } from '../protocol/leases/holder.js';
 import type { LeaseInfo } from '../protocol/leases/operations.js';
 import type { JoinResult } from '../protocol/membership/joining/joiner.js';
@@ -20,6 +22,28 @@ import type { RosterChange } from '../protocol/roster/known-roster.js';
 import type { Roster } from '../protocol/roster/operations.js';
 import type { MessageMethods } from './messages.js';
 import type { WaitOptions, WorkMethods } from './work.js';
+
+/** What a node needs of a pino logger. Each event is one call. */
+export interface Logger {
+  info(event: object): void;
+  warn(event: object): void;
+  error(event: object): void;
+}
+
+/** What a node needs of a prom-client `Registry`. */
+export interface MetricsRegistry {
+  getSingleMetric(name: string): unknown;
+  registerMetric(metric: never): void;
+  removeSingleMetric(name: string): void;
+}
+
+/** What `startNode` takes: the keys of node.json, and the application's own logger and registry. */
+export interface StartOptions extends NodeOptions {
+  /** A pino logger, which gets every event. Its own level counts, and not `logLevel`. */
+  logger?: Logger | undefined;
+  /** A prom-client registry, which has the node's metrics until it stops. */
+  registry?: MetricsRegistry | undefined;
+}
 
 /** Each event's name, and what its listener is given. */
 export interface NodeEventMap {
@@ -74,6 +98,8 @@ export interface ForgeNode extends EventEmitter<NodeEventMap>, WorkMethods, Mess
   about(): About;
   /** Resolves once a peer has answered and this node's id has proved to be free. */
   joined(options?: WaitOptions): Promise<void>;
+  /** Whether this node should be sent work, as `/readyz` answers it. It never rejects: a node that has stopped is not ready. */
+  readiness(): Promise<Readiness>;
   /** Every member, this node included, sorted by id. */
   members(): Promise<Member[]>;
   /**

@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
 import * as v from 'valibot';
 import { checking } from '../api/operations.js';
-import { ForgeError, messageOf, QUORUM_OFF } from '../protocol/core/errors.js';
+import { ForgeError, failureOf, messageOf, QUORUM_OFF } from '../protocol/core/errors.js';
 import { refuseIf } from '../protocol/core/limits.js';
 import { only, tags } from '../protocol/core/schemas.js';
 import { printable } from '../protocol/core/text.js';
@@ -38,6 +38,7 @@ export function handleOf(backing: Backing): ForgeNode {
   const methods: Omit<ForgeNode, keyof EventEmitter | 'quorum' | 'id' | 'addr' | 'httpAddr'> = {
     about: () => backing.about(),
     joined: async (options) => joined(backing, optionsOf(joinedOptions, options).signal),
+    readiness: () => call('readiness').catch((error) => ({ ready: false, reasons: [failureOf(error)] })),
     members: () => call('members'),
     pick(key, count = 1, options) {
       const wanted = options === undefined ? NO_TAGS : optionsOf(pickOptions, options).tags;

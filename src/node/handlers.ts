@@ -7,9 +7,12 @@ import type { AsyncHandlers } from '../protocol/core/operations.js';
 import { quote } from '../protocol/core/text.js';
 import { withQuorumFindings } from '../protocol/diagnostics/finding.js';
 import type { History } from '../protocol/diagnostics/history.js';
+import { readinessOf } from '../protocol/diagnostics/readiness.js';
 import type { TokenGuard } from '../storage/token-guard.js';
 import { messageHandlers } from './http-messages.js';
+import type { Machine } from './machine.js';
 import { messageMethods } from './message-methods.js';
+import type { RecentWarnings } from './recent-warnings.js';
 import type { WorkHost } from './work-host.js';
 import { describeGroups, describeLease, holdingsOf, listLeases } from './work-reports.js';
 
@@ -17,6 +20,9 @@ import { describeGroups, describeLease, holdingsOf, listLeases } from './work-re
 export interface NodeInternals {
   readonly call: Caller;
   readonly config: Config;
+  readonly machine: Machine;
+  readonly nowMs: number;
+  readonly recentWarnings: RecentWarnings;
   readonly history: History;
   readonly guard: TokenGuard;
   readonly work: WorkHost;
@@ -30,7 +36,7 @@ export interface NodeInternals {
 }
 
 export function nodeHandlers(node: NodeInternals): AsyncHandlers<typeof NODE_OPERATIONS, 'node'> {
-  const { call, history, guard, polledLeases } = node;
+  const { call, history, polledLeases } = node;
   const { quorum } = node.config;
   const rosterIds = async (): Promise<string[]> => (quorum ? (await call('roster')).members.map(({ id }) => id) : []);
 
@@ -39,8 +45,16 @@ export function nodeHandlers(node: NodeInternals): AsyncHandlers<typeof NODE_OPE
     about: () => node.about(),
     reload: () => node.reload(),
 
+    warnings: () => node.recentWarnings.list(node.nowMs),
+
+    async readiness() {
+      const [own, status] = await Promise.all([call('ownState'), quorum && call('status')]);
+      const { joined, alone } = node.about();
+      return readinessOf({ ...own, isInCluster: joined || alone, quorum: status });
+    },
+
     async explain({ id }) {
-      const past = history.of(id, performance.now());
+      const past = history.of(id, node.nowMs);
       const status = quorum && (await call('status'));
       if (status?.missing.includes(id)) {
         const message = `${quote(id)} is a voter or on the roster, but this node has no word of it, so it is down or cut off. Start it, or see "forge-cli quorum status".`;
@@ -92,7 +106,8 @@ export function nodeHandlers(node: NodeInternals): AsyncHandlers<typeof NODE_OPE
 
     async status() {
       const status = await call('quorumStatus');
-      return guard.problem ? { ...status, problems: [guard.problem, ...status.problems] } : status;
+      const { problem } = node.guard;
+      return problem ? { ...status, problems: [problem, ...status.problems] } : status;
     },
 
     leases: () => listLeases(call),
@@ -120,8 +135,8 @@ export function nodeHandlers(node: NodeInternals): AsyncHandlers<typeof NODE_OPE
       call('startRecovery', {
         isConfirmed: confirm,
         generation,
-        lastGeneration: guard.last?.generation,
-        wallClockMs: Date.now(),
+        lastGeneration: node.guard.last?.generation,
+        wallClockMs: node.machine.wallClockMs(),
       }),
   };
 }

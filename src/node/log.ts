@@ -1,5 +1,6 @@
-import type { Logger } from 'pino';
+import type { Logger as Pino } from 'pino';
 import { printable } from '../protocol/core/text.js';
+import type { Logger } from './forge-node.js';
 
 const MAX_UNWRITTEN_BYTES = 1024 * 1024;
 
@@ -7,12 +8,19 @@ const ignore = (): void => undefined;
 
 /** pino's JSON lines on standard output. A full or closed pipe costs lines, and never holds up the node. */
 export class Log {
-  #logger: Logger | undefined;
+  #logger: Pino | undefined;
   #droppedLines = 0;
+
+  /** With the application's logger, that gets every line, and its own level counts. */
+  constructor(private readonly given?: Logger) {}
+
+  get isOn(): boolean {
+    return this.given !== undefined || (this.#logger?.level ?? 'silent') !== 'silent';
+  }
 
   /** pino is loaded only when there is something to log. */
   async setLevel(level: string): Promise<void> {
-    if (!this.#logger && level !== 'silent') {
+    if (!this.given && !this.#logger && level !== 'silent') {
       const { pino } = await import('pino');
       this.#logger = pino({}, { write: (line) => this.#writeLine(line) });
       process.stdout.off('error', ignore).on('error', ignore);
@@ -21,7 +29,11 @@ export class Log {
   }
 
   write(level: 'info' | 'warn' | 'error', event: object): void {
-    this.#logger?.[level](event);
+    try {
+      (this.given ?? this.#logger)?.[level](event);
+    } catch {
+      // As when its transport has ended before the node.
+    }
   }
 
   #writeLine(line: string): void {

@@ -1,5 +1,4 @@
 import { once } from 'node:events';
-import { leaseClock } from '../actors/runtime/clocks.js';
 import { type JobTerms, stoppable, type Work } from '../actors/work/jobs.js';
 import type { RunnerActor } from '../actors/work/runner-actor.js';
 import { type Failure, ForgeError } from '../protocol/core/errors.js';
@@ -40,7 +39,7 @@ export function openGroup(
       key,
       shard,
       token: run.token,
-      isValid: () => leaseClock.nowMs < run.validUntilMs,
+      isValid: () => runner.clock.nowMs < run.validUntilMs,
       get signal() {
         return call.signal;
       },
@@ -64,7 +63,7 @@ export function openGroup(
       const place = group.placeOf(shardOfKey(key));
       return place?.seat ? { id: place.holder, token: place.token } : undefined;
     },
-    owned: () => group.owned(leaseClock.nowMs),
+    owned: () => group.owned(runner.clock.nowMs),
     ready: () => acceptance.latest(),
     request: (key, body, options) =>
       sending(() => {

@@ -1,4 +1,4 @@
-import { within } from '../actors/runtime/clocks.js';
+import { within } from '../actors/runtime/platform.js';
 import type { RunnerActor } from '../actors/work/runner-actor.js';
 import { ForgeError, QUORUM_OFF } from '../protocol/core/errors.js';
 
@@ -45,10 +45,10 @@ export class WorkHost {
 
   async stop(reason: ForgeError): Promise<void> {
     if (!this.current) return;
-    const { claims, watches, messages } = this.current;
+    const { clock, claims, watches, messages } = this.current;
     // Work may rely on a handler, a bare lease or a watch until it has drained.
     await this.drain(reason, () => messages.drain());
     watches.endAll();
-    await within(RELEASE_MS + RELEASE_MS_PER_CLAIM * claims.size, claims.endAll(reason));
+    await within(clock, RELEASE_MS + RELEASE_MS_PER_CLAIM * claims.size, claims.endAll(reason));
   }
 }

@@ -122,7 +122,7 @@ test('readers of events are limited, crowd out no probe, and are cut off if they
 describe.concurrent('when something hangs', () => {
   test('callers share one question to an actor, and are told when it goes unanswered', async ({ sandbox }) => {
     const node = await sandbox.node(soleVoter(sandbox));
-    const stuck = ['members', 'detectorFigures', 'listLeases'].map((name) => stall(node, name));
+    const stuck = ['members', 'detectorFigures', 'listLeases', 'ownState'].map((name) => stall(node, name));
     await eventually(() => expect(stuck[1]).toHaveBeenCalledOnce());
 
     const paths = ['/members', '/readyz', '/healthz', '/metrics', '/overview', '/leases'];

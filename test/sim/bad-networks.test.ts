@@ -178,11 +178,11 @@ test('when every answer is late at once, probing stays under 250 packets a secon
 });
 
 test('a refusal shows that a node’s network works only if it comes from another host', () => {
-  const cluster = simulate({ nodes: 3, seed: 1 }).isolate('n1');
+  const cluster = simulate({ nodes: 3, seed: 1 }).isolate('n1').runFor('6s');
   const node = cluster.node('n1');
   const answers = ['127.0.0.1:7947', node.addr.replace(/\d+$/, '7947'), cluster.node('n2').addr].map((addr) => {
     node.port.endpoint.streamEnded({ via: 'stream', addr }, 'refused');
-    return node.ask({ type: 'hearsRefusals' }).outcome.value;
+    return node.ask({ type: 'ownState' }).outcome.value.cutOffFrom;
   });
-  expect(answers).toEqual([false, false, true]);
+  expect(answers).toEqual([2, 2, 0]);
 });

@@ -7,7 +7,8 @@ import type { Delivery, ResponderEffect } from '../../protocol/messaging/respond
 import type { RunnerInput, RunView } from '../../protocol/work/io.js';
 import { Shards } from '../../protocol/work/shards.js';
 import { decodeBody, encodeBody } from '../../wire/bodies.js';
-import { systemClock } from '../runtime/clocks.js';
+import { inMicrotask } from '../runtime/clocks.js';
+import type { Clock } from '../runtime/platform.js';
 import { describeThrown } from '../work/jobs.js';
 
 const MAX_HANDLERS = 1000;
@@ -56,15 +57,18 @@ export class Handlers {
     abandon: ({ delivery }) => {
       const invocation = this.#running.get(delivery);
       this.#running.delete(delivery);
-      queueMicrotask(() => invocation?.abortIfDue());
+      inMicrotask(() => invocation?.abortIfDue());
     },
-    resume: ({ afterTurn }) => (afterTurn ? setImmediate(this.#next, true) : systemClock.next(this.#next)),
+    resume: ({ afterTurn }) => (afterTurn ? this.clock.soon(() => this.#next(true)) : this.clock.next(this.#next)),
   };
   readonly #ofTopics = new Map<string, Handler>();
   readonly #running = new Map<Delivery, Invocation>();
   #due: Delivery | undefined;
 
-  constructor(private readonly step: (input: RunnerInput) => void) {}
+  constructor(
+    private readonly step: (input: RunnerInput) => void,
+    private readonly clock: Clock,
+  ) {}
 
   /** Returns how to remove it. */
   add(topic: string, handler: Handler): () => void {
@@ -92,7 +96,7 @@ export class Handlers {
     if (!delivery) return;
     this.#due = undefined;
     void this.#invoke(delivery);
-    systemClock.next(this.#next);
+    this.clock.next(this.#next);
   };
 
   async #invoke(delivery: Delivery): Promise<void> {

@@ -4,10 +4,17 @@ import { messageOf, type Outcome } from '../../protocol/core/errors.js';
 import type { Reply } from '../../protocol/core/operations.js';
 import type { ActorServer, Numbered } from './actor-server.js';
 import { Channel } from './channel.js';
-import { systemClock, within } from './clocks.js';
+import { systemClock } from './clocks.js';
 import { endpointOf } from './endpoint.js';
 import { GuardedWorker } from './guarded-worker.js';
-import type { ActorClient, ActorDefinition, ActorListener, Platform, Port } from './platform.js';
+import {
+  type ActorClient,
+  type ActorDefinition,
+  type ActorListener,
+  type Platform,
+  type Port,
+  within,
+} from './platform.js';
 import { ENTRY, THREAD_OPTIONS } from './thread-options.js';
 
 const MAX_START_MS = 20_000;
@@ -86,8 +93,8 @@ export class ActorThread implements ActorClient {
 
   end(done: () => void): void {
     // A start that is under way may open what only `close` frees.
-    this.#ending ??= within(MAX_START_MS, this.#starting, this.#death)
-      .then(() => within(MAX_CLOSE_MS, this.#starting && this.#remote.close(), this.#death))
+    this.#ending ??= within(systemClock, MAX_START_MS, this.#starting, this.#death)
+      .then(() => within(systemClock, MAX_CLOSE_MS, this.#starting && this.#remote.close(), this.#death))
       .then(() => this.worker.terminate());
     void this.#ending.then(done);
   }

@@ -1,12 +1,14 @@
 import { uptime } from 'node:os';
-import { setTimeout as sleep } from 'node:timers/promises';
-import type { Clock } from './platform.js';
+import type { WorkClock } from './platform.js';
 
 /** How coarsely the system counts its uptime. */
 const GRAIN_MS = process.platform === 'linux' ? 20 : 1100;
 
 /** Between readings of the uptime, while the wall clock shows no reason for one. */
 const CHECK_MS = 1000;
+
+/** Node fires a longer timer at once. */
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
 const SETTLED = Promise.resolve();
 
@@ -15,19 +17,24 @@ const firstLeadMs = lead();
 let suspendedMs = 0;
 let checked = { wallLeadMs: 0, atMs: 0 };
 
-function clockOf(read: () => number): Clock {
+/** Not `queueMicrotask`, which makes an async resource for each call, and which a test's fake timers may replace. */
+export function inMicrotask(action: () => void): void {
+  void SETTLED.then(action);
+}
+
+function clockOf(read: () => number): WorkClock {
   return {
     get nowMs() {
       return read();
     },
     at(atMs, action) {
       // Node's timers count whole milliseconds from the start of the loop's turn, and would fire just too early.
-      const timer = setTimeout(action, Math.max(0, Math.ceil(atMs - read())) + 1);
+      const timer = setTimeout(action, Math.min(Math.max(0, Math.ceil(atMs - read())) + 1, MAX_TIMER_MS));
       return { cancel: () => clearTimeout(timer), hold: (isHeld) => (isHeld ? timer.ref() : timer.unref()) };
     },
     soon: (action) => void setImmediate(action),
-    // Not `queueMicrotask`, which makes an async resource for each call.
-    next: (action) => void SETTLED.then(action),
+    next: inMicrotask,
+    afterPromises: (action) => inMicrotask(() => process.nextTick(action)),
   };
 }
 
@@ -48,8 +55,3 @@ export const leaseClock = clockOf(() => {
   }
   return nowMs + suspendedMs;
 });
-
-/** Waits for the first of these to end, well or badly, but no longer than this. */
-export function within(limitMs: number, ...work: unknown[]): Promise<unknown> {
-  return Promise.race([...work, sleep(limitMs, undefined, { ref: false })]).catch(() => undefined);
-}

@@ -20,6 +20,12 @@ export interface Clock {
   next(action: () => void): void;
 }
 
+/** The clock of a thread that runs users' code. */
+export interface WorkClock extends Clock {
+  /** Runs it within this turn, once all the promises that can go on have done so. */
+  afterPromises(action: () => void): void;
+}
+
 /** One end of a link between two threads. */
 export interface Port {
   postMessage(message: unknown): void;
@@ -71,7 +77,18 @@ export function deadlineAfter(clock: Clock, delayMs: number, expire: () => void)
   return { cancel: () => timer.cancel() };
 }
 
-/** For callers that can use promises, which nothing that the simulator runs can. */
+/** Waits for the first of these to end, well or badly, but no longer than this. */
+export async function within(clock: Clock, limitMs: number, ...work: unknown[]): Promise<void> {
+  let timer: ClockTimer | undefined;
+  const expired = new Promise<void>((resolve) => {
+    timer = clock.at(clock.nowMs + limitMs, resolve);
+    timer.hold?.(false);
+  });
+  await Promise.race([...work, expired]).catch(() => undefined);
+  timer?.cancel();
+}
+
+/** For callers that can use promises, which no actor can: the simulator's scenarios run without them. */
 export async function promised<Result>(call: (reply: Reply<Result>) => void): Promise<Result> {
   return unwrap(await new Promise<Outcome<Result>>(call));
 }

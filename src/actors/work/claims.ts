@@ -4,12 +4,10 @@ import { quote } from '../../protocol/core/text.js';
 import type { HolderEffect, HolderInput } from '../../protocol/leases/holder.js';
 import { claimIn } from '../../protocol/leases/operations.js';
 import { type LeaseLimits, MAX_LEASES, MAX_WAITERS, requireLeaseTerms } from '../../protocol/leases/settings.js';
-import { leaseClock } from '../runtime/clocks.js';
 import { onAbort } from '../runtime/on-abort.js';
+import type { Clock } from '../runtime/platform.js';
 
 export const MAX_CLAIMS = MAX_LEASES + MAX_WAITERS;
-/** Node fires a longer timer at once. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export const defaultTtlMs = ({ maxLeaseTtlMs }: LeaseLimits): number => Math.min(5000, maxLeaseTtlMs);
 
@@ -61,6 +59,7 @@ export class Claims {
 
   constructor(
     private readonly step: (input: HolderInput) => void,
+    private readonly clock: Clock,
     private readonly limits: LeaseLimits,
     private readonly session: string,
   ) {}
@@ -78,9 +77,9 @@ export class Claims {
       throw new ForgeError('LIMIT_EXCEEDED', message);
     }
     const id = options.id ?? claimIn(this.session, ++this.#serials);
-    const claim = new Claim(name, id, ttlMs, () => this.step({ type: 'release', claim: id }));
+    const claim = new Claim(name, id, ttlMs, this.clock, () => this.step({ type: 'release', claim: id }));
     if (signal) endOnAbort(claim, signal);
-    if (waitMs) endUnlessGranted(claim, waitMs);
+    if (waitMs) endUnlessGranted(claim, waitMs, this.clock);
     this.#claims.set(id, claim);
     const traits = releaseOnCrash ? { releaseOnCrash } : undefined;
     this.step({ type: 'acquire', terms: { name, claim: id, ttlMs, traits, isTry: waitMs === 0 || undefined } });
@@ -102,13 +101,11 @@ function endOnAbort(claim: Claim, signal: AbortSignal): void {
   claim.granted.then(forget, forget);
 }
 
-function endUnlessGranted(claim: Claim, waitMs: number): void {
+function endUnlessGranted(claim: Claim, waitMs: number, clock: Clock): void {
   const message = `The lease ${quote(claim.name)} was not granted within ${waitMs} ms. "forge-cli lease show" says who holds it.`;
-  const timer = setTimeout(
-    () => claim.token || claim.end(new ForgeError('LEASE_HELD', message)),
-    Math.min(waitMs, MAX_TIMER_MS),
-  );
-  const cancel = (): void => clearTimeout(timer);
+  const expire = (): unknown => claim.token || claim.end(new ForgeError('LEASE_HELD', message));
+  const timer = clock.at(clock.nowMs + waitMs, expire);
+  const cancel = (): void => timer.cancel();
   claim.granted.then(cancel, cancel);
 }
 
@@ -131,6 +128,7 @@ export class Claim {
     readonly name: string,
     readonly id: string,
     readonly ttlMs: number,
+    private readonly clock: Clock,
     private readonly tellHolder: () => void,
   ) {
     this.closed = new Promise((resolve) => {
@@ -149,7 +147,7 @@ export class Claim {
   }
 
   remainingMs(): number {
-    return Math.max(0, this.#validUntilMs - leaseClock.nowMs);
+    return Math.max(0, this.#validUntilMs - this.clock.nowMs);
   }
 
   release(): Promise<void> {

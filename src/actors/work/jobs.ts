@@ -11,7 +11,8 @@ import {
 } from '../../protocol/work/io.js';
 import type { Job } from '../../protocol/work/job.js';
 import { Schedule } from '../../protocol/work/schedule.js';
-import { leaseClock } from '../runtime/clocks.js';
+import { inMicrotask } from '../runtime/clocks.js';
+import type { Clock } from '../runtime/platform.js';
 import { defaultTtlMs, MAX_CLAIMS } from './claims.js';
 
 const MAX_ERROR_LENGTH = 1000;
@@ -74,9 +75,9 @@ export class Jobs {
     // Later, so that users' code never runs in the middle of a step's effects.
     start: ({ job, run }) => {
       const entry = this.#entries.get(job) as Entry;
-      queueMicrotask(() => this.#run(entry, run));
+      inMicrotask(() => this.#run(entry, run));
     },
-    abort: ({ run }) => queueMicrotask(() => this.#aborters.get(run)?.()),
+    abort: ({ run }) => inMicrotask(() => this.#aborters.get(run)?.()),
     accepted: ({ job, failure }) => this.#entries.get(job)?.onAccepted?.(failure),
     stopped: ({ job, reason }) => {
       this.#entries.get(job)?.stopped(reason);
@@ -92,6 +93,7 @@ export class Jobs {
 
   constructor(
     private readonly step: (input: RunnerInput) => void,
+    private readonly clock: Clock,
     private readonly limits: LeaseLimits,
     private readonly states: ReadonlyMap<number, Job>,
   ) {}
@@ -105,7 +107,7 @@ export class Jobs {
   }
 
   get figures(): WorkFigure[] {
-    const { nowMs } = leaseClock;
+    const { nowMs } = this.clock;
     return Array.from(this.#standing.values(), (job) => {
       const { spec } = job;
       const wanted = spec.kind === 'shards' ? spec.count : 1;
@@ -153,7 +155,7 @@ export class Jobs {
 
   async #run(entry: Entry, run: RunView): Promise<void> {
     const controller = new AbortController();
-    const isValid = (): boolean => leaseClock.nowMs < run.validUntilMs;
+    const isValid = (): boolean => this.clock.nowMs < run.validUntilMs;
     let error: string | undefined;
     // The abort comes after the call, even if it is due already, so that work which only listens for it hears it.
     this.#aborters.set(run, () => controller.abort(entry.cause ?? ForgeError.from(run.reason as Failure)));

@@ -1,4 +1,5 @@
 import { type Cases, handle, type Reply } from '../../protocol/core/operations.js';
+import type { Random } from '../../protocol/core/random.js';
 import type { LeaseLimits } from '../../protocol/leases/settings.js';
 import type { EndpointInput } from '../../protocol/messaging/endpoint.js';
 import type { LeaderCall } from '../../protocol/quorum/operations.js';
@@ -7,8 +8,8 @@ import { Runner } from '../../protocol/work/runner.js';
 import { Handlers } from '../messaging/handlers.js';
 import { Messages } from '../messaging/messages.js';
 import type { Transmit } from '../messaging/router-actor.js';
-import { leaseClock } from '../runtime/clocks.js';
 import { Driver } from '../runtime/driver.js';
+import type { WorkClock } from '../runtime/platform.js';
 import { Claims } from './claims.js';
 import { Jobs } from './jobs.js';
 import { Watches } from './watches.js';
@@ -18,6 +19,8 @@ export type WorkEvent = Extract<JobEffect, { type: 'emit' }>['event'];
 const NO_LEASES: LeaseLimits = { maxClockDrift: 0, maxLeaseTtlMs: 0 };
 
 export interface RunnerHost {
+  readonly clock: WorkClock;
+  readonly random: Random;
   /** None without a quorum. */
   readonly limits: LeaseLimits | undefined;
   readonly self: Self;
@@ -34,6 +37,7 @@ export interface RunnerHost {
 
 /** Runs one thread's leases, jobs, watches and messages on that thread, in a node's host or a connected process, so that a hung program loses them. */
 export class RunnerActor {
+  readonly clock: WorkClock;
   readonly claims: Claims;
   readonly jobs: Jobs;
   readonly watches: Watches;
@@ -42,14 +46,16 @@ export class RunnerActor {
   readonly #driver: Driver<RunnerInput, RunnerEffect>;
 
   constructor(host: RunnerHost) {
-    const { limits = NO_LEASES, self, renewAt, session } = host;
+    const { clock, random, limits = NO_LEASES, self, renewAt, session } = host;
     const step = (input: RunnerInput): void => this.#driver.step(input);
-    const runner = new Runner({ session, self, renewAt, maxClockDrift: limits.maxClockDrift }, Math.random);
-    this.claims = new Claims(step, limits, session);
-    this.jobs = new Jobs(step, limits, runner.jobs);
+    const runner = new Runner({ session, self, renewAt, maxClockDrift: limits.maxClockDrift }, random);
+    const send = (): void => step({ type: 'send' });
+    this.clock = clock;
+    this.claims = new Claims(step, clock, limits, session);
+    this.jobs = new Jobs(step, clock, limits, runner.jobs);
     this.watches = new Watches(step);
     this.messages = new Messages(step);
-    this.handlers = new Handlers(step);
+    this.handlers = new Handlers(step, clock);
     const effects: Cases<RunnerEffect> = {
       ...this.claims.effects,
       ...this.jobs.effects,
@@ -62,11 +68,11 @@ export class RunnerActor {
         host.held?.();
       },
       // After the promises of this turn, so that all that they ask for shares a call.
-      gather: () => leaseClock.next(() => process.nextTick(step, { type: 'send' })),
+      gather: () => clock.afterPromises(send),
       call: ({ call, serial }) => host.send(call, (outcome) => step({ type: 'answered', serial, outcome })),
       emit: ({ event }) => host.emit(event),
     };
-    this.#driver = new Driver(leaseClock, runner, (effect) => handle(effects, effect));
+    this.#driver = new Driver(clock, runner, (effect) => handle(effects, effect));
   }
 
   notify(notice: RunnerNotice | Extract<EndpointInput, { type: 'linked' | 'frame' }>): void {

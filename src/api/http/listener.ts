@@ -8,8 +8,9 @@ import { type ErrorCode, failureOf } from '../../protocol/core/errors.js';
 import { BoundedServer } from '../bounded-server.js';
 import { streamEvents } from '../event-stream.js';
 import type { NodeService } from '../service.js';
-import { Observer } from './observer.js';
+import type { Observer } from './observer.js';
 import { jsonPage, type Page, pagesOf } from './pages.js';
+import { targetsOf } from './targets.js';
 
 /** Each may have 4 MiB unread, and anyone who reaches the port can be one. */
 const MAX_EVENT_READERS = 16;
@@ -28,13 +29,17 @@ const HEADERS = new Map([
   ['allow', 'GET, HEAD'],
 ]);
 
-const STATUS_OF: Partial<Record<ErrorCode, number>> = { QUORUM_OFF: 404, INTERNAL: 500 };
+const STATUS_OF: Partial<Record<ErrorCode, number>> = { INVALID_ARGUMENT: 400, QUORUM_OFF: 404, INTERNAL: 500 };
 
 type Listening = { addr: string; close(): void };
 
 /** The read-only listener: probes, metrics, JSON, events and the dashboard. */
-export async function openListener(node: NodeService, at: Address, config: Config): Promise<Listening> {
-  const observer = new Observer(node, config);
+export async function openListener(
+  node: NodeService,
+  at: Address,
+  config: Config,
+  observer: Observer,
+): Promise<Listening> {
   const pages = await pagesOf(node, config, observer);
   const bounds: BoundedServer = new BoundedServer(async (request, response) => {
     response.setHeaders(HEADERS);
@@ -61,9 +66,11 @@ export async function openListener(node: NodeService, at: Address, config: Confi
       return bounds.admit(request, path, () => stream(node, request, response), MAX_EVENT_READERS);
     // Its view can still be read while it stops, but it must not pass for ready.
     if (path === '/readyz' && node.stopReason) return errorPage(503, 'STOPPED', 'This node is stopping.');
-    const read = pages.get(path);
+    const query = (): URLSearchParams => new URLSearchParams(request.url?.slice(path.length));
+    const targets = async (): Promise<Page> => jsonPage(targetsOf(await observer.members(), query(), port));
+    const read = path === '/targets' ? targets : pages.get(path);
     if (read) return bounds.admit(request, path, read);
-    const paths = '/, /healthz, /readyz, /metrics, /members, /quorum, /roster, /leases or /events';
+    const paths = '/, /healthz, /readyz, /metrics, /targets, /members, /quorum, /roster, /leases or /events';
     return errorPage(404, 'INVALID_ARGUMENT', `There is no such page. Ask for ${paths}.`);
   }
 

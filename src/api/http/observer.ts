@@ -1,11 +1,11 @@
 import type { Config } from '../../config/config.js';
 import { ForgeError } from '../../protocol/core/errors.js';
+import type { Obstacle } from '../../protocol/diagnostics/readiness.js';
 import type { Member } from '../../protocol/membership/view/listing.js';
 import type { QuorumStatus } from '../../protocol/quorum/operations.js';
 import type { About } from '../operations.js';
 import type { NodeService } from '../service.js';
 import { PHI_SPAN_MS, PhiHistory, type Trace } from './phi-history.js';
-import { type Obstacle, obstaclesTo } from './readiness.js';
 import { type Reading, shared } from './shared-reading.js';
 import { Timeline, type TimelineEntry } from './timeline.js';
 
@@ -27,7 +27,7 @@ export class Observer {
   readonly quorum = this.#reading(() => this.node.call('status'));
   readonly roster = this.#reading(() => this.node.call('roster'));
   readonly leases = this.#reading(() => this.node.call('leases'));
-  readonly #hearsRefusals = this.#reading(() => this.node.call('hearsRefusals'));
+  readonly readiness = this.#reading(() => this.node.call('readiness'));
   readonly #timeline = new Timeline();
   readonly #phiHistory: PhiHistory;
   #lastSampled: unknown;
@@ -45,25 +45,11 @@ export class Observer {
     await Promise.all([this.figures(), this.traffic(), this.config.quorum && this.quorum()]);
   }
 
-  async obstacles(): Promise<Obstacle[]> {
-    const status = this.config.quorum && this.quorum();
-    const [members, hearsRefusals, quorum] = await Promise.all([this.members(), this.#hearsRefusals(), status]);
-    const about = await this.node.call('about');
-    return obstaclesTo({
-      isInCluster: about.joined || about.alone,
-      self: members.find(({ id }) => id === about.id),
-      expectedPeers: members.filter(({ id }) => id !== about.id && !this.#timeline.isPlanned(id)),
-      maxSilenceMs: this.config.membership.detector.fallbackTimeoutMs,
-      hearsRefusals,
-      quorum,
-    });
-  }
-
   async overview(): Promise<Overview> {
     const { id, addr, cluster } = await this.node.call('about');
-    const [members, obstacles, quorum, roster] = await Promise.all([
+    const [members, { reasons: obstacles }, quorum, roster] = await Promise.all([
       this.members(),
-      this.obstacles(),
+      this.readiness(),
       this.config.quorum && this.quorum(),
       this.config.quorum && this.roster(),
     ]);

@@ -1,9 +1,10 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { extname } from 'node:path';
+import type { Registry } from 'prom-client';
 import type { Config } from '../../config/config.js';
 import { printable } from '../../protocol/core/text.js';
 import type { NodeService } from '../service.js';
-import { METRICS_TYPE, Metrics } from './metrics.js';
+import { ownRegistry } from './metrics.js';
 import type { Observer } from './observer.js';
 import { type Reading, shared } from './shared-reading.js';
 
@@ -27,18 +28,18 @@ export function jsonPage(value: unknown, status = 200): Page {
   return { status, type: 'application/json; charset=utf-8', body };
 }
 
-/** Every path but /events. A request only ever picks from this map, and never names a file. */
+/** Every path but /events and /targets. A request only ever picks from this map, and never names a file. */
 export async function pagesOf(
   node: NodeService,
   config: Config,
   observer: Observer,
 ): Promise<Map<string, Reading<Page>>> {
-  const metrics = new Metrics(node, config, observer);
+  const registry = ownRegistry(node, config, observer);
   return new Map([
     ...(await dashboardFiles()),
     ['/healthz', json(() => observer.checkHealth().then(() => ({ healthy: true })))],
     ['/readyz', shared(() => readinessPage(observer))],
-    ['/metrics', shared(async () => ({ status: 200, type: METRICS_TYPE, body: Buffer.from(await metrics.text()) }))],
+    ['/metrics', shared(() => metricsPage(registry, observer))],
     ['/members', json(observer.members)],
     ['/quorum', json(observer.quorum)],
     ['/roster', json(observer.roster)],
@@ -53,9 +54,14 @@ function json(read: Reading<unknown>): Reading<Page> {
 }
 
 async function readinessPage(observer: Observer): Promise<Page> {
-  const reasons = await observer.obstacles();
-  const ready = reasons.length === 0;
-  return jsonPage({ ready, reasons }, ready ? 200 : 503);
+  const readiness = await observer.readiness();
+  return jsonPage(readiness, readiness.ready ? 200 : 503);
+}
+
+/** A node whose actors do not answer fails the scrape, so that Prometheus shows it as down. */
+async function metricsPage(registry: Registry, observer: Observer): Promise<Page> {
+  const [text] = await Promise.all([registry.metrics(), observer.checkHealth()]);
+  return { status: 200, type: registry.contentType, body: Buffer.from(text) };
 }
 
 async function dashboardFiles(): Promise<[string, Reading<Page>][]> {

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { systemClock } from '../../actors/runtime/clocks.js';
+import { leaseClock, systemClock } from '../../actors/runtime/clocks.js';
 import { promised } from '../../actors/runtime/platform.js';
 import type { WorkFigure } from '../../actors/work/jobs.js';
 import { RunnerActor, type RunnerHost, type WorkEvent } from '../../actors/work/runner-actor.js';
@@ -137,6 +137,8 @@ export class Connection {
     const { renewAt, held, emit, figures = () => this.runner.jobs.figures } = this.options;
     this.welcome = welcome;
     this.runner ??= new RunnerActor({
+      clock: leaseClock,
+      random: Math.random,
       limits,
       self,
       session: this.#id,

@@ -3,6 +3,7 @@ import { reasonProblem, refuseIf, type Tags, tagsProblem } from '../core/limits.
 import { datagramTo, streamTo } from '../core/network.js';
 import type { Handlers } from '../core/operations.js';
 import { byId, quote } from '../core/text.js';
+import { ownStateOf } from '../diagnostics/readiness.js';
 import type { Components } from './components.js';
 import type { FullContext } from './io.js';
 import type { MEMBERSHIP_OPERATIONS } from './operations.js';
@@ -45,7 +46,7 @@ export function membershipHandlers(context: FullContext, components: Components)
       digest: table.digest,
       settings,
     }),
-    hearsRefusals: () => health.hearsRefusals,
+    ownState: () => ownStateOf(context, health.hearsRefusals),
     join: (input) => (reply) => joiner.join(input.addrs, reply),
     setTags: ({ tags }) => void setTags(tags),
 

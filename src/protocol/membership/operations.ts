@@ -4,6 +4,7 @@ import type { CallOf, Operations } from '../core/operations.js';
 import { internal, memberId, nothing, only, returns, seedsSchema, tags } from '../core/schemas.js';
 import type { Facts } from '../diagnostics/messages.js';
 import { DIAGNOSTICS_OPERATIONS } from '../diagnostics/operations.js';
+import type { OwnState } from '../diagnostics/readiness.js';
 import type { JoinResult } from './joining/joiner.js';
 import type { DetectorFigures, Member } from './view/listing.js';
 import type { Cordon, MemberRecord } from './view/record.js';
@@ -85,7 +86,7 @@ export const MEMBERSHIP_OPERATIONS = {
     input: internal<{ seeds?: readonly string[]; facts?: Facts; tags?: Tags }>(),
     result: returns(),
   },
-  hearsRefusals: { owner, input: internal(), result: returns<boolean>() },
+  ownState: { owner, input: internal(), result: returns<OwnState>() },
   sayGoodbye: { owner, input: internal(), result: returns() },
   ...DIAGNOSTICS_OPERATIONS,
 } as const satisfies Operations;

@@ -82,10 +82,15 @@ export function isVisibleChange(before: MemberRecord, after: MemberRecord): bool
   );
 }
 
+/** It is down, but nobody expects it to be up. */
+export function isExcused({ status, verdict }: MemberRecord, cordoned: boolean): boolean {
+  return status !== 'ALIVE' && (cordoned || verdict === 'left');
+}
+
 export function describeChange(before: MemberRecord | undefined, after: MemberRecord, cordoned: boolean): MemberChange {
   const { id, addr, status, incarnation, ready, tags } = after;
   const reason = before ? TRANSITIONS[before.status][status](after, before) : (causeOf(after) ?? 'joined');
-  const planned = status !== 'ALIVE' && (cordoned || after.verdict === 'left');
+  const planned = isExcused(after, cordoned);
   const previous = before?.status ?? null;
   return { event: 'member', id, addr, status, previous, incarnation, reason, ready, cordoned, planned, tags };
 }
