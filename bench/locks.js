@@ -45,15 +45,18 @@ function withEverySide(labs, work) {
   return Replicas.run(SIDES[sides[labs.length]], (replicas) => withEverySide([...labs, replicas], work));
 }
 
+/** A side that fails is told of, and the others go on. */
 async function runFaults(replicas, result, bar) {
-  for (let trial = 0; trial < trials; trial++) {
-    for (const fault of faults) {
-      const figures = await runTrial(replicas, fault, SIDES[result.side], (trial + 0.5) / trials).catch((cause) => {
-        throw new Error(`${result.side} failed in a trial of ${fault}`, { cause });
-      });
-      result.faults[fault].push(figures);
-      bar.increment({ step: `${result.side}: ${fault}` });
+  try {
+    for (let trial = 0; trial < trials; trial++) {
+      for (const fault of faults) {
+        result.faults[fault].push(await runTrial(replicas, fault, SIDES[result.side], (trial + 0.5) / trials));
+        bar.increment({ step: `${result.side}: ${fault}` });
+      }
     }
+  } catch (error) {
+    result.failure = error.message;
+    process.exitCode = 1;
   }
   // Or a side that is done would go on stepping, for nobody.
   for (const replica of [...replicas.all]) await replicas.end(replica, 'SIGKILL');

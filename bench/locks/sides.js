@@ -40,23 +40,28 @@ const onRedis = (options, commandTimeout) => async (network, use) => {
 /** `renewMs` is how often an owner renews. A variant takes a lock just as the row above it does. */
 export const SIDES = {
   voters: { label: 'forge-cluster, voters', renewMs: 1250, serve: onVoters({}) },
-  crash: { label: '… with releaseOnCrash', renewMs: 1250, isVariant: true, serve: onVoters({ releaseOnCrash: true }) },
+  crash: {
+    label: 'forge-cluster, releaseOnCrash',
+    renewMs: 1250,
+    isVariant: true,
+    serve: onVoters({ releaseOnCrash: true }),
+  },
   postgres: {
     label: 'forge-cluster, PostgreSQL',
     renewMs: 1250,
     serve: onPostgres((postgres) => forge({ keys: [newKey()], quorum: { postgres } }, {})),
   },
-  redis: { label: 'redis-semaphore (10 s)', renewMs: 8000, serve: onRedis({}) },
-  redis5: { label: '… with 5 s', renewMs: 4000, isVariant: true, serve: onRedis({ lockTimeout: 5000 }) },
+  redis: { label: 'redis-semaphore, default', renewMs: 8000, serve: onRedis({}) },
+  redis5: { label: 'redis-semaphore, 5 s', renewMs: 4000, isVariant: true, serve: onRedis({ lockTimeout: 5000 }) },
   redisTuned: {
-    label: '… with 5 s, tuned',
+    label: 'redis-semaphore, 5 s, tuned',
     renewMs: 1000,
     isVariant: true,
     serve: onRedis({ lockTimeout: 5000, refreshInterval: 1000 }, 2000),
   },
-  advisory: { label: 'Advisory lock', renewMs: 1000, serve: advisory() },
+  advisory: { label: 'Advisory lock, default', renewMs: 1000, serve: advisory() },
   advisoryTuned: {
-    label: '… with 5 s, tuned',
+    label: 'Advisory lock, 5 s, tuned',
     renewMs: 1000,
     isVariant: true,
     serve: advisory({ idleSessionMs: 5000, everyMs: 1000, timeoutMs: 2000 }),

@@ -22,13 +22,14 @@ export function locksTable({ machine, trials, results }) {
       ...results.map((result) => [
         result.label,
         result.pairMs ? figure(result.pairMs) : '',
-        ...faults.map((fault) => cellOf(result.faults[fault])),
+        ...faults.map((fault) => (result.failure ? 'FAILED' : cellOf(result.faults[fault]))),
       ]),
     ],
     note: [
       `A cell is the time with no owner, median (worst) / the worst time with two [stale steps in all], of ${trials} ${trials > 1 ? 'trials' : 'trial'}.`,
       `The job steps every ${STEP_MS} ms, and a pause or a partition lasts ${FAULT_MS / 1000} s. An owner that is cut off counts while it steps.`,
       `Tuned is a renewal each second that gives up after 2 s. ${machine}.`,
+      ...results.filter(({ failure }) => failure).map(({ side, failure }) => `FAILED: ${side}. ${failure}`),
     ].join('\n'),
   };
 }
