@@ -36,8 +36,9 @@ test('the commands for watching the work show it, and a revocation moves it', as
   const token = await takesOver(owner);
   const heir = sandbox.run(['singleton.js']);
   await hasWaiters('billing', 1);
-  const [show, shards, revoke, cordon] = blockWith('lease show').split('\n');
+  const [status, show, shards, revoke, cordon] = blockWith('lease show').split('\n');
   const run = (line: string) => runCommand(sandbox, line).exited;
+  expect((await run(status)).stdout).toContain('billing');
   expect(await run(show)).toMatchObject({ code: 0, stdout: expect.stringContaining(String(token)) });
   expect(await run(shards)).toMatchObject({ code: 0 });
   expect(await run(revoke)).toMatchObject({ code: 0 });

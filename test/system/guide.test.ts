@@ -3,11 +3,12 @@ import { spawn } from 'node:child_process';
 import { chmodSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
+import { parse } from 'yaml';
 import { eventually, throughout } from '../support/eventually.js';
 import { blockWith, cloneIn, cloneWithDaemon, runCommand, takesOver } from '../support/manual.js';
 import { isRunning } from '../support/program.js';
 import { nextToken } from '../support/quorum.js';
-import { test } from '../support/sandbox.js';
+import { type Sandbox, test } from '../support/sandbox.js';
 import { postgresIn } from './store-fixtures.js';
 
 test('the README’s program bills in one process, answers for a room, and survives a kill', async ({ sandbox }) => {
@@ -116,4 +117,50 @@ test('the version that holds both locks never bills beside the one before it, or
   await hasWaiters('billing', 1);
   expect(await migrating.end()).toMatchObject({ code: 0, stderr: '' });
   await eventually(logIs('(old)(migrating)(new'));
+});
+
+/** Runs server.js with the manifest's variables, but on loopback and on free ports. */
+async function startPod(sandbox: Sandbox, name: string, secret: Record<string, string>) {
+  const fields = { 'metadata.name': name, 'status.podIP': '127.0.0.1' };
+  const [container] = parse(blockWith('kind: Deployment')).spec.template.spec.containers;
+  const env = Object.fromEntries(
+    container.env.map(({ name, value, valueFrom }) => [
+      name,
+      value ?? fields[valueFrom.fieldRef?.fieldPath] ?? secret[valueFrom.secretKeyRef.key],
+    ]),
+  );
+  const program = sandbox.run(container.command.slice(1), {
+    env: { ...env, FORGE_BIND: '127.0.0.1:0', HOST: '127.0.0.1', PORT: '0' },
+  });
+  await program.printed('"listening"}\n');
+  const { port } = program.jsonLines.find(({ msg }) => msg === 'listening');
+  const get = (path: string) => fetch(`http://127.0.0.1:${port}${path}`);
+  const answers = (status: number) =>
+    eventually(async () => expect((await get(container.readinessProbe.httpGet.path)).status).toBe(status));
+  const ticks = () => program.jsonLines.filter(({ msg }) => msg === 'report').map(({ tickMs }) => tickMs);
+  return { program, get, answers, ticks };
+}
+
+test('pods find each other by their environment, hand the schedule on, and are unready without the database', async ({
+  sandbox,
+}) => {
+  const postgres = await postgresIn(sandbox).start();
+  cloneIn(sandbox);
+  const secret = { key: (await sandbox.cli(['keygen'])).stdout.trim(), postgres: postgres.url };
+  const old = await startPod(sandbox, 'shop-1', secret);
+  await eventually(() => expect(old.ticks()).not.toEqual([]));
+  const fresh = await startPod(sandbox, 'shop-2', secret);
+  await fresh.answers(200);
+  expect(await (await old.get('/metrics')).text()).toMatch(/^forge_work_running\{.*name="report".*\} 1$/m);
+  expect(fresh.program.jsonLines).toContainEqual(expect.objectContaining({ event: 'member', id: 'shop-1' }));
+
+  expect(await old.program.end()).toMatchObject({ code: 0, stderr: '' });
+  await eventually(() => expect(fresh.ticks()[0]).toBeGreaterThan(old.ticks().at(-1)));
+  await eventually(async () =>
+    expect(await (await fresh.get('/metrics')).text()).toMatch(/^forge_roster_members\S* 1$/m),
+  );
+
+  await postgres.end();
+  await fresh.answers(503);
+  expect(await fresh.program.end()).toMatchObject({ code: 0, stderr: '' });
 });
