@@ -20,6 +20,7 @@ const LAYERS = [
     'api',
     'sim',
     'node',
+    'testing',
     'dashboard',
     'cli',
     '.',
@@ -51,5 +52,5 @@ test.each(['protocol/raft', 'actors/runtime'])('%s knows no feature', (layer) =>
 });
 
 test('only entry points are loose', () => {
-  expect(files.filter((file) => !file.includes('/')).sort()).toEqual(['cli.ts', 'index.ts', 'main.ts']);
+  expect(files.filter((file) => !file.includes('/')).sort()).toEqual(['cli.ts', 'index.ts', 'main.ts', 'testing.ts']);
 });

@@ -24,8 +24,16 @@ export class VirtualClock {
     return this.at(this.nowMs + delayMs, action);
   }
 
+  /** When the next timer is due. */
+  get nextMs(): number {
+    return this.#next.nextMs;
+  }
+
   runFor(durationMs: number): void {
-    const endMs = this.nowMs + durationMs;
+    this.runUntil(this.nowMs + durationMs);
+  }
+
+  runUntil(endMs: number): void {
     for (let next = this.#next; next.nextMs <= endMs; next = this.#next) {
       this.nowMs = next.nextMs;
       next.runDue(this.nowMs);

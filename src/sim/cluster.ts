@@ -9,9 +9,10 @@ import type { QuorumPayload } from '../protocol/quorum/messages.js';
 import { BUILT_IN_SETTINGS, DEFAULT_QUORUM_SETTINGS, type VoterSettings } from '../protocol/quorum/settings.js';
 import { type Duration, toMs, VirtualClock } from './clock.js';
 import { Disk } from './disk.js';
+import type { Role } from './instance.js';
 import { type Cut, LAN, type LinkProfile, Links } from './links.js';
 import { Network } from './network.js';
-import { type NodeSpec, type Role, SimNode, type World } from './node.js';
+import { type NodeSpec, SimNode, type World } from './node.js';
 import { seededRandom } from './seeded.js';
 import { SimStore } from './store.js';
 

@@ -1,9 +1,5 @@
 import { ActorSystem } from '../actors/actor-system.js';
-import { type Assess, MembershipActor } from '../actors/membership/actor.js';
 import type { Attachment } from '../actors/messaging/router-actor.js';
-import { NetworkActor, type NetworkOptions } from '../actors/network/actor.js';
-import type { Transport, TransportListener } from '../actors/network/transport.js';
-import type { ActorListener } from '../actors/runtime/platform.js';
 import type { NodeEvent } from '../api/events.js';
 import { OPERATIONS } from '../api/operations.js';
 import { Sessions } from '../api/session/sessions.js';
@@ -11,28 +7,20 @@ import { type Address, parseAddress } from '../protocol/core/address.js';
 import type { Failure, Outcome } from '../protocol/core/errors.js';
 import type { Tags } from '../protocol/core/limits.js';
 import type { Reply } from '../protocol/core/operations.js';
-import type { Random } from '../protocol/core/random.js';
 import type { Facts } from '../protocol/diagnostics/messages.js';
-import { Membership } from '../protocol/membership/membership.js';
 import type { MembershipCall } from '../protocol/membership/operations.js';
 import type { Member } from '../protocol/membership/view/listing.js';
-import { phiOfEach } from '../protocol/membership/view/phi.js';
 import type { MembershipSettings } from '../protocol/membership/view/settings.js';
 import type { Packet } from '../protocol/messaging/packets.js';
 import type { QuorumEffect } from '../protocol/quorum/io.js';
 import type { QuorumCall } from '../protocol/quorum/operations.js';
 import type { VoterSettings } from '../protocol/quorum/settings.js';
 import type { RunnerNotice, Self } from '../protocol/work/io.js';
-import type { VirtualClock } from './clock.js';
 import type { Disk } from './disk.js';
 import { SimHolder } from './holder.js';
-import type { Network } from './network.js';
+import { SimInstance, type Surroundings } from './instance.js';
 import { Process } from './process.js';
 import { SimQuorum } from './quorum-node.js';
-import { between } from './seeded.js';
-import type { SimStore } from './store.js';
-import type { BoundPort } from './stream.js';
-import { SimPort, SimThread, type ThreadSetup } from './thread.js';
 
 export const WALL_CLOCK_AT_START_MS = Date.UTC(2030, 0);
 
@@ -55,29 +43,13 @@ export interface NodeSpec {
 }
 
 /** What a node needs of the cluster around it. */
-export interface World {
-  readonly clock: VirtualClock;
-  readonly network: Network;
-  readonly random: Random;
-  /** With one, the quorum is on it, and has no voters. */
-  readonly store: SimStore | undefined;
-  resolve(seed: string): readonly string[];
+export interface World extends Surroundings {
   observe(node: SimNode, event: NodeEvent): void;
   stepped(node: SimNode, effects: readonly QuorumEffect[]): void;
 }
 
-export type Role = 'network' | 'membership';
-
 /** One boot instance: the production actors and their supervision, on the virtual clock, network and disk. */
-export class SimNode {
-  readonly host: string;
-  readonly addr: string;
-  readonly boot: number;
-  readonly process: Process;
-  /** The latest run of each actor. */
-  readonly threads = new Map<Role, SimThread>();
-  port!: BoundPort;
-  membership!: Membership;
+export class SimNode extends SimInstance {
   /** Why it stopped itself, if it did. */
   failure: Failure | undefined;
   /** Its kernel went with it, so the next process on its host can prove nothing about it. */
@@ -97,15 +69,13 @@ export class SimNode {
     deadSession?: string,
   ) {
     const { clock, random } = world;
-    this.host = spec.host;
-    this.addr = spec.addr;
-    this.boot = Math.floor(random() * 2 ** 32);
-    this.process = new Process(clock, random() * 1e9, spec.drift);
+    super(world, spec.host, spec.addr, Math.floor(random() * 2 ** 32), new Process(clock, random() * 1e9, spec.drift));
     this.self = { type: 'self', id: spec.id, ready: true, tags: spec.tags };
     this.#quorum = spec.quorum && new SimQuorum(this, random, world.store, (effects) => world.stepped(this, effects));
+    this.quorumActor = this.#quorum;
     const self = { ...spec, addr: spec.advertise, boot: this.boot, ready: true, startedAtMs: this.process.nowMs };
     this.#actors = new ActorSystem(
-      { clock: this.process, random, link: SimPort.pair, spawn: ({ name }, listener) => this.#spawn(name, listener) },
+      this.platform,
       {
         network: { bind: parseAddress(spec.addr) as Address, keys: [] },
         membership: { ...self, stuckAfterMs: Infinity, saved: spec.disk.state },
@@ -147,6 +117,10 @@ export class SimNode {
 
   get id(): string {
     return this.spec.id;
+  }
+
+  get disk(): Disk {
+    return this.spec.disk;
   }
 
   get wallClockMs(): number {
@@ -226,50 +200,5 @@ export class SimNode {
   #notify(notice: RunnerNotice): void {
     this.#application?.holder.notify(notice);
     this.sessions.notify(notice);
-  }
-
-  #spawn(name: string, listener: ActorListener<never>): SimThread {
-    const role = name as Role;
-    const creators: Record<Role, ThreadSetup['create']> = {
-      network: ({ quorum }: NetworkOptions, thread, host) => {
-        const actor = new NetworkActor(thread, (events) => this.#bind(thread, events));
-        actor.quorum = quorum && this.quorum.createActor(quorum as never, thread, actor.linksTo(host));
-        return actor;
-      },
-      membership: (options, thread, host) => {
-        this.membership = new Membership(options, this.world.random, thread.nowMs);
-        const assess: Assess = (figures, done) => thread.hop(() => done(phiOfEach(figures)));
-        return new MembershipActor(thread, this.membership, host as never, assess, this.#quorum !== undefined);
-      },
-    };
-    // A node's first start is left out of what is measured.
-    const loadMs = this.threads.has(role) ? between(this.world.random, 20, 150) : 0;
-    const hasHops = role === 'network' && this.#quorum !== undefined;
-    const thread = new SimThread({ process: this.process, listener, loadMs, hasHops, create: creators[role] });
-    this.threads.set(role, thread);
-    return thread;
-  }
-
-  #bind(thread: SimThread, events: TransportListener): Pick<Transport, keyof Transport> {
-    const { network } = this.world;
-    const { host, addr, process } = this;
-    const port = network.bind({
-      host,
-      addr,
-      receive: (message, route) => process.run(() => thread.isAlive && events.received(message, route, 0), route.via),
-      streamEnded: (route, end) => process.run(() => thread.isAlive && events.streamEnded(route, end)),
-    });
-    this.port = port;
-    thread.onEnd = () => network.unbind(port, false);
-    return {
-      send: (route, message) => network.send(port, route, message),
-      close: (route) => port.streamOf(route)?.close(port),
-      keep: (kept) => Object.assign(port, { kept }),
-      resolve: (seed, done) => thread.hop(() => done(this.world.resolve(seed))),
-      setKeys: () => undefined,
-      get traffic(): never {
-        throw new Error('The simulator counts traffic on its ports');
-      },
-    };
   }
 }

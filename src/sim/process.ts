@@ -18,7 +18,7 @@ export class Process implements Clock {
 
   constructor(
     readonly trueClock: VirtualClock,
-    private readonly clockOffsetMs: number,
+    protected clockOffsetMs: number,
     drift: number,
   ) {
     this.#clockRate = 1 + drift;

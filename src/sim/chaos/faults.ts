@@ -1,8 +1,9 @@
 import { choose, type Random, shuffled } from '../../protocol/core/random.js';
 import type { Cluster } from '../cluster.js';
 import { Disk } from '../disk.js';
+import type { Role } from '../instance.js';
 import type { Cut, LinkProfile } from '../links.js';
-import type { Role, SimNode } from '../node.js';
+import type { SimNode } from '../node.js';
 import { between } from '../seeded.js';
 
 /** Strikes, and returns what it did in words and how to undo it. Nothing, if it cannot strike just now. */
