@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { eventually } from '../support/eventually.js';
-import { blockWith, cloneWithDaemon, runCommand, takesOver, tokensOf } from '../support/manual.js';
+import { blockWith, cloneIn, cloneWithDaemon, runCommand, takesOver, tokensOf } from '../support/manual.js';
 import { expectFailure, ROOT } from '../support/program.js';
 import { type Sandbox, test } from '../support/sandbox.js';
 
@@ -86,6 +86,14 @@ test('an invalidation empties every process’s cache, and counts a process that
 
   b.program.signal('SIGSTOP');
   expect(await a.ask('/tea', 'DELETE')).toEqual({ missed: 1 });
+});
+
+test('the unit test passes under node:test, and fails if every node sends the report', async ({ sandbox }) => {
+  cloneIn(sandbox);
+  const run = () => sandbox.run(['--test', '--test-reporter=tap', 'report.test.js']).exited;
+  expect(await run()).toMatchObject({ code: 0, stdout: expect.stringContaining('# pass 1') });
+  sandbox.write('report.test.js', blockWith('createTestCluster').replace("every('report'", 'every(node.id'));
+  expect(await run()).toMatchObject({ code: 1, stdout: expect.stringContaining('ERR_ASSERTION') });
 });
 
 test('under PM2 one worker bills at a time, and a reload moves the job to a new worker', async ({ sandbox }) => {

@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { expect } from 'vitest';
 import * as library from '../../dist/index.js';
 import * as protocol from '../../dist/protocol/index.js';
+import * as testing from '../../dist/testing.js';
 import { blockWith, textOf } from '../support/manual.js';
 import { ROOT } from '../support/program.js';
 import { test } from '../support/sandbox.js';
@@ -51,7 +52,9 @@ function methodsOf(object: object, plain: object = {}) {
 
 test('the API page has a heading for each function and method, and for no other', async ({ sandbox }) => {
   const node = await sandbox.node({ id: 'a', dataDir: sandbox.dir, quorum: { voters: ['a'] } });
+  await using cluster = await testing.createTestCluster({ nodes: 1 });
   const methods = {
+    cluster: methodsOf(cluster),
     node: [...methodsOf(node, new EventEmitter()), 'on'],
     quorum: methodsOf(node.quorum),
     lease: methodsOf(await node.acquireLease('lock')),
@@ -66,7 +69,7 @@ test('the API page has a heading for each function and method, and for no other'
       .flatMap(([owner, names]) => names.map((name) => `${owner}.${name}`))
       .sort(),
   );
-  expect(Object.keys({ ...library, ...protocol }).filter((name) => !headings.includes(name))).toEqual([]);
+  expect(Object.keys({ ...library, ...protocol, ...testing }).filter((name) => !headings.includes(name))).toEqual([]);
 });
 
 test('the API page’s example of the protocol prints what its comments say', async ({ sandbox }) => {
