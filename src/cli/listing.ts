@@ -3,7 +3,7 @@ import type { Member } from '../protocol/membership/view/listing.js';
 import { STATUSES, type Status } from '../protocol/membership/view/record.js';
 import { allNotesText, phiText, STATUS_STYLES, tagsText } from './member-text.js';
 import { paint } from './output.js';
-import { duration, table } from './table.js';
+import { duration, sortedBy, table } from './table.js';
 
 export type Pair = readonly [key: string, value: string];
 
@@ -45,7 +45,8 @@ function unknownKeyHint(all: readonly Member[], wanted: readonly Pair[]): string
 }
 
 function memberTable(members: readonly Member[]): string {
-  const rows = table<Member>(members, [
+  const sorted = sortedBy(members, ({ id }) => id);
+  const rows = table<Member>(sorted, [
     { title: 'ID', text: ({ id }) => id, style: () => 'bold' },
     { title: 'ADDRESS', text: ({ addr }) => addr },
     { title: 'STATUS', text: ({ status }) => status, style: ({ status }) => STATUS_STYLES[status] },

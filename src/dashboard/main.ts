@@ -1,21 +1,24 @@
 import type { Overview } from '../api/http/observer.js';
-import type { LeaseInfo } from '../protocol/leases/operations.js';
-import { byId } from './dom.js';
+import type { WorkOverview } from '../api/http/work-overview.js';
+import { byId, legible } from './dom.js';
 import { showMembers } from './members.js';
 import { showPhi } from './phi.js';
-import { showLeases, showQuorum } from './quorum.js';
+import { showQuorum } from './quorum.js';
+import { showShards } from './shards.js';
 import { showSummary } from './summary.js';
 import { showTimeline } from './timeline.js';
-import { clock } from './words.js';
+import { moment } from './words.js';
+import { showJobs, showLeases } from './work.js';
 
 const POLL_MS = 1000;
 /** A frozen node takes the connection and says nothing, so only a deadline finds it. */
 const OVERVIEW_DEADLINE_MS = 4000;
 /** Longer than the node waits for its leader, so that its own explanation arrives. */
-const LEASES_DEADLINE_MS = 8000;
+const WORK_DEADLINE_MS = 8000;
 
 let hasQuorum = false;
 let heardAtMs: number | undefined;
+let workAtMs: number | undefined;
 
 async function ask<Value>(path: string, deadlineMs: number): Promise<{ value?: Value; problem?: string }> {
   try {
@@ -39,8 +42,20 @@ async function refreshOverview(): Promise<void> {
   document.querySelector('main')?.removeAttribute('hidden');
 }
 
-async function refreshLeases(): Promise<void> {
-  showLeases(hasQuorum ? await ask<LeaseInfo[]>('leases', LEASES_DEADLINE_MS) : {});
+/** It costs the leader something, so a tab that nobody sees does not ask. What was last known stays, marked as stale. */
+async function refreshWork(): Promise<void> {
+  if (!hasQuorum) byId('work').hidden = true;
+  if (!hasQuorum || document.hidden) return;
+  const { value: work, problem } = await ask<WorkOverview>('overview/work', WORK_DEADLINE_MS);
+  if (work) workAtMs = Date.now();
+  byId('work').hidden = false;
+  byId('work').classList.toggle('stale', !work);
+  announce('work-problem', work ? '' : `Who runs what is not known. ${problem} ${asOf(workAtMs)}`);
+  if (work) for (const showPart of [showJobs, showLeases, showShards]) showPart(work);
+}
+
+function asOf(atMs: number | undefined): string {
+  return atMs ? `What you see is from ${moment(atMs)}. ` : '';
 }
 
 function showLink(isLive: boolean, problem: string | undefined): void {
@@ -49,14 +64,13 @@ function showLink(isLive: boolean, problem: string | undefined): void {
   byId('lost').hidden = isLive;
   announce('link', isLive ? 'Live' : 'Lost');
   if (isLive) return;
-  const since = heardAtMs ? `What you see is from ${clock(heardAtMs)}. ` : '';
-  announce('lost', `This page has lost its node. ${problem} ${since}Trying again every second.`);
+  announce('lost', `This page has lost its node. ${problem} ${asOf(heardAtMs)}Trying again every second.`);
   document.title = 'Lost · forge-cluster';
 }
 
 /** A screen reader speaks every write to these elements, even of the same words. */
 function announce(id: string, text: string): void {
-  if (byId(id).textContent !== text) byId(id).textContent = text;
+  if (byId(id).textContent !== legible(text)) byId(id).textContent = legible(text);
 }
 
 function repeat(refresh: () => Promise<void>): Promise<void> {
@@ -64,4 +78,4 @@ function repeat(refresh: () => Promise<void>): Promise<void> {
 }
 
 await repeat(refreshOverview);
-await repeat(refreshLeases);
+await repeat(refreshWork);

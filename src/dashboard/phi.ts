@@ -1,7 +1,7 @@
 import type { Overview } from '../api/http/observer.js';
 import type { Trace } from '../api/http/phi-history.js';
 import { html, show, svg } from './dom.js';
-import { count, name } from './words.js';
+import { count, name, naturally } from './words.js';
 
 const WIDTH = 1000;
 const HEIGHT = 40;
@@ -21,7 +21,7 @@ export function showPhi({ phi: { traces, threshold, spanMs }, nowMs }: Overview)
     y: (phi) => (HEIGHT * (1 - Math.min(1, Math.log1p(phi) / Math.log1p(CEILING * threshold)))).toFixed(1),
   };
   const lanes = traces
-    .toSorted((a, b) => a.figures.id.localeCompare(b.figures.id, 'en', { numeric: true }))
+    .toSorted((a, b) => naturally(a.figures.id, b.figures.id))
     .map((trace) => lane(trace, threshold, scale));
   show('phi-key', html('span.dashes'), `threshold ${threshold}, log scale`);
   show('phi', lanes.length > 0 ? [lanes, axis(spanMs)] : html('p.note', 'This node has no peer to watch.'));

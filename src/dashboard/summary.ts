@@ -1,5 +1,5 @@
 import type { Overview } from '../api/http/observer.js';
-import { html, show, svg } from './dom.js';
+import { html, legible, show, svg } from './dom.js';
 import { count, name, plural, toneOf } from './words.js';
 
 const TONES = ['alive', 'planned', 'suspect', 'dead'];
@@ -27,7 +27,7 @@ export function showSummary({ node, members, quorum }: Overview): void {
     [notReady, 'unready', 'not ready'],
   ];
 
-  document.title = `${count(alive)}/${count(size)} alive · ${node.cluster}`;
+  document.title = legible(`${count(alive)}/${count(size)} alive · ${node.cluster}`);
   show('identity', name(node.cluster), html('span.quiet', 'as seen by'), name(node.id), html('code', node.addr));
   show(
     'summary',

@@ -1,27 +1,48 @@
+import type { Handover } from '../api/http/handovers.js';
 import type { Overview } from '../api/http/observer.js';
 import type { TimelineEntry } from '../api/http/timeline.js';
-import type { MemberChange, Reason } from '../protocol/membership/view/status.js';
-import { html, type Part, show } from './dom.js';
-import { clock, count, name, toneOf } from './words.js';
+import type { Cause, MemberChange } from '../protocol/membership/view/status.js';
+import { ALREADY_DOWN, CAUSE_WORDS, whyDown } from './causes.js';
+import { byId, html, type Part, show } from './dom.js';
+import { clock, count, day, name, tag, time, toneOf } from './words.js';
 
 const MAX_NAMED = 4;
-const CAUSES: Partial<Record<Reason, string>> = { silent: 'silent', refused: 'port refused' };
+/** A node that took longer than this to hear of a member cannot say how that was when it started. */
+const STARTING_MS = 10_000;
+const ENDINGS: Record<NonNullable<Handover['reason']>, string> = {
+  released: 'released',
+  expired: 'its lease ran out',
+  crashed: 'its holder crashed',
+  revoked: 'revoked',
+};
 
 /** An entry's tone, its words, and a detail to set quietly after them. */
-type Description = [tone: string, words: Part, detail?: string];
+type Description = [tone: string, words: Part, detail?: Part];
 
-export function showTimeline({ timeline }: Overview): void {
-  show('timeline', timeline.toReversed().map(item));
+export function showTimeline(overview: Overview): void {
+  const selection = getSelection();
+  const isSelected = selection?.isCollapsed === false && selection.containsNode(byId('timeline'), true);
+  show('timeline-key', isSelected ? 'paused while text is selected' : 'newest first');
+  if (isSelected) return;
+  const entries = overview.timeline.toReversed();
+  const days = entries.map(({ atMs }) => day(atMs));
+  show(
+    'timeline',
+    entries.map((entry, index) => {
+      const heading = days[index] as string;
+      return [heading !== days[index - 1] && html('li.day', { 'data-key': heading }, heading), item(entry, overview)];
+    }),
+  );
 }
 
-function item(entry: TimelineEntry): Element {
-  const [tone, words, detail] = describe(entry);
-  const at = new Date(entry.atMs);
+function item(entry: TimelineEntry, overview: Overview): Element {
+  const [tone, words, detail] = describe(entry, overview);
   return html(
     'li',
-    html('time', { datetime: at.toISOString(), title: at.toString() }, clock(at)),
+    { 'data-key': entry.serial },
+    time(entry.atMs, clock(entry.atMs)),
     html(`span.status.${tone}`),
-    html('p', subjects(entry), words, detail && html('span.quiet', ' ·\u00a0', html('bdi', detail))),
+    html('p', subjects(entry), words, detail && html('span.quiet', ' ·\u00a0', detail)),
   );
 }
 
@@ -32,10 +53,14 @@ function subjects({ ids, count: total }: TimelineEntry): Part {
   return [...named, total > MAX_NAMED && html('span', { title }, ` and ${count(total - MAX_NAMED)} more`), ' '];
 }
 
-function describe({ event, changed }: TimelineEntry): Description {
+function describe({ event, changed, atMs }: TimelineEntry, { node, startedAtMs }: Overview): Description {
   switch (event.event) {
     case 'member':
-      return event.status === event.previous ? describeUpdate(event, changed) : describeTransition(event);
+      if (event.status === event.previous) return describeUpdate(event, changed);
+      if (event.id === node.id && event.previous === null) return ['alive', 'started', 'this node'];
+      return describeTransition(event, atMs - startedAtMs < STARTING_MS);
+    case 'handover':
+      return describeHandover(event);
     case 'reaped':
       return ['planned', 'dropped from the table'];
     case 'joined':
@@ -46,23 +71,35 @@ function describe({ event, changed }: TimelineEntry): Description {
     case 'roster':
       return ['planned', `Roster of ${count(event.size)}`, `epoch ${event.epoch}`];
     case 'warning':
-      return ['suspect', html('code', event.code), event.message];
+      return ['suspect', html('code', event.code), html('bdi', event.message)];
   }
 }
 
-function describeTransition(event: MemberChange): Description {
-  const { status, previous, reason, planned } = event;
-  if (reason === 'left') return ['planned', 'left'];
-  if (reason === 'refuted') return ['alive', 'ALIVE again', `refuted ${previous}`];
+function describeHandover({ kind, from, to, reason }: Handover): Description {
+  const isLoss = reason === 'expired' || reason === 'crashed';
+  const detail = [kind, reason && ENDINGS[reason]].filter(Boolean).join(', ');
+  const tone = isLoss ? 'suspect' : 'leader';
+  if (from === undefined) return [tone, ['started on ', name(to ?? '')]];
+  if (to === undefined) return [tone, ['ended on ', name(from)], detail];
+  return [tone, from === to ? ['restarted on ', name(to)] : ['moved from ', name(from), ' to ', name(to)], detail];
+}
+
+function describeTransition(event: MemberChange, isAtStart: boolean): Description {
+  const { status, previous, reason, planned, discovered } = event;
+  if (reason === 'refuted') return ['alive', 'answers again', `was ${previous}`];
+  if (status === 'ALIVE' && discovered) return ['alive', 'already running when this node joined'];
   if (status === 'ALIVE') return ['alive', previous ? 'rejoined' : 'joined'];
-  return [toneOf(event), status, [CAUSES[reason], planned && 'planned'].filter(Boolean).join(', ')];
+  const why = whyDown({ status, cause: reason as Cause, planned });
+  if (discovered) return [toneOf(event), isAtStart ? ALREADY_DOWN : 'already down when this node heard of it', why];
+  return [toneOf(event), why, status];
 }
 
 function describeUpdate(
-  { cordoned, ready, addr, tags, reason }: MemberChange,
+  { cordoned, ready, addr, tags, reason, discovered }: MemberChange,
   changed: readonly string[],
 ): Description {
-  if (reason === 'left') return ['planned', 'left'];
+  if (reason === 'left') return ['planned', CAUSE_WORDS.left];
+  if (discovered && cordoned) return ['cordoned', 'already cordoned when this node joined'];
   // An event does not carry the cordon's reason, so a change of that alone shows as no difference.
   if (changed.length === 0) return ['cordoned', 'has a new cordon reason'];
   const phrases: Record<string, string> = {
@@ -72,6 +109,6 @@ function describeUpdate(
     tags: 'changed its tags',
   };
   const tone = { cordoned: cordoned ? 'cordoned' : 'alive', ready: ready ? 'alive' : 'unready' }[changed[0] as string];
-  const pairs = changed.includes('tags') ? Object.entries(tags).map((pair) => pair.join('=')) : [];
-  return [tone ?? 'planned', changed.map((field) => phrases[field]).join(', '), pairs.join(' ')];
+  const pairs = changed.includes('tags') ? Object.entries(tags).map((pair) => [tag(pair), ' ']) : [];
+  return [tone ?? 'planned', changed.map((field) => phrases[field]).join(', '), pairs.length > 0 && pairs];
 }

@@ -31,6 +31,33 @@ test('the timeline says what changed, and keeps the latest 200 entries', () => {
   expect(timeline.entries.at(-1)).toMatchObject({ atMs: 499, changed: ['tags'] });
 });
 
+test('a cordon during a suspicion does not make the death planned', () => {
+  const timeline = new Timeline();
+  const down = { reason: 'silent', cordoned: true, planned: true };
+  timeline.record(member('n2', { status: 'SUSPECT', previous: 'ALIVE', reason: 'silent', planned: false }), 0);
+  timeline.record(member('n2', { ...down, status: 'SUSPECT', previous: 'SUSPECT', reason: 'updated' }), 1);
+  timeline.record(member('n2', { ...down, status: 'DEAD', previous: 'SUSPECT' }), 2);
+  timeline.record(member('n3', { ...down, status: 'DEAD', previous: 'ALIVE' }), 3);
+  expect(timeline.entries.map(({ event }) => event.planned)).toEqual([false, false, false, true]);
+});
+
+test('members that a restarted actor tells of again have not joined again', () => {
+  const timeline = new Timeline();
+  timeline.record(member('n2'), 0);
+  timeline.record(member('n2', { discovered: true }), 5000);
+  expect(timeline.entries).toHaveLength(1);
+});
+
+test('leases push neither jobs nor members out of the timeline, which is in order of time', () => {
+  const timeline = new Timeline();
+  const moved = (id, kind) => ({ event: 'handover', id, kind, from: 'n1', to: 'n2' });
+  timeline.record(member('n2'), 2);
+  timeline.record(moved('billing', 'singleton'), 1);
+  for (let index = 1; index <= 5000; index++) timeline.record(moved(`l${index}`, 'lease'), index * 1000);
+  expect(timeline.entries).toHaveLength(52);
+  expect(timeline.entries.slice(0, 3).flatMap(({ ids }) => ids)).toEqual(['billing', 'n2', 'l4951']);
+});
+
 test('a peer that is no longer watched keeps its trace, ended, only while that shows a spike', () => {
   const history = new PhiHistory(8);
   const figures = (id, phi, watched = true) => ({ id, phi, watched });

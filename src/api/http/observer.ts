@@ -5,15 +5,20 @@ import type { Member } from '../../protocol/membership/view/listing.js';
 import type { QuorumStatus } from '../../protocol/quorum/operations.js';
 import type { About } from '../operations.js';
 import type { NodeService } from '../service.js';
+import { Handovers } from './handovers.js';
 import { PHI_SPAN_MS, PhiHistory, type Trace } from './phi-history.js';
 import { type Reading, shared } from './shared-reading.js';
 import { Timeline, type TimelineEntry } from './timeline.js';
+import { readWork } from './work-overview.js';
 
-/** What the dashboard draws. It asks for the leases apart, since they wait on the leader. */
+/** What the dashboard draws. It asks for the work apart, since that waits on the leader. */
 export interface Overview {
   readonly node: Pick<About, 'id' | 'addr' | 'cluster'> & { readonly obstacles: readonly Obstacle[] };
   readonly nowMs: number;
+  readonly startedAtMs: number;
   readonly members: readonly Member[];
+  /** What the members' ages count from, since a reading is shared for a while. */
+  readonly listedAtMs: number;
   readonly quorum: (QuorumStatus & { readonly epoch: number; readonly rosterSize: number }) | undefined;
   readonly phi: { readonly threshold: number; readonly spanMs: number; readonly traces: readonly Trace[] };
   readonly timeline: readonly TimelineEntry[];
@@ -21,14 +26,21 @@ export interface Overview {
 
 /** All that the listener knows of its node. Requests reach the actors only through these shared readings. */
 export class Observer {
-  readonly members = this.#reading(() => this.node.call('members'));
+  readonly #listing = this.#reading(async () => ({ members: await this.node.call('members'), listedAtMs: Date.now() }));
+  readonly members: Reading<Member[]> = async () => (await this.#listing()).members;
   readonly figures = this.#reading(() => this.node.call('detectorFigures'));
   readonly traffic = this.#reading(() => this.node.call('traffic'));
   readonly quorum = this.#reading(() => this.node.call('status'));
   readonly roster = this.#reading(() => this.node.call('roster'));
   readonly leases = this.#reading(() => this.node.call('leases'));
   readonly readiness = this.#reading(() => this.node.call('readiness'));
+  readonly work = this.#reading(() => readWork(this.node, this.#handovers));
+  readonly #startedAtMs = Date.now();
   readonly #timeline = new Timeline();
+  readonly #handovers: Handovers = new Handovers(
+    (name) => this.node.call('readLease', { name }),
+    (handover, atMs) => this.#timeline.record(handover, atMs),
+  );
   readonly #phiHistory: PhiHistory;
   #lastSampled: unknown;
 
@@ -47,8 +59,8 @@ export class Observer {
 
   async overview(): Promise<Overview> {
     const { id, addr, cluster } = await this.node.call('about');
-    const [members, { reasons: obstacles }, quorum, roster] = await Promise.all([
-      this.members(),
+    const [listing, { reasons: obstacles }, quorum, roster] = await Promise.all([
+      this.#listing(),
       this.readiness(),
       this.config.quorum && this.quorum(),
       this.config.quorum && this.roster(),
@@ -56,7 +68,8 @@ export class Observer {
     return {
       node: { id, addr, cluster, obstacles },
       nowMs: Date.now(),
-      members,
+      startedAtMs: this.#startedAtMs,
+      ...listing,
       quorum: quorum && roster && { ...quorum, epoch: roster.epoch, rosterSize: roster.members.length },
       phi: { threshold: this.#phiHistory.threshold, spanMs: PHI_SPAN_MS, traces: this.#phiHistory.traces },
       timeline: this.#timeline.entries,

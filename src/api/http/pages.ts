@@ -45,6 +45,7 @@ export async function pagesOf(
     ['/roster', json(observer.roster)],
     ['/leases', json(observer.leases)],
     ['/overview', json(() => observer.overview())],
+    ['/overview/work', json(observer.work)],
   ]);
 }
 
