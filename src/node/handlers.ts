@@ -38,6 +38,7 @@ export interface NodeInternals {
 export function nodeHandlers(node: NodeInternals): AsyncHandlers<typeof NODE_OPERATIONS, 'node'> {
   const { call, history, polledLeases } = node;
   const { quorum } = node.config;
+  let isLeaving = false;
   const rosterIds = async (): Promise<string[]> => (quorum ? (await call('roster')).members.map(({ id }) => id) : []);
 
   return {
@@ -48,6 +49,7 @@ export function nodeHandlers(node: NodeInternals): AsyncHandlers<typeof NODE_OPE
     warnings: () => node.recentWarnings.list(node.nowMs),
 
     async readiness() {
+      if (isLeaving) throw new ForgeError('STOPPED', 'This node is leaving the cluster. Send work to another.');
       const [own, status] = await Promise.all([call('ownState'), quorum && call('status')]);
       const { joined, alone } = node.about();
       return readinessOf({ ...own, isInCluster: joined || alone, quorum: status });
@@ -99,6 +101,7 @@ export function nodeHandlers(node: NodeInternals): AsyncHandlers<typeof NODE_OPE
           );
         });
       }
+      isLeaving = true;
       // A long drain outlasts the leader's memory of the request.
       if ((await node.drain()) && quorum) await call('leaveRoster').catch(() => undefined);
       await node.stop();

@@ -73,7 +73,7 @@ describe.concurrent('startNode', () => {
       [() => node.cordon(7), 'INVALID_ARGUMENT'],
       [() => node.setTags({ k: 'v'.repeat(512) }), 'INVALID_ARGUMENT'],
       [() => node.setTags(Object.fromEntries(Array.from({ length: 33 }, (_, key) => [key, '']))), 'INVALID_ARGUMENT'],
-      [() => node.setTags({ port: 80 }), 'INVALID_ARGUMENT'],
+      [() => node.setTags({ port: [80] }), 'INVALID_ARGUMENT'],
       [() => node.setReady('no'), 'INVALID_ARGUMENT'],
       [() => node.join([]), 'INVALID_ARGUMENT'],
     ] as const;

@@ -155,6 +155,17 @@ test('work that sleeps stands still with its node, and drains when the cluster s
   expect(steps).toBe(11);
 });
 
+test('a node that is leaving is not ready while its work drains', async () => {
+  const cluster = await create();
+  const [node] = cluster.nodes;
+  node.singleton('job', ({ signal }) => once(signal, 'abort').then(() => cluster.sleep(5000)));
+  await cluster.advance(100);
+  const left = node.leave();
+  await cluster.advance(2000);
+  expect(await node.readiness()).toMatchObject({ ready: false, reasons: [{ code: 'STOPPED' }] });
+  await left;
+});
+
 test('fake timers keep step with the cluster', async () => {
   vi.useFakeTimers();
   onTestFinished(() => void vi.useRealTimers());
