@@ -36,7 +36,7 @@ describe('on Windows', () => {
     expect(existsSync(dataDir)).toBe(false);
   });
 
-  test.for(['agent', 'node ls', 'doctor', 'events', 'repl', 'lease run job -- true'])(
+  test.for(['agent', 'status', 'node ls', 'doctor', 'events', 'repl', 'lease run job -- true'])(
     'forge-cli %s says what to do',
     async (command, { sandbox }) => {
       sandbox.write('node.json', JSON.stringify(sandbox.defaults));
