@@ -151,7 +151,8 @@ export const FEATURES = {
   '/metrics': { grows: DIMENSIONS, page: '/metrics' },
   '/readyz': { grows: MEMBERS, page: '/readyz' },
   'dashboard: /': { grows: MEMBERS, page: '/' },
-  'dashboard: /overview': { grows: DIMENSIONS, page: '/overview' },
+  'dashboard: /overview': { grows: MEMBERS, page: '/overview' },
+  'dashboard: /overview/work': { grows: ['leases', 'shards'], page: '/overview/work' },
   // Last, since among many members it leaves the machine busy.
   broadcast: {
     grows: MEMBERS,
