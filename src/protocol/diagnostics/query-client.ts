@@ -1,6 +1,7 @@
 import { datagramTo, type Inbound, STREAM_DEADLINE_MS, streamTo } from '../core/network.js';
 import type { Cases } from '../core/operations.js';
 import { PendingRequests } from '../core/pending-requests.js';
+import type { Timer } from '../core/timers.js';
 import type { Peer } from '../membership/view/record.js';
 import type { DiagnosticsBody, DiagnosticsContext, Query, Question, Statement } from './messages.js';
 import type { QueryHandler } from './query-handler.js';
@@ -11,7 +12,7 @@ const GO_BETWEENS = 2;
 /** Members that one query is waiting for at a time. */
 const WINDOW = 128;
 /** However many are silent, all have been asked by then. */
-const ASK_ALL_WITHIN_MS = 3000;
+const ASK_ALL_WITHIN_MS = 6000;
 /** Each takes a stream, so one query tries no more members that way. */
 const MAX_STREAM_TRIES = 128;
 const MAX_RELAYED = 4096;
@@ -41,28 +42,30 @@ export class QueryClient {
   ): void {
     const statements = new Map<string, StatementTo<Asked>>();
     const waiting = members.toReversed();
-    const turnMs = (ASK_ALL_WITHIN_MS * WINDOW) / members.length;
+    const stallMs = Math.min(SECOND_TRY_MS, (ASK_ALL_WITHIN_MS * WINDOW) / members.length);
     let unsettled = members.length;
     let streamTries = 0;
+    let stall: Timer | undefined;
+    let latestWindow = 0;
     const mayTryStream = (): boolean => streamTries++ < MAX_STREAM_TRIES;
-    const askNext = (): void => {
-      const member = waiting.pop();
+    const askNext = (window: number): void => {
+      const member = window === latestWindow && waiting.pop();
       if (!member) return;
-      let turn = waiting.length > 0 ? this.context.runtime.after(turnMs, () => endTurn()) : undefined;
-      const endTurn = (): void => {
-        if (!turn) return;
-        turn.cancel();
-        turn = undefined;
-        askNext();
-      };
+      stall?.cancel();
+      if (waiting.length > 0) stall = this.context.runtime.after(stallMs, openWindow);
       this.#ask(member, question, mayTryStream, (statement) => {
         if (statement?.type === question.type) statements.set(member.id, statement as StatementTo<Asked>);
         if (--unsettled === 0) done(statements);
-        else endTurn();
+        else askNext(window);
       });
     };
+    // Answers set the pace. Once a window holds only silent members, a new one takes its place.
+    const openWindow = (): void => {
+      latestWindow++;
+      for (let opened = 0; opened < WINDOW; opened++) askNext(latestWindow);
+    };
     if (unsettled === 0) done(statements);
-    for (let opened = 0; opened < WINDOW; opened++) askNext();
+    openWindow();
   }
 
   #onQuery({ nonce, of, question }: Query, { from, route }: Inbound): void {

@@ -2,25 +2,26 @@ import { pageFrom } from '../core/limits.js';
 import type { Handlers } from '../core/operations.js';
 import { Subscribers } from '../core/subscribers.js';
 import type { Term } from '../core/term.js';
-import { compareText } from '../core/text.js';
 import type { LeaseManager } from './lease-manager.js';
 import type { Grant, LeaseTable } from './lease-table.js';
 import { type Holders, jobKindOf, type LEASE_READINGS, type LeaseInfo, type LeaseOrigin } from './operations.js';
 
 const MAX_NAMED_WAITERS = 100;
+const MAX_PAGE_LEASES = 1000;
 
 /** Says who holds what, for one term. Only a grant that is committed is shown. */
 export class LeaseReader {
   readonly handlers: Handlers<typeof LEASE_READINGS, 'leader', LeaseOrigin> = {
     listLeases: ({ after, holder }) => {
-      const isWanted = (grant: Grant): boolean =>
-        grant.name > after && (holder ?? grant.holder) === grant.holder && grant.traits?.kind !== 'seat';
-      const grants = [...this.table.grants.values()].filter((grant) => isWanted(grant) && this.#held(grant.name));
-      const page = pageFrom(
-        grants.sort((a, b) => compareText(a.name, b.name)),
-        0,
-      );
-      return { type: 'leases', leases: page.map((grant) => this.#describe(grant)) };
+      // Sorted once for all the pages of a listing. They lack only what was granted after it began.
+      if (after === '' || !this.#sortedNames) this.#sortedNames = [...this.table.grants.keys()].sort();
+      const leases: LeaseInfo[] = [];
+      for (const name of this.#sortedNames) {
+        const grant = name > after && this.#held(name);
+        if (!grant || (holder ?? grant.holder) !== grant.holder || grant.traits?.kind === 'seat') continue;
+        if (leases.push(this.#describe(grant)) === MAX_PAGE_LEASES) break;
+      }
+      return { type: 'leases', leases: pageFrom(leases, 0) };
     },
     readLease: ({ name }) => {
       const grant = this.#held(name);
@@ -42,6 +43,7 @@ export class LeaseReader {
   /** Watched names whose last change has yet to be committed. */
   readonly #changed = new Set<string>();
   #reviewedAt = 0;
+  #sortedNames: string[] | undefined;
 
   constructor(
     private readonly term: Term<never>,

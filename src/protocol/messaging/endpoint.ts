@@ -20,8 +20,10 @@ import { type Delivery, type Gate, Responder, type ResponderEffect } from './res
 const MAX_REQUESTS = 10_000;
 /** Half of what its node carries. */
 const MAX_MIB = 128;
-/** After a timeout, the router has this long to say how far the request got, and who has not answered a broadcast. */
+/** After a timeout, the router has this long to say how far the request got. */
 const GRACE_MS = 250;
+/** And this long to name who has not answered a broadcast, which may be thousands. */
+const BROADCAST_GRACE_MS = 2500;
 
 /** The host names each call by an id of its own. */
 export interface Call {
@@ -97,7 +99,7 @@ export class Endpoint {
     const { context } = this;
     let isOver = false;
     let timer = context.after(timeoutMs, () => {
-      timer = context.after(GRACE_MS, () => abort(TIMED_OUT));
+      timer = context.after(request.isBroadcast ? BROADCAST_GRACE_MS : GRACE_MS, () => abort(TIMED_OUT));
       abort(TIMED_OUT, true);
     });
     const abort = this.#quota.ask(this.#hasStopped ? refuseAsStopped : ask, request, (answer) => {
