@@ -14,7 +14,7 @@ export const ALREADY_DOWN = 'already down when this node started';
 /** Why a member is not ALIVE, or nothing if it is. */
 export function whyDown({ status, cause, planned }: Pick<Member, 'status' | 'cause' | 'planned'>): string {
   if (!cause) return '';
-  if (cause === 'refused' && status === 'SUSPECT' && !planned) return 'seems to have crashed';
+  if (cause === 'refused' && status === 'SUSPECT' && !planned) return 'may have crashed';
   if (cause === 'left' || !planned) return CAUSE_WORDS[cause];
   return `${cause === 'refused' ? 'stopped' : CAUSE_WORDS[cause]} as planned`;
 }
