@@ -73,7 +73,7 @@ function eventLine(event: NodeEvent): string {
 function details(event: NodeEvent): string {
   switch (event.event) {
     case 'member': {
-      const why = `(${event.reason}${event.planned ? ', planned' : ''})`;
+      const why = `(${event.reason}${event.planned && event.reason !== 'updated' ? ', planned' : ''})`;
       const rest = [why, event.addr, tagsText(event.tags), notesText(event)].filter(Boolean).join('  ');
       return `${printable(event.id)}  ${statusText(event.status, event.previous)} ${printable(rest)}`;
     }

@@ -34,7 +34,9 @@ export function summarise(record: MemberRecord, evidence: Grounds, selfId: strin
   if (hearsNobody)
     return 'This node hears no other member, so it may well be the one that is cut off, and its view cannot be trusted. Run "forge-cli doctor" here, and this command on another node.';
   return [
-    member.cordoned && member.status !== 'ALIVE' && 'It is cordoned, so this is planned.',
+    member.cordoned &&
+      member.status !== 'ALIVE' &&
+      (member.planned ? 'It is cordoned, so this is planned.' : 'It is cordoned, so it is kept until it returns.'),
     record.status === 'ALIVE' ? whyAlive(evidence) : whyDown(record, evidence),
     isUnconfirmed && 'No other watcher answered, so this node may be the one that is cut off: run "forge-cli doctor".',
     member.cordoned && member.status === 'ALIVE' && 'It is cordoned, so it is given no new work.',
