@@ -2,6 +2,7 @@ import { accessSync, constants } from 'node:fs';
 import { type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
 import type { Socket } from 'node:net';
 import { dirname } from 'node:path';
+import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Failure, ForgeError, messageOf } from '../protocol/core/errors.js';
 import { backoff } from '../protocol/core/random.js';
@@ -76,12 +77,8 @@ export class Client {
     return new ForgeError('NOT_SUPPORTED', `The node in ${this.dataDir} is of version 0.1.0. Restart it on this one.`);
   }
 
-  async #jsonOf(response: IncomingMessage): Promise<unknown> {
-    try {
-      return JSON.parse(Buffer.concat(await response.toArray()).toString());
-    } catch (error) {
-      throw this.#lost(error);
-    }
+  #jsonOf(response: IncomingMessage): Promise<unknown> {
+    return json(response).catch((error) => Promise.reject(this.#lost(error)));
   }
 
   async #request(

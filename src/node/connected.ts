@@ -3,7 +3,7 @@ import type { NodeEvent } from '../api/events.js';
 import type { Snapshot } from '../api/mirror.js';
 import type { About, Caller } from '../api/operations.js';
 import type { Subscriber } from '../api/service.js';
-import { Connection } from '../api/session/connection.js';
+import { CLIENT_STOPPED, Connection } from '../api/session/connection.js';
 import type { Welcome } from '../api/session/items.js';
 import { ForgeError } from '../protocol/core/errors.js';
 import { quote } from '../protocol/core/text.js';
@@ -69,7 +69,7 @@ export class Connected implements Backing {
   }
 
   stop(error?: ForgeError): Promise<void> {
-    const reason = error ?? stoppedError();
+    const reason = error ?? ForgeError.from(CLIENT_STOPPED);
     this.stopReason ??= reason;
     this.#stopping ??= (async () => {
       await this.work.stop(reason);
@@ -112,8 +112,6 @@ export class Connected implements Backing {
   }
 
   #requireRunning(): void {
-    if (this.stopReason) throw stoppedError();
+    if (this.stopReason) throw ForgeError.from(CLIENT_STOPPED);
   }
 }
-
-const stoppedError = (): ForgeError => new ForgeError('STOPPED', 'This client has stopped. Connect again.');

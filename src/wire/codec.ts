@@ -10,7 +10,7 @@ import { type Envelope, EnvelopeSchema } from './gen/envelope_pb.js';
 import { pageFromWire, pageToWire } from './pages.js';
 import { fromWire, toWire } from './plain.js';
 
-export const WIRE_VERSION = 1;
+const WIRE_VERSION = 1;
 
 const DIAGNOSTICS = { query: QuerySchema, queryReply: QueryReplySchema };
 

@@ -1,6 +1,6 @@
 import { hkdfSync, randomBytes } from 'node:crypto';
 
-export const KEY_BYTES = 32;
+const KEY_BYTES = 32;
 
 export function generateKey(): string {
   return randomBytes(KEY_BYTES).toString('base64');

@@ -3,11 +3,9 @@ import type { Cases } from '../../protocol/core/operations.js';
 import { quote } from '../../protocol/core/text.js';
 import type { HolderEffect, HolderInput } from '../../protocol/leases/holder.js';
 import { claimIn } from '../../protocol/leases/operations.js';
-import { type LeaseLimits, MAX_LEASES, MAX_WAITERS, requireLeaseTerms } from '../../protocol/leases/settings.js';
+import { type LeaseLimits, MAX_CLAIMS, requireLeaseTerms } from '../../protocol/leases/settings.js';
 import { onAbort } from '../runtime/on-abort.js';
 import type { Clock } from '../runtime/platform.js';
-
-export const MAX_CLAIMS = MAX_LEASES + MAX_WAITERS;
 
 export const defaultTtlMs = ({ maxLeaseTtlMs }: LeaseLimits): number => Math.min(5000, maxLeaseTtlMs);
 

@@ -1,6 +1,6 @@
 import { type Failure, ForgeError, messageOf } from '../../protocol/core/errors.js';
 import type { Cases } from '../../protocol/core/operations.js';
-import { type LeaseLimits, requireLeaseTerms } from '../../protocol/leases/settings.js';
+import { type LeaseLimits, MAX_CLAIMS, requireLeaseTerms } from '../../protocol/leases/settings.js';
 import {
   DEFAULT_DRAIN_TIMEOUT_MS,
   type JobEffect,
@@ -13,7 +13,7 @@ import type { Job } from '../../protocol/work/job.js';
 import { Schedule } from '../../protocol/work/schedule.js';
 import { inMicrotask } from '../runtime/clocks.js';
 import type { Clock } from '../runtime/platform.js';
-import { defaultTtlMs, MAX_CLAIMS } from './claims.js';
+import { defaultTtlMs } from './claims.js';
 
 const MAX_ERROR_LENGTH = 1000;
 

@@ -5,7 +5,7 @@ import { leaseClock, systemClock } from '../../actors/runtime/clocks.js';
 import { promised } from '../../actors/runtime/platform.js';
 import type { WorkFigure } from '../../actors/work/jobs.js';
 import { RunnerActor, type RunnerHost, type WorkEvent } from '../../actors/work/runner-actor.js';
-import { ForgeError } from '../../protocol/core/errors.js';
+import { type Failure, ForgeError } from '../../protocol/core/errors.js';
 import type { Reply } from '../../protocol/core/operations.js';
 import { jitter } from '../../protocol/core/random.js';
 import type { LeaderCall } from '../../protocol/quorum/operations.js';
@@ -27,6 +27,8 @@ const REDIAL_MS = 50;
 const MAX_ITEM_BYTES = 256 * 1024 * 1024;
 /** Past this, nothing more is kept for the log of a daemon that is not reading. */
 const MAX_UNSENT_BYTES = 16 * 1024 * 1024;
+
+export const CLIENT_STOPPED: Failure = { code: 'STOPPED', message: 'This client has stopped. Connect again.' };
 
 export interface ConnectionOptions
   extends Partial<Omit<SessionListener, 'notify'>>,
@@ -91,7 +93,7 @@ export class Connection {
   /** Only once nothing here relies on a lease. */
   close(): void {
     this.#isClosed = true;
-    this.#client.end({ code: 'STOPPED', message: 'This client has stopped. Connect again.' });
+    this.#client.end(CLIENT_STOPPED);
     clearInterval(this.#reporter);
     // What is still unsent goes out, and no paused daemon keeps this process alive.
     this.#socket?.end().unref();

@@ -125,9 +125,8 @@ export class Sessions {
   }
 
   publish(event: NodeEvent): void {
-    if (this.#open.size === 0) return;
     const item = { type: 'event', event } as const;
-    for (const session of this.#libraries) session.send(item);
+    for (const session of this.#open) if (session.terms.kind === 'library') session.send(item);
   }
 
   /** Has every library hand its work over and stop. It calls back with whether there was any. */

@@ -4,6 +4,8 @@ import { type Acquire, groupOf } from './operations.js';
 
 export const MAX_LEASES = 10_000;
 export const MAX_WAITERS = 10_000;
+/** What one process can hold and await together. */
+export const MAX_CLAIMS = MAX_LEASES + MAX_WAITERS;
 export const MIN_LEASE_TTL_MS = 100;
 
 /** What a holder needs to know of its quorum. */

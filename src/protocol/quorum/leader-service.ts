@@ -16,15 +16,18 @@ export type Respond = (result: CallResult) => void;
 
 /** Serves every member's requests for one term. */
 export class LeaderService {
-  readonly term: LeaderTerm;
   readonly features: FeatureServices;
   readonly #handlers: Handlers<typeof QUORUM_OPERATIONS, 'leader', Origin<LeaderNotice>>;
   /** By node, caller and serial, so that a request that is sent again takes no more room. */
   readonly #unanswered = new Map<string, Respond>();
 
-  constructor(term: LeaderTerm, voterHandlers: VoterHandlers, handedOver: Deadlines, clocks: WallClocks) {
+  constructor(
+    readonly term: LeaderTerm,
+    voterHandlers: VoterHandlers,
+    handedOver: Deadlines,
+    clocks: WallClocks,
+  ) {
     const { state, view, settings } = term.context;
-    this.term = term;
     this.features = startFeatures(term, state, view, settings, handedOver, (reply) =>
       clocks.read((outcome) => term.ifValid(() => reply(outcome))),
     );

@@ -8,7 +8,7 @@ const SETTLE_MS = 30_000;
 /** In `evictAfterMs`, so an hour by default. A network fault that lasts this long is no passing one. */
 const LONGEST_PAUSE = 12;
 /** How long a member that has asked to leave may still look ALIVE. */
-export const DEPARTURE_MS = 10_000;
+const DEPARTURE_MS = 10_000;
 
 export interface RosterEdit {
   readonly admit: readonly string[];

@@ -20,7 +20,7 @@ export const yielding = (why: string): Failure => ({
   message: `${why}, so this work is to end.`,
 });
 
-export const RETURNED = 'returned before its signal aborted, but it should run until then';
+const RETURNED = 'returned before its signal aborted, but it should run until then';
 
 const NOT_READY = yielding('This node is not ready');
 const LACKS_TAGS = yielding('This node no longer has the tags');
@@ -193,9 +193,11 @@ export abstract class Job<Spec extends JobSpec = JobSpec> implements HoldOwner {
     return jitter(this.context.random, Math.min(MAX_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** failures));
   }
 
-  /** How many times in a row it has failed, before this run did. */
-  protected failuresBefore(run: Run, failures: number): number {
-    return this.context.nowMs - run.startedAtMs >= MAX_BACKOFF_MS ? 0 : failures;
+  /** Warns of a run that ended unasked, counts it in `streak`, and returns how long to wait before the next. */
+  protected noteFailure(run: Run, problem: string, streak: { failures: number }): number {
+    this.warn('WORK_FAILED', `${this.title(run)} ${problem || RETURNED}. It will be started again.`);
+    if (this.context.nowMs - run.startedAtMs >= MAX_BACKOFF_MS) streak.failures = 0;
+    return this.backoffMs(streak.failures++);
   }
 
   protected warn(code: WarningCode, message: string): void {

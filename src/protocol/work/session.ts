@@ -6,7 +6,7 @@ import type { Outcome } from '../core/errors.js';
 import { chunksOf } from '../core/limits.js';
 import type { LeaseEvent } from '../leases/holder.js';
 import { isInSession, type LeaseCall, MAX_CLAIMS_PER_CALL, type Verdicts } from '../leases/operations.js';
-import { MAX_LEASES, MAX_WAITERS } from '../leases/settings.js';
+import { MAX_CLAIMS, MAX_LEASES } from '../leases/settings.js';
 import type { LeaderCall } from '../quorum/operations.js';
 import { MAX_GROUPS, MAX_SHARDS_IN_ALL } from '../shards/operations.js';
 import type { RunnerNotice } from './io.js';
@@ -35,7 +35,7 @@ export class SessionState {
       if (call.type !== 'release') this.#claims.set(claim, name);
     }
     for (const claim of this.#claims.keys()) {
-      if (this.#claims.size <= MAX_LEASES + MAX_WAITERS) break;
+      if (this.#claims.size <= MAX_CLAIMS) break;
       this.#claims.delete(claim);
     }
     return true;

@@ -12,7 +12,7 @@ import type { Delivery, Gate } from '../messaging/responder.js';
 import { SHARDS_PER_MESSAGE, type ShardPage, seatTopic } from '../shards/operations.js';
 import type { Place } from '../shards/shard-table.js';
 import type { Hold, ShardsSpec } from './io.js';
-import { Job, RETURNED, yielding } from './job.js';
+import { Job, yielding } from './job.js';
 import type { Run } from './run.js';
 import { ShardFeed } from './shard-feed.js';
 import { ShardRequests } from './shard-requests.js';
@@ -156,9 +156,7 @@ export class Shards extends Job<ShardsSpec> implements Gate {
     if (owned?.token !== run.token) return;
     if (isOverdue) this.#disown(shard, 'lost');
     if (problem === undefined) return;
-    this.warn('WORK_FAILED', `${this.title(run)} ${problem || RETURNED}. It will be started again.`);
-    owned.failures = this.failuresBefore(run, owned.failures);
-    owned.restart = this.context.after(this.backoffMs(owned.failures++), () => {
+    owned.restart = this.context.after(this.noteFailure(run, problem, owned), () => {
       owned.restart = undefined;
       this.#changed.add(shard);
       this.context.reviewSoon(this);

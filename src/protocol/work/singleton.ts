@@ -1,11 +1,11 @@
 import type { Failure } from '../core/errors.js';
 import type { Hold, LeaseSpec } from './io.js';
-import { Job, RETURNED } from './job.js';
+import { Job } from './job.js';
 import { ENDED, type Run } from './run.js';
 
 /** Work that is always to be running. Each run has a lease of its own, so after a failure a rival gets its chance. */
 export class Singleton extends Job<LeaseSpec> {
-  #failures = 0;
+  readonly #streak = { failures: 0 };
 
   protected work(hold: Hold): void {
     if (this.runs.size === 0) this.start(hold, { token: hold.token });
@@ -13,9 +13,7 @@ export class Singleton extends Job<LeaseSpec> {
 
   protected ran(run: Run, problem: string | undefined): void {
     if (problem === undefined) return;
-    this.#failures = this.failuresBefore(run, this.#failures);
-    this.warn('WORK_FAILED', `${this.title()} ${problem || RETURNED}. It will be started again.`);
-    this.pause(this.backoffMs(this.#failures++));
+    this.pause(this.noteFailure(run, problem, this.#streak));
     this.askToYield(ENDED);
   }
 }

@@ -8,6 +8,7 @@ import { MessageService, SHARDS, TIMEOUT_MS } from './message-service.js';
 import { quorumFaults } from './quorum-faults.js';
 import { type ChaosResult, ChaosRun } from './run.js';
 import { storeFaults } from './store-faults.js';
+import { restoreNodes } from './work-faults.js';
 
 const FAULTS_MS = 12_000;
 const HEALING_LIMIT_MS = 120_000;
@@ -30,7 +31,7 @@ export function messageChaos(seed: number, keepsTrace = false): ChaosResult {
   };
   const settle = (): void =>
     until(new Violation('all work runs after healing', 'a shard or the singleton has no owner'), () => {
-      tidy(cluster);
+      restoreNodes(cluster);
       while (service.workers.length < 2 * DAEMONS.length) service.startWorker(service.shortestOf(DAEMONS));
       return cluster.isWhole() && cluster.running.some(({ quorum }) => quorum.holdsLease) && service.isWhole;
     });
@@ -92,14 +93,6 @@ export function messageChaos(seed: number, keepsTrace = false): ChaosResult {
     );
     until(late, () => service.isAllRunning, TAKEOVER_MS);
   });
-}
-
-function tidy(cluster: Cluster): void {
-  for (const node of cluster.nodes) {
-    if (!node.isUp) cluster.start(node.host);
-    else if (!node.self.ready) node.ask({ type: 'setReady', ready: true });
-    else if (node.quorum.machine.view.isCordoned(node.id)) node.ask({ type: 'uncordon', id: node.id });
-  }
 }
 
 function workerFaults(service: MessageService): Fault[] {

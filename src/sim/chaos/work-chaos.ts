@@ -11,7 +11,7 @@ import { quorumFaults } from './quorum-faults.js';
 import { type ChaosResult, ChaosRun } from './run.js';
 import { loseWrites, storeFaults } from './store-faults.js';
 import { WorkCheckers } from './work-checkers.js';
-import { workFaults } from './work-faults.js';
+import { restoreNodes, workFaults } from './work-faults.js';
 
 const FAULTS_MS = 20_000;
 /** Twice the longest that a balance waits. */
@@ -107,17 +107,8 @@ export function workChaos(seed: number, keepsTrace = false): ChaosResult {
   };
 
   const requireHealth = (retired: ReadonlySet<string>): void => {
-    // A command may have been lost with its node, or come before what it was to undo.
-    const tidy = (): void => {
-      for (const node of cluster.nodes) {
-        if (retired.has(node.host)) node.stop();
-        else if (!node.isUp) cluster.start(node.host);
-        else if (!node.self.ready) node.ask({ type: 'setReady', ready: true });
-        else if (node.quorum.machine.view.isCordoned(node.id)) node.ask({ type: 'uncordon', id: node.id });
-      }
-    };
     const isHealthy = (): boolean => {
-      tidy();
+      restoreNodes(cluster, retired);
       return cluster.up.every(({ host }) => !retired.has(host)) && !lacking();
     };
     if (cluster.timeUntil(isHealthy, HEALING_LIMIT_MS, 500) > HEALING_LIMIT_MS) throw lacking();

@@ -82,3 +82,13 @@ export function workFaults(cluster: Cluster, retired: Set<string>): Fault[] {
   const deploy = deploying(retired);
   return [deploy, deploy, cordoning, notReady, revoking, wrongClock(cluster)];
 }
+
+/** Call until the cluster is well: a command may have been lost with its node, or come before what it was to undo. */
+export function restoreNodes(cluster: Cluster, retired?: ReadonlySet<string>): void {
+  for (const node of cluster.nodes) {
+    if (retired?.has(node.host)) node.stop();
+    else if (!node.isUp) cluster.start(node.host);
+    else if (!node.self.ready) node.ask({ type: 'setReady', ready: true });
+    else if (node.quorum.machine.view.isCordoned(node.id)) node.ask({ type: 'uncordon', id: node.id });
+  }
+}
