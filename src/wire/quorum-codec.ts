@@ -5,7 +5,7 @@
 import * as v from 'valibot';
 import type { ErrorCode } from '../protocol/core/errors.js';
 import type { Message } from '../protocol/core/network.js';
-import { batchOf, type Verdict, YIELD_CAUSES } from '../protocol/leases/operations.js';
+import { MAX_CLAIMS_PER_CALL, type Verdict, YIELD_CAUSES } from '../protocol/leases/operations.js';
 import type { LogCommand } from '../protocol/quorum/commands.js';
 import type { CallResult, LeaderNotice, QuorumPayload, Relayable } from '../protocol/quorum/messages.js';
 import type { LeaderCall } from '../protocol/quorum/operations.js';
@@ -26,6 +26,9 @@ import {
   voters,
 } from './changes.js';
 import type { QuorumBody } from './fixed-envelope.js';
+
+const batchOf = <Item>(item: v.GenericSchema<unknown, Item>): v.GenericSchema<unknown, Item[]> =>
+  v.pipe(v.array(item), v.maxLength(MAX_CLAIMS_PER_CALL));
 
 const ms = number;
 const ids = v.array(text);

@@ -230,18 +230,22 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
   }
 
   #answered(serial: number, outcome: Outcome<Verdicts>): void {
-    const { kind, claims, sentAtMs } = this.#calls.get(serial) as OpenCall;
+    const call = this.#calls.get(serial) as OpenCall;
+    const { kind, claims } = call;
+    const isFailed = 'failure' in outcome;
     const retryAtMs = this.#nowMs + backoff(this.random, this.#failures, RETRY_BASE_MS, RETRY_CAP_MS);
-    this.#failures = 'failure' in outcome ? this.#failures + 1 : 0;
+    this.#failures = isFailed ? this.#failures + 1 : 0;
     this.#calls.delete(serial);
     this.#openCalls[kind]--;
     if (this.#unsent[kind].size > 0) this.#gather();
+    if (kind !== 'release') this.#readVerdicts(call, outcome, retryAtMs);
+    // With the quorum out of reach, the rest would only fail in their turn.
+    else for (const claim of isFailed ? [...claims, ...this.#unsent.release] : claims) this.#close(claim);
+  }
+
+  /** A claim may have been granted or have ended while the call was out, and then its verdict no longer applies. */
+  #readVerdicts({ kind, claims, sentAtMs }: OpenCall, outcome: Outcome<Verdicts>, retryAtMs: number): void {
     const isFailed = 'failure' in outcome;
-    if (kind === 'release') {
-      // With the quorum out of reach, the rest would only fail in their turn.
-      for (const claim of isFailed ? [...claims, ...this.#unsent.release] : claims) this.#close(claim);
-      return;
-    }
     for (const [index, claim] of claims.entries()) {
       const verdict = isFailed ? ({ type: 'failed', ...outcome.failure } as const) : outcome.value.verdicts[index];
       // Its place in the queue is out of date, if it was told to ask again meanwhile.

@@ -2,8 +2,8 @@
 // later boot may only renew or release it, for a `lease run` that has outlived its daemon.
 
 import { ForgeError, failureOf } from '../core/errors.js';
-import { chunksOf } from '../core/limits.js';
 import type { Deferred, Handlers } from '../core/operations.js';
+import { chunksOf } from '../core/paging.js';
 import { DONE, type Done, gathered, type Term } from '../core/term.js';
 import { quote } from '../core/text.js';
 import type { ViewReplica } from '../membership/view/feed.js';

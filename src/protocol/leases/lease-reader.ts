@@ -1,5 +1,5 @@
-import { pageFrom } from '../core/limits.js';
 import type { Handlers } from '../core/operations.js';
+import { pageFrom } from '../core/paging.js';
 import { Subscribers } from '../core/subscribers.js';
 import type { Term } from '../core/term.js';
 import type { LeaseManager } from './lease-manager.js';

@@ -1,4 +1,4 @@
-import { chunksOf } from '../core/limits.js';
+import { chunksOf } from '../core/paging.js';
 import { LeaseHistory, type Past, type PastHolder } from './history.js';
 import { jobKindOf, type Traits } from './operations.js';
 

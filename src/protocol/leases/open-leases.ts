@@ -11,7 +11,7 @@
 //
 // A token is its grant's place in the log, so tokens rise.
 
-import { chunksOf } from '../core/limits.js';
+import { chunksOf } from '../core/paging.js';
 import { gathered, type Term } from '../core/term.js';
 import type { Timer } from '../core/timers.js';
 import { type Grant, type LeaseCommand, type LeaseTable, type Release, TOKENS_PER_QUIET } from './lease-table.js';

@@ -1,4 +1,3 @@
-import * as v from 'valibot';
 import type { Failure } from '../core/errors.js';
 import type { CallOf, Operations } from '../core/operations.js';
 import { internal, returns } from '../core/schemas.js';
@@ -121,10 +120,6 @@ export interface LeaseReading {
 export interface LeasePage {
   readonly type: 'leases';
   readonly leases: readonly LeaseInfo[];
-}
-
-export function batchOf<Item>(item: v.GenericSchema<unknown, Item>): v.GenericSchema<unknown, Item[]> {
-  return v.pipe(v.array(item), v.maxLength(MAX_CLAIMS_PER_CALL));
 }
 
 const owner = 'leader';

@@ -1,7 +1,7 @@
 // A leader that hands over has given up its lease for the rest of its term, so its deadlines are final. They are true
 // for whoever serves next, and for nobody later. So they count only in the very next term, and only once.
 
-import { chunksOf } from '../core/limits.js';
+import { chunksOf } from '../core/paging.js';
 import type { Deadlines } from '../leases/open-leases.js';
 import type { Handover } from './messages.js';
 

@@ -1,4 +1,4 @@
-import { pageFrom } from '../core/limits.js';
+import { pageFrom } from '../core/paging.js';
 import {
   type Change,
   type Configuration,

@@ -1,5 +1,5 @@
 import { lessDrift } from '../core/fencing.js';
-import { pageFrom } from '../core/limits.js';
+import { pageFrom } from '../core/paging.js';
 import { median } from '../core/statistics.js';
 import type { RaftHost } from './host.js';
 import type { AppendEntries, AppendEntriesResponse, InstallSnapshot, Stamp } from './messages.js';

@@ -1,4 +1,4 @@
-import { chunksOf } from '../core/limits.js';
+import { chunksOf } from '../core/paging.js';
 
 export interface RosterCommand {
   readonly type: 'roster';

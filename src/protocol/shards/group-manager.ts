@@ -3,7 +3,7 @@
 // when its owner has said that it has voided that very grant. A drain that takes long never grants by itself. The entry
 // that grants follows either in the log, and its token is its place there, so a shard's tokens rise.
 
-import { chunksOf } from '../core/limits.js';
+import { chunksOf } from '../core/paging.js';
 import type { Term } from '../core/term.js';
 import type { Timer } from '../core/timers.js';
 import type { OpenLease } from '../leases/open-leases.js';

@@ -1,6 +1,6 @@
 import { ForgeError } from '../core/errors.js';
-import { pageFrom } from '../core/limits.js';
 import type { Deferred, Handlers } from '../core/operations.js';
+import { pageFrom } from '../core/paging.js';
 import { Subscribers } from '../core/subscribers.js';
 import { DONE, type Done, gathered, type Term } from '../core/term.js';
 import { listed, quote, shellWord } from '../core/text.js';

@@ -3,7 +3,7 @@
 // socket that the node closed proves nothing, nor does one through a proxy, nor that of a `lease run`, whose command may live on.
 
 import type { Outcome } from '../core/errors.js';
-import { chunksOf } from '../core/limits.js';
+import { chunksOf } from '../core/paging.js';
 import type { LeaseEvent } from '../leases/holder.js';
 import { isInSession, type LeaseCall, MAX_CLAIMS_PER_CALL, type Verdicts } from '../leases/operations.js';
 import { MAX_CLAIMS, MAX_LEASES } from '../leases/settings.js';

@@ -1,4 +1,4 @@
-import { chunksOf } from '../core/limits.js';
+import { chunksOf } from '../core/paging.js';
 import { jitter } from '../core/random.js';
 import { POLL_MS } from '../core/subscribers.js';
 import type { Timer } from '../core/timers.js';

@@ -2,7 +2,7 @@
 // replaces the head, and only if it is still as its writer last saw it. No head ever recurs, so a write that comes late,
 // or twice, does nothing. That is all that is asked of the store: no watch, no lease and no clock.
 
-import { pageFrom } from '../../core/limits.js';
+import { pageFrom } from '../../core/paging.js';
 import type { LogCommand } from '../commands.js';
 import type { Mark } from '../succession.js';
 
