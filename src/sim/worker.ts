@@ -48,7 +48,7 @@ export class SimWorker implements HoldingNode {
   }
 
   ask(call: LeaderCall, onAnswer: Reply = () => undefined): void {
-    // Or a failure would be answered within the step that asked.
+    // Deferred, since a failure would otherwise be answered within the step that asked.
     this.#client.call(call, (outcome) => this.process.runAfter(0, () => onAnswer(outcome)), false);
   }
 

@@ -43,7 +43,7 @@ export async function claimDataDir(dataDir: string, isShared = false): Promise<D
     await listenAt(server, join(socketDir, ownName));
     for (const name of await readdir(socketDir)) {
       if (!name.endsWith('.claim') || name === ownName) continue;
-      const answer = await knock(join(socketDir, name));
+      const answer = await probe(join(socketDir, name));
       if (answer === 'held') {
         throw new ForgeError(
           'DATA_DIR_IN_USE',
@@ -60,7 +60,7 @@ export async function claimDataDir(dataDir: string, isShared = false): Promise<D
   }
 }
 
-function knock(path: string): Promise<'held' | 'refused' | 'gone'> {
+function probe(path: string): Promise<'held' | 'refused' | 'gone'> {
   return connectTo(path).then(
     (socket) => socket.destroy() && 'held',
     ({ code }: NodeJS.ErrnoException) =>

@@ -46,7 +46,7 @@ class Servers {
       send: (to, message) => this.inFlight.push({ from: id, to, message }),
       persist: (write) => server.writes.push(write),
       mayCampaign: () => this.candidate === id,
-      isReluctant: () => false,
+      hasLowPriority: () => false,
     };
     this.byId.set(id, Object.assign(server, { raft: new Raft(host, disk.raft) }));
   }

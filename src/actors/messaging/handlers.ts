@@ -50,7 +50,7 @@ export class Handlers {
   /** By job. */
   readonly ofGroups = new Map<number, Handler>();
   readonly effects: Cases<ResponderEffect> = {
-    // Straight after the step: nothing may come between its look at the lease and the call.
+    // `#next` calls the handler straight after this step, so that nothing comes between the check of the lease and the call.
     invoke: ({ delivery }) => {
       this.#due = delivery;
     },

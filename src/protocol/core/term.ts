@@ -1,6 +1,6 @@
 import type { Timer } from './timers.js';
 
-const GATHER_MS = 20;
+const COALESCE_MS = 20;
 
 /**
  * The right to act as leader, as a feature sees it, whatever log is behind it. All that is scheduled or proposed
@@ -26,13 +26,13 @@ export interface Term<Command> {
   isStoredByAll(index: number): boolean;
 }
 
-/** Returns a trigger for `action`. All that pull it within a moment share one run. */
-export function gathered(term: Term<never>, action: () => void): () => void {
+/** Returns a trigger for `action`. All its calls within a moment share one run. */
+export function coalesced(term: Term<never>, action: () => void): () => void {
   let isDue = false;
   return () => {
     if (isDue) return;
     isDue = true;
-    term.afterAbout(GATHER_MS, () => {
+    term.afterAbout(COALESCE_MS, () => {
       isDue = false;
       action();
     });

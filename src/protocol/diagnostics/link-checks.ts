@@ -58,7 +58,7 @@ export class LinkChecks {
     const needsStream = ({ rounds }: Check, { streamAnswered }: Tally): boolean =>
       !streamAnswered && rounds % ROUNDS_PER_STREAM_PING === 0;
     for (const [target, tallies] of this.#due(needsStream)) this.#tryStream(target, tallies);
-    // Not at once: if it is lost it blocks the stream, on which this question's copies are yet to try a small one.
+    // A lost large ping blocks the stream. So it waits until the other copies of this question have tried a small one.
     const needsLarge = ({ rounds }: Check, { streamAnswered, largeSentAtMs }: Tally): boolean =>
       streamAnswered && largeSentAtMs === undefined && rounds > ROUNDS_PER_STREAM_PING;
     for (const [target, tallies] of this.#due(needsLarge)) this.#tryLarge(target, tallies);

@@ -8,7 +8,7 @@ import type { QueryHandler } from './query-handler.js';
 
 const DEADLINE_MS = { keys: 1500, observation: 1500, checkup: STREAM_DEADLINE_MS + 2000 };
 const SECOND_TRY_MS = 300;
-const GO_BETWEENS = 2;
+const RELAYS = 2;
 /** Members that one query is waiting for at a time. */
 const WINDOW = 128;
 /** However many are silent, all have been asked by then. */
@@ -97,7 +97,7 @@ export class QueryClient {
     // The link checks of a checkup must overlap in time, so it takes every way at once.
     this.#pending.retryAfter(nonce, question.type === 'checkup' ? 0 : SECOND_TRY_MS, () => {
       if (!mayTryStream()) return runtime.send(datagramTo(addr), id, query);
-      for (const via of [{ id, addr }, ...table.sampleAlive(runtime.random, GO_BETWEENS, id)])
+      for (const via of [{ id, addr }, ...table.sampleAlive(runtime.random, RELAYS, id)])
         runtime.send(streamTo(via.addr, 'watch'), via.id, query);
     });
   }

@@ -56,7 +56,7 @@ const RENEW_AT = 0.25;
 const MAX_WAITER_GAP_MS = 2000;
 /** Each asking extends the grant, so a claim that is always too late would keep its rivals out for ever. */
 const MAX_LATE_GRANTS = 10;
-/** Further claims wait here, so that a burst of them never stands in front of a renewal. */
+/** Past these, claims wait in the holder, so that a burst of them never stands in front of a renewal. */
 const MAX_OPEN_CALLS = { release: 8, renew: Infinity, acquire: 4 };
 const RETRY_BASE_MS = 20;
 const RETRY_CAP_MS = 100;
@@ -74,12 +74,12 @@ interface Claim extends Acquire {
   next: Kind;
   token: number;
   validUntilMs: number;
-  /** It asks at `dueAtMs`, or from `ripeAtMs` on if others do. */
-  ripeAtMs: number;
+  /** It asks at `dueAtMs`, or from `earliestAtMs` on if others do. */
+  earliestAtMs: number;
   dueAtMs: number;
   isAcquiring: boolean;
   /** It was told to ask again while its `acquire` was out. */
-  isTold: boolean;
+  mustAskAgain: boolean;
   isRevoked: boolean;
   lateGrants: number;
 }
@@ -162,10 +162,10 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
       next: 'acquire',
       token: 0,
       validUntilMs: Infinity,
-      ripeAtMs: Infinity,
+      earliestAtMs: Infinity,
       dueAtMs: Infinity,
       isAcquiring: false,
-      isTold: false,
+      mustAskAgain: false,
       isRevoked: false,
       lateGrants: 0,
     };
@@ -177,28 +177,28 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
     let nextMs = Infinity;
     for (const claim of this.#claims.values()) {
       if (claim.validUntilMs <= this.#nowMs) this.#lose(claim, claim.isRevoked ? REVOKED : RAN_OUT);
-      else if (claim.ripeAtMs <= this.#nowMs) this.#ask(claim);
+      else if (claim.earliestAtMs <= this.#nowMs) this.#ask(claim);
       nextMs = Math.min(nextMs, claim.dueAtMs, claim.validUntilMs);
     }
     this.#reviewAtMs = nextMs;
   }
 
-  #askAt(claim: Claim, ripeAtMs: number, dueAtMs = ripeAtMs): void {
-    claim.ripeAtMs = ripeAtMs;
+  #askAt(claim: Claim, earliestAtMs: number, dueAtMs = earliestAtMs): void {
+    claim.earliestAtMs = earliestAtMs;
     claim.dueAtMs = dueAtMs;
     this.#reviewAtMs = Math.min(this.#reviewAtMs, dueAtMs, claim.validUntilMs);
   }
 
-  /** Whatever is half-way to its time goes along, so claims that began apart come to share a call. */
+  /** From half-way through the gap it joins any other claim's call, so claims that began apart come to share calls. */
   #askAgainWithin(claim: Claim, sentAtMs: number, gapMs: number): void {
     this.#askAt(claim, sentAtMs + gapMs / 2, sentAtMs + jitter(this.random, gapMs));
   }
 
   #ask(claim: Claim): void {
     this.#askAt(claim, Infinity);
-    // An `acquire` may be sent again after a release has overtaken it, and be granted a lease that nobody holds.
+    // It waits for its open `acquire`. If a release overtook that, a resent copy could win a lease that nobody holds.
     if (claim.isAcquiring && claim.next !== 'renew') {
-      claim.isTold = true;
+      claim.mustAskAgain = true;
     } else {
       this.#unsent[claim.next].add(claim);
       this.#gather();
@@ -249,9 +249,9 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
     for (const [index, claim] of claims.entries()) {
       const verdict = isFailed ? ({ type: 'failed', ...outcome.failure } as const) : outcome.value.verdicts[index];
       // Its place in the queue is out of date, if it was told to ask again meanwhile.
-      const isOutdated = claim.isTold && verdict?.type === 'queued';
-      if (kind === 'acquire') claim.isAcquiring = claim.isTold = false;
-      if (claim.next === kind) this.#heed(claim, isOutdated ? undefined : verdict, sentAtMs, retryAtMs);
+      const isOutdated = claim.mustAskAgain && verdict?.type === 'queued';
+      if (kind === 'acquire') claim.isAcquiring = claim.mustAskAgain = false;
+      if (claim.next === kind) this.#onVerdict(claim, isOutdated ? undefined : verdict, sentAtMs, retryAtMs);
       else if (kind === 'acquire' && claim.next === 'release') {
         // Its release has waited for this answer.
         if (isFailed && PASSING.includes(outcome.failure.code)) this.#close(claim);
@@ -260,7 +260,7 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
     }
   }
 
-  #heed(claim: Claim, verdict: Verdict | undefined, sentAtMs: number, retryAtMs: number): void {
+  #onVerdict(claim: Claim, verdict: Verdict | undefined, sentAtMs: number, retryAtMs: number): void {
     if (verdict?.type === 'held') {
       this.#confirm(claim, verdict.token, sentAtMs);
     } else if (verdict?.type === 'failed') {

@@ -4,7 +4,7 @@
 import { ForgeError, failureOf } from '../core/errors.js';
 import type { Deferred, Handlers } from '../core/operations.js';
 import { chunksOf } from '../core/paging.js';
-import { DONE, type Done, gathered, type Term } from '../core/term.js';
+import { coalesced, DONE, type Done, type Term } from '../core/term.js';
 import { quote } from '../core/text.js';
 import type { ViewReplica } from '../membership/view/feed.js';
 import { EmbargoManager } from './embargo.js';
@@ -74,7 +74,7 @@ export class LeaseManager {
     private readonly settings: LeaseSettings,
     handedOver: Deadlines,
   ) {
-    this.review = gathered(term, () => {
+    this.review = coalesced(term, () => {
       this.#endCrashed();
       for (const name of this.queue.names) this.#offer(name);
     });
@@ -159,8 +159,8 @@ export class LeaseManager {
   }
 
   /**
-   * One that has died would hold the lease up for the rest of its ttl. So its node must have been ALIVE ever since it
-   * asked, since that may be a new process by now. Gossip's word yields to a call just made.
+   * A dead waiter would hold the lease for the rest of its ttl. So its node must have been ALIVE ever since it asked: one
+   * that has come back may be a new process. A waiter that is asking right now is alive, whatever gossip says.
    */
   #firstFit(name: string): Waiter | undefined {
     for (const waiter of this.queue.waitersFor(name)) {

@@ -12,7 +12,7 @@
 // A token is its grant's place in the log, so tokens rise.
 
 import { chunksOf } from '../core/paging.js';
-import { gathered, type Term } from '../core/term.js';
+import { coalesced, type Term } from '../core/term.js';
 import type { Timer } from '../core/timers.js';
 import { type Grant, type LeaseCommand, type LeaseTable, type Release, TOKENS_PER_QUIET } from './lease-table.js';
 import type { LeaseOrigin } from './operations.js';
@@ -56,7 +56,7 @@ export class OpenLeases {
     handedOver: Deadlines,
     private readonly minQuietTtlMs: number,
   ) {
-    this.#fallQuietSoon = gathered(term, () => this.#fallQuiet());
+    this.#fallQuietSoon = coalesced(term, () => this.#fallQuiet());
     for (const grant of table.grants.values()) {
       const isQuiet = table.quiet.has(grant.token);
       const latestMs = isQuiet ? term.nowMs + QUIET_AT * grant.ttlMs : term.soleSinceMs + grant.ttlMs;

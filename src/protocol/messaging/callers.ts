@@ -63,7 +63,7 @@ export class Callers {
     link.send({ type: 'hello' });
   }
 
-  /** Its caller closes a stream on `bye`, and dials again with whatever that crossed. */
+  /** Says `bye` on the idle stream that was used least recently. Its caller sends any unanswered request on a new one. */
   #makeRoom(): boolean {
     if (this.#accepted.size < MAX_ACCEPTED_LINKS) return true;
     let quietest: Accepted | undefined;

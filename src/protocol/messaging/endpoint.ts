@@ -91,7 +91,7 @@ export class Endpoint {
     return this.#calls.size === 0 && !this.#deadline && !this.#parting;
   }
 
-  /** A topic with a gate is one process's alone, so the way to it is short if it is this one's. */
+  /** Only one process handles a topic with a gate. If that is this process, the request skips the router. */
   readonly ask: Ask = (request, respond) =>
     (this.#responder.topics.get(request.topic) ? this.#responder.serve : this.#lanes.ask)(request, respond);
 

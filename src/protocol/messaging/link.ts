@@ -25,15 +25,15 @@ export interface LinkListener {
   transmit(frame: readonly Packet[]): void;
   /** The far end has said `bye`, or makes no sense. The link is to be closed. */
   ended(): void;
-  /** While it is, requests are dropped unanswered, for a `bye` to account for. */
-  isDeaf?(): boolean;
+  /** While it is true, requests go unanswered. The `bye` that follows tells the far end that none of them ran. */
+  dropsRequests?(): boolean;
   topic?(topic: string, isHandled: boolean): void;
   /** All that was asked has been answered. */
   idle?(): void;
 }
 
 export class Link {
-  /** Until then, all waits in the queue. */
+  /** While it is false, packets wait in the queue for the far end's `hello`. */
   isOpen = true;
   readonly #queue = new Set<Packet>();
   readonly #asked = new Map<number, { readonly packet: Packet; readonly respond: Respond }>();
@@ -181,7 +181,7 @@ export class Link {
   }
 
   #serve(request: Packet & { readonly type: 'request' }): void {
-    if (this.#hasSaidBye || this.listener.isDeaf?.()) return;
+    if (this.#hasSaidBye || this.listener.dropsRequests?.()) return;
     const { id } = request;
     let isOver = false;
     const abort = this.listener.serve(request, (answer) => {

@@ -25,7 +25,7 @@ export class Processes {
   constructor(
     private readonly context: RouterContext,
     private readonly serve: Ask,
-    private readonly isDeafTo: (link: Link) => boolean,
+    private readonly dropsRequestsOf: (link: Link) => boolean,
   ) {}
 
   get links(): Link[] {
@@ -55,7 +55,7 @@ export class Processes {
   attach(process: number, isRemote: boolean): Link {
     const link: Link = new Link(this.context, {
       serve: this.serve,
-      isDeaf: () => this.isDeafTo(link),
+      dropsRequests: () => this.dropsRequestsOf(link),
       transmit: (frame) => this.context.runtime.perform({ type: 'toProcess', process, frame }),
       ended: () => this.detach(process),
       topic: (topic, isHandled) => this.#list(attached, topic, isHandled),

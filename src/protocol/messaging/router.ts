@@ -95,7 +95,7 @@ export class Router implements Machine<RouterInput, RouterEffect>, RouterContext
     },
     drain: () => {
       this.#callers.isClosed = true;
-      // Twice, so that the last request that is let in has its time too.
+      // Two waits: a request that is let in at the end of the first still gets a whole DRAIN_MS.
       this.#enter('draining', DRAIN_MS, () => this.#enter('closing', DRAIN_MS, () => this.#part()));
     },
   };
@@ -153,7 +153,7 @@ export class Router implements Machine<RouterInput, RouterEffect>, RouterContext
     return fanOut(live.map(({ id }) => ({ member: id, ask: this.#askerOf(id) })))(onward, respond);
   };
 
-  /** Or a broadcast straight after a restart would reach this member alone, and name nobody as missing. */
+  /** Without this wait, a broadcast straight after a restart would reach only this member, and name nobody as missing. */
   readonly #routeOnceJoined: Ask = (request, respond) => {
     const forwarding = new Forwarding(respond);
     if (this.#untilJoined.size === 0) this.after(this.#startedAtMs + SYNC_MS - this.nowMs, () => this.#joined());

@@ -39,7 +39,7 @@ export interface Standing {
   readonly relays: readonly string[];
 }
 
-export type BackEndNews = Observation | { readonly type: 'holderRenews' };
+export type BackEndInput = Observation | { readonly type: 'holderRenews' };
 
 export interface BackEnd {
   readonly standing: Standing;
@@ -48,7 +48,7 @@ export interface BackEnd {
   status(): QuorumStatus;
   /** Sees each message first, and may drop it. */
   admits(body: QuorumPayload): boolean;
-  observe(news: BackEndNews): void;
+  observe(input: BackEndInput): void;
   /** Begins, ends or hands over the leader's service, after each input. */
   review(): void;
   /** Called at the end of a step, so that all that it proposed shares one write. */

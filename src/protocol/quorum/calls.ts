@@ -8,7 +8,7 @@ import type { LeaderRequest, Relay, Relayable } from './messages.js';
 import type { LeaderCall } from './operations.js';
 
 /** Who sent a message, and the way back. */
-export interface Correspondent {
+export interface ReplyPath {
   readonly from: string;
   readonly boot: number;
   send(body: Relayable): void;
@@ -24,7 +24,7 @@ export class Calls {
   };
   readonly route: LeaderRoute;
   readonly #client: LeaderClient;
-  readonly #takers: Cases<Relayable, Correspondent> = {
+  readonly #handlers: Cases<Relayable, ReplyPath> = {
     request: (request, caller) => this.serve(request, caller),
     response: (response) => this.#client.onResponse(response),
     told: ({ notice }) => this.#notify(notice),
@@ -34,7 +34,7 @@ export class Calls {
     private readonly context: QuorumContext,
     hellos: HelloClient,
     { relays, problem }: { relays(): readonly string[]; problem(): string | undefined },
-    private readonly serve: (request: LeaderRequest, caller: Correspondent) => void,
+    private readonly serve: (request: LeaderRequest, caller: ReplyPath) => void,
   ) {
     this.route = new LeaderRoute(context, hellos, relays, () => {
       this.#client.routeChanged();
@@ -51,7 +51,7 @@ export class Calls {
   #send({ leader, via }: Way, request: LeaderRequest): void {
     const { id, boot } = this.context.runtime.self;
     if (leader === id) {
-      const self: Correspondent = { from: id, boot, send: (body) => handle(this.#takers, body, self) };
+      const self: ReplyPath = { from: id, boot, send: (body) => handle(this.#handlers, body, self) };
       self.send(request);
     } else {
       sendTo(
@@ -64,7 +64,7 @@ export class Calls {
 
   #read(body: Relayable, { from, boot, route }: Inbound): void {
     const send = (answer: Relayable): void => this.context.runtime.send(route, from, answer);
-    handle(this.#takers, body, { from, boot, send });
+    handle(this.#handlers, body, { from, boot, send });
   }
 
   #onRelay(relay: Relay, source: Inbound): void {
@@ -78,7 +78,7 @@ export class Calls {
     const back = { type: 'relay', from: to, boot: runtime.self.boot, to: from } as const;
     const send = (answer: Relayable): void => runtime.send(source.route, source.from, { ...back, body: answer });
     if (body.type === 'response') this.route.isDetourProven = true;
-    handle(this.#takers, body, { from, boot, send });
+    handle(this.#handlers, body, { from, boot, send });
   }
 
   #notify(notice: HolderNotice): void {

@@ -15,7 +15,7 @@ export function handoversOf({ group, term }: TermOf, timeLeft: Handover['deadlin
 }
 
 /** What the last leader has handed to this node. A page that is lost only gives its leases a whole ttl again. */
-export class Inheritance {
+export class ReceivedHandover {
   #from: TermOf | undefined;
   #deadlines = new Map<number, number>();
 

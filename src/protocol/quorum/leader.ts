@@ -1,8 +1,8 @@
 import type { Reply } from '../core/operations.js';
 import type { LeaderAnnouncements } from './announcements.js';
-import type { Correspondent } from './calls.js';
+import type { ReplyPath } from './calls.js';
 import type { WallClocks } from './clocks.js';
-import { Inheritance } from './handover.js';
+import { ReceivedHandover } from './handover.js';
 import type { QuorumContext } from './io.js';
 import { LEADER_BEAT_MS, type LeaderContact } from './leader-contact.js';
 import { LeaderService, type Respond, type VoterHandlers } from './leader-service.js';
@@ -11,7 +11,7 @@ import type { LeaderTerm } from './term.js';
 
 /** Serves exactly while this node holds the leader's lease, and tells the cluster so. */
 export class Leader {
-  readonly inheritance = new Inheritance();
+  readonly handedOver = new ReceivedHandover();
   service: LeaderService | undefined;
   isRetired = false;
   #announced: Announcement | undefined;
@@ -25,7 +25,7 @@ export class Leader {
     private readonly clocks: WallClocks,
   ) {}
 
-  serve(request: LeaderRequest, { from, boot, send }: Correspondent): void {
+  serve(request: LeaderRequest, { from, boot, send }: ReplyPath): void {
     const { caller, serial, call, isRetry } = request;
     const { service } = this;
     const { conflict } = this.announcements;
@@ -61,7 +61,7 @@ export class Leader {
 
   /** A service starts from the state machine, so nothing that an earlier one proposed may still be open. */
   begin(term: LeaderTerm, handlers: VoterHandlers): void {
-    this.service = new LeaderService(term, handlers, this.inheritance.take(term.log.position), this.clocks);
+    this.service = new LeaderService(term, handlers, this.handedOver.take(term.log.position), this.clocks);
     this.#announced = undefined;
   }
 

@@ -133,16 +133,16 @@ export class Election<Command> {
     const { runtime, settings } = this.host;
     const { electionTimeoutMs } = settings;
     const spread = Math.min(MAX_SPREAD, FIRST_SPREAD * 2 ** this.#campaigns);
-    const courtesy = this.host.isReluctant() ? 2 * FIRST_SPREAD : 0;
+    const extraWait = this.host.hasLowPriority() ? 2 * FIRST_SPREAD : 0;
     const earliestMs = Math.max(this.#promisedUntilMs, runtime.nowMs + FIRST_SPREAD * electionTimeoutMs);
-    return earliestMs + (courtesy + runtime.random() * spread) * electionTimeoutMs;
+    return earliestMs + (extraWait + runtime.random() * spread) * electionTimeoutMs;
   }
 
   /** The first try is by rank. Each later one follows a whole round, and more of them each time. */
   get #nextTurnMs(): number {
     const { runtime, settings } = this.host;
     const rivals = this.replica.log.voters.filter(({ id }) => id !== this.#crashed);
-    const rank = this.host.isReluctant() ? rivals.length : rivals.findIndex((voter) => this.replica.isSelf(voter));
+    const rank = this.host.hasLowPriority() ? rivals.length : rivals.findIndex((voter) => this.replica.isSelf(voter));
     return runtime.nowMs + (this.#turns * rivals.length + Math.max(0, rank)) * TURN * settings.heartbeatMs;
   }
 

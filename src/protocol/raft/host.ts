@@ -34,5 +34,5 @@ export interface RaftHost<Command> {
   persist(write: StoreWrite<Command>): void;
   mayCampaign(): boolean;
   /** It would give up the lead at once, so it lets the others campaign first. */
-  isReluctant(): boolean;
+  hasLowPriority(): boolean;
 }

@@ -1,5 +1,5 @@
 import type { Deferred, Handlers } from '../core/operations.js';
-import { type CallOrigin, DONE, type Done, gathered, type Term } from '../core/term.js';
+import { type CallOrigin, coalesced, DONE, type Done, type Term } from '../core/term.js';
 import type { ViewReplica } from '../membership/view/feed.js';
 import type { ROSTER_OPERATIONS } from './operations.js';
 import { type RosterEdit, RosterPolicy, requireEvictable } from './policy.js';
@@ -32,7 +32,7 @@ export class RosterReconciler {
   ) {
     this.#policy = new RosterPolicy(view, evictAfterMs, term.nowMs);
     this.#proposedEpoch = table.epoch;
-    this.viewChanged = gathered(term, () => this.#review());
+    this.viewChanged = coalesced(term, () => this.#review());
     term.after(0, () => this.#reviewForEver());
   }
 

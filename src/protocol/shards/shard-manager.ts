@@ -2,7 +2,7 @@ import { ForgeError } from '../core/errors.js';
 import type { Deferred, Handlers } from '../core/operations.js';
 import { pageFrom } from '../core/paging.js';
 import { Subscribers } from '../core/subscribers.js';
-import { DONE, type Done, gathered, type Term } from '../core/term.js';
+import { coalesced, DONE, type Done, type Term } from '../core/term.js';
 import { listed, quote, shellWord } from '../core/text.js';
 import type { OpenLease, OpenLeases } from '../leases/open-leases.js';
 import { groupOf } from '../leases/operations.js';
@@ -56,7 +56,7 @@ export class ShardManager {
     private readonly view: ViewReplica,
   ) {
     this.#readers = new Subscribers(term);
-    this.viewChanged = gathered(term, () => {
+    this.viewChanged = coalesced(term, () => {
       for (const group of this.#groups.values()) group.viewChanged();
     });
     for (const { terms } of table.groups.values()) this.#manage(terms);

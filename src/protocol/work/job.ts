@@ -13,7 +13,7 @@ const FIRST_BACKOFF_MS = 100;
 /** Work that has lasted this long starts again as if it had never failed. */
 const MAX_BACKOFF_MS = 10_000;
 /** Once its work has ended, a job that is stopping gives the quorum this long to hear of it. */
-const FAREWELL_MS = 600;
+const RELEASE_WAIT_MS = 600;
 
 export const yielding = (why: string): Failure => ({
   code: 'YIELD_REQUESTED',
@@ -39,7 +39,7 @@ export abstract class Job<Spec extends JobSpec = JobSpec> implements HoldOwner {
   #unclosedClaims = 0;
   #refusals = 0;
   #pause: Timer | undefined;
-  #farewell: Timer | undefined;
+  #stopDeadline: Timer | undefined;
   #isOver = false;
 
   constructor(
@@ -77,7 +77,7 @@ export abstract class Job<Spec extends JobSpec = JobSpec> implements HoldOwner {
   }
 
   /** Why this process wants no work, if it wants none. */
-  protected get reluctance(): Failure | undefined {
+  protected get reasonToIdle(): Failure | undefined {
     return this.#stopReason ?? this.unfitness;
   }
 
@@ -102,7 +102,7 @@ export abstract class Job<Spec extends JobSpec = JobSpec> implements HoldOwner {
   }
 
   selfChanged(_wasReady: boolean): void {
-    if (this.reluctance) this.askToYield(this.reluctance);
+    if (this.reasonToIdle) this.askToYield(this.reasonToIdle);
     this.context.reviewSoon(this);
   }
 
@@ -123,14 +123,14 @@ export abstract class Job<Spec extends JobSpec = JobSpec> implements HoldOwner {
     if (this.hold?.token && !this.hold.reasonToYield) this.work(this.hold);
     const isIdle = this.runs.size === 0;
     if (this.hold?.reasonToYield && isIdle && this.mayRelease) this.#release();
-    if (!this.hold && !this.reluctance && !this.#pause && this.mayClaim && (isIdle || spec.kind === 'shards')) {
+    if (!this.hold && !this.reasonToIdle && !this.#pause && this.mayClaim && (isIdle || spec.kind === 'shards')) {
       this.#unclosedClaims++;
       this.hold = context.acquire(this, spec.name, spec.ttlMs, this.traits);
     }
     if (!this.#stopReason || !isIdle) return;
     const finish = (): void => this.#finish(this.#stopReason as Failure);
     if (this.#unclosedClaims === 0 && !this.isAsking) finish();
-    else this.#farewell ??= context.after(this.isAsking ? DRAIN_MS : FAREWELL_MS, finish);
+    else this.#stopDeadline ??= context.after(this.isAsking ? DRAIN_MS : RELEASE_WAIT_MS, finish);
   }
 
   ended(hold: Hold, failure: Failure): void {
@@ -163,8 +163,8 @@ export abstract class Job<Spec extends JobSpec = JobSpec> implements HoldOwner {
     this.runs.set(key, run);
     this.context.perform({ type: 'start', job: this.id, run });
     if (hold.reasonToYield) run.askToYield(hold.reasonToYield);
-    this.#farewell?.cancel();
-    this.#farewell = undefined;
+    this.#stopDeadline?.cancel();
+    this.#stopDeadline = undefined;
   }
 
   protected finished(): void {
@@ -225,7 +225,7 @@ export abstract class Job<Spec extends JobSpec = JobSpec> implements HoldOwner {
 
   #finish(reason: Failure): void {
     this.#isOver = true;
-    this.#farewell?.cancel();
+    this.#stopDeadline?.cancel();
     this.#pause?.cancel();
     this.#release();
     this.finished();

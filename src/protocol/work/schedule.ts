@@ -55,7 +55,7 @@ export class Schedule extends Job<ScheduleSpec> {
       if (hold === this.#ticking) this.#isClaiming = false;
       this.context.reviewSoon(this);
       if (hold !== this.hold) return;
-      if ('value' in outcome) return this.#heed(hold, tickMs, outcome.value);
+      if ('value' in outcome) return this.#onVerdict(hold, tickMs, outcome.value);
       const { code, message } = outcome.failure;
       const isLasting = !PASSING.includes(code) && code !== 'LEASE_LOST';
       if (isLasting)
@@ -64,7 +64,7 @@ export class Schedule extends Job<ScheduleSpec> {
     });
   }
 
-  #heed(hold: Hold, tickMs: number, { token, nowMs, spentMs }: TickVerdict): void {
+  #onVerdict(hold: Hold, tickMs: number, { token, nowMs, spentMs }: TickVerdict): void {
     const { nextTick } = this.spec;
     this.#leadMs = nowMs - this.context.nowMs;
     this.#failures = 0;

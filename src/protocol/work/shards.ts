@@ -36,7 +36,7 @@ export class Shards extends Job<ShardsSpec> implements Gate {
   readonly #requests = new ShardRequests(
     this.context,
     (shard) => this.placeOf(shard),
-    () => this.reluctance && this.context.reviewSoon(this),
+    () => this.reasonToIdle && this.context.reviewSoon(this),
   );
   readonly #owned = new Map<number, Owned>();
   /** By shard, the token that it was yielded under, until the table shows that the leader has heard. */
@@ -89,7 +89,10 @@ export class Shards extends Job<ShardsSpec> implements Gate {
     return this.spec.weight > 0 && this.#feed.placement !== undefined && !this.refusal;
   }
 
-  /** Releasing would free them too, but a leader that stops might hand over before it had told their new owners. */
+  /**
+   * The seat is kept until its yielded shards have moved. Releasing it would free them too, but a leader that is stopping
+   * might then hand over before it had told their new owners.
+   */
   protected override get mayRelease(): boolean {
     return this.#yielded.size === 0 || this.refusal !== undefined;
   }
@@ -97,7 +100,7 @@ export class Shards extends Job<ShardsSpec> implements Gate {
   read(page: ShardPage): void {
     if (page.count > 0 && page.count !== this.spec.count) return;
     const hasMore = this.#feed.take(page, (shard) => this.#changed.add(shard));
-    const isWanted = this.spec.weight > 0 && !this.reluctance && !this.#feed.placement;
+    const isWanted = this.spec.weight > 0 && !this.reasonToIdle && !this.#feed.placement;
     if (hasMore) this.#isSyncDue = true;
     else if (!isWanted && !this.#isAccepted) this.#accept(undefined);
     this.context.reviewSoon(this);
@@ -223,7 +226,11 @@ export class Shards extends Job<ShardsSpec> implements Gate {
       this.#untold.delete(shard);
       if (token && yielded.push([shard, token]) === SHARDS_PER_MESSAGE) break;
     }
-    const seat = { seat: this.#seat?.token ?? 0, isLeaving: this.#isLeaving, isOwner: weight > 0 && !this.reluctance };
+    const seat = {
+      seat: this.#seat?.token ?? 0,
+      isLeaving: this.#isLeaving,
+      isOwner: weight > 0 && !this.reasonToIdle,
+    };
     this.#isSyncing = true;
     this.#isSyncDue = false;
     this.context.ask<ShardPage>(

@@ -5,7 +5,7 @@ import { Violation } from './faults.js';
 
 // These judge from events, listings and the simulator's own knowledge of the truth. They share no logic with the protocol.
 
-const GRAVITY = { ALIVE: 0, SUSPECT: 1, DEAD: 2 };
+const SEVERITY = { ALIVE: 0, SUSPECT: 1, DEAD: 2 };
 /** Long enough for a suspicion that began under a fault to have run its course. */
 const RECOVERY_MS = 6000;
 /** The longest backoff, and then the time that a restarted actor takes to say which members are gone. */
@@ -86,7 +86,7 @@ export class MembershipCheckers {
     if ((before?.status ?? null) !== after.previous) {
       throw new Violation('events add up', `${node.host} skipped a status of ${after.id}`);
     }
-    if (before && (after.incarnation - before.incarnation || GRAVITY[after.status] - GRAVITY[before.status]) < 0) {
+    if (before && (after.incarnation - before.incarnation || SEVERITY[after.status] - SEVERITY[before.status]) < 0) {
       const [from, to] = [before, after].map(({ status, incarnation }) => `${status} at ${incarnation}`);
       throw new Violation('views only move forward', `${node.host} took ${after.id} from ${from} back to ${to}`);
     }

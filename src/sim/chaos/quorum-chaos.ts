@@ -89,7 +89,7 @@ export function quorumChaos(seed: number, keepsTrace = false, isOnStore = false)
       spare = { host, disk };
     });
     const disasters = [losingDisk(), restoringStore(), restoringDisk(checkers), recovery, recovery];
-    const upheaval =
+    const voterFault =
       voters.length >= 3 && !isUpgrading && random() < 0.6
         ? (choose(random, disasters) as Fault)
         : changingVoters(excuseLeader);
@@ -97,7 +97,7 @@ export function quorumChaos(seed: number, keepsTrace = false, isOnStore = false)
     // A recovery is most at risk when leases are longer than its survivor comes to allow.
     const settings = {
       ...(cluster.quorumSettings as VoterSettings),
-      ...(upheaval === recovery && { maxLeaseTtlMs: 12_000 }),
+      ...(voterFault === recovery && { maxLeaseTtlMs: 12_000 }),
     };
     for (const host of [...hosts, 'member'])
       cluster.start(host, { drift: drift(), quorum: isVaried ? varied(random, settings) : settings });
@@ -128,7 +128,7 @@ export function quorumChaos(seed: number, keepsTrace = false, isOnStore = false)
     });
     const faults = quorumFaults(cluster, excuseLeader);
     if (store) run.strikeFor(FAULTS_MS, faults, () => undefined, ...sample(random, storeFaults(store), 3));
-    else run.strikeFor(FAULTS_MS, [...faults, ...VOTER_FAULTS], () => undefined, upheaval);
+    else run.strikeFor(FAULTS_MS, [...faults, ...VOTER_FAULTS], () => undefined, voterFault);
 
     // The leader must first hear from a voter that was upgraded while it was down.
     if (isUpgrading) cluster.runFor('15s');

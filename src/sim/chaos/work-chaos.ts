@@ -120,9 +120,9 @@ export function workChaos(seed: number, keepsTrace = false): ChaosResult {
     cluster.runFor(between(random, 0, 6000));
     const retired = new Set<string>();
     const faults = [...quorumFaults(cluster, () => undefined), ...(store ? storeFaults(store) : [])];
-    const deeds = workFaults(cluster, retired);
+    const operatorFaults = workFaults(cluster, retired);
     const backup = new Map(store?.rows);
-    run.strikeFor(FAULTS_MS, [...faults, ...deeds], () => undefined, ...deeds);
+    run.strikeFor(FAULTS_MS, [...faults, ...operatorFaults], () => undefined, ...operatorFaults);
     isHealed = true;
     requireHealth(retired);
     if (store && random() < 0.3 && !retired.has('n1')) {

@@ -1,6 +1,6 @@
 import type { Inbound } from '../../core/network.js';
 import type { Random } from '../../core/random.js';
-import type { BackEnd, BackEndNews, QuorumComponents } from '../back-end.js';
+import type { BackEnd, BackEndInput, QuorumComponents } from '../back-end.js';
 import { type StoreContext, sendTo } from '../io.js';
 import type { Announcement, Handover, Hello, LogProgress, QuorumPayload } from '../messages.js';
 import type { QuorumStatus } from '../operations.js';
@@ -10,7 +10,7 @@ import type { TokenSource } from '../succession.js';
 import { LeaderTerm } from '../term.js';
 import { StoreElection } from './election.js';
 import { KnownHistory } from './known-history.js';
-import { StoreLeadership, type Victory } from './leadership.js';
+import { StoreLeadership, type WonTerm } from './leadership.js';
 import { StoreStanding } from './standing.js';
 import { lineOfSuccession, onlyForVoters, Transfer } from './transfer.js';
 
@@ -42,7 +42,7 @@ export class OnStore implements BackEnd {
     hello: (hello, source) => this.#answerHello(hello, source),
     handover: (handover) => {
       const { mark } = this.#history;
-      if (mark) this.components.leader.inheritance.receive(handover, mark, this.context.runtime.nowMs);
+      if (mark) this.components.leader.handedOver.receive(handover, mark, this.context.runtime.nowMs);
       this.#termToSucceed = handover.term;
       this.#election.review(false);
     },
@@ -51,12 +51,12 @@ export class OnStore implements BackEnd {
   readonly #election: StoreElection;
   #transfer: Transfer | undefined;
   /** What is sent once the term has been given up in the store. */
-  #bequest: { readonly to: string; readonly handovers: readonly Handover[] } | undefined;
+  #pendingHandover: { readonly to: string; readonly handovers: readonly Handover[] } | undefined;
   #termToSucceed: number | undefined;
   #asideUntilMs = -Infinity;
   #checked: Announcement | undefined;
   /** From the last notice. It may be of the term that the same notice has brought. */
-  #hearsay: LogProgress | undefined;
+  #noticeProgress: LogProgress | undefined;
   #announced: Announcement['store'];
   #reportedTermId: number | undefined;
   #isTryingStore = false;
@@ -72,7 +72,7 @@ export class OnStore implements BackEnd {
     this.#election = new StoreElection(context, this.#history, components.announcements, {
       turn: () => this.#turn,
       hasHeardLeader: () => this.#hasHeardLeader,
-      won: (victory) => this.#lead(victory),
+      won: (won) => this.#lead(won),
     });
   }
 
@@ -83,14 +83,14 @@ export class OnStore implements BackEnd {
   /** No token is taken from a term that has not been checked against what this node knows. */
   admits(message: QuorumPayload): boolean {
     const body = message.type === 'relay' ? message.body : message;
-    if (body.type === 'notice') this.#hearsay = body.progress;
+    if (body.type === 'notice') this.#noticeProgress = body.progress;
     const isChecked = !('progress' in body && body.progress) || this.#history.advance(body.progress);
     return isChecked || body.type === 'leaderBeat' || body.type === 'notice';
   }
 
-  observe(news: BackEndNews): void {
-    // Only a node with embedded voters sent quorum messages in that version.
-    if (news.type === 'outdatedPeer') this.components.announcements.conflictWith(news.id);
+  observe(input: BackEndInput): void {
+    // In version 0.1.0 only nodes with embedded voters sent quorum messages, so that peer has another quorum.
+    if (input.type === 'outdatedPeer') this.components.announcements.conflictWith(input.id);
   }
 
   review(): void {
@@ -99,7 +99,7 @@ export class OnStore implements BackEnd {
     const { latest } = announcements;
     const { standing } = this;
     if (latest?.store && latest !== this.#checked) this.#history.learn({ ...latest, ...latest.store });
-    if (latest !== this.#checked && this.#hearsay) this.#history.advance(this.#hearsay);
+    if (latest !== this.#checked && this.#noticeProgress) this.#history.advance(this.#noticeProgress);
     this.#checked = latest;
     // It has restarted too quickly for the others to notice, and they know more of the log than it does.
     if (latest?.leader === runtime.self.id && !this.#hasHeardLeader) announcements.announceVacancy(latest);
@@ -135,20 +135,20 @@ export class OnStore implements BackEnd {
     return (line.includes(runtime.self.id) ? line.indexOf(runtime.self.id) : line.length) + Number(leader === '');
   }
 
-  #lead(victory: Victory): void {
+  #lead(won: WonTerm): void {
     const { leader, hellos } = this.components;
-    const leadership = new StoreLeadership(this.context, victory, {
+    const leadership = new StoreLeadership(this.context, won, {
       yieldsTo: (alive) => this.#isOutnumberedBy(alive),
       ended: (how) => this.#stepDown(how),
     });
     const term = new LeaderTerm(this.context, leadership);
-    this.#history.learn(victory.head);
+    this.#history.learn(won.head);
     this.standing.leadership = leadership;
     this.#election.review(false);
-    this.#announced = this.#bequest = undefined;
+    this.#announced = this.#pendingHandover = undefined;
     this.#transfer = new Transfer(term, hellos, (to) => {
       const handovers = leader.service?.wrapUp() ?? [];
-      this.#bequest = to === undefined ? undefined : { to, handovers };
+      this.#pendingHandover = to === undefined ? undefined : { to, handovers };
       leadership.vacate();
     });
     leader.begin(term, this.#transfer.handlers);
@@ -164,7 +164,7 @@ export class OnStore implements BackEnd {
   #stepDown(how: 'lost' | 'yielded' | 'vacated'): void {
     const { runtime, settings } = this.context;
     const { leader, announcements } = this.components;
-    const { to = '', handovers = [] } = (how === 'vacated' && this.#bequest) || {};
+    const { to = '', handovers = [] } = (how === 'vacated' && this.#pendingHandover) || {};
     const { position } = this.standing.leadership as StoreLeadership;
     this.#history.advance(position);
     this.standing.leadership = undefined;

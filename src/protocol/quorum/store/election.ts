@@ -16,15 +16,16 @@ import { ClusterState, firstCommands } from '../features.js';
 import type { StoreContext } from '../io.js';
 import { type Head, recordOf, STORE_FORMAT, type StoreRequest, type Swap } from './head.js';
 import type { KnownHistory } from './known-history.js';
-import type { Victory } from './leadership.js';
+import type { WonTerm } from './leadership.js';
 
 /** The members look at the store in turns, a heartbeat apart. The later its turn, the more rarely a member looks again. */
 const MAX_GAP_MS = 30_000;
 /** A firewall can make two nodes each see the other crash, again and again. So one just deposed must challenge. */
 const CRASH_DOUBT_MS = 10_000;
 /**
- * In election timeouts. The store may have gone back, so a newcomer lets those who would know come first. Each of them
- * may first have to give up a request, which takes one. A backup is seldom made while nobody leads.
+ * In election timeouts: how long a node that has heard no leader waits before it takes over. The store may have been
+ * restored, and only the others would notice, so they go first. Each may need one timeout to give up an open request.
+ * The wait is shorter if the head names no leader, since a backup is seldom made at such a moment.
  */
 const [NEWCOMER_WAIT, VACANCY_WAIT] = [1.5, 0.5];
 
@@ -33,7 +34,7 @@ export interface ElectionListener {
   turn(): number;
   /** Whether this node has heard any leader since it started, and so knows how far the log had come. */
   hasHeardLeader(): boolean;
-  won(victory: Victory): void;
+  won(won: WonTerm): void;
 }
 
 /** What this node has been waiting out, and since when. */

@@ -11,7 +11,7 @@ import type { FencedLog } from '../term.js';
 import { type Head, recordOf, recordsOf, type Swap } from './head.js';
 
 /** A term that has just been taken. */
-export interface Victory {
+export interface WonTerm {
   readonly head: Head;
   readonly askedAtMs: number;
   /** Until then an earlier leader may believe in its lease. */
@@ -52,7 +52,7 @@ export class StoreLeadership implements FencedLog {
 
   constructor(
     private readonly context: StoreContext,
-    { head, askedAtMs, soleFromMs, commands }: Victory,
+    { head, askedAtMs, soleFromMs, commands }: WonTerm,
     private readonly listener: LeadershipListener,
   ) {
     context.state.restore(commands);

@@ -7,7 +7,7 @@ import type { RaftHost } from '../../raft/host.js';
 import type { Progress } from '../../raft/progress.js';
 import { Raft } from '../../raft/raft.js';
 import { BLANK, type Stored } from '../../raft/stored.js';
-import type { BackEnd, BackEndNews, QuorumComponents } from '../back-end.js';
+import type { BackEnd, BackEndInput, QuorumComponents } from '../back-end.js';
 import type { LogCommand } from '../commands.js';
 import { firstCommands } from '../features.js';
 import { sendTo, type VoterContext } from '../io.js';
@@ -54,7 +54,7 @@ export class Voters implements BackEnd {
   readonly #startup: Startup;
   readonly #bootstrap: Bootstrap;
   readonly #crash: LeaderCrash;
-  readonly #news: Cases<BackEndNews> = {
+  readonly #inputs: Cases<BackEndInput> = {
     view: () => {
       this.#bootstrap.viewChanged();
       this.#crash.viewChanged();
@@ -84,7 +84,7 @@ export class Voters implements BackEnd {
           'value' in outcome ? raft.replica.stored() : raft.replica.storeFailed(outcome.failure.message),
         ),
       mayCampaign: () => this.#startup.isAwake && !leader.isRetired && known.isVoter,
-      isReluctant: () => view.isCordoned(runtime.self.id),
+      hasLowPriority: () => view.isCordoned(runtime.self.id),
     };
     const raft: Raft<LogCommand> = new Raft(host, stored);
     const known: KnownQuorum = new KnownQuorum(context, raft, announcements, contact);
@@ -110,7 +110,7 @@ export class Voters implements BackEnd {
     this.readers = {
       raft: (message, { from, route }) =>
         hasDisk && raft.receive(message, from, (answer) => runtime.send(route, from, answer)),
-      handover: (handover) => leader.inheritance.receive(handover, raft.replica.hard, runtime.nowMs),
+      handover: (handover) => leader.handedOver.receive(handover, raft.replica.hard, runtime.nowMs),
       hello: (hello, source) => this.#answerHello(hello, source, hasDisk && hello.needsStore),
     };
     runtime.every(settings.electionTimeoutMs, () => this.#warnIfStuck());
@@ -127,8 +127,8 @@ export class Voters implements BackEnd {
     return true;
   }
 
-  observe(news: BackEndNews): void {
-    handle(this.#news, news);
+  observe(input: BackEndInput): void {
+    handle(this.#inputs, input);
   }
 
   review(): void {
