@@ -2,6 +2,7 @@ import { ForgeError } from '../../protocol/core/errors.js';
 import type { Cases } from '../../protocol/core/operations.js';
 import type { JobEffect, LeaseHolder, RunnerInput } from '../../protocol/work/io.js';
 import { MAX_WATCHES } from '../../protocol/work/watches.js';
+import { onAbort } from '../runtime/on-abort.js';
 
 /** A reader that falls further behind misses the oldest. */
 const MAX_UNREAD = 100;
@@ -46,9 +47,8 @@ export class Watches {
         `This node watches ${MAX_WATCHES} leases, which is the limit. End some of the loops.`,
       );
     const reader: Reader = { unread: [], wake: () => undefined };
-    const wake = (): void => reader.wake();
     this.#readers.set(watch, reader);
-    signal?.addEventListener('abort', wake);
+    const forget = signal && onAbort(signal, () => reader.wake());
     try {
       this.step({ type: 'watch', watch, name });
       for (signal?.throwIfAborted(); this.#readers.has(watch); signal?.throwIfAborted()) {
@@ -57,7 +57,7 @@ export class Watches {
         else await new Promise<void>((resolve) => Object.assign(reader, { wake: resolve }));
       }
     } finally {
-      signal?.removeEventListener('abort', wake);
+      forget?.();
       this.#end(watch);
     }
   }
