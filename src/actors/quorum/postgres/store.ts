@@ -8,12 +8,16 @@ import { ForgeError } from '../../../protocol/core/errors.js';
 import { printable } from '../../../protocol/core/text.js';
 import type { TextSwap } from '../../../wire/store-codec.js';
 import { Names } from '../../network/names.js';
+import { systemClock } from '../../runtime/clocks.js';
+import { RestartBackoff } from '../../runtime/restart-backoff.js';
 import type { SharedStore } from '../shared-store.js';
 
 const CREATE =
   'CREATE TABLE IF NOT EXISTS forge_cluster (cluster text, key bigint, value text NOT NULL, PRIMARY KEY (cluster, key))';
 
 const UNDEFINED_TABLE = '42P01';
+/** A wrong user, password or database. Each try costs the server a process and a line of its log. */
+const REFUSED_LOGIN = /^(28|3D)/;
 /** By SQLSTATE, or by its class. */
 const REMEDIES: Record<string, string> = {
   '42501': `Grant its user SELECT, INSERT, UPDATE and DELETE on forge_cluster. If there is no such table, first run "${CREATE}", or grant CREATE on the schema instead`,
@@ -33,6 +37,9 @@ export class PostgresStore implements SharedStore {
   readonly #cluster: string;
   readonly #quote: (text: string) => string;
   readonly #timeoutMs: number;
+  readonly #backoff = new RestartBackoff({ clock: systemClock, random: Math.random });
+  /** Until then, requests fail with this error and open no connection. */
+  #refusedLogin: { readonly error: Error; readonly untilMs: number } | undefined;
 
   constructor(pg: Pick<typeof import('pg'), 'Pool' | 'escapeLiteral'>, config: PostgresConfig, cluster: string) {
     const { lookup } = new Names(0);
@@ -117,9 +124,15 @@ export class PostgresStore implements SharedStore {
 
   /** A server that waits for a lock does not notice that its client has gone, so it must give up by itself. */
   async #run<Row>(statement: string): Promise<Row[]> {
-    const results: unknown = await this.#pool.query(
-      `SET LOCAL lock_timeout = ${Math.ceil(this.#timeoutMs / 2)}; ${statement}`,
-    );
+    if (this.#refusedLogin && systemClock.nowMs < this.#refusedLogin.untilMs) throw this.#refusedLogin.error;
+    const results: unknown = await this.#pool
+      .query(`SET LOCAL lock_timeout = ${Math.ceil(this.#timeoutMs / 2)}; ${statement}`)
+      .catch((error) => {
+        if (REFUSED_LOGIN.test(error.code))
+          this.#refusedLogin = { error, untilMs: systemClock.nowMs + this.#backoff.failed() };
+        throw error;
+      });
+    this.#backoff.running();
     return (results as QueryResult[]).at(-1)?.rows ?? [];
   }
 }
