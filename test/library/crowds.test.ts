@@ -38,7 +38,7 @@ test('a broadcast to a thousand members, on real streams, has every answer', asy
   expect((await engineOf(node).call('traffic')).openStreams).toBeLessThan(MAX_DIALLED_LINKS + 20);
 });
 
-test('a flood of messages costs no suspicion, election or lease', async ({ sandbox }) => {
+test('a flood of messages costs no suspicion, election or lease', async ({ sandbox, skip }) => {
   const voters = await threeVoters(sandbox);
   const leader = await leaderOf(voters);
   const { term } = await leader.control.call('status');
@@ -63,7 +63,8 @@ test('a flood of messages costs no suspicion, election or lease', async ({ sandb
   await Promise.all(programs.map(({ exited }) => exited));
 
   for (const { jsonLines } of programs) expect(jsonLines[1].answered).toBeGreaterThan(100);
-  if (voters.some(({ hasStalled }) => hasStalled)) return;
+  const wasStarved = voters.some(({ hasStalled }) => hasStalled);
+  skip(wasStarved, 'a daemon stood still, so a suspicion or an election would prove nothing');
   expect(programs.map(({ jsonLines }) => jsonLines[1].isValid)).toEqual([true, true, true]);
   expect(voters.flatMap((voter) => voter.events({ status: 'SUSPECT' }))).toEqual([]);
   expect(await leader.control.call('status')).toMatchObject({ term, role: 'leader' });

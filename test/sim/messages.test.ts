@@ -36,8 +36,9 @@ function echoing(options) {
 const failuresIn = (answers) =>
   answers.flatMap(({ member, failure }) => (failure ? [[member, failure.code, failure.mayHaveRun]] : []));
 
-test('a broadcast to 1,000 members has every answer within the limit on streams, and names those that are silent', () => {
-  const cluster = echoing({ nodes: 1000 });
+test('a broadcast to over twice as many members as it has streams has every answer, and names those that are silent', () => {
+  const nodes = 2 * MAX_DIALLED_LINKS + 8;
+  const cluster = echoing({ nodes });
   const sender = cluster.node('n1');
   let mostStreams = 0;
   const meanwhile = () => {
@@ -46,11 +47,11 @@ test('a broadcast to 1,000 members has every answer within the limit on streams,
       [...sender.port.dialled.keys()].filter((key) => key.startsWith('messages')).length,
     );
   };
-  const lost = ['n10', 'n500', 'n999'];
+  const lost = ['n10', 'n260', 'n519'];
   for (const host of lost) cluster.powerOff(host);
   const answers = ask(cluster, sender, { isBroadcast: true }, { meanwhile });
 
-  expect(new Set(answers.map(({ member }) => member)).size).toBe(1000);
+  expect(new Set(answers.map(({ member }) => member)).size).toBe(nodes);
   expect(failuresIn(answers).sort()).toEqual(lost.map((id) => [id, 'MEMBER_UNREACHABLE', false]));
   expect(mostStreams).toBe(MAX_DIALLED_LINKS);
 }, 600_000);
