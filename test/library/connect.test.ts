@@ -74,6 +74,8 @@ describe.concurrent('connect', () => {
       client.on('lease', ({ shard }) => shard === undefined && leases.push(n));
       return client.shards('rooms', { count: 6, handle: () => n, ...LONG });
     });
+    // A call follows the handler on its client's socket, so its answer shows that the daemon knows of the handler.
+    await Promise.all(clients.map((client) => client.members()));
     expect((await clients[0].broadcast('who')).map(({ id, value }) => id + value).sort()).toEqual([
       'n10',
       'n11',

@@ -19,7 +19,7 @@ test.for([
   [(node) => node.singleton('job', work, { ttl: 1 }), 'ttlMs'],
   [(node) => node.singleton('job', work, { ttlMs: 1 }), 'ttl'],
   [(node) => node.singleton('job', work, { drainTimeoutMs: -1 }), 'drainTimeoutMs'],
-  [(node) => node.singleton('job', work, { tags: { a: 1 } }), 'text'],
+  [(node) => node.singleton('job', work, { tags: { a: {} } }), 'text'],
   [(node) => node.every('job', work), 'schedule'],
   [(node) => node.every('job', '* *', work), 'cron'],
   [(node) => node.shards('job'), 'count'],
