@@ -3,6 +3,7 @@
 
 import * as v from 'valibot';
 import { NETWORK_OPERATIONS } from '../actors/network/operations.js';
+import type { WorkFigure } from '../actors/work/jobs.js';
 import type { Reloaded } from '../config/reload.js';
 import type { InputOf, Operations } from '../protocol/core/operations.js';
 import { argument, memberId, name, nothing, only, returns, wholeNumber } from '../protocol/core/schemas.js';
@@ -113,6 +114,13 @@ export const NODE_OPERATIONS = {
     isReading: true,
     input: nothing,
     result: returns<RecentWarning[]>(),
+  },
+  jobs: {
+    owner,
+    summary: 'The singletons, schedules and groups that this node’s processes offer to run.',
+    isReading: true,
+    input: nothing,
+    result: returns<readonly WorkFigure[]>(),
   },
   explain: {
     owner,

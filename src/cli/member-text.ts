@@ -26,7 +26,10 @@ export function tagsText(tags: Tags): string {
 /** Why a member is not ALIVE, and since when. */
 function absenceText(member: Member): string {
   if (!member.cause) return '';
-  return whyDown(member) + (member.statusForMs === null ? `, ${ALREADY_DOWN}` : ` ${duration(member.statusForMs)} ago`);
+  return (
+    whyDown(member) +
+    (member.statusForMs === null ? `, ${ALREADY_DOWN}` : `, ${member.status} for ${duration(member.statusForMs)}`)
+  );
 }
 
 export function allNotesText(member: Member): string {

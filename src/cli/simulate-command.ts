@@ -1,9 +1,18 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { ChaosName } from '../sim/chaos/catalogue.js';
 import { withExamples } from './program.js';
 import type { SimulateFlags } from './simulate.js';
 
 const EXPERIMENTS = ['idle', 'change', 'crash', 'silent', 'pause', 'partition', 'mass', 'survivor'] as const;
-const SCENARIOS = ['overview', ...EXPERIMENTS, 'chaos', 'quorum-chaos', 'store-chaos'] as const;
+/** Named again, so that no other command loads the simulator. */
+const CHAOS: Record<ChaosName, true> = {
+  chaos: true,
+  'quorum-chaos': true,
+  'store-chaos': true,
+  'work-chaos': true,
+  'message-chaos': true,
+};
+const SCENARIOS = ['overview', ...EXPERIMENTS, ...Object.keys(CHAOS)];
 
 export function addSimulateCommand(program: Command): void {
   const command = program

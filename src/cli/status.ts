@@ -1,4 +1,5 @@
 import type { Client } from '../api/client.js';
+import { type Job, jobsOf } from '../api/jobs.js';
 import type { About, GroupInfo } from '../api/operations.js';
 import { ForgeError } from '../protocol/core/errors.js';
 import { listed, printable, quote } from '../protocol/core/text.js';
@@ -18,11 +19,12 @@ interface Problem {
   readonly message: string;
 }
 
-/** `quorum` is null without one, and `leases` and `groups` also while its leader cannot be asked. */
+/** `quorum` is null without one, and the work also while its leader cannot be asked. */
 export interface Summary {
   readonly node: About & { readonly ready: boolean };
   readonly members: readonly Member[];
   readonly quorum: QuorumStatus | null;
+  readonly jobs: readonly Job[] | null;
   readonly leases: readonly LeaseInfo[] | null;
   readonly groups: readonly GroupInfo[] | null;
   readonly problems: readonly Problem[];
@@ -35,24 +37,27 @@ export async function readSummary(node: Client): Promise<Summary> {
     if (error.code !== 'QUORUM_OFF') problems.push({ code: error.code, message: error.message });
     return null;
   };
-  const [about, members, { ready, reasons }, warnings, quorum] = await Promise.all([
+  const [about, members, { ready, reasons }, warnings, wanted, quorum] = await Promise.all([
     node.call('about'),
     node.call('members'),
     node.call('readiness'),
     node.call('warnings'),
+    node.call('jobs'),
     node.call('status').catch(note),
   ]);
   const work = quorum?.quorate && (await Promise.all([node.call('leases'), node.call('groups')]).catch(note));
   const [leases = null, groups = null] = work || [];
+  const jobs = leases && jobsOf(wanted, leases);
   const isSaid = (problem: string): boolean => reasons.some(({ message }) => message.includes(problem));
   problems.unshift(
     ...reasons,
     ...memberProblems(members),
     ...(quorum?.problems ?? []).flatMap((message) => (isSaid(message) ? [] : { code: 'QUORUM', message })),
+    ...jobProblems(jobs ?? []),
     ...(groups ?? []).flatMap(groupProblem),
     ...warnings.map(({ code, message, agoMs }) => ({ code, message: `${duration(agoMs)} ago: ${message}` })),
   );
-  return { node: { ...about, ready }, members, quorum, leases, groups, problems };
+  return { node: { ...about, ready }, members, quorum, jobs, leases, groups, problems };
 }
 
 function memberProblems(members: readonly Member[]): Problem[] {
@@ -62,13 +67,19 @@ function memberProblems(members: readonly Member[]): Problem[] {
   return ids.length > 0 ? [{ code: 'MEMBER_DOWN', message }] : [];
 }
 
+function jobProblems(jobs: readonly Job[]): Problem[] {
+  const idle = jobs.flatMap(({ name, holder }) => (holder ? [] : name));
+  const message = `Nobody runs ${listed(idle)}. Each needs a process whose node is ready, is not cordoned and has its tags, and work that does not fail.`;
+  return idle.length > 0 ? [{ code: 'JOB_UNOWNED', message }] : [];
+}
+
 function groupProblem({ name, count, unowned }: GroupInfo): Problem[] {
   const message = `${unowned.length} of the ${count} shards of ${quote(name)} have no owner. Start a process that runs them, or drop the group.`;
   return unowned.length > 0 ? [{ code: 'SHARDS_UNOWNED', message }] : [];
 }
 
-export function summaryText({ node, members, quorum, leases, groups, problems }: Summary): string {
-  const jobs = sortedBy(leases?.filter(({ kind }) => kind) ?? [], ({ name }) => name);
+export function summaryText({ node, members, quorum, leases, groups, problems, ...rest }: Summary): string {
+  const jobs = sortedBy(rest.jobs ?? [], ({ name }) => name);
   const head = facts({
     Node: `${node.id} of ${node.cluster}, at ${node.addr}, ${node.ready ? 'ready' : 'not ready'}`,
     Members: membersText(members, quorum?.missing ?? []),
@@ -117,13 +128,13 @@ function quorumText({ quorate, leader, term, voters }: QuorumStatus): string {
   return `${quorate ? 'quorate' : 'NOT quorate'}, leader ${leader ?? 'none'}, term ${term}${kept}`;
 }
 
-function workText(jobs: readonly LeaseInfo[], leases: readonly LeaseInfo[], groups: readonly GroupInfo[]): string {
+function workText(jobs: readonly Job[], leases: readonly LeaseInfo[], groups: readonly GroupInfo[]): string {
   const schedules = jobs.filter(({ kind }) => kind === 'schedule').length;
   const counts = {
     'singleton(s)': jobs.length - schedules,
     'schedule(s)': schedules,
     'group(s) of shards': groups.length,
-    'lease(s)': leases.length - jobs.length,
+    'lease(s)': leases.filter(({ kind }) => !kind).length,
   };
   return counted(counts) || 'none';
 }
@@ -136,11 +147,14 @@ function memberTable(members: readonly Member[]): string {
   ]);
 }
 
-function jobTable(jobs: readonly LeaseInfo[]): string {
+function jobTable(jobs: readonly Job[]): string {
   return table(jobs, [
     { title: 'JOB', text: ({ name }) => name, style: () => 'bold' },
     { title: 'KIND', text: ({ kind = '' }) => kind },
-    { title: 'RUNS ON', text: ({ holder, ending }) => (ending ? `${holder}, which is to give it up` : holder) },
+    {
+      title: 'RUNS ON',
+      text: ({ holder = 'nobody', ending }) => (ending ? `${holder}, which is to give it up` : holder),
+    },
   ]);
 }
 

@@ -44,6 +44,8 @@ function valueIn(key: Key, text: string): unknown {
 /** Other programs have FORGE_ variables too, so only a name that is very like one of ours counts. */
 function nearMissOf(variable: string, text: string): string | undefined {
   if (FOREIGN.test(variable) || (/^(tcp|udp|sctp):\/\//.test(text) && variable.endsWith('_PORT'))) return undefined;
+  const inGroup = VARIABLES.filter((known) => GROUP.test(variable) && known.startsWith(`${variable}_`));
+  if (inGroup.length > 0) return inGroup.slice(0, 3).join(' or ');
   const guess = closest(variable, VARIABLES);
   const isClose = distance(variable, guess) <= (variable.length > 12 ? 2 : 1) || GROUP.test(variable);
   return VARIABLES.find((known) => lettersOf(known) === lettersOf(variable)) ?? (isClose ? guess : undefined);

@@ -10,8 +10,7 @@ const MAX_FILE_BYTES = 1024 * 1024;
 const MAX_DEPTH = 16;
 
 export function readConfigFile(path: string): Record<string, unknown> {
-  const remedy =
-    'Name a config file with --config (one that holds {} will do), or set FORGE_ID and others in its place.';
+  const remedy = 'Name one with FORGE_CONFIG or --config ({} will do), or set FORGE_ID and others in its place.';
   return parseObject(path, readText(path, remedy));
 }
 

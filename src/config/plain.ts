@@ -18,7 +18,9 @@ const FROM_TEXT: Partial<Record<(typeof KINDS)[Key], (text: string) => unknown>>
   },
   list: (text) => fromJson(text) ?? text.split(/[\s,]+/).filter(Boolean),
   tags(text) {
-    const pairs = text.split(',').flatMap((pair) => (pair.trim() ? [/^([^=]*)=(.*)$/s.exec(pair)] : []));
+    const pairs = text
+      .split(/,|\s(?=[^\s=,]+=)/)
+      .flatMap((pair) => (pair.trim() ? [/^([^=]*)=(.*)$/s.exec(pair)] : []));
     const tags = pairs.every((pair) => pair !== null) && pairs.map(([, key, value]) => [key?.trim(), value?.trim()]);
     return fromJson(text) ?? (tags ? Object.fromEntries(tags) : text);
   },

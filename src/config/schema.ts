@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import { DEFAULT_PORT } from '../protocol/core/address.js';
-import { MAX_WATCHERS } from '../protocol/core/limits.js';
+import { MAX_WATCHERS, type Tags } from '../protocol/core/limits.js';
 import {
   address,
   amount,
@@ -72,7 +72,14 @@ export const configSchema = only({
     'Base64 of 32 bytes each. The first encrypts; any of them decrypts. Default, on loopback only: this user’s own key.',
   ),
   keyFile: setting(text, 'A file of keys, one a line, in place of keys.'),
-  tags: setting(tags, 'Strings that every member sees.', {}),
+  tags: setting(
+    v.pipe(
+      v.custom<Tags>((given) => typeof given !== 'string', 'must be pairs such as "role=api,zone=a"'),
+      tags,
+    ),
+    'Strings that every member sees.',
+    {},
+  ),
   dataDir: setting(text, 'State and the control socket. Default for the daemon: .forge/<id>.'),
   socketGroup: setting(
     v.union([text, wholeNumber], 'must be a group’s name or number'),

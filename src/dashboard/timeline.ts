@@ -4,7 +4,7 @@ import type { TimelineEntry } from '../api/http/timeline.js';
 import type { Cause, MemberChange } from '../protocol/membership/view/status.js';
 import { ALREADY_DOWN, CAUSE_WORDS, whyDown } from './causes.js';
 import { byId, html, type Part, show } from './dom.js';
-import { clock, count, day, name, tag, time, toneOf } from './words.js';
+import { clock, count, day, name, naturally, tag, time, toneOf } from './words.js';
 
 const MAX_NAMED = 4;
 /** A node that took longer than this to hear of a member cannot say how that was when it started. */
@@ -46,8 +46,9 @@ function item(entry: TimelineEntry, overview: Overview): Element {
   );
 }
 
-function subjects({ ids, count: total }: TimelineEntry): Part {
+function subjects({ ids: unsorted, count: total }: TimelineEntry): Part {
   if (total === 0) return undefined;
+  const ids = unsorted.toSorted(naturally);
   const named = ids.slice(0, MAX_NAMED).flatMap((id, index) => [index > 0 && ', ', name(id)]);
   const title = ids.slice(MAX_NAMED).join(', ') + (total > ids.length ? ', …' : '');
   return [...named, total > MAX_NAMED && html('span', { title }, ` and ${count(total - MAX_NAMED)} more`), ' '];
@@ -85,12 +86,15 @@ function describeHandover({ kind, from, to, reason }: Handover): Description {
 }
 
 function describeTransition(event: MemberChange, isAtStart: boolean): Description {
-  const { status, previous, reason, planned, discovered } = event;
+  const { status, previous, reason, discovered } = event;
+  // An event counts any cordon, even one that came after the failure.
+  const planned = reason === 'left' || (event.planned && !discovered);
   if (reason === 'refuted') return ['alive', 'answers again', `was ${previous}`];
   if (status === 'ALIVE' && discovered) return ['alive', 'already running when this node joined'];
   if (status === 'ALIVE') return ['alive', previous ? 'rejoined' : 'joined'];
   const why = whyDown({ status, cause: reason as Cause, planned });
-  if (discovered) return [toneOf(event), isAtStart ? ALREADY_DOWN : 'already down when this node heard of it', why];
+  if (discovered)
+    return [toneOf({ status, planned }), isAtStart ? ALREADY_DOWN : 'already down when this node heard of it', why];
   return [toneOf(event), why, status];
 }
 

@@ -37,8 +37,19 @@ export interface MetricsRegistry {
   removeSingleMetric(name: string): void;
 }
 
+/** Settings, also as people write them: `'10s'` for a duration, `'a, b'` for a list, and a number or a boolean as a tag. */
+export type Plain<Options> = {
+  [Key in keyof Options]: Key extends `${string}Ms` | 'seeds' | 'keys' | 'voters' | 'etcd'
+    ? Options[Key] | string
+    : Key extends 'tags'
+      ? Record<string, string | number | boolean> | string | undefined
+      : Key extends 'gossip' | 'detector' | 'quorum'
+        ? Plain<Options[Key]>
+        : Options[Key];
+};
+
 /** What `startNode` takes: the keys of node.json, and the application's own logger and registry. */
-export interface StartOptions extends NodeOptions {
+export interface StartOptions extends Plain<NodeOptions> {
   /** A pino logger, which gets every event. Its own level counts, and not `logLevel`. */
   logger?: Logger | undefined;
   /** A prom-client registry, which has the node's metrics until it stops. */

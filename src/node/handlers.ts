@@ -1,3 +1,4 @@
+import type { WorkFigure } from '../actors/work/jobs.js';
 import type { About, Caller, NODE_OPERATIONS } from '../api/operations.js';
 import type { PolledLeases } from '../api/polled-leases.js';
 import type { Config } from '../config/config.js';
@@ -23,6 +24,7 @@ export interface NodeInternals {
   readonly machine: Machine;
   readonly nowMs: number;
   readonly recentWarnings: RecentWarnings;
+  readonly figures: readonly WorkFigure[];
   readonly history: History;
   readonly guard: TokenGuard;
   readonly work: WorkHost;
@@ -46,6 +48,7 @@ export function nodeHandlers(node: NodeInternals): AsyncHandlers<typeof NODE_OPE
     about: () => node.about(),
     reload: () => node.reload(),
 
+    jobs: () => node.figures,
     warnings: () => node.recentWarnings.list(node.nowMs),
 
     async readiness() {

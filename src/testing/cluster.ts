@@ -7,7 +7,7 @@ import type { ForgeNode } from '../node/forge-node.js';
 import { handleOf } from '../node/handle.js';
 import { aFunction, optionsOf, signal } from '../node/options.js';
 import type { WaitOptions } from '../node/work.js';
-import { ForgeError } from '../protocol/core/errors.js';
+import { ForgeError, outcomeOf } from '../protocol/core/errors.js';
 import { refuseIf } from '../protocol/core/limits.js';
 import { argument, name, only, wholeNumber } from '../protocol/core/schemas.js';
 import { listed, quote } from '../protocol/core/text.js';
@@ -53,7 +53,9 @@ export class Simulation implements TestCluster {
   readonly #time: Time;
   readonly #places = new Map<string, Place>();
   readonly #starting = new Set<string>();
-  #isOver = false;
+  /** Of each partition in force, all the sides but the last. */
+  #cutOff: string[] = [];
+  #stopping: Promise<void> | undefined;
 
   static async form(options: TestClusterOptions | undefined): Promise<TestCluster> {
     const { nodes, seed, now, settings, advanceTimers } = optionsOf(clusterOptions, options);
@@ -85,7 +87,12 @@ export class Simulation implements TestCluster {
     return this.startMs + Math.floor(this.#world.clock.nowMs);
   }
 
-  readonly advance = async (ms: number): Promise<void> => await this.sleep(ms);
+  /** Even from within a node's work, whose own clock may be paused. */
+  readonly advance = (ms: number): Promise<void> =>
+    ownClock.run(undefined, async () => {
+      this.#requireRunning();
+      await this.sleep(ms);
+    });
 
   readonly sleep = (ms: number, options?: WaitOptions): Promise<void> => {
     const clock = ownClock.getStore() ?? this.#world.clock;
@@ -111,6 +118,8 @@ export class Simulation implements TestCluster {
     if (place.state !== 'up') return;
     place.state = 'crashed';
     place.machine.kill();
+    // A dead process warns of nothing, though its work is seen to end.
+    place.node.removeAllListeners('warning').on('warning', () => undefined);
     const error = new ForgeError('STOPPED', `The test crashed ${quote(id)}. cluster.start() starts it again.`);
     void ownClock.run(place.machine.process, () => place.engine.stop(error));
   };
@@ -128,17 +137,19 @@ export class Simulation implements TestCluster {
     const rest = [...this.#places.keys(), STORE_HOST].filter((id) => !sides[0]?.includes(id));
     if (sides.length === 1) sides.push(rest);
     for (const [at, side] of sides.entries()) this.#world.split(side, sides.slice(at + 1).flat());
+    this.#cutOff.push(...sides.slice(0, -1).flat());
   };
 
   readonly heal = (): void => {
     this.#world.heal();
+    this.#cutOff = [];
     for (const id of this.#places.keys()) this.resume(id);
   };
 
   readonly start = async (given?: string): Promise<ForgeNode> => {
     const id = argument('The id', name, given ?? this.#freshId());
     const earlier = this.#places.get(id);
-    if (this.#isOver) throw new ForgeError('STOPPED', 'This test cluster has stopped. Create a new one.');
+    this.#requireRunning();
     const isTaken = earlier?.state === 'up' || this.#starting.has(id) || id === STORE_HOST;
     refuseIf(`The id ${quote(id)}`, isTaken ? 'is in use: crash its node, or stop it first' : undefined);
     const { addr = this.#world.freshAddr(), disk = new Disk() } = earlier ?? {};
@@ -149,6 +160,7 @@ export class Simulation implements TestCluster {
       : Array.from(this.#places.values(), (place) => place.addr).slice(0, MAX_VOTERS);
     const values = { ...this.settings, id, bind: addr, seeds, keys: [KEY], dataDir: id };
     const read = (): Source => ({ values, baseDir: '/', originOf: () => 'createTestCluster' });
+    if (!earlier && this.#cutOff.length > 0) this.#world.split(this.#cutOff, [id]);
     this.#starting.add(id);
     const engine = await ownClock
       .run(machine.process, () => Engine.start(read, machine.machine))
@@ -161,13 +173,23 @@ export class Simulation implements TestCluster {
     return node;
   };
 
-  readonly stop = async (): Promise<void> => {
-    this.#isOver = true;
-    this.heal();
-    await Promise.all(this.nodes.map((node) => node.stop()));
+  readonly stop = (): Promise<void> => {
+    this.#stopping ??= ownClock.run(undefined, async () => {
+      const { advanceTimers } = this.#time;
+      // The test may have put its real timers back already.
+      this.#time.advanceTimers = advanceTimers && ((ms) => outcomeOf(() => advanceTimers(ms)));
+      this.heal();
+      await Promise.all(this.nodes.map((node) => node.stop()));
+      this.#time.end();
+    });
+    return this.#stopping;
   };
 
   readonly [Symbol.asyncDispose] = this.stop;
+
+  #requireRunning(): void {
+    if (this.#stopping) throw new ForgeError('STOPPED', 'This test cluster has stopped. Create a new one.');
+  }
 
   #freshId(): string {
     let number = this.#places.size + 1;

@@ -1,10 +1,10 @@
 import type { NodeOptions } from '../config/gen/options.js';
-import type { ForgeNode } from '../node/forge-node.js';
+import type { ForgeNode, Plain } from '../node/forge-node.js';
 import type { WaitOptions } from '../node/work.js';
 
 /** The settings that mean something in a test cluster. */
 export type TestSettings = Pick<
-  NodeOptions,
+  Plain<NodeOptions>,
   'tags' | 'gossip' | 'detector' | 'suspectTimeoutMs' | 'majorityGraceMs' | 'reapAfterMs' | 'quorum'
 >;
 
@@ -36,11 +36,11 @@ export interface TestCluster extends AsyncDisposable {
   sleep(ms: number, options?: WaitOptions): Promise<void>;
   /** As kill -9. Its work cannot be killed, so that loses its lease at once, and its signal aborts with `LEASE_LOST`. */
   crash(id: string): void;
-  /** As SIGSTOP. Its leases run out unnoticed: `isValid()` turns false, and signals abort only once it goes on. */
+  /** As SIGSTOP, but your own timers go on. `isValid()` turns false as its leases run out, and signals abort only once it resumes. */
   pause(id: string): void;
   /** As SIGCONT. */
   resume(id: string): void;
-  /** Drops all packets between the sides. One side alone is cut off from everything else, PostgreSQL included. */
+  /** Drops all packets between the sides. One side alone is cut off from everything else, PostgreSQL included. A new node joins the last side. */
   partition(...sides: (readonly string[])[]): void;
   /** Ends every partition and every pause. */
   heal(): void;

@@ -12,20 +12,38 @@ const MAX_WAIT_MINUTES = 10;
 const MAX_STRIDE_MS = 10;
 
 /** The clock of the node whose code is running. The test's own code has none. */
-export const ownClock = new AsyncLocalStorage<Clock>();
+export const ownClock = new AsyncLocalStorage<Clock | undefined>();
 
-/** It knows when the test awaits it, since `await` calls `then` on all but a plain promise. */
+const isBuiltIn = (callback: unknown): boolean => String(callback).endsWith('{ [native code] }');
+
+/**
+ * It knows when the test awaits it. `await` and `Promise.all` call `then` on all but a plain promise, with functions of the
+ * engine's own. Any other `then` or `catch` may be left in the background, so it only passes the question on to its result.
+ */
 class Watched<Value> extends Promise<Value> {
   static override readonly [Symbol.species] = Promise;
-  onAwaited: (() => void) | undefined;
+  #onAwaited!: () => void;
+
+  static of<Value>(promise: Promise<Value>, onAwaited: () => void): Promise<Value> {
+    const watched = new Watched<Value>((resolve, reject) => void promise.then(resolve, reject));
+    watched.#onAwaited = onAwaited;
+    return watched;
+  }
 
   // biome-ignore lint/suspicious/noThenProperty: it is a promise
   override then<A = Value, B = never>(
     fulfilled?: ((value: Value) => A | PromiseLike<A>) | null,
     rejected?: ((reason: unknown) => B | PromiseLike<B>) | null,
   ): Promise<A | B> {
-    if (!ownClock.getStore()) this.onAwaited?.();
-    return super.then(fulfilled, rejected);
+    const result = super.then(fulfilled, rejected);
+    if (ownClock.getStore()) return result;
+    if (!isBuiltIn(fulfilled) || !isBuiltIn(rejected)) return Watched.of(result, this.#onAwaited);
+    this.#onAwaited();
+    return result;
+  }
+
+  override finally(action?: (() => void) | null): Promise<Value> {
+    return Watched.of(super.then().finally(action), this.#onAwaited);
   }
 }
 
@@ -43,13 +61,14 @@ export class Time {
   /** When the test last began or ended a wait. */
   #activeAtMs = 0;
   #isMoving = false;
+  #hasEnded = false;
 
   constructor(private readonly clock: VirtualClock) {}
 
   /** Time passes from when the test awaits the result. Work that awaits it moves nothing, or time would never stop. */
   passingFor<Value>(promise: Promise<Value>, what?: string): Promise<Value> {
     let wait!: Wait;
-    const watched = new Watched<Value>((resolve, fail) => {
+    const result = new Promise<Value>((resolve, fail) => {
       wait = { what, fail };
       promise.then(resolve, fail);
     });
@@ -57,13 +76,19 @@ export class Time {
       this.#waits.delete(wait);
       this.#activeAtMs = this.clock.nowMs;
     };
-    watched.onAwaited = () => {
-      promise.then(end, end);
+    return Watched.of(result, () => {
+      if (this.#hasEnded) return;
+      result.then(end, end);
       this.#waits.add(wait);
       this.#activeAtMs = this.clock.nowMs;
       if (!this.#isMoving) void this.#move();
-    };
-    return watched;
+    });
+  }
+
+  /** So that a loop in the background cannot keep the process busy for ever. */
+  end(): void {
+    this.#hasEnded = true;
+    this.#waits.clear();
   }
 
   async #move(): Promise<void> {

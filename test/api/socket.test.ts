@@ -148,9 +148,9 @@ test('an answer that is too deep to be written is an error, and no crash', async
     node.handle('deep', () => JSON.parse('['.repeat(8000) + ']'.repeat(8000)));
     console.log((await node.members()).length);`;
   await sandbox.script(script, { nodeFlags: ['--stack-size=4000'] }).printed('2');
+  const { status, value } = await call('request', { id: 'n1', topic: 'deep' });
   // Node 26 can write any depth.
-  const isWritable = Number.parseInt(process.versions.node, 10) >= 26;
-  expect((await call('request', { id: 'n1', topic: 'deep' })).status).toBe(isWritable ? 200 : 500);
+  expect(Number.parseInt(process.versions.node, 10) >= 26 ? Array.isArray(value) : status === 500).toBe(true);
 });
 
 test('a lease outlives a crash of the daemon', async () => {

@@ -57,7 +57,7 @@ describe.concurrent('node ls', () => {
   test('prints a table that is aligned for wide characters, in which control characters are text', async () => {
     const [titles, gone, self, wide, , summary] = (await n1.cli('node', 'ls')).stdout.split('\n');
     expect(titles).toMatch(/^ID +ADDRESS +STATUS +INCARNATION +LAST HEARD +PHI +TAGS +NOTES$/);
-    expect(gone).toMatch(/^gone .* DEAD .* zone=b +stopped cleanly \S+ ago, cordoned: new disks$/);
+    expect(gone).toMatch(/^gone .* DEAD .* zone=b +stopped cleanly, DEAD for \S+, cordoned: new disks$/);
     expect(wide).toContain('note=\\u001b[2J\\u000a zone=a  not ready');
     for (const row of [gone, self, wide]) expect(stringWidth(row.split('127.')[0])).toBe(titles.indexOf('ADDRESS'));
     expect(summary).toBe('2 ALIVE, 1 DEAD');

@@ -40,11 +40,15 @@ test('status works without a quorum, and without a leader', async ({ sandbox }) 
   expect((await waiting.cli('status')).stdout).toMatch(/NOT quorate.*Work +not known.*NO_QUORUM: /s);
 });
 
-test('status shows work that fails in a connected process', async ({ sandbox }) => {
+test('status shows work that fails or runs nowhere in a connected process', async ({ sandbox }) => {
   const daemon = await sandbox.daemon({ id: 'n1', quorum: { voters: ['n1'] } }).start();
   const worker = await sandbox.connect(daemon);
   worker.on('warning', () => undefined);
   worker.singleton('billing', () => Promise.reject(new Error('no database')));
+  worker.singleton('render', () => undefined, { tags: { role: 'gpu' } });
+  await expect
+    .poll(async () => (await daemon.cli('status')).stdout)
+    .toMatch(/render +singleton +nobody.*JOB_UNOWNED: Nobody runs .*render/s);
   await expect.poll(async () => (await daemon.cli('status')).stdout).toMatch(/WORK_FAILED: \S+ ago: .*no database/);
 });
 
@@ -54,7 +58,8 @@ test('status fits one screen in a cluster of any size', () => {
     node: { id: 'n1', cluster: 'forge', addr: 'a:1', ready: true },
     members: many((id) => ({ id, status: 'ALIVE', ready: false })),
     quorum: { quorate: true, leader: 'n1', term: 1, voters: [], missing: [] },
-    leases: many((name) => ({ name, holder: 'n1', kind: 'singleton' })),
+    jobs: many((name) => ({ name, holder: 'n1', kind: 'singleton' })),
+    leases: [],
     groups: [],
     problems: [],
   });

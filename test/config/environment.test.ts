@@ -38,6 +38,7 @@ test('variables give the options that a program would write', () => {
     reapAfterMs: 7_200_000,
     quorum: { voters: ['a,b', 'c'], password: ' 123 ', tls: { caFile: '/ca.pem' } },
   });
+  expect(optionsFromEnv({ FORGE_TAGS: 'a=1 b=two words' })).toEqual({ tags: { a: '1', b: 'two words' } });
   expect(optionsFromEnv({ FORGE_TAGS: '{"zones": "a,b"}' })).toEqual({ tags: { zones: 'a,b' } });
 });
 
@@ -58,6 +59,7 @@ test.for([
   ['FORGE_REAP_AFTER', 'FORGE_REAP_AFTER_MS'],
   ['FORGE_POSTGRES_URL', 'FORGE_QUORUM_POSTGRES'],
   ['FORGE_HTTP_PORT', 'FORGE_HTTP'],
+  ['FORGE_QUORUM', 'FORGE_QUORUM_VOTERS or FORGE_QUORUM_POSTGRES or FORGE_QUORUM_ETCD'],
   ['FORGE_CONFG', 'FORGE_CONFIG'],
 ])('%s is named as a near miss of %s', ([variable, meant]) => {
   const says = `${variable}: it is not a setting: did you mean ${meant}?`;

@@ -133,6 +133,8 @@ test.for([
   ['a number with a comma', { reapAfterMs: '10,000' }, '"reapAfterMs" must be a number of milliseconds'],
   ['an empty duration', { majorityGraceMs: '' }, '"majorityGraceMs" must be a number of milliseconds'],
   ['a count with a unit', { gossip: { fanout: '3s' } }, '"gossip.fanout" must be a number'],
+  ['a tag with no value', { tags: 'api' }, '"tags" must be pairs such as'],
+  ['a URL with a password as a seed', { seeds: 'postgres://me:pw@db/app' }, 'and not a URL.'],
   ['a list as a tag', { tags: { rack: [7] } }, '"tags" need text as the value of "rack"'],
   ['a seed whose brackets were forgotten', { seeds: ['fd77::2:7946'] }, '"seeds[0]" must be host:port'],
   ['every interface without a key', { bind: ':7946', advertise: '10.0.0.1' }, 'forge-cli keygen'],

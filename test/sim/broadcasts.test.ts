@@ -19,3 +19,17 @@ test('a broadcast that times out keeps its answers, although its node is slow to
     ['n3', 'TIMEOUT'],
   ]);
 });
+
+test('a broadcast reaches a handler whose word was waiting while the node stood still', () => {
+  const cluster = simulate({ nodes: 1, seed: 1, steadyFor: '2s' });
+  const [asker, other] = [1, 2].map(() => new SimWorker(cluster, 'n1').holder.messages);
+  let answers = [];
+  cluster.runFor(100);
+  asker.request({ topic: 'ask', body: '', isBroadcast: true }, 1000, (all) => {
+    answers = all;
+  });
+  cluster.runFor(0.5).pause('n1');
+  other.handle('ask', ({ answer }) => answer('here'));
+  cluster.runFor(50).resume('n1').runFor(50);
+  expect(answers).toMatchObject([{ body: 'here' }]);
+});

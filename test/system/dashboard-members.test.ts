@@ -21,7 +21,7 @@ test('the page and node ls say why each member is down, and a later cordon excus
     await shows('#members tr', new RegExp(`^${row}\\d+ \\w+ \\d\\d:\\d\\d:\\d\\d [\\d.]+ s ago`, 'm'));
   await shows('#summary .notes', '2 dead1 down as planned1 cordoned');
   expect((await n1.cli('node', 'ls')).stdout).toMatch(
-    /^n1 .*\nn2 .* crashed \S+ ago, cordoned\nn3 .* stopped cleanly \S+ ago\nn4 .* went silent \S+ ago\nn10 /m,
+    /^n1 .*\nn2 .* crashed, DEAD for \S+, cordoned\nn3 .* stopped cleanly, DEAD for \S+\nn4 .* went silent, DEAD for \S+\nn10 /m,
   );
   expect(errors).toEqual([]);
 });

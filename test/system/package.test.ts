@@ -108,7 +108,7 @@ describe.for([
   test('its README and manual link only to files that it has', () => {
     const pages = readdirSync(installed('forge-cluster'), { recursive: true, encoding: 'utf8' })
       // The lab's page is for work in a clone, and links to the lab's source.
-      .filter((file) => /^(docs\/)?[^/]+\.md$/.test(file) && file !== 'docs/fault-lab.md');
+      .filter((file) => /^(docs\/)?[^/]+\.md$/.test(file));
     const targets = pages.flatMap((page) => {
       const links = readFileSync(installed('forge-cluster', page), 'utf8').matchAll(/\]\((?!\w+:)([^)#\s]+)[)#]/g);
       return Array.from(links, ([, target]) => join(dirname(page), target));

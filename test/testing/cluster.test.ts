@@ -186,13 +186,55 @@ test('time stands still while the test waits for something else, however busy th
     while (!signal.aborted) await b.request('n1', 'echo', 1).catch(() => undefined);
   });
   await a.acquireLease('lock');
-  const waiting = b.acquireLease('lock');
+  const waiting = b
+    .acquireLease('lock')
+    .catch(() => undefined)
+    .finally(() => undefined);
   await cluster.advance(100);
   const { now } = cluster;
   for (let turn = 0; turn < 100; turn++) await new Promise(setImmediate);
   expect(cluster.now).toBe(now);
   await a.stop();
   expect((await waiting).isValid()).toBe(true);
+});
+
+test('a loop in the background ends with the cluster', async () => {
+  const cluster = await create();
+  void (async () => {
+    for (;;) await cluster.sleep(1000);
+  })();
+  await cluster.stop();
+  const { now } = cluster;
+  for (let turn = 0; turn < 100; turn++) await new Promise(setImmediate);
+  expect(cluster.now).toBe(now);
+  await expect(cluster.advance(1)).rejects.toMatchObject({ code: 'STOPPED' });
+});
+
+test('work can pause its own node, to see what it would do with a stale lease', async () => {
+  const cluster = await create();
+  const isValid = await cluster.nodes[0].withLease('lock', async (lease) => {
+    cluster.pause('n1');
+    await cluster.advance(10_000);
+    cluster.resume('n1');
+    return lease.isValid();
+  });
+  expect(isValid).toBe(false);
+});
+
+test('a node that starts during a partition is on its last side', async () => {
+  const cluster = await create();
+  cluster.partition(['n1']);
+  const newcomer = await cluster.start();
+  await cluster.advance(20_000);
+  const alive = (await newcomer.members()).flatMap(({ id, status }) => (status === 'ALIVE' ? id : []));
+  expect(alive).toEqual(['n2', 'n3', 'n4']);
+});
+
+test('it stops although the fake timers have been put away', async () => {
+  vi.useFakeTimers();
+  const cluster = await create({ advanceTimers: vi.advanceTimersByTime });
+  vi.useRealTimers();
+  await expect(cluster.stop()).resolves.toBeUndefined();
 });
 
 test('a call that can never settle fails, and says where to look', async () => {
@@ -212,7 +254,10 @@ test('a crashed node’s calls fail, and it makes no noise', async () => {
   await b.acquireLease('lock');
   a.shards('rooms', { count: 4, run: ({ signal }) => once(signal, 'abort') });
   const waiting = a.acquireLease('lock');
+  const slow = a.singleton('slow', ({ signal }) => once(signal, 'abort').then(() => cluster.sleep(5000)));
   await cluster.advance(3000);
+  void slow.stop();
+  await cluster.advance(1);
   cluster.crash('n1');
   await expect(waiting).rejects.toMatchObject({ code: 'STOPPED' });
   await expect(a.setReady(false)).rejects.toMatchObject({ code: 'STOPPED' });

@@ -135,7 +135,7 @@ export class Connection {
   }
 
   #welcomed(welcome: Welcome): void {
-    const { limits, self, httpAddr } = welcome;
+    const { limits, self } = welcome;
     const { renewAt, held, emit, figures = () => this.runner.jobs.figures } = this.options;
     this.welcome = welcome;
     this.runner ??= new RunnerActor({
@@ -160,7 +160,7 @@ export class Connection {
       wasAny = latest.length > 0;
     };
     clearInterval(this.#reporter);
-    if (httpAddr) this.#reporter = setInterval(report, FIGURES_EVERY_MS).unref();
+    this.#reporter = setInterval(report, FIGURES_EVERY_MS).unref();
     this.options.welcome?.(welcome);
   }
 

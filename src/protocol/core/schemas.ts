@@ -152,7 +152,8 @@ export function address(defaultPort: number | undefined, minPort: number, mayOmi
       const parsed = parseAddress(hasNoHost ? `any${value}` : isBareIpv6 ? `[${value}]` : value, defaultPort);
       if (parsed && parsed.port >= minPort && !/^\d+$/.test(parsed.host))
         return formatAddress(hasNoHost ? { ...parsed, host: '' } : parsed);
-      const given = KEY.test(value) ? 'what looks like a key' : quote(value);
+      // Either may be a secret.
+      const given = KEY.test(value) ? 'what looks like a key' : /[@/]/.test(value) ? 'a URL' : quote(value);
       addIssue({ message: `must be host:port, such as "10.0.0.1:7946" or "[::1]:7946", and not ${given}` });
       return NEVER;
     }),

@@ -7,7 +7,7 @@ import type { Ask, Packet } from './packets.js';
 /** Of one process: its handlers, and one for each of its groups. */
 const MAX_TOPICS = 2000;
 /** Word of a new handler may lie unread in another socket, although it was written before the request was made. */
-const SETTLE_MS = 2;
+const SETTLE_MS = 1;
 
 interface Attached {
   readonly link: Link;
@@ -47,7 +47,9 @@ export class Processes {
       });
     };
     const mayMissOne = this.#remotes > 0 && (request.isBroadcast || !this.#handlers.has(request.topic));
-    if (mayMissOne) forwarding.hold(this.context.after(SETTLE_MS, deliver));
+    // Twice, since a thread that was kept waiting runs its timers before it reads.
+    const settle = (then: () => void): void => forwarding.hold(this.context.after(SETTLE_MS, then));
+    if (mayMissOne) settle(() => settle(deliver));
     else deliver();
     return forwarding.abort;
   };
