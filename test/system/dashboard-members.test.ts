@@ -12,9 +12,11 @@ test('the page and node ls say why each member is down, and a later cordon excus
   // Only a watcher that has had time to connect can tell a crash from a silence.
   await Promise.all([n1, n3, n4].map((watcher) => watcher.hears('n2', 3)));
   await n2.process.end('SIGKILL');
+  // The verdict needs the reports of the two that go next.
+  await n1.sees('n2', { status: 'DEAD' });
   await n3.process.end('SIGTERM');
   n4.process.signal('SIGSTOP');
-  await Promise.all(['n2', 'n4'].map((id) => n1.sees(id, { status: 'DEAD' })));
+  await n1.sees('n4', { status: 'DEAD' });
   await n1.control.call('cordon', { id: 'n2' });
 
   for (const row of ['n2DEADcrashedcordoned', 'n3DEADstopped cleanly', 'n4DEADwent silent'])

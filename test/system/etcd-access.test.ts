@@ -124,7 +124,7 @@ describe.concurrent('with users', () => {
 
 test.for([
   [() => ({ etcd: [] }), 'quorum.etcd'],
-  [() => ({ etcd: secure.endpoints[0] }), 'quorum.etcd'],
+  [() => ({ etcd: { url: secure.endpoints[0] } }), 'quorum.etcd'],
   [() => ({ etcd: [secure.endpoints[0].replace('https://', '')] }), 'must be a URL'],
   [() => ({ etcd: [`${secure.endpoints[0]}/v3`] }), 'no path'],
   [() => ({ etcd: [secure.endpoints[0].replace('//', '//forge:secret@')] }), 'no path, user or password'],
