@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { expect } from 'vitest';
 import { connect } from '../../dist/index.js';
 import { MAX_DIALLED_LINKS } from '../../dist/protocol/messaging/packets.js';
@@ -36,6 +37,10 @@ test('a broadcast to a thousand members, on real streams, has every answer', asy
   expect(answers.filter(({ value }) => value !== 'hello')).toMatchObject([{ id: 'a' }]);
   expect([answers.length, peer.refusals]).toEqual([1001, []]);
   expect((await engineOf(node).call('traffic')).openStreams).toBeLessThan(MAX_DIALLED_LINKS + 20);
+  // Each stream left in TIME_WAIT would hold one of the host's 28,000 local ports for a minute.
+  const port = Number(peer.addr.split(':')[1]).toString(16).toUpperCase().padStart(4, '0');
+  const inTimeWait = readFileSync('/proc/net/tcp', 'utf8').split(`:${port} 06 `).length - 1;
+  expect(inTimeWait).toBeLessThan(20);
 });
 
 test('a flood of messages costs no suspicion, election or lease', async ({ sandbox, skip }) => {

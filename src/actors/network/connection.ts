@@ -26,6 +26,7 @@ export interface ConnectionListener {
  * frame, and a frame once begun must be finished within it, so no half-open connection lingers on any platform.
  */
 export class Connection {
+  readonly #raw: Socket;
   readonly #reader = new FrameReader();
   /** Frames wait here until the peer has proved its key. */
   #held: Buffer[] | undefined;
@@ -42,6 +43,7 @@ export class Connection {
     psk: Psk,
     private readonly listener: ConnectionListener,
   ) {
+    this.#raw = socket;
     this.#watch(socket);
     if (side === 'server') {
       this.#frame.start();
@@ -78,6 +80,12 @@ export class Connection {
     this.#isOver = true;
     for (const deadline of [this.#answer, this.#frame, this.#receipt]) deadline.dispose();
     this.socket.destroy();
+  }
+
+  /** Closes with a reset, which may lose what is unread, but leaves no local port in TIME_WAIT. */
+  reset(): void {
+    if (this.#hasHeard) this.#raw.resetAndDestroy();
+    this.close();
   }
 
   #open(secure: (raw: Socket) => Socket): void {

@@ -147,7 +147,9 @@ export class Streams {
     return new LRUCache({
       max,
       dispose: ({ route, connection, idleTimer }, _, reason) => {
-        connection.close();
+        // Broadcasts to a large cluster go through streams faster than TIME_WAIT gives the host's ports back.
+        if (route.traffic === 'messages') connection.reset();
+        else connection.close();
         clearTimeout(idleTimer);
         if (reason === 'evict') this.listener.ended(route, 'unreachable');
       },
