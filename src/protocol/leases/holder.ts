@@ -31,7 +31,7 @@ export interface LeaseEvent {
 
 export type HolderInput =
   | { readonly type: 'acquire'; readonly terms: Acquire }
-  | { readonly type: 'release'; readonly claim: string; readonly failure?: Failure }
+  | { readonly type: 'release'; readonly claim: string; readonly failure?: Failure; readonly isLeaving?: boolean }
   /** Another process takes over its renewals. */
   | { readonly type: 'disown'; readonly claim: string }
   | { readonly type: 'answered'; readonly serial: number; readonly outcome: Outcome }
@@ -82,6 +82,7 @@ interface Claim extends Acquire {
   mustAskAgain: boolean;
   isRevoked: boolean;
   lateGrants: number;
+  isLeaving: boolean | undefined;
 }
 
 interface OpenCall {
@@ -100,7 +101,7 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
   readonly #inputs: Cases<HolderInput | Tick> = {
     tick: () => undefined,
     acquire: ({ terms }) => this.#open(terms),
-    release: ({ claim, failure }) => this.#end(this.#claims.get(claim), failure),
+    release: ({ claim, failure, isLeaving }) => this.#end(this.#claims.get(claim), failure, isLeaving),
     disown: ({ claim: id }) => {
       const claim = this.#claims.get(id);
       if (claim?.next !== 'renew') return;
@@ -168,6 +169,7 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
       mustAskAgain: false,
       isRevoked: false,
       lateGrants: 0,
+      isLeaving: undefined,
     };
     this.#claims.set(id, claim);
     this.#ask(claim);
@@ -303,11 +305,12 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
   }
 
   /** However it ends, the quorum is told, so that a rival need not wait out the ttl. */
-  #end(claim: Claim | undefined, failure: Failure | undefined): void {
+  #end(claim: Claim | undefined, failure: Failure | undefined, isLeaving?: boolean): void {
     if (!claim || claim.next === 'release') return;
     this.#unsent[claim.next].delete(claim);
     const wasHeld = claim.next === 'renew';
     claim.next = 'release';
+    claim.isLeaving = isLeaving;
     claim.validUntilMs = Infinity;
     this.#effects.push({ type: 'ended', claim: claim.claim, failure });
     if (wasHeld) this.#emit(claim, claim.token, failure ? 'lost' : 'released');
@@ -329,7 +332,8 @@ export class Holder implements Machine<HolderInput, HolderEffect> {
 
 function callOf({ kind: type, claims, sentAtMs }: OpenCall): LeaseCall {
   if (type === 'renew') return { type, claims: claims.map(({ name, claim, token }) => ({ name, claim, token })) };
-  if (type === 'release') return { type, claims: claims.map(({ name, claim }) => ({ name, claim })) };
+  if (type === 'release')
+    return { type, claims: claims.map(({ name, claim, isLeaving }) => ({ name, claim, isLeaving })) };
   const terms = claims.map(({ name, claim, ttlMs, traits, isTry }) => ({ name, claim, ttlMs, traits, isTry }));
   return { type, claims: terms, sentAtMs };
 }

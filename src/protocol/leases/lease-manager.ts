@@ -16,12 +16,14 @@ import {
   type ClaimId,
   type Granted,
   isInSession,
+  jobKindOf,
   type LEASE_OPERATIONS,
   type LeaseOrigin,
   MAX_CLAIMS_PER_CALL,
   NOT_HELD,
   QUEUED,
   REVOKED,
+  type Release,
   type Renew,
   type Verdict,
   type Verdicts,
@@ -158,17 +160,29 @@ export class LeaseManager {
     this.queue.remove(origin.from, terms);
   }
 
+  #firstFit(name: string): Waiter | undefined {
+    for (const waiter of this.queue.waitersFor(name)) if (this.#isFit(waiter)) return waiter;
+    return undefined;
+  }
+
   /**
    * A dead waiter would hold the lease for the rest of its ttl. So its node must have been ALIVE ever since it asked: one
    * that has come back may be a new process. A waiter that is asking right now is alive, whatever gossip says.
    */
-  #firstFit(name: string): Waiter | undefined {
-    for (const waiter of this.queue.waitersFor(name)) {
-      const { origin, askedAtMs } = waiter;
-      const seemsAlive = this.view.hasBeenAliveSince(origin.from, askedAtMs) || askedAtMs === this.term.nowMs;
-      if (seemsAlive && !this.view.isCordoned(origin.from)) return waiter;
-    }
-    return undefined;
+  #isFit({ origin, askedAtMs }: Waiter): boolean {
+    const seemsAlive = this.view.hasBeenAliveSince(origin.from, askedAtMs) || askedAtMs === this.term.nowMs;
+    return seemsAlive && !this.view.isCordoned(origin.from);
+  }
+
+  /**
+   * In a rollout the longest waiter is the next to go, so a job whose owner leaves is given to the newest. After a failure
+   * it is not, or a bad release would keep the job from the processes that can run it. A plain waiter keeps its turn.
+   */
+  #preferNewest(name: string): void {
+    const isJob = (waiter?: Waiter): boolean => jobKindOf(waiter?.terms.traits) !== undefined;
+    if (!isJob(this.#firstFit(name))) return;
+    const newest = [...this.queue.waitersFor(name)].findLast((waiter) => isJob(waiter) && this.#isFit(waiter));
+    if (newest) this.queue.moveToFront(newest);
   }
 
   /** It is said again at each renewal, so a notice may be lost. */
@@ -211,11 +225,12 @@ export class LeaseManager {
     return own?.grant.token === claim.token ? own : undefined;
   }
 
-  #release(holder: string, claims: readonly ClaimId[]): Done {
+  #release(holder: string, claims: readonly Release[]): Done {
     // The waiters first, or one of them could be granted what another gives up.
     for (const id of claims) this.queue.remove(holder, id);
     for (const id of claims) {
       const own = this.#ownedBy(holder, id);
+      if (own && (id.isLeaving || this.view.isCordoned(holder))) this.#preferNewest(id.name);
       if (own) this.leases.end(own, 'released');
       this.#ended.add(holder, id);
     }

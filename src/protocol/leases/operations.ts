@@ -52,6 +52,11 @@ export interface Acquire extends ClaimId {
   readonly isTry?: boolean;
 }
 
+export interface Release extends ClaimId {
+  /** Its process wants the lease no more, as in a deploy. */
+  readonly isLeaving?: boolean;
+}
+
 export interface Renew extends ClaimId {
   readonly token: number;
 }
@@ -134,7 +139,7 @@ export const LEASE_OPERATIONS = {
   },
   renew: { owner, input: internal<{ claims: Renew[] }>(), result: returns<Verdicts>() },
   /** Ends claims, whether they hold their leases or wait for them. */
-  release: { owner, input: internal<{ claims: ClaimId[] }>(), result: returns<Done>() },
+  release: { owner, input: internal<{ claims: Release[] }>(), result: returns<Done>() },
   /** Ends every claim of a holder whose process is known to be dead. */
   releaseSession: { owner, input: internal<{ session: string }>(), result: returns<Done>() },
   revokeGrant: { owner, input: internal<{ name: string; token: number }>(), result: returns<Done>() },

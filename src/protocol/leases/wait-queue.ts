@@ -57,6 +57,12 @@ export class WaitQueue {
     this.#dropWhenDue(waiter);
   }
 
+  moveToFront(waiter: Waiter): void {
+    const { origin, terms } = waiter;
+    const queue = this.#queues.get(terms.name) ?? [];
+    this.#queues.set(terms.name, new Map([[keyOf(origin.from, terms), waiter], ...queue]));
+  }
+
   remove(holder: string, id: ClaimId): void {
     const queue = this.#queues.get(id.name);
     const waiter = queue?.get(keyOf(holder, id));

@@ -130,5 +130,5 @@ export interface RunnerContext extends Turns {
   perform(effect: JobEffect): void;
   ask<Result>(call: LeaderCall, reply: Reply<Result>): void;
   acquire(owner: HoldOwner, name: string, ttlMs: number, traits: Traits): Hold;
-  release(hold: Hold, failure?: Failure): void;
+  release(hold: Hold, failure?: Failure, isLeaving?: boolean): void;
 }

@@ -219,7 +219,7 @@ export abstract class Job<Spec extends JobSpec = JobSpec> implements HoldOwner {
   #release(): void {
     const { hold } = this;
     this.hold = undefined;
-    if (hold) this.context.release(hold, this.#overdue);
+    if (hold) this.context.release(hold, this.#overdue, this.reasonToIdle !== undefined);
     this.#overdue = undefined;
   }
 

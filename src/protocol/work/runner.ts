@@ -145,8 +145,8 @@ export class Runner implements Machine<RunnerInput, RunnerEffect>, RunnerContext
     return hold;
   }
 
-  release({ claim }: Hold, failure?: Failure): void {
-    this.#toHolder({ type: 'release', claim, failure });
+  release({ claim }: Hold, failure?: Failure, isLeaving?: boolean): void {
+    this.#toHolder({ type: 'release', claim, failure, isLeaving });
   }
 
   reviewSoon(part: Reviewable): void {
