@@ -1,15 +1,19 @@
 import * as v from 'valibot';
 import { ENDINGS } from '../protocol/leases/history.js';
-import { KINDS } from '../protocol/leases/operations.js';
+import { KINDS, type Traits } from '../protocol/leases/operations.js';
 import type { LogCommand } from '../protocol/quorum/commands.js';
 import type { Change } from '../protocol/raft/stored.js';
 
-/** A schema for each field of each case. With one missing, or of the wrong type, the code does not compile. */
+/** A schema for each field, optional or not. With one missing, or of the wrong type, the code does not compile. */
+type FieldsOf<Value> = { readonly [Key in keyof Value & string]-?: v.GenericSchema<unknown, Value[Key]> };
+
 export type FieldsOfEach<Union extends { readonly type: string }> = {
-  readonly [Case in Union as Case['type']]: {
-    readonly [Key in Exclude<keyof Case, 'type'>]-?: v.GenericSchema<unknown, Case[Key]>;
-  };
+  readonly [Case in Union as Case['type']]: FieldsOf<Omit<Case, 'type'>>;
 };
+
+/** For a type with optional fields. `v.object` would compile without one, and drop it from every message. */
+export const objectOf = <Value>(fields: FieldsOf<Value>): v.GenericSchema<unknown, Value> =>
+  v.object(fields as v.ObjectEntries) as never;
 
 /** As `v.variant`, but it looks the case up, where that would try each in turn. */
 export function tagged<Union extends { readonly type: string }>(
@@ -29,7 +33,7 @@ export const voters = v.array(v.object({ id: text, store: count }));
 const added = v.optional(count, 0);
 export const number = v.custom<number>(Number.isFinite);
 export const traits = v.optional(
-  v.object({
+  objectOf<Traits>({
     kind: v.optional(v.picklist(KINDS)),
     releaseOnCrash: v.optional(flag),
     count: v.optional(count),

@@ -5,9 +5,16 @@
 import * as v from 'valibot';
 import type { ErrorCode } from '../protocol/core/errors.js';
 import type { Message } from '../protocol/core/network.js';
-import { MAX_CLAIMS_PER_CALL, type Verdict, YIELD_CAUSES } from '../protocol/leases/operations.js';
+import {
+  type Acquire,
+  type LeaseInfo,
+  MAX_CLAIMS_PER_CALL,
+  type Release,
+  type Verdict,
+  YIELD_CAUSES,
+} from '../protocol/leases/operations.js';
 import type { LogCommand } from '../protocol/quorum/commands.js';
-import type { CallResult, LeaderNotice, QuorumPayload, Relayable } from '../protocol/quorum/messages.js';
+import type { Announcement, CallResult, LeaderNotice, QuorumPayload, Relayable } from '../protocol/quorum/messages.js';
 import type { LeaderCall } from '../protocol/quorum/operations.js';
 import type { RaftPayload } from '../protocol/raft/messages.js';
 import { SEAT_STATES } from '../protocol/shards/operations.js';
@@ -18,6 +25,7 @@ import {
   type FieldsOfEach,
   flag,
   number,
+  objectOf,
   pastHolders,
   place,
   tagged,
@@ -83,9 +91,12 @@ const raftPayload = tagged<RaftPayload<LogCommand>>({
 });
 
 export const leaderCall = tagged<LeaderCall>({
-  acquire: { claims: batchOf(v.object({ ...claim, ttlMs: count, traits, isTry: v.optional(flag) })), sentAtMs: ms },
+  acquire: {
+    claims: batchOf(objectOf<Acquire>({ ...claim, ttlMs: count, traits, isTry: v.optional(flag) })),
+    sentAtMs: ms,
+  },
   renew: { claims: batchOf(v.object({ ...claim, token: count })) },
-  release: { claims: batchOf(v.object(claim)) },
+  release: { claims: batchOf(objectOf<Release>({ ...claim, isLeaving: v.optional(flag) })) },
   releaseSession: { session: text },
   revokeGrant: { name: text, token: count },
   listLeases: { after: text, holder: v.optional(text) },
@@ -122,7 +133,7 @@ const result = tagged<CallResult>({
       tagged<Verdict>({ held: { token: count }, queued: {}, notHeld: {}, revoked: {}, failed: failure }),
     ),
   },
-  leases: { leases: v.array(v.object(leaseInfo)) },
+  leases: { leases: v.array(objectOf<LeaseInfo>(leaseInfo)) },
   lease: {
     held: v.optional(v.object({ ...leaseInfo, sinceMs: ms })),
     waiters: ids,
@@ -155,7 +166,7 @@ const relayable: FieldsOfEach<Relayable> = {
   told: { notice, progress },
 };
 
-const announcement = v.object({
+const announcement = objectOf<Announcement>({
   ...lineage,
   term: count,
   index: count,

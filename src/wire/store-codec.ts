@@ -3,7 +3,7 @@
 import * as v from 'valibot';
 import { ForgeError } from '../protocol/core/errors.js';
 import { type Head, STORE_FORMAT, type StoreRequest } from '../protocol/quorum/store/head.js';
-import { change, count, text } from './changes.js';
+import { change, count, objectOf, text } from './changes.js';
 
 export interface TextSwap {
   readonly type: 'swap';
@@ -16,7 +16,7 @@ export interface TextSwap {
 
 export type TextRequest = Exclude<StoreRequest, { type: 'swap' }> | TextSwap;
 
-const headSchema: v.GenericSchema<Head> = v.object({
+const headSchema = objectOf<Head>({
   formatVersion: v.literal(STORE_FORMAT),
   generation: count,
   group: count,

@@ -7,6 +7,8 @@ import { createTestCluster } from '../../dist/testing.js';
 async function fleet(work = (_name, signal) => once(signal, 'abort')) {
   const cluster = await createTestCluster({ nodes: 5 });
   onTestFinished(cluster.stop);
+  // So that the first owner's release crosses the network.
+  await cluster.nodes[0].quorum.transfer('n3');
   const owners = [];
   const start = async (node, version) => {
     const name = `${node.id} ${version}`;
@@ -48,10 +50,11 @@ test('a rolling restart behind cordons moves a singleton twice', async () => {
 
 test('two new instances whose work fails do not keep it from the old ones', async () => {
   const { cluster, owners, jobs } = await fleet((name, signal) => /n[45]/.test(name) || once(signal, 'abort'));
-  const warned = once(cluster.nodes[4], 'warning');
+  const warnings = [];
+  cluster.nodes[4].on('warning', ({ code }) => warnings.push(code));
   await jobs[0].stop();
   await cluster.advance(200);
-  expect(await warned).toMatchObject([{ code: 'WORK_FAILED' }]);
+  expect(warnings).toEqual(['WORK_FAILED']);
   expect(owners).toEqual(['n1 old', 'n5 old', 'n2 old']);
 });
 
@@ -59,7 +62,6 @@ test('after a crash, the longest waiter takes over', async () => {
   const { cluster, owners, jobs } = await fleet();
   await jobs[0].stop();
   await cluster.advance(200);
-  expect((await cluster.nodes[0].quorum.status()).leader).not.toBe('n5');
   cluster.crash('n5');
   await cluster.advance(6000);
   expect(owners).toEqual(['n1 old', 'n5 old', 'n2 old']);
