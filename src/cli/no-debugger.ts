@@ -7,5 +7,9 @@ process.on('SIGUSR1', () => undefined);
 const flags = [...process.execArgv, process.env.NODE_OPTIONS].join(' ');
 if (process.features.inspector && !/--inspect(?!-p)/.test(flags)) {
   const inspector: typeof import('node:inspector') = createRequire(import.meta.url)('node:inspector');
-  if (inspector.url()) inspector.close();
+  if (inspector.url()) {
+    inspector.close();
+    // Node acts on the signal twice: by an interrupt, and again when its event loop next polls.
+    setImmediate(() => setImmediate(inspector.close));
+  }
 }

@@ -22,7 +22,7 @@ test.for([
 ])('the daemon %s', async ([, flag, state], { sandbox }) => {
   const preload = `import { url } from 'node:inspector';
     process.kill(process.pid, 'SIGUSR1');
-    while (!url()) await new Promise((resolve) => setTimeout(resolve, 1));
+    for (const endMs = Date.now() + 20_000; !url() && Date.now() < endMs; );
     process.on('SIGUSR2', () => console.error(url() ? 'It is open.' : 'It is closed.'));`;
   const nodeFlags = [flag, '--import', sandbox.write('early.mjs', preload)];
   const { process: daemon } = await sandbox.daemon({ id: 'n1' }).start({ nodeFlags });
