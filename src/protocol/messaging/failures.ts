@@ -23,7 +23,10 @@ export const PROCESS_LOST = failure(
   'HANDLER_FAILED',
   'The handler’s process has ended, or lost its daemon. Try again.',
 );
-export const NO_HANDLER = failure('NO_HANDLER', 'Nothing there handles it. Give that member a handler.');
+export const NO_HANDLER = failure(
+  'NO_HANDLER',
+  'Nothing there handles it. Give that member a handler, or try again if it is starting or stopping.',
+);
 export const NO_OWNER = failure('LEASE_LOST', 'That process does not own the shard now. Try again.');
 
 export const unhandled = ({ shard }: Request): Failure => (shard === undefined ? NO_HANDLER : NO_OWNER);
