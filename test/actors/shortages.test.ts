@@ -12,6 +12,8 @@ function host(sandbox: Sandbox, source: string) {
   execFileSync('mkfifo', [fifo]);
   const preamble = `import { open } from 'node:fs';
     import { startNode } from 'forge-cluster';
+    // The first startNode loads this, and Node 20 reads every import on the pool.
+    import ${dist('node/start.js')};
     ${WITH_ENGINE}
     const defaults = ${JSON.stringify({ ...sandbox.defaults, ...BRISK, id: 'app' })};
     const fillPool = () => Array.from({ length: 4 }, () => open(${JSON.stringify(fifo)}, () => {}));`;
